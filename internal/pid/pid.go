@@ -1,0 +1,78 @@
+// Package pid names processes in a way that survives pid reuse and reboots.
+package pid
+
+import (
+	"errors"
+	"os"
+	"sync"
+	"syscall"
+)
+
+// Identity names one process for good. A pid alone proves nothing, as the kernel reuses it.
+type Identity struct {
+	PID   int    `json:"pid"`
+	Start uint64 `json:"start,omitempty"`
+	// Realm is the boot and the namespaces in which PID and Start have a meaning.
+	Realm string `json:"realm,omitempty"`
+}
+
+// Liveness is what can be proved about an Identity from here.
+type Liveness int
+
+// Unknown covers another boot, another container and a process that the system hides.
+const (
+	Unknown Liveness = iota
+	Alive
+	Dead
+)
+
+// Process is one row of the process table.
+type Process struct {
+	PID, Parent, Group int
+	Start              uint64
+	Zombie             bool
+}
+
+var realm = sync.OnceValue(readRealm)
+
+// Self identifies this process.
+func Self() Identity { return Of(os.Getpid()) }
+
+// Of identifies the process that has this pid now.
+func Of(pid int) Identity {
+	process, err := Lookup(pid)
+	if err != nil {
+		return Identity{PID: pid}
+	}
+	return Identity{PID: pid, Start: process.Start, Realm: realm()}
+}
+
+// Liveness tells whether the process still runs.
+func (id Identity) Liveness() Liveness {
+	if id.PID <= 0 || id.Realm == "" || id.Realm != realm() {
+		return Unknown
+	}
+	process, err := Lookup(id.PID)
+	switch {
+	case err == nil && process.Start == id.Start && !process.Zombie:
+		return Alive
+	case err == nil, errors.Is(syscall.Kill(id.PID, 0), syscall.ESRCH):
+		return Dead
+	}
+	return Unknown
+}
+
+// IsAncestor reports whether this process descends from id.
+func (id Identity) IsAncestor() bool {
+	for next := os.Getppid(); next > 0; {
+		if next == id.PID {
+			return id.Liveness() == Alive
+		}
+		process, err := Lookup(next)
+		if err != nil {
+			break
+		}
+		next = process.Parent
+	}
+	return false
+}

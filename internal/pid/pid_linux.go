@@ -1,0 +1,104 @@
+package pid
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// Positions in /proc/PID/stat, counted from the field after the command name. See proc_pid_stat(5).
+const (
+	stateField   = 0
+	parentField  = 1
+	groupField   = 2
+	threadsField = 17
+	startField   = 19
+)
+
+// Lookup reads one row of the process table.
+func Lookup(pid int) (Process, error) {
+	var buffer [1024]byte
+	stat, err := readSmall("/proc/"+strconv.Itoa(pid)+"/stat", buffer[:])
+	if err != nil {
+		return Process{}, err
+	}
+	// The name may itself hold spaces and parentheses.
+	fields := strings.Fields(stat[strings.LastIndexByte(stat, ')')+1:])
+	if len(fields) <= startField {
+		return Process{}, fmt.Errorf("process %d: %w", pid, unix.ESRCH)
+	}
+	process := Process{PID: pid}
+	process.Parent, _ = strconv.Atoi(fields[parentField])
+	process.Group, _ = strconv.Atoi(fields[groupField])
+	process.Start, _ = strconv.ParseUint(fields[startField], 10, 64)
+	// A process whose first thread has exited shows as a zombie while its other threads work.
+	process.Zombie = strings.ContainsAny(fields[stateField], "ZX") && fields[threadsField] == "1"
+	return process, nil
+}
+
+// All reads the process table.
+func All() []Process {
+	var table []Process
+	for _, pid := range pids() {
+		if process, err := Lookup(pid); err == nil {
+			table = append(table, process)
+		}
+	}
+	return table
+}
+
+// AnyCarries reports whether another process was started with this text in its environment.
+func AnyCarries(mark string) bool {
+	for _, pid := range pids() {
+		environment, err := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/environ")
+		if err == nil && pid != os.Getpid() && bytes.Contains(environment, []byte(mark)) {
+			return true
+		}
+	}
+	return false
+}
+
+func pids() []int {
+	entries, _ := os.ReadDir("/proc")
+	var found []int
+	for _, entry := range entries {
+		if pid, err := strconv.Atoi(entry.Name()); err == nil {
+			found = append(found, pid)
+		}
+	}
+	return found
+}
+
+func readRealm() string {
+	// A /proc mounted for another pid namespace describes other processes under our numbers.
+	if self, _ := os.Readlink("/proc/self"); self != strconv.Itoa(os.Getpid()) {
+		return ""
+	}
+	var buffer [64]byte
+	boot, err := readSmall("/proc/sys/kernel/random/boot_id", buffer[:])
+	if err != nil {
+		return ""
+	}
+	pidSpace, _ := os.Readlink("/proc/self/ns/pid")
+	// Start times are shown relative to the reader's time namespace.
+	timeSpace, _ := os.Readlink("/proc/self/ns/time")
+	return strings.TrimSpace(boot) + " " + pidSpace + " " + timeSpace
+}
+
+// readSmall takes three system calls where os.ReadFile takes ten, on a path that every run pays for.
+func readSmall(path string, buffer []byte) (string, error) {
+	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return "", err
+	}
+	defer unix.Close(fd)
+	n, err := unix.Read(fd, buffer)
+	if err != nil {
+		return "", err
+	}
+	return string(buffer[:n]), nil
+}
