@@ -1,0 +1,82 @@
+package timespec
+
+import (
+	"encoding/json"
+	"testing"
+	"time"
+)
+
+var acceptedQuotas = map[Quota][]string{
+	{10, time.Minute}:            {"10/60s", "10/60", "10/m", "10/min", "10/MIN", "10/minute", "10 / min", " 10/1m ", "010/m"},
+	{10, 5 * time.Minute}:        {"10 per 5 minutes", "10/5m"},
+	{10, time.Hour}:              {"10 per hour", "10 PER Hour", "10\u00a0per\thour", "10/H"},
+	{100, 24 * time.Hour}:        {"100/1d", "100/day"},
+	{3, 90 * time.Minute}:        {"3/1h 30m", "3/1.5h"},
+	{1, 500 * time.Millisecond}:  {"1/500ms", "1/.5s"},
+	{1_000_000_000, time.Second}: {"1000000000/s"},
+}
+
+var refusedQuotas = map[string][]string{
+	"empty":                {"", " "},
+	"count of zero":        {"0/m", "00/1h"},
+	"period of zero":       {"10/0", "10/0s"},
+	"period is missing":    {"10", "10/", "10 per", "10 / "},
+	"minutes or months":    {"10/M", "10/1M"},
+	"months are ambiguous": {"10/month"},
+	"comma":                {"1,000/h", "10/1,5h"},
+	"whole number":         {"1.5/s", ".5/s"},
+	"negative":             {"-1/s", "1/-1s"},
+	"must come first":      {"/m", "ten/m", "+1/s"},
+	"over 1,000,000,000":   {"1000000001/s", "99999999999999999999/s"},
+	"10 years":             {"1/4000d"},
+	`expected "/"`:         {"10m", "10 a day", "1e3/s", "1 000/h"},
+	"expected a number":    {"10//m", "10/m/s", "10/h30m"},
+	"unknown unit":         {"10/fortnight"},
+}
+
+func TestParseQuota(t *testing.T) {
+	for want, spellings := range acceptedQuotas {
+		for _, text := range spellings {
+			if got, err := ParseQuota(text); got != want || err != nil {
+				t.Errorf("ParseQuota(%q) = %v, %v; want %v", text, got, err, want)
+			}
+		}
+	}
+}
+
+func TestParseQuotaRefuses(t *testing.T) {
+	for cause, spellings := range refusedQuotas {
+		for _, text := range spellings {
+			_, err := ParseQuota(text)
+			wantCause(t, text, err, cause)
+		}
+	}
+}
+
+func TestQuotaWrittenForms(t *testing.T) {
+	quota := Quota{Count: 10, Per: time.Minute}
+	if got := quota.String(); got != "10/1m" {
+		t.Errorf("String() = %q", got)
+	}
+	if got, err := json.Marshal(quota); string(got) != `{"count":10,"per_ns":60000000000}` {
+		t.Errorf("JSON = %s, %v", got, err)
+	}
+}
+
+func FuzzParseQuota(f *testing.F) {
+	addSeeds(f, acceptedQuotas)
+	addSeeds(f, refusedQuotas)
+	f.Fuzz(func(t *testing.T, text string) {
+		got, err := ParseQuota(text)
+		if err != nil {
+			wantPrintable(t, text, err)
+			return
+		}
+		if got.Count < 1 || got.Count > maxQuotaCount || got.Per <= 0 || got.Per > MaxDuration {
+			t.Fatalf("%q = %v, out of range", text, got)
+		}
+		if again, err := ParseQuota(got.String()); again != got || err != nil {
+			t.Fatalf("%q = %v, but reads back as %v, %v", text, got, again, err)
+		}
+	})
+}
