@@ -1,0 +1,56 @@
+package redisstore
+
+import (
+	"strconv"
+	"strings"
+	"time"
+
+	"guard/internal/state"
+)
+
+// wireEntry is a member of the agenda's sorted set. The member repeats the time, so that removing
+// a job's old entry cannot remove its new one.
+type wireEntry struct {
+	Member string `json:"member"`
+	Due    int64  `json:"due"`
+}
+
+func newWireEntry(job string, due time.Time) *wireEntry {
+	if due.IsZero() {
+		return nil
+	}
+	return &wireEntry{Member: decimal(due.UnixMilli()) + ":" + job, Due: due.UnixMilli()}
+}
+
+func parseEntry(member string) (entry state.Entry, ok bool) {
+	due, job, _ := strings.Cut(member, ":")
+	millis, err := strconv.ParseInt(due, 10, 64)
+	return state.Entry{Job: job, Due: time.UnixMilli(millis)}, err == nil
+}
+
+// Due implements state.Agenda.
+func (s *Store) Due() (entries []state.Entry, sleep time.Duration, err error) {
+	fields, err := s.call(s.patience(), script(dueScript, []string{s.layout.agenda()}))
+	if err != nil {
+		return nil, 0, err
+	} else if len(fields) < 2 {
+		return nil, 0, errStrangeReply
+	}
+	now, err := integers(fields[0])
+	if err != nil {
+		return nil, 0, err
+	}
+	for _, member := range fields[2:] {
+		if entry, ok := parseEntry(member); ok {
+			entries = append(entries, entry)
+		}
+	}
+	if fields[1] == "" {
+		return entries, state.Forever, nil
+	}
+	// Only a foreign member can be unreadable or disagree with its score, and it must not stall the queue.
+	if next, ok := parseEntry(fields[1]); ok && next.Due.UnixMicro() > now[0] {
+		return entries, next.Due.Sub(time.UnixMicro(now[0])), nil
+	}
+	return entries, pollInterval, nil
+}

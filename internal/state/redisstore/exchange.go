@@ -1,0 +1,161 @@
+package redisstore
+
+import (
+	"cmp"
+	"errors"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/redis/rueidis"
+)
+
+const (
+	// noticeWithin is how long a failing server is retried, when no presence is at stake.
+	noticeWithin = 1400 * time.Millisecond
+	// shortestAttempt is the least time in which a server can be expected to answer.
+	shortestAttempt = 100 * time.Millisecond
+	// maxRedirections ends a round of nodes that point at each other.
+	maxRedirections = 5
+)
+
+// request is a command that may be sent any number of times, and its outcome.
+type request struct {
+	// key chooses the server, unless pinnedTo does.
+	key      string
+	pinnedTo string
+	command  []string
+
+	askAt string
+	// sentAt is the uptime at the last attempt.
+	sentAt time.Duration
+	// inDoubt is set when an attempt got no reply, and so may have been carried out.
+	inDoubt bool
+
+	answered bool
+	reply    rueidis.RedisResult
+	// err is the server's refusal of this one request, for a reason that retrying cannot cure.
+	err error
+}
+
+// patience is how long to retry. With a presence to lose, it is better to outlast a failover.
+func (s *Store) patience() time.Duration {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.held) > 0 {
+		return max(s.lease, noticeWithin)
+	}
+	return noticeWithin
+}
+
+// call exchanges one request, for a reply that is a list of strings.
+func (s *Store) call(patience time.Duration, r *request) ([]string, error) {
+	if err := s.exchange(patience, r); err != nil {
+		return nil, err
+	}
+	return r.strings()
+}
+
+func (r *request) strings() ([]string, error) {
+	if r.err != nil {
+		return nil, r.err
+	}
+	return r.reply.AsStrSlice()
+}
+
+// exchange gets every request answered, in one pipeline for each server.
+func (s *Store) exchange(patience time.Duration, requests ...*request) error {
+	return s.retry(patience, func(silence func() time.Duration) error {
+		if err := s.router.prepare(silence()); err != nil {
+			return err
+		}
+		for range maxRedirections {
+			batches := map[string][]*request{}
+			for _, r := range requests {
+				if !r.answered {
+					address := cmp.Or(r.pinnedTo, r.askAt, s.router.addressOf(r.key))
+					batches[address] = append(batches[address], r)
+				}
+			}
+			for address, batch := range batches {
+				if err := s.sendBatch(address, batch, silence); err != nil {
+					return err
+				}
+			}
+			if !slices.ContainsFunc(requests, func(r *request) bool { return !r.answered }) {
+				return nil
+			}
+		}
+		return errRedirectionLoop
+	})
+}
+
+func (s *Store) sendBatch(address string, batch []*request, silence func() time.Duration) error {
+	var commands [][]string
+	positions := make([]int, len(batch))
+	for i, r := range batch {
+		if r.askAt != "" {
+			commands = append(commands, []string{"ASKING"})
+		}
+		positions[i] = len(commands)
+		commands = append(commands, r.command)
+		r.askAt, r.sentAt = "", s.uptime()
+	}
+	l, err := s.router.links.get(address, silence())
+	if err != nil {
+		return err
+	}
+	results, err := l.send(silence(), commands...)
+	if err != nil {
+		for _, r := range batch {
+			r.inDoubt = true
+		}
+		return err
+	}
+	s.router.reached.Store(true)
+
+	var outage error
+	for i, r := range batch {
+		r.reply = results[positions[i]]
+		switch err := r.reply.Error(); {
+		case err == nil:
+			r.answered = true
+		case s.router.redirect(r, address, err):
+		case isOutage(err):
+			outage = &fault{address, err}
+		default:
+			r.answered, r.err = true, &fault{address, err}
+		}
+	}
+	if serverSaid(outage, "READONLY") {
+		// Behind a proxy or a DNS name, only a new connection finds the new master.
+		l.close()
+	}
+	return outage
+}
+
+// retry repeats attempt through an outage, and gives the error that callers see.
+// Each step of an attempt asks silence how long it may wait for the server.
+func (s *Store) retry(patience time.Duration, attempt func(silence func() time.Duration) error) error {
+	deadline := time.Now().Add(patience)
+	silence := func() time.Duration {
+		return max(min(s.router.silence, time.Until(deadline)), shortestAttempt)
+	}
+	var failure error
+	for pause := 5 * time.Millisecond; s.open.Err() == nil; pause = min(2*pause, s.router.silence/2) {
+		if failure = attempt(silence); failure == nil {
+			return nil
+		}
+		reached := s.router.reached.Load()
+		if !isOutage(failure) || !reached && isUnknownHost(failure) {
+			return failure
+		}
+		s.router.suspect()
+		wait := pause/2 + rand.N(pause/2)
+		if time.Until(deadline) < wait+shortestAttempt || !reached && s.router.isPlainlyDown(failure) {
+			return s.router.giveUp(failure)
+		}
+		sleep(s.open, wait)
+	}
+	return errors.New("the Redis store is closed")
+}

@@ -1,0 +1,145 @@
+package redisstore
+
+import (
+	"context"
+	"os"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"guard/internal/pid"
+)
+
+// goneGrace is the time between TERM and KILL for a command whose slot may already be another's.
+const goneGrace = 100 * time.Millisecond
+
+// leaseName is a run in a record.
+type leaseName struct {
+	key, id string
+}
+
+// lease is a presence that this process keeps renewing.
+type lease struct {
+	leaseName
+	store *Store
+	// live ends when the lease is left, closed or lost.
+	live context.Context
+	stop context.CancelFunc
+	lost chan time.Time
+	// confirmed is the uptime when the last confirmed renewal was sent. The server counts from no earlier.
+	confirmed atomic.Int64
+	// leaving counts the commits under way that end this lease, during which its absence is no loss.
+	leaving atomic.Int32
+	// ended is set when the server needs no telling.
+	ended atomic.Bool
+
+	bellMu sync.Mutex
+	bell   chan struct{}
+}
+
+func (s *Store) renewalInterval() time.Duration { return s.lease / 5 }
+
+// hold keeps a lease that was granted by a request sent at that uptime.
+func (s *Store) hold(name leaseName, sentAt time.Duration) *lease {
+	l := &lease{leaseName: name, store: s, lost: make(chan time.Time, 1)}
+	l.live, l.stop = context.WithCancel(s.open)
+	l.confirmed.Store(int64(sentAt))
+	for _, replaced := range s.ownLeases(name.key, []string{name.id}) {
+		replaced.end()
+	}
+	s.mu.Lock()
+	s.held[name] = l
+	s.mu.Unlock()
+
+	// Most commands end sooner than this, and never start a goroutine.
+	time.AfterFunc(min(s.renewalInterval()-l.age(), l.checkInterval()), func() {
+		if l.live.Err() == nil {
+			go l.keepRenewing()
+			l.awaitExpiry()
+		}
+	})
+	s.router.follow()
+	return l
+}
+
+func (s *Store) ownLeases(key string, ids []string) []*lease {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var own []*lease
+	for _, id := range ids {
+		if l := s.held[leaseName{key, id}]; l != nil {
+			own = append(own, l)
+		}
+	}
+	return own
+}
+
+func (l *lease) age() time.Duration { return l.store.uptime() - time.Duration(l.confirmed.Load()) }
+
+// checkInterval bounds how late a suspend is noticed, as timers stand still during one.
+func (l *lease) checkInterval() time.Duration { return min(l.store.lease/10, 500*time.Millisecond) }
+
+func (l *lease) keepRenewing() {
+	s := l.store
+	for sleep(l.live, max(s.renewalInterval()-l.age(), s.renewalInterval()/4)) {
+		r := script(renewScript, []string{l.key}, l.id, decimal(milliseconds(s.lease)))
+		switch renewed, err := s.call(s.lease-l.age(), r); {
+		case err != nil:
+			// Whatever the cause, awaitExpiry decides when it has gone on too long.
+		case len(renewed) > 0:
+			l.confirmed.Store(int64(r.sentAt))
+		case l.leaving.Load() == 0:
+			l.lose(goneGrace)
+		}
+	}
+}
+
+// awaitExpiry runs apart from renewal, which may be stuck on a silent server.
+func (l *lease) awaitExpiry() {
+	giveUpAt, killBy := l.store.lease/3*2, l.store.lease/10*9
+	for sleep(l.live, min(giveUpAt-l.age(), l.checkInterval())) {
+		if age := l.age(); age >= giveUpAt {
+			l.lose(max(killBy-age, 0))
+		}
+	}
+}
+
+func (l *lease) lose(grace time.Duration) {
+	if l.forget() {
+		l.lost <- time.Now().Add(grace)
+	}
+}
+
+func (l *lease) end() {
+	l.ended.Store(true)
+	l.forget()
+}
+
+// forget stops renewal, and reports whether this call was the one to do so.
+func (l *lease) forget() bool {
+	l.stop()
+	l.store.mu.Lock()
+	defer l.store.mu.Unlock()
+	if l.store.held[l.leaseName] != l {
+		return false
+	}
+	delete(l.store.held, l.leaseName)
+	return true
+}
+
+// Descriptor is nil: a command cannot inherit a lease.
+func (l *lease) Descriptor() *os.File { return nil }
+
+// Attach does nothing, as other hosts cannot look at this one's processes.
+func (l *lease) Attach(pid.Identity) {}
+
+// Lost implements state.Presence.
+func (l *lease) Lost() <-chan time.Time { return l.lost }
+
+// Close gives the lease back. It does not insist, as the lease runs out anyway.
+func (l *lease) Close() {
+	l.forget()
+	if s := l.store; !l.ended.Swap(true) {
+		_ = s.exchange(s.router.silence, script(releaseScript, []string{l.key}, l.id, s.layout.goneChannels()))
+	}
+}

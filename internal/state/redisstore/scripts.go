@@ -1,0 +1,60 @@
+package redisstore
+
+import (
+	_ "embed"
+	"strconv"
+	"time"
+)
+
+// Each script runs after recordScript, and says what it takes and returns.
+var (
+	//go:embed lua/record.lua
+	recordScript string
+	//go:embed lua/commit.lua
+	commitScript string
+	//go:embed lua/renew.lua
+	renewScript string
+	//go:embed lua/events.lua
+	eventsScript string
+	//go:embed lua/append_output.lua
+	appendOutputScript string
+	//go:embed lua/read_output.lua
+	readOutputScript string
+	//go:embed lua/due.lua
+	dueScript string
+)
+
+const (
+	readScript      = "return snapshot('read')"
+	remainingScript = "return {tostring(math.max(lease_end(ARGV[1]) - now, 0))}"
+	releaseScript   = "if lease_end(ARGV[1]) > 0 then end_lease(ARGV[1], ARGV[2]) settle() end return {}"
+)
+
+// script sends the whole source. EVALSHA would save a few kilobytes, and cost a round trip
+// at each server that has restarted or taken over.
+func script(body string, keys []string, arguments ...string) *request {
+	command := append([]string{"EVAL", recordScript + body, strconv.Itoa(len(keys))}, keys...)
+	return &request{key: keys[0], command: append(command, arguments...)}
+}
+
+// milliseconds rounds up, so that nothing expires early.
+func milliseconds(duration time.Duration) int64 {
+	if duration <= 0 {
+		return 0
+	}
+	return (duration - 1).Milliseconds() + 1
+}
+
+func decimal(n int64) string { return strconv.FormatInt(n, 10) }
+
+// integers parses fields of a reply.
+func integers(fields ...string) ([]int64, error) {
+	numbers := make([]int64, len(fields))
+	for i, field := range fields {
+		var err error
+		if numbers[i], err = strconv.ParseInt(field, 10, 64); err != nil {
+			return nil, errStrangeReply
+		}
+	}
+	return numbers, nil
+}

@@ -1,0 +1,179 @@
+package redisstore
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/redis/rueidis"
+
+	"guard/internal/state"
+)
+
+// pollInterval paces a watcher that cannot subscribe, or cannot reach the server.
+const pollInterval = 500 * time.Millisecond
+
+// Watch implements state.Presences. A run that ends says so; one that dies is noticed when its lease runs out.
+func (s *Store) Watch(ctx context.Context, ref state.Ref, run state.Run) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(s.open, cancel)()
+	// A request cannot be interrupted, and the caller must not wait for one.
+	go func() {
+		defer cancel()
+		s.awaitEnd(ctx, leaseName{s.layout.record(ref), run.ID})
+	}()
+	<-ctx.Done()
+}
+
+func (s *Store) awaitEnd(ctx context.Context, name leaseName) {
+	// The lease is checked again after each subscription, so an end just before one is not missed.
+	news := make(chan struct{}, 1)
+	go func() {
+		for ctx.Err() == nil {
+			if sub, err := s.subscribe(ctx, name.key, s.layout.goneChannels()+name.id, news); err == nil {
+				notify(news)
+				s.awaitBreak(sub)
+			} else if sleep(ctx, pollInterval) {
+				notify(news)
+			}
+		}
+	}()
+	for ctx.Err() == nil {
+		remaining, err := s.remaining(name)
+		if err != nil {
+			sleep(ctx, pollInterval)
+		}
+		if remaining == 0 {
+			return
+		}
+		select {
+		case <-news:
+		case <-time.After(remaining):
+		case <-ctx.Done():
+		}
+	}
+}
+
+func (s *Store) remaining(name leaseName) (time.Duration, error) {
+	fields, err := s.call(s.patience(), script(remainingScript, []string{name.key}, name.id))
+	if err != nil {
+		return 0, err
+	}
+	left, err := integers(fields...)
+	if err != nil || len(left) != 1 {
+		return 0, errStrangeReply
+	}
+	return time.Duration(left[0]) * time.Millisecond, nil
+}
+
+// Ring implements state.Presences.
+func (s *Store) Ring(ref state.Ref, id string) error {
+	r := &request{key: s.layout.record(ref), command: []string{"PUBLISH", s.layout.bellChannel(id), ""}}
+	if err := s.exchange(s.patience(), r); err != nil {
+		return err
+	}
+	return r.err
+}
+
+// Bell implements state.Presence. It also sounds after a reconnection, as a ring may have been missed.
+func (l *lease) Bell() (<-chan struct{}, error) {
+	l.bellMu.Lock()
+	defer l.bellMu.Unlock()
+	if l.bell != nil {
+		return l.bell, nil
+	}
+	s, channel, bell := l.store, l.store.layout.bellChannel(l.id), make(chan struct{}, 1)
+	sub, err := s.subscribe(l.live, l.key, channel, bell)
+	if err != nil {
+		return nil, err
+	}
+	go func() {
+		for s.awaitBreak(sub); l.live.Err() == nil; {
+			if sub, err := s.subscribe(l.live, l.key, channel, bell); err == nil {
+				notify(bell)
+				s.awaitBreak(sub)
+			} else {
+				sleep(l.live, pollInterval)
+			}
+		}
+	}()
+	l.bell = bell
+	return bell, nil
+}
+
+func notify(signal chan<- struct{}) {
+	select {
+	case signal <- struct{}{}:
+	default:
+	}
+}
+
+// subscription shares the link that renews the leases of its key, so a dead link does not go unnoticed.
+type subscription struct {
+	key    string
+	link   *link
+	cancel context.CancelFunc
+	ended  chan error
+}
+
+// subscribe returns once the server has confirmed. Messages notify heard until ctx ends or the link breaks.
+func (s *Store) subscribe(ctx context.Context, key, channel string, heard chan<- struct{}) (sub *subscription, err error) {
+	err = s.retry(s.patience(), func(silence func() time.Duration) error {
+		if err := errors.Join(ctx.Err(), s.router.prepare(silence())); err != nil {
+			return err
+		}
+		l, err := s.router.links.get(s.router.addressOf(key), silence())
+		if err != nil {
+			return err
+		}
+		sub = &subscription{key: key, link: l, ended: make(chan error, 1)}
+		if err := l.unlessSilent(silence(), func() error { return sub.start(ctx, channel, heard) }); err != nil {
+			return &fault{l.address, err}
+		}
+		return nil
+	})
+	return sub, err
+}
+
+func (sub *subscription) start(ctx context.Context, channel string, heard chan<- struct{}) error {
+	confirmed := make(chan struct{}, 1)
+	ctx, sub.cancel = context.WithCancel(rueidis.WithOnSubscriptionHook(ctx, func(event rueidis.PubSubSubscription) {
+		if event.Kind == "subscribe" {
+			notify(confirmed)
+		}
+	}))
+	go func() {
+		defer sub.cancel()
+		client := sub.link.client
+		err := client.Receive(ctx, client.B().Subscribe().Channel(channel).Build(), func(rueidis.PubSubMessage) { notify(heard) })
+		if err == nil {
+			// Another watcher of the same run has unsubscribed, for both.
+			err = rueidis.ErrClosing
+		}
+		sub.ended <- err
+		if errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
+			client.Do(context.Background(), client.B().Unsubscribe().Channel(channel).Build())
+		}
+	}()
+	select {
+	case <-confirmed:
+		return nil
+	case err := <-sub.ended:
+		return err
+	}
+}
+
+// awaitBreak returns when a subscription has ended. It ends one whose key has moved to another server.
+func (s *Store) awaitBreak(sub *subscription) {
+	for {
+		select {
+		case <-sub.ended:
+			return
+		case <-time.After(s.renewalInterval()):
+			if s.router.addressOf(sub.key) != sub.link.address {
+				sub.cancel()
+			}
+		}
+	}
+}
