@@ -4,6 +4,7 @@
 package state
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math"
@@ -182,6 +183,11 @@ type Entry struct {
 	Job string
 	// Due is whole milliseconds.
 	Due time.Time
+}
+
+// Compare orders entries by due time, then by id.
+func (e Entry) Compare(other Entry) int {
+	return cmp.Or(e.Due.Compare(other.Due), cmp.Compare(e.Job, other.Job))
 }
 
 // Agenda is the index of unfinished jobs by due time.

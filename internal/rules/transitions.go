@@ -1,0 +1,107 @@
+package rules
+
+import (
+	"slices"
+	"time"
+
+	"guard/internal/window"
+)
+
+// periodSlack lets the clock step back across midnight without moving a success into yesterday.
+const periodSlack = time.Minute
+
+// Settle brings a record up to now. It ends a pause that has run out, and pulls back stamps that
+// lie in the future, so that a clock set back blocks for one cooldown or window at most.
+func (r *Record) Settle(now time.Time) {
+	pullBack := func(stamps ...*time.Time) {
+		for _, stamp := range stamps {
+			if stamp.After(now) {
+				*stamp = now
+			}
+		}
+	}
+	pullBack(&r.SuccessEnd, &r.FailureEnd, &r.SucceededAt, &r.UsedAt)
+	if r.SuccessStart.After(now.Add(periodSlack)) {
+		r.SuccessStart = now
+	}
+	for i := range r.Holders {
+		pullBack(&r.Holders[i].StartedAt)
+	}
+	r.Starts = r.Starts.Clamp(now)
+	for i, bucket := range r.Buckets {
+		r.Buckets[i] = bucket.Clamp(now)
+	}
+	if r.Pause != nil {
+		pullBack(&r.Pause.Since)
+		if r.Pause.For > 0 && !r.Pause.Until().After(now) {
+			r.Pause = nil
+		}
+	}
+}
+
+// Admit gives a slot to an allowed call, and charges its first start.
+func (r *Record) Admit(p Policy, holder Holder, now time.Time) {
+	holder.StartedAt = now
+	r.Holders = append(r.Holders, holder)
+	r.Totals.Admitted++
+	r.Spend(p, now)
+}
+
+// Spend charges one start. It counts against every caller's quotas, not only this policy's.
+func (r *Record) Spend(p Policy, now time.Time) {
+	var buckets []window.Bucket
+	ownIndex := r.bucketIndex(p)
+	for i, bucket := range r.Buckets {
+		if i != ownIndex && bucket.FullAt.After(now) {
+			buckets = append(buckets, bucket.Spend(now))
+		}
+	}
+	if p.HasRate() {
+		buckets = append(buckets, r.Bucket(p, now).Spend(now))
+	}
+	r.Buckets = newest(buckets)
+	r.Starts = r.Starts.Add(now).Trim(baselineStarts, r.Memory.Starts+1, now.Add(-r.Memory.Window))
+	r.UsedAt = now
+}
+
+// Refund takes back a start that never happened.
+func (r *Record) Refund(p Policy, spentAt, now time.Time) {
+	r.Starts = r.Starts.Remove(spentAt)
+	if i := r.bucketIndex(p); i >= 0 {
+		r.Buckets[i] = r.Buckets[i].Refund(spentAt, now)
+	}
+}
+
+// End notes a run's result. A command that could not be started starts no cooldown.
+func (r *Record) End(result Result) {
+	r.Last, r.UsedAt = &result, result.FinishedAt
+	if result.Outcome == Succeeded {
+		r.Totals.Succeeded++
+		r.Failures, r.SucceededAt = 0, result.FinishedAt
+		r.SuccessStart = latest(r.SuccessStart, result.StartedAt)
+	} else {
+		r.Totals.Failed++
+		r.Failures++
+	}
+	if result.Outcome == Errored {
+		return
+	}
+	own, other := &r.FailureEnd, &r.SuccessEnd
+	if result.Outcome == Succeeded {
+		own, other = other, own
+	}
+	*own = result.FinishedAt
+	// A later run supersedes an earlier one's cooldown; runs that overlapped each keep theirs.
+	if !other.After(result.StartedAt) {
+		*other = time.Time{}
+	}
+}
+
+// Release frees a slot, or a place in line.
+func (r *Record) Release(id string) {
+	r.Holders = slices.DeleteFunc(r.Holders, func(h Holder) bool { return h.ID == id })
+	r.Waiters = slices.DeleteFunc(r.Waiters, func(ticket string) bool { return ticket == id })
+}
+
+// Reset clears cooldowns, quotas and the period. Holders, the line and a pause stay.
+func (r *Record) Reset() { r.Spent = Spent{} }

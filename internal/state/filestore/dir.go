@@ -1,0 +1,240 @@
+package filestore
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+
+	"guard/internal/state"
+)
+
+// openMode says what to do about a directory that is missing.
+type openMode int
+
+const (
+	existing openMode = iota
+	create
+)
+
+const dirFlags = unix.O_RDONLY | unix.O_DIRECTORY | unix.O_CLOEXEC
+
+// dir is an open directory. Each step below the root is taken by descriptor and refuses
+// symlinks, so that nobody who shares the directory can steer a write elsewhere.
+type dir struct {
+	fd     int
+	path   string
+	access access
+}
+
+// access is the ownership and permissions that new files get.
+type access struct {
+	shared bool
+	// uid and gid are -1 where the creator's own will do.
+	uid, gid int
+}
+
+var privateAccess = access{uid: -1, gid: -1}
+
+func accessOf(root *unix.Stat_t) access {
+	a := privateAccess
+	if root.Mode&unix.S_IWGRP != 0 {
+		a.shared, a.gid = true, int(root.Gid)
+	}
+	// Files that root left in a user's directory would lock that user out.
+	if os.Geteuid() == 0 && root.Uid != 0 {
+		a.uid, a.gid = int(root.Uid), int(root.Gid)
+	}
+	return a
+}
+
+// apply sets the mode outright, since the caller's umask is meant for its command.
+func (a access) apply(fd int, ownerBits uint32) error {
+	if a != privateAccess {
+		// This fails for an owner outside the directory's group, who can still use the file.
+		_ = unix.Fchown(fd, a.uid, a.gid)
+	}
+	if a.shared {
+		ownerBits |= ownerBits >> 3
+	}
+	return unix.Fchmod(fd, ownerBits)
+}
+
+func openRoot(path string, mode openMode) (*dir, error) {
+	fd, err := unix.Open(path, dirFlags, 0)
+	if errors.Is(err, unix.ENOENT) && mode == create {
+		if err = makeRoot(path); err == nil {
+			fd, err = unix.Open(path, dirFlags, 0)
+		}
+	}
+	var stat unix.Stat_t
+	if err == nil {
+		err = unix.Fstat(fd, &stat)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", state.ErrUnavailable, explain("open the state directory", path, err))
+	}
+	return &dir{fd: fd, path: path, access: accessOf(&stat)}, nil
+}
+
+func makeRoot(path string) error {
+	parent := filepath.Dir(path)
+	err := unix.Mkdir(path, 0o700)
+	if errors.Is(err, unix.ENOENT) && parent != path {
+		if err = makeRoot(parent); err == nil {
+			err = unix.Mkdir(path, 0o700)
+		}
+	}
+	if errors.Is(err, unix.EEXIST) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	if fd, err := unix.Open(parent, dirFlags, 0); err == nil {
+		// Best effort: the parent is not ours, and may not be readable.
+		_ = unix.Fsync(fd)
+		_ = unix.Close(fd)
+	}
+	return unix.Chmod(path, 0o700)
+}
+
+func (d *dir) close() { _ = unix.Close(d.fd) }
+
+func (d *dir) pathOf(name string) string { return filepath.Join(d.path, name) }
+
+// sub opens a directory one or more levels down.
+func (d *dir) sub(mode openMode, names ...string) (*dir, error) {
+	child, err := d.child(mode, names[0], d.access)
+	if err != nil || len(names) == 1 {
+		return child, err
+	}
+	defer child.close()
+	return child.sub(mode, names[1:]...)
+}
+
+// private opens a directory that only this user can have written to.
+func (d *dir) private(mode openMode, name string) (*dir, error) {
+	child, err := d.child(mode, name, privateAccess)
+	if err != nil {
+		return nil, err
+	}
+	var stat unix.Stat_t
+	if err := unix.Fstat(child.fd, &stat); err != nil || int(stat.Uid) != os.Geteuid() || stat.Mode&0o022 != 0 {
+		child.close()
+		return nil, fmt.Errorf("%s holds jobs, so it must be yours and writable by you alone, but it belongs to %s with mode %04o",
+			child.path, userName(stat.Uid), stat.Mode&0o7777)
+	}
+	return child, nil
+}
+
+func (d *dir) child(mode openMode, name string, access access) (*dir, error) {
+	fd, err := unix.Openat(d.fd, name, dirFlags|unix.O_NOFOLLOW, 0)
+	if errors.Is(err, unix.ENOENT) && mode == create {
+		if err = d.makeChild(name, access); err == nil || errors.Is(err, unix.EEXIST) {
+			fd, err = unix.Openat(d.fd, name, dirFlags|unix.O_NOFOLLOW, 0)
+		}
+	}
+	if err != nil {
+		return nil, d.fault("open", name, err)
+	}
+	return &dir{fd: fd, path: d.pathOf(name), access: access}, nil
+}
+
+func (d *dir) makeChild(name string, access access) error {
+	draft := name
+	if access != privateAccess {
+		// Another user must never meet the directory before it has its permissions.
+		draft = ".new-" + state.NewRunID()
+	}
+	if err := unix.Mkdirat(d.fd, draft, 0o700); err != nil {
+		return err
+	}
+	fd, err := unix.Openat(d.fd, draft, dirFlags|unix.O_NOFOLLOW, 0)
+	if err == nil {
+		err = access.apply(fd, 0o700)
+		_ = unix.Close(fd)
+	}
+	if draft != name {
+		if err == nil {
+			err = renameExclusive(d.fd, draft, name)
+		}
+		if err != nil {
+			d.removeDir(draft)
+		}
+	}
+	return err
+}
+
+// openFile never blocks, even if a FIFO stands where a file should.
+func (d *dir) openFile(name string, flags int) (int, error) {
+	fd, err := unix.Openat(d.fd, name, flags|unix.O_CLOEXEC|unix.O_NOFOLLOW|unix.O_NONBLOCK, 0o600)
+	if err != nil {
+		return -1, d.fault("open", name, err)
+	}
+	return fd, nil
+}
+
+// createFile makes a new file, or fails with fs.ErrExist.
+func (d *dir) createFile(name string, flags int) (int, error) {
+	fd, err := d.openFile(name, flags|unix.O_CREAT|unix.O_EXCL)
+	if err != nil {
+		return -1, err
+	}
+	if err := d.access.apply(fd, 0o600); err != nil {
+		_ = unix.Close(fd)
+		d.remove(name)
+		return -1, d.fault("set the mode of", name, err)
+	}
+	return fd, nil
+}
+
+func (d *dir) openOrCreate(name string, flags int) (int, error) {
+	fd, err := d.openFile(name, flags)
+	if errors.Is(err, fs.ErrNotExist) {
+		if fd, err = d.createFile(name, flags); errors.Is(err, fs.ErrExist) {
+			return d.openFile(name, flags)
+		}
+	}
+	return fd, err
+}
+
+func (d *dir) remove(name string) { _ = unix.Unlinkat(d.fd, name, 0) }
+
+// removeDir removes a directory if it is empty.
+func (d *dir) removeDir(name string) bool { return unix.Unlinkat(d.fd, name, unix.AT_REMOVEDIR) == nil }
+
+func (d *dir) sync() error { return d.fault("sync", "", unix.Fsync(d.fd)) }
+
+// eachName lists the directory in bounded memory, until visit returns false.
+func (d *dir) eachName(visit func(name string) bool) error {
+	if _, err := unix.Seek(d.fd, 0, io.SeekStart); err != nil {
+		return d.fault("list", "", err)
+	}
+	var buffer [4096]byte
+	for {
+		n, err := unix.ReadDirent(d.fd, buffer[:])
+		if n <= 0 || errors.Is(err, unix.ENOENT) {
+			return ignoreMissing(d.fault("list", "", err))
+		}
+		_, _, names := unix.ParseDirent(buffer[:n], -1, nil)
+		for _, name := range names {
+			if !visit(name) {
+				return nil
+			}
+		}
+	}
+}
+
+func (d *dir) names() ([]string, error) {
+	var names []string
+	err := d.eachName(func(name string) bool {
+		names = append(names, name)
+		return true
+	})
+	return names, err
+}

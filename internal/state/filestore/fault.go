@@ -1,0 +1,67 @@
+package filestore
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/user"
+	"path/filepath"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+
+	"guard/internal/state"
+)
+
+var errSymlink = errors.New("it is a symbolic link, which guard does not follow: remove it")
+
+// fault words a failed system call. Someone else's file or a symlink inside the directory is
+// a mistake to mend, so unlike a full disk it never counts as the store being unavailable.
+func (d *dir) fault(action, name string, err error) error {
+	if err == nil {
+		return nil
+	}
+	err = explain(action, d.pathOf(name), err)
+	if errors.Is(err, fs.ErrPermission) || errors.Is(err, errSymlink) {
+		return err
+	}
+	return fmt.Errorf("%w: %w", state.ErrUnavailable, err)
+}
+
+func explain(action, path string, err error) error {
+	var stat unix.Stat_t
+	switch {
+	case errors.Is(err, unix.ELOOP), errors.Is(err, unix.ENOTDIR):
+		if unix.Lstat(path, &stat) == nil && stat.Mode&unix.S_IFMT == unix.S_IFLNK {
+			err = errSymlink
+		}
+	case errors.Is(err, fs.ErrPermission):
+		culprit := path
+		for unix.Lstat(culprit, &stat) != nil && culprit != filepath.Dir(culprit) {
+			culprit = filepath.Dir(culprit)
+		}
+		subject := "it"
+		if culprit != path {
+			subject = culprit
+		}
+		err = fmt.Errorf("%w (%s belongs to %s with mode %04o, and you are %s)",
+			err, subject, userName(stat.Uid), stat.Mode&0o7777, userName(uint32(os.Geteuid())))
+	}
+	return fmt.Errorf("cannot %s %s: %w", action, path, err)
+}
+
+func userName(uid uint32) string {
+	id := strconv.Itoa(int(uid))
+	if account, err := user.LookupId(id); err == nil {
+		return account.Username
+	}
+	return "uid " + id
+}
+
+func ignoreMissing(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}
