@@ -151,11 +151,11 @@ func (s *Store) retry(patience time.Duration, attempt func(silence func() time.D
 			return failure
 		}
 		s.router.suspect()
-		wait := pause/2 + rand.N(pause/2)
-		if time.Until(deadline) < wait+shortestAttempt || !reached && s.router.isPlainlyDown(failure) {
+		spare := time.Until(deadline) - shortestAttempt
+		if spare <= 0 || !reached && s.router.isPlainlyDown(failure) {
 			return s.router.giveUp(failure)
 		}
-		sleep(s.open, wait)
+		sleep(s.open, min(pause/2+rand.N(pause/2), spare))
 	}
 	return errors.New("the Redis store is closed")
 }

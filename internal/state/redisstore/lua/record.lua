@@ -15,7 +15,8 @@ local function exists()
   return expires == 'never' or (tonumber(expires) or 0) > now
 end
 
-local function revision() return exists() and get('revision') or '' end
+-- Expiry changes the revision too. The last one is remembered for longer than any commit is valid.
+local function revision() return (get('revision') or '') .. (exists() and '' or '-') end
 
 local function expire_at(expires)
   if expires == 'never' then
