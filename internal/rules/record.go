@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"time"
@@ -127,3 +128,6 @@ func (r *Record) Holder(id string) *Holder {
 
 // Occupied reports whether anyone holds the key or waits for it.
 func (r *Record) Occupied() bool { return len(r.Holders)+len(r.Waiters) > 0 }
+
+// PID is the command's, once that is known, and until then guard's.
+func (h Holder) PID() int { return cmp.Or(h.Command.PID, h.Guard.PID) }

@@ -1,0 +1,87 @@
+package cmd
+
+import (
+	"errors"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"guard/internal/guard"
+	"guard/internal/queue"
+	"guard/internal/text"
+)
+
+// maxCompletions is more than anyone reads, and keeps the Tab key quick.
+const maxCompletions = 1000
+
+var errEnough = errors.New("enough completions")
+
+func completionCommand() *cobra.Command {
+	shells := []string{"bash", "zsh", "fish"}
+	return &cobra.Command{
+		Use:   "completion bash|zsh|fish",
+		Short: "Print a shell's completion script",
+		Long:  "It completes commands, flags, keys and job ids. The packages and make install put it in place for you.",
+		Example: `  source <(guard completion bash)
+  guard completion fish > ~/.config/fish/completions/guard.fish`,
+		Args:      takes(1, 1),
+		ValidArgs: shells,
+		RunE: func(command *cobra.Command, args []string) error {
+			switch shell, err := choiceKind(shells...).parse(args[0]); shell {
+			case "bash":
+				return command.Root().GenBashCompletionV2(os.Stdout, true)
+			case "zsh":
+				return command.Root().GenZshCompletion(os.Stdout)
+			case "fish":
+				return command.Root().GenFishCompletion(os.Stdout, true)
+			default:
+				return badValue("completion", args[0], err, "bash")
+			}
+		},
+	}
+}
+
+func (a *app) completeRunFlags(command *cobra.Command) {
+	_ = command.RegisterFlagCompletionFunc("key", a.completeKeys)
+	_ = command.RegisterFlagCompletionFunc("once-per",
+		cobra.FixedCompletions([]string{"minute", "hour", "day", "week", "month"}, cobra.ShellCompDirectiveNoFileComp))
+}
+
+func (a *app) completeOneKey(command *cobra.Command, args []string, prefix string) ([]string, cobra.ShellCompDirective) {
+	if len(args) > 0 {
+		return nil, cobra.ShellCompDirectiveNoFileComp
+	}
+	return a.completeKeys(command, args, prefix)
+}
+
+func (a *app) completeKeys(_ *cobra.Command, _ []string, prefix string) (found []string, _ cobra.ShellCompDirective) {
+	if keys, err := a.openKeys(); err == nil {
+		keys.Warn = func(error) {}
+		_ = keys.Each(func(v guard.Verdict) error {
+			// Completion is a line for each word, so it cannot carry control characters.
+			if key := v.Record.Key; strings.HasPrefix(key, prefix) && text.Escape(key) == key {
+				found = append(found, key)
+			}
+			if len(found) == maxCompletions {
+				return errEnough
+			}
+			return nil
+		})
+	}
+	return found, cobra.ShellCompDirectiveNoFileComp
+}
+
+func (a *app) completeJobs(wanted func(queue.State) bool) cobra.CompletionFunc {
+	return func(_ *cobra.Command, _ []string, prefix string) (found []string, _ cobra.ShellCompDirective) {
+		if jobs, err := a.openQueue(); err == nil {
+			jobs.Warn = func(error) {}
+			_ = jobs.Each(func(job *queue.Job) {
+				if id := job.Order.ID; wanted(job.State) && strings.HasPrefix(id, prefix) && len(found) < maxCompletions {
+					found = append(found, cobra.CompletionWithDesc(id, text.Escape(string(job.State)+", "+job.Order.Spec.Key)))
+				}
+			})
+		}
+		return found, cobra.ShellCompDirectiveNoFileComp
+	}
+}

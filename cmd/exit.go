@@ -1,0 +1,42 @@
+package cmd
+
+import (
+	"errors"
+	"syscall"
+
+	"guard/internal/guard"
+	"guard/internal/proc"
+	"guard/internal/queue"
+)
+
+// statusNo is a query's "no".
+const statusNo = 1
+
+// exit ends guard with a status, or by a signal, when all has been said.
+type exit struct {
+	status int
+	signal syscall.Signal
+}
+
+func (exit) Error() string { return "exit" }
+
+// exitStatus is the one place where an error becomes a message and a status.
+func exitStatus(err error) int {
+	if err == nil {
+		return 0
+	}
+	if end, ok := errors.AsType[exit](err); ok {
+		if end.signal != 0 {
+			proc.Die(end.signal)
+		}
+		return end.status
+	}
+	say(err.Error())
+	if failure, ok := errors.AsType[*proc.StartError](err); ok {
+		return failure.Status
+	}
+	if errors.Is(err, guard.ErrNoKey) || errors.Is(err, queue.ErrNoJob) {
+		return statusNo
+	}
+	return guard.StatusFault
+}

@@ -1,0 +1,105 @@
+// Package cmd is guard's command line: flags, wording, tables, exit codes and the choice of store.
+package cmd
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+)
+
+// Main runs the command line, and returns the status to exit with.
+func Main() int {
+	app := &app{}
+	root := app.root()
+	// Nearly every call is a run, which should not pay for building the other commands.
+	if len(os.Args) > 1 && os.Args[1] == "run" {
+		app.listen()
+		root.AddCommand(app.runCommand())
+	} else {
+		app.addCommands(root)
+	}
+	return exitStatus(root.Execute())
+}
+
+// Tree returns all the commands, for generating the man pages.
+func Tree() *cobra.Command {
+	app := &app{}
+	root := app.root()
+	app.addCommands(root)
+	return root
+}
+
+func (a *app) root() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "guard",
+		Short: "Run commands under locks, cooldowns and quotas, now or later",
+		Long: `Guard runs a command only when its rules allow it, and can always say why it did not.
+It keeps its state in files on one machine, or in Redis across many.`,
+		Example: `  guard run --key backup --cooldown 60s -- ./job.sh
+  guard schedule --in 20m -- ./report.sh
+  guard status backup`,
+		Version:           version(),
+		SilenceErrors:     true,
+		SilenceUsage:      true,
+		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
+		Args:              rejectUnknownCommand,
+		RunE: func(command *cobra.Command, _ []string) error {
+			printHelp(os.Stderr, command)
+			return errors.New("no command was given")
+		},
+	}
+	// Declared here, since cobra's own would also take -v.
+	root.Flags().Bool("version", false, "Print the version")
+	root.SetHelpFunc(func(command *cobra.Command, _ []string) { printHelp(os.Stdout, command) })
+	root.SetFlagErrorFunc(explainFlagError)
+	a.addStoreFlags(root.PersistentFlags())
+	return root
+}
+
+func (a *app) addCommands(root *cobra.Command) {
+	for _, group := range []struct {
+		title    string
+		commands []*cobra.Command
+	}{
+		{"Run", []*cobra.Command{a.runCommand(), a.scheduleCommand()}},
+		{"Keys", []*cobra.Command{
+			a.statusCommand(), a.historyCommand(), a.checkCommand(), a.metricsCommand(),
+			a.pauseCommand(), a.resumeCommand(), a.resetCommand(), a.pruneCommand(),
+		}},
+		{"Jobs", []*cobra.Command{a.jobsCommand(), a.logsCommand(), a.waitCommand(), a.cancelCommand(), a.workerCommand(), a.runnerCommand()}},
+		{"Shell", []*cobra.Command{completionCommand()}},
+	} {
+		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
+		for _, command := range group.commands {
+			command.GroupID = group.title
+			root.AddCommand(command)
+		}
+	}
+}
+
+func rejectUnknownCommand(root *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return nil
+	}
+	root.SuggestionsMinimumDistance = 2
+	if similar := root.SuggestionsFor(args[0]); len(similar) > 0 {
+		return fmt.Errorf("unknown command %q; did you mean %s?", args[0], strings.Join(similar, " or "))
+	}
+	return fmt.Errorf("unknown command %q; to guard a program, write: guard run -- PROGRAM", args[0])
+}
+
+// takes checks how many arguments a command was given. A most below zero is no bound.
+func takes(least, most int) cobra.PositionalArgs {
+	return func(command *cobra.Command, args []string) error {
+		switch {
+		case len(args) < least:
+			return fmt.Errorf("an argument is missing; usage: guard %s", command.Use)
+		case most >= 0 && len(args) > most:
+			return fmt.Errorf("unexpected argument %q; usage: guard %s", args[most], command.Use)
+		}
+		return nil
+	}
+}

@@ -1,0 +1,115 @@
+package cmd
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"guard/internal/guard"
+	"guard/internal/rules"
+	"guard/internal/text"
+	"guard/internal/timespec"
+)
+
+func showKey(keys guard.Keys, key string, asJSON bool) error {
+	v, err := keys.Status(key)
+	if err != nil {
+		return err
+	}
+	out := newScreen()
+	if asJSON {
+		encoder := json.NewEncoder(out)
+		encoder.SetIndent("", "  ")
+		return cmp.Or(encoder.Encode(statusAsJSON(v)), out.Flush())
+	}
+	answer := "would run now"
+	if !v.Allowed() {
+		answer = "would be refused: " + explain(v)
+	}
+	out.print(out.paint(bold, text.Escape(key)), " ", out.paint(verdictColour(v), text.Escape(answer)), "\n")
+	field := func(name, content string) { out.print(fmt.Sprintf("  %-13s%s\n", name, content)) }
+	if !v.RetryAt.IsZero() {
+		field("next run", localTime(v.RetryAt))
+	}
+	for _, holder := range v.Record.Holders {
+		field("running", text.Escape(describeHolder(holder, v.Now)))
+	}
+	if v.Ahead > 0 {
+		field("waiting", counted(v.Ahead, "caller"))
+	}
+	for _, q := range quotasOf(v) {
+		field(string(q.rule), fmt.Sprintf("%s%d of %d left (%s)", out.bar(q.left, q.size), q.left, q.size, q.quota))
+	}
+	if last := v.Record.Last; last != nil {
+		field("last run", describeResult(*last, v))
+		if last.Outcome != rules.Succeeded && !v.Record.SucceededAt.IsZero() {
+			field("last success", ago(v.Record.SucceededAt, v.Now))
+		}
+	}
+	history, err := keys.History(key)
+	if err != nil {
+		warn(err)
+	}
+	for _, entry := range slices.Backward(history) {
+		if entry.Outcome == rules.Rejected {
+			field("last refusal", fmt.Sprintf("%s, %s (%s)", entry.Reason, ago(entry.LastAt, v.Now), counted(entry.Count, "time")))
+			break
+		}
+	}
+	if out.isTerminal && len(history) > 0 {
+		field("recent", out.strip(history))
+	}
+	return out.Flush()
+}
+
+func describeResult(result rules.Result, v guard.Verdict) string {
+	description := string(result.Outcome) + " " + ago(result.FinishedAt, v.Now)
+	if result.ExitCode == nil {
+		description = "died unseen, which counts as failed"
+	} else {
+		description += fmt.Sprintf(", exit status %d, took %s", *result.ExitCode, timespec.Roughly(result.FinishedAt.Sub(result.StartedAt)))
+	}
+	if v.Record.Failures > 1 {
+		description += fmt.Sprintf("; %d failures in a row", v.Record.Failures)
+	}
+	return description
+}
+
+// bar draws what is left of a quota, on a terminal only. Anything left shows as at least one cell.
+func (s *screen) bar(left, size int) string {
+	if !s.isTerminal {
+		return ""
+	}
+	const width = 20
+	filled := (left*width + size - 1) / size
+	return s.paint(green, strings.Repeat("█", filled)) + strings.Repeat("░", width-filled) + " "
+}
+
+// strip draws the latest outcomes, newest last.
+func (s *screen) strip(history []guard.Entry) string {
+	const length = 40
+	var marks strings.Builder
+	for _, entry := range history[max(0, len(history)-length):] {
+		mark := "✗"
+		switch entry.Outcome {
+		case rules.Succeeded:
+			mark = "✓"
+		case rules.Rejected:
+			mark = "·"
+		}
+		marks.WriteString(s.paint(outcomeColour(entry.Outcome), mark))
+	}
+	return marks.String()
+}
+
+func outcomeColour(outcome rules.Outcome) colour {
+	switch outcome {
+	case rules.Succeeded:
+		return green
+	case rules.Rejected:
+		return yellow
+	}
+	return red
+}

@@ -1,0 +1,101 @@
+package cmd
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"guard/internal/guard"
+	"guard/internal/proc"
+	"guard/internal/rules"
+	"guard/internal/text"
+	"guard/internal/timespec"
+)
+
+// say writes one line in guard's voice. Whatever users' text it holds cannot drive the terminal.
+func say(message string) { _, _ = proc.Stderr.Write([]byte("guard: " + text.Escape(message) + "\n")) }
+
+func warn(err error) { say("warning: " + err.Error()) }
+
+func localTime(t time.Time) string { return t.Local().Format("2006-01-02 15:04:05 MST") }
+
+func ago(t, now time.Time) string { return timespec.Roughly(now.Sub(t)) + " ago" }
+
+func counted(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
+}
+
+func refusalLine(v guard.Verdict, patience time.Duration) string {
+	line := fmt.Sprintf("key %q refused: %s", v.Record.Key, explain(v))
+	if patience > 0 {
+		line += "; that is beyond --wait " + timespec.FormatDuration(patience)
+	}
+	return line
+}
+
+// explain gives the reason for a refusal, with who is in the way or how long it lasts.
+func explain(v guard.Verdict) string {
+	detail := cause(v)
+	if wait, known := v.RetryAfter(); known {
+		detail += "; allowed again in " + timespec.Roughly(wait)
+	}
+	return detail
+}
+
+func cause(v guard.Verdict) string {
+	record := v.Record
+	switch v.Reason {
+	case rules.Busy:
+		return "busy, " + obstacle(v)
+	case rules.Cooldown:
+		if v.RetryAt.Equal(record.SuccessEnd.Add(record.Policy.Cooldown)) {
+			return "cooldown of " + timespec.FormatDuration(record.Policy.Cooldown)
+		}
+		return "cooldown of " + timespec.FormatDuration(record.Policy.FailureCooldown) + " after a failed run"
+	case rules.Period:
+		return "period, it has already succeeded this " + record.Policy.OncePer.Unit
+	case rules.Limit, rules.Rate:
+		return fmt.Sprintf("%s of %s reached", v.Reason, v.Quota)
+	case rules.Paused:
+		if v.RetryAt.IsZero() {
+			return "paused since " + localTime(record.Pause.Since) + ", until guard resume"
+		}
+		return "paused since " + localTime(record.Pause.Since)
+	}
+	return string(v.Reason)
+}
+
+func obstacle(v guard.Verdict) string {
+	if v.LockFile != "" {
+		return "another process holds the lock file " + v.LockFile
+	}
+	var parts []string
+	if len(v.Blockers) > 0 {
+		parts = append(parts, "held by "+describeHolder(v.Blockers[0], v.Now))
+		if others := len(v.Record.Holders) - 1; others > 0 {
+			parts = append(parts, "and by "+counted(others, "other run"))
+		}
+	}
+	if v.Ahead > 0 {
+		parts = append(parts, counted(v.Ahead, "caller")+" waiting ahead")
+	}
+	if v.Nested {
+		parts = append(parts, "and this call is nested inside a run of the same key")
+	}
+	return strings.Join(parts, ", ")
+}
+
+func describeHolder(holder rules.Holder, now time.Time) string {
+	if holder.Program == "" {
+		// All else about it went with a lost record.
+		return fmt.Sprintf("pid %d", holder.PID())
+	}
+	where := fmt.Sprintf("pid %d on %s", holder.PID(), holder.Host)
+	if holder.Job != "" {
+		where += ", job " + holder.Job
+	}
+	return fmt.Sprintf("%s (%s) for %s", holder.Program, where, timespec.Roughly(now.Sub(holder.StartedAt)))
+}

@@ -1,0 +1,198 @@
+package guard
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"guard/internal/rules"
+	"guard/internal/state"
+)
+
+// ErrNested is a call that would wait for the very run that it is part of.
+var ErrNested = errors.New("this call is nested inside a run of its own key, so waiting would deadlock: give it another key")
+
+// gate is one caller's way through a key's rules and its line.
+type gate struct {
+	keys Keys
+	spec Spec
+	lock lockFile
+	// enclosing are the ids of the runs that the caller is part of.
+	enclosing []string
+
+	// holder is who enters when allowed. Without one, the caller stays at the head of the line.
+	holder *rules.Holder
+	slot   state.Presence
+	// unlogged keeps a refusal out of the history, for a caller who will ask again.
+	unlogged bool
+	// onWait is told of each new reason to wait.
+	onWait func(Verdict)
+
+	// ticket is the caller's id in the line, and place its presence there.
+	ticket string
+	place  state.Presence
+	bell   <-chan struct{}
+}
+
+func newGate(keys Keys, spec Spec, enclosing []string) *gate {
+	return &gate{keys: keys, spec: spec, enclosing: enclosing, lock: lockFile{path: string(spec.LockFile)}, onWait: func(Verdict) {}}
+}
+
+// judge applies all the rules. It takes the lock file if the rest allow the call.
+func (g *gate) judge(l *ledger) (Verdict, error) {
+	l.Adopt(g.spec.Policy)
+	nested := slices.ContainsFunc(l.Holders, func(h rules.Holder) bool { return slices.Contains(g.enclosing, h.ID) })
+	// The line may be waiting for the enclosing run, so a nested call does not stand behind it.
+	v := l.judge(g.ticket, nested)
+	v.Nested = nested
+	if !v.Allowed() {
+		g.lock.release()
+		return v, nil
+	}
+	free, err := g.lock.try()
+	if !free {
+		v.Reason, v.LockFile = rules.Busy, g.lock.path
+	}
+	return v, err
+}
+
+// pass asks until the call is allowed, or patience runs out, or ctx ends.
+func (g *gate) pass(ctx context.Context, patience time.Duration) (Verdict, error) {
+	began := time.Now()
+	for {
+		left := patience - time.Since(began)
+		v, waiting, err := g.ask(left)
+		if err != nil || !waiting {
+			return v, err
+		}
+		if isDeadlocked(v) {
+			return v, fmt.Errorf("key %q: %w", g.spec.Key, ErrNested)
+		}
+		g.onWait(v)
+		g.await(ctx, v, patience-time.Since(began))
+		if err := context.Cause(ctx); err != nil {
+			return v, err
+		}
+	}
+}
+
+// isDeadlocked also walks up the process tree, since sudo and env -i drop the mark of the enclosing run.
+func isDeadlocked(v Verdict) bool {
+	if len(v.Blockers) == 0 && v.LockFile == "" {
+		return false
+	}
+	return v.Nested || slices.ContainsFunc(v.Record.Holders, func(h rules.Holder) bool { return h.Guard.IsAncestor() })
+}
+
+// ask is the one atomic step: the caller enters, stays in line, or is refused.
+func (g *gate) ask(patience time.Duration) (v Verdict, waiting bool, err error) {
+	var newTicket string
+	presence, err := g.keys.update(g.spec.Key, func(l *ledger) (err error) {
+		if v, err = g.judge(l); err != nil {
+			return err
+		}
+		waiting, newTicket = !v.Allowed() && v.NotBefore.Sub(l.now) < patience, ""
+		inLine := slices.Contains(l.Waiters, g.ticket)
+		switch {
+		case waiting && !inLine:
+			newTicket = state.NewRunID()
+			l.Waiters = append(l.Waiters, newTicket)
+			l.change.Enter = &state.Run{ID: newTicket}
+		case waiting, v.Allowed() && g.holder == nil:
+		default:
+			g.decide(l, v, inLine)
+		}
+		return nil
+	})
+	switch {
+	case err != nil:
+		g.lock.release()
+	case newTicket != "":
+		g.leaveLine()
+		g.ticket, g.place = newTicket, presence
+	default:
+		g.slot = presence
+	}
+	return v, waiting, err
+}
+
+func (g *gate) decide(l *ledger, v Verdict, inLine bool) {
+	switch {
+	case v.Allowed():
+		l.Admit(g.spec.Policy, *g.holder, l.now)
+		l.change.Enter = new(runOf(*g.holder))
+	case g.unlogged:
+		return
+	default:
+		l.refuse(v)
+	}
+	if inLine {
+		l.release(g.ticket)
+	}
+}
+
+// bellWorthwhile is the shortest sleep that a reset or a resume should cut short.
+const bellWorthwhile = time.Second
+
+// await blocks until the verdict may have changed. A waiter watches only the one ahead of it,
+// so the end of a run wakes one process, however long the line is.
+func (g *gate) await(ctx context.Context, v Verdict, patience time.Duration) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	watch := func(run state.Run) {
+		g.keys.Store.Watch(ctx, keyRef(g.spec.Key), run)
+		cancel()
+	}
+	switch sleep := v.RetryAt.Sub(v.Now); {
+	case v.next != "":
+		go watch(state.Run{ID: v.next})
+	case v.LockFile != "":
+		g.lock.await(ctx)
+		return
+	case v.Reason == rules.Busy:
+		for _, holder := range v.Blockers {
+			go watch(runOf(holder))
+		}
+	case g.bell == nil && (v.RetryAt.IsZero() || sleep > bellWorthwhile):
+		// The caller asks once more, as a ring before now went unheard.
+		g.listen()
+		return
+	case !v.RetryAt.IsZero():
+		go func() {
+			Sleep(ctx, sleep)
+			cancel()
+		}()
+	}
+	select {
+	case <-ctx.Done():
+	case <-g.bell:
+	case <-g.place.Lost():
+		g.leaveLine()
+	}
+}
+
+func (g *gate) listen() {
+	var err error
+	if g.bell, err = g.place.Bell(); err != nil {
+		g.bell = make(chan struct{})
+		g.keys.Warn(fmt.Errorf("a reset or resume will not wake this call: %w", err))
+	}
+}
+
+// leaveLine gives up the ticket. The next caller to pass it drops it from the record.
+func (g *gate) leaveLine() {
+	if g.place != nil {
+		g.place.Close()
+	}
+	g.ticket, g.place, g.bell = "", nil, nil
+}
+
+func (g *gate) close() {
+	g.lock.release()
+	g.leaveLine()
+	if g.slot != nil {
+		g.slot.Close()
+	}
+}

@@ -1,0 +1,66 @@
+package guard
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+
+	"guard/internal/proc"
+	"guard/internal/state"
+)
+
+// heldOutput is the file of --output-on-failure. With a file and not a pipe, stdout and stderr
+// keep their order, memory stays flat, and a daemon that keeps the descriptor delays nothing.
+// A nil *heldOutput holds nothing.
+type heldOutput struct {
+	file  *os.File
+	named bool
+}
+
+// holdOutput makes the file. Unless a hook needs its name it has none, so that a crash leaves nothing behind.
+func holdOutput(named bool) (*heldOutput, error) {
+	// /tmp is often memory.
+	onDisk := "/var/tmp"
+	if unix.Access(onDisk, unix.W_OK) != nil {
+		onDisk = os.TempDir()
+	}
+	path := filepath.Join(cmp.Or(os.Getenv("TMPDIR"), onDisk), "guard-output-"+state.NewRunID())
+	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_EXCL|os.O_APPEND, 0o600)
+	if err != nil {
+		return nil, fmt.Errorf("--output-on-failure needs a temporary file: %w; set TMPDIR to a writable directory", err)
+	}
+	if !named {
+		_ = os.Remove(path)
+	}
+	return &heldOutput{file, named}, nil
+}
+
+// show copies to stdout what has been written so far.
+func (o *heldOutput) show() error {
+	if o == nil {
+		return nil
+	}
+	info, err := o.file.Stat()
+	if err == nil {
+		_, err = io.Copy(proc.Stdout, io.NewSectionReader(o.file, 0, info.Size()))
+	}
+	if err != nil && !errors.Is(err, unix.EPIPE) {
+		return fmt.Errorf("cannot show the command's output: %w", err)
+	}
+	return nil
+}
+
+func (o *heldOutput) close() {
+	if o == nil {
+		return
+	}
+	_ = o.file.Close()
+	if o.named {
+		_ = os.Remove(o.file.Name())
+	}
+}

@@ -1,0 +1,106 @@
+// Package guard carries out one run: admit, execute, record, hooks. It also answers
+// questions about keys, and changes them, through the same records and rules.
+package guard
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"guard/internal/proc"
+	"guard/internal/rules"
+	"guard/internal/state"
+	"guard/internal/text"
+)
+
+// Forever is the Wait that never gives up.
+const Forever = state.Forever
+
+// Spec is one call, as its flags describe it. A scheduled job stores it.
+type Spec struct {
+	// Key is derived from the command if it is empty.
+	Key string `json:"key"`
+	// Args is the command, unless Script is.
+	Args   []text.Raw `json:"args,omitempty"`
+	Script text.Raw   `json:"script,omitempty"`
+
+	Policy   rules.Policy  `json:"policy"`
+	LockFile text.Raw      `json:"lock_file,omitempty"`
+	Wait     time.Duration `json:"wait_ns,omitempty"`
+	Jitter   time.Duration `json:"jitter_ns,omitempty"`
+
+	Timeout         time.Duration `json:"timeout_ns,omitempty"`
+	KillAfter       time.Duration `json:"kill_after_ns"`
+	Retries         int           `json:"retries,omitempty"`
+	RetryDelay      time.Duration `json:"retry_delay_ns"`
+	OutputOnFailure bool          `json:"output_on_failure,omitempty"`
+
+	OnSuccess   text.Raw      `json:"on_success,omitempty"`
+	OnFailure   text.Raw      `json:"on_failure,omitempty"`
+	OnRejected  text.Raw      `json:"on_rejected,omitempty"`
+	HookTimeout time.Duration `json:"hook_timeout_ns"`
+
+	RejectExit   int      `json:"reject_exit"`
+	RejectOutput text.Raw `json:"reject_output,omitempty"`
+	Quiet        bool     `json:"quiet,omitempty"`
+	Verbose      bool     `json:"verbose,omitempty"`
+}
+
+// Argv is the command as it will be started.
+func (s Spec) Argv() []string {
+	if s.Script != "" {
+		return proc.Split(string(s.Script))
+	}
+	return text.Convert[string](s.Args)
+}
+
+// CommandLine is the command as a shell would read it.
+func (s Spec) CommandLine() string {
+	if s.Script != "" {
+		return string(s.Script)
+	}
+	words := make([]string, len(s.Args))
+	for i, arg := range s.Args {
+		words[i] = text.Quote(string(arg))
+	}
+	return strings.Join(words, " ")
+}
+
+// Resolve finds the command and, if need be, derives the key. The key is set even if the command is not found.
+func (s *Spec) Resolve() (proc.Program, error) {
+	args := s.Argv()
+	program, err := proc.Find(args)
+	if s.Key == "" {
+		path := program.Path
+		if err != nil {
+			path = args[0]
+		}
+		s.Key = deriveKey(path, args[1:])
+	}
+	return program, err
+}
+
+// deriveKey must never change: old and new releases have to find the same lock. It follows links in
+// the directory, as /bin is often /usr/bin, but not in the name, which tells a multi-call program what to be.
+func deriveKey(path string, args []string) string {
+	if dir, name := filepath.Split(path); dir != "" {
+		if !filepath.IsAbs(dir) {
+			workingDir, _ := filepath.Abs(".")
+			dir = workingDir + "/" + dir
+		}
+		if resolved, err := filepath.EvalSymlinks(dir); err == nil {
+			dir = resolved
+		}
+		path = filepath.Join(dir, name)
+	}
+	sum := sha256.Sum256([]byte(strings.Join(append([]string{path}, args...), "\x00")))
+	return programName(path) + "-" + hex.EncodeToString(sum[:4])
+}
+
+func programName(path string) string {
+	const maxLength = 100
+	name := filepath.Base(path)
+	return strings.TrimSpace(strings.ToValidUTF8(name[:min(len(name), maxLength)], "_"))
+}

@@ -1,0 +1,105 @@
+package guard
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"guard/internal/rules"
+	"guard/internal/state"
+)
+
+// Verdict is a decision with the facts behind it.
+type Verdict struct {
+	rules.Decision
+	// Record is the key as the decision saw it, with the policy that was judged.
+	Record *rules.Record
+	Now    time.Time
+	// Ahead counts the waiters that come first.
+	Ahead int
+	// LockFile is set when that file's holder is what refuses the call.
+	LockFile string
+	// Nested is set when the caller runs inside one of the key's holders.
+	Nested bool
+
+	// next is the ticket of the waiter just ahead.
+	next string
+}
+
+// judge asks the rules on behalf of a ticket, or of a newcomer.
+func (l *ledger) judge(ticket string, mayPass bool) Verdict {
+	v := Verdict{Record: &l.Record, Now: l.now}
+	standing := rules.First
+	if v.next, v.Ahead = l.ahead(ticket); mayPass {
+		v.next = ""
+	} else if v.Ahead > 0 {
+		standing = rules.Behind
+	}
+	v.Decision = rules.Judge(l.Policy, &l.Record, standing, l.now)
+	return v
+}
+
+// RetryAfter is the time until the call is allowed, if that is known.
+func (v Verdict) RetryAfter() (time.Duration, bool) {
+	wait := v.RetryAt.Sub(v.Now)
+	if v.Quota.Per > 0 {
+		// Starts are stamped to the next millisecond, which must not show as an extra second.
+		wait = min(wait, v.Quota.Per)
+	}
+	return wait, !v.RetryAt.IsZero()
+}
+
+// Allowances is the state of each limit.
+func (v Verdict) Allowances() []rules.Allowance { return v.Record.Allowances(v.Record.Policy, v.Now) }
+
+// status judges a newcomer by the rules of the latest call, and counts only waiters that live.
+func (l *ledger) status() (Verdict, error) {
+	if l.damage != nil {
+		return Verdict{}, fmt.Errorf("%w; the key's next run sets it aside", l.damage)
+	}
+	if !l.stored() && !l.Occupied() {
+		return Verdict{}, ErrNoKey
+	}
+	l.Waiters = slices.DeleteFunc(l.Waiters, func(id string) bool { return !l.snapshot.Present(state.Run{ID: id}) })
+	return l.judge("", false), nil
+}
+
+// Status tells whether a key would run now. It waits for nothing and changes nothing.
+func (k Keys) Status(key string) (Verdict, error) {
+	l, err := k.read(key)
+	if err != nil {
+		return Verdict{}, err
+	}
+	return l.status()
+}
+
+// Each gives the status of every key, in no order. A record that cannot be read is only a warning.
+func (k Keys) Each(visit func(Verdict) error) error {
+	return k.Store.Each(state.Keys, func(snapshot state.Snapshot) error {
+		var verdict Verdict
+		l, err := openLedger(snapshot, "")
+		if err == nil {
+			verdict, err = l.status()
+		}
+		if err != nil {
+			k.Warn(err)
+			return nil
+		}
+		return visit(verdict)
+	})
+}
+
+// Preview judges a call as Run would, and changes nothing.
+func (k Keys) Preview(spec Spec, environ []string) (Verdict, error) {
+	l, err := k.read(spec.Key)
+	if err != nil {
+		return Verdict{}, err
+	}
+	if l.damage != nil {
+		k.Warn(l.damage)
+	}
+	g := newGate(k, spec, enclosingRuns(environ))
+	g.lock.probing = true
+	defer g.close()
+	return g.judge(l)
+}

@@ -1,0 +1,97 @@
+package proc
+
+import (
+	"os"
+	"strconv"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// firstPrivateFD is above the descriptors that shell scripts name.
+const firstPrivateFD = 10
+
+// descriptors are copies made for one fork.
+type descriptors []int
+
+func (d *descriptors) close() {
+	for _, fd := range *d {
+		_ = unix.Close(fd)
+	}
+}
+
+// inherit makes a copy that the child keeps, at a number that nothing else has.
+func (d *descriptors) inherit(file *os.File) error {
+	fd, err := unix.FcntlInt(file.Fd(), unix.F_DUPFD, firstPrivateFD)
+	if err == nil {
+		*d = append(*d, fd)
+	}
+	return err
+}
+
+// redirect makes a copy to become a standard stream. ForkExec may overwrite the number after the
+// highest one that it is given, so that one must not be a descriptor that the child inherits.
+func (d *descriptors) redirect(from uintptr) (uintptr, error) {
+	for lowest := firstPrivateFD; ; {
+		fd, err := unix.FcntlInt(from, unix.F_DUPFD_CLOEXEC, lowest)
+		if err != nil {
+			return 0, err
+		}
+		*d = append(*d, fd)
+		if flags, err := unix.FcntlInt(uintptr(fd+1), unix.F_GETFD, 0); err != nil || flags&unix.FD_CLOEXEC != 0 {
+			return uintptr(fd), nil
+		}
+		lowest = fd + 2
+	}
+}
+
+// SealDescriptors keeps what this process inherited from any process that it starts from now on.
+// A worker that held its caller's pipe or lock would keep the caller waiting.
+func SealDescriptors() {
+	entries, _ := os.ReadDir("/dev/fd")
+	for _, entry := range entries {
+		if fd, err := strconv.Atoi(entry.Name()); err == nil && fd > 2 {
+			syscall.CloseOnExec(fd)
+		}
+	}
+}
+
+// Stream writes straight to a descriptor. Through os.Stderr, a closed pipe would kill guard
+// before it had recorded the run.
+type Stream int
+
+// The standard streams.
+const (
+	Stdout Stream = 1
+	Stderr Stream = 2
+)
+
+func (s Stream) Write(data []byte) (done int, err error) {
+	for done < len(data) {
+		n, err := unix.Write(int(s), data[done:])
+		switch err {
+		case nil:
+			done += n
+		case unix.EAGAIN:
+			_, _ = unix.Poll([]unix.PollFd{{Fd: int32(s), Events: unix.POLLOUT}}, -1)
+		case unix.EINTR:
+		default:
+			return done, err
+		}
+	}
+	return done, nil
+}
+
+// InForeground reports whether the stream is a terminal that this process may write to unasked.
+func (s Stream) InForeground() bool {
+	group, err := unix.IoctlGetInt(int(s), unix.TIOCGPGRP)
+	return err == nil && int32(group) == int32(syscall.Getpgrp())
+}
+
+func hasTerminal() bool {
+	fd, err := unix.Open("/dev/tty", unix.O_RDONLY|unix.O_CLOEXEC|unix.O_NONBLOCK, 0)
+	if err == nil {
+		_ = unix.Close(fd)
+	}
+	return err == nil
+}

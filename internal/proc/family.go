@@ -1,0 +1,117 @@
+package proc
+
+import (
+	"os"
+	"syscall"
+
+	"guard/internal/pid"
+)
+
+// family tells a child's descendants from other processes. Both maps go from pid to start time.
+type family struct {
+	// spared are guard's other children: its companions, a daemon from an earlier step, or the tee
+	// that a shell started for "> >(tee log)" before it became guard.
+	spared map[int]uint64
+	// known were descendants when last seen, and stay so where orphans cannot be adopted.
+	known map[int]uint64
+}
+
+func (f *family) spare(processID int, start uint64) {
+	if f.spared == nil {
+		f.spared = map[int]uint64{}
+	}
+	f.spared[processID] = start
+}
+
+func (f *family) spareExisting() {
+	// Nearly always there are none, and one system call says so.
+	for {
+		reaped, err := syscall.Wait4(-1, nil, syscall.WNOHANG, nil)
+		if err != nil {
+			return
+		}
+		if reaped == 0 {
+			break
+		}
+	}
+	for _, process := range descend(pid.All(), func(p pid.Process) bool { return p.Parent == os.Getpid() }) {
+		f.spare(process.PID, process.Start)
+	}
+}
+
+func has(set map[int]uint64, process pid.Process) bool {
+	start, found := set[process.PID]
+	return found && start == process.Start
+}
+
+// descend returns the living processes that are roots, or descend from one.
+func descend(table []pid.Process, isRoot func(pid.Process) bool) []pid.Process {
+	children := map[int][]pid.Process{}
+	var found, living []pid.Process
+	for _, process := range table {
+		if isRoot(process) {
+			found = append(found, process)
+		} else {
+			children[process.Parent] = append(children[process.Parent], process)
+		}
+	}
+	for i := 0; i < len(found); i++ {
+		found = append(found, children[found[i].PID]...)
+		delete(children, found[i].PID)
+		if !found[i].Zombie {
+			living = append(living, found[i])
+		}
+	}
+	return living
+}
+
+// descendants lists the child and all that it started.
+func (c *Child) descendants() []pid.Process {
+	self := os.Getpid()
+	members := descend(pid.All(), func(p pid.Process) bool {
+		return p.Parent == self && !has(c.family.spared, p) || has(c.family.known, p) ||
+			p.Group == c.Identity.PID && !c.reaped
+	})
+	c.family.known = map[int]uint64{}
+	for _, process := range members {
+		c.family.known[process.PID] = process.Start
+	}
+	return members
+}
+
+// familyGone looks twice, since a process that forks and exits during one look escapes it.
+func (c *Child) familyGone() bool {
+	for range 2 {
+		if len(c.descendants()) > 0 {
+			return false
+		}
+	}
+	return true
+}
+
+// signalFamily sends each signal to every descendant, once.
+func (c *Child) signalFamily(signals ...syscall.Signal) {
+	members := c.descendants()
+	for _, sig := range signals {
+		// The group is signalled as one, which a fork under way cannot slip past.
+		grouped := !c.reaped && syscall.Kill(-c.Identity.PID, sig) == nil
+		reachedChild := grouped || c.reaped
+		for _, member := range members {
+			reachedChild = reachedChild || member.PID == c.Identity.PID
+			if now, err := pid.Lookup(member.PID); err == nil && now.Start == member.Start && (!grouped || now.Group != c.Identity.PID) {
+				_ = syscall.Kill(member.PID, sig)
+			}
+		}
+		if !reachedChild {
+			// The process table hides it, as it may a set-uid program.
+			_ = syscall.Kill(c.Identity.PID, sig)
+		}
+	}
+}
+
+// SignalOrphan signals a command whose guard has died, with its group, if it is provably still that command.
+func SignalOrphan(command pid.Identity, sig syscall.Signal) {
+	if command.Liveness() == pid.Alive && syscall.Kill(-command.PID, sig) != nil {
+		_ = syscall.Kill(command.PID, sig)
+	}
+}

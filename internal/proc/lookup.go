@@ -1,0 +1,148 @@
+// Package proc runs a child process so that it cannot tell guard is there:
+// lookup, descriptors, signals, the terminal and timeouts.
+package proc
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// The statuses that shells give a command that cannot be started.
+const (
+	NotExecutable = 126
+	NotFound      = 127
+)
+
+const shell = "/bin/sh"
+
+// defaultPath is what execvp searches when PATH is unset.
+const defaultPath = "/bin:/usr/bin"
+
+// Program is a command whose executable has been found.
+type Program struct {
+	Path string
+	Args []string
+}
+
+// StartError is a command that could not be started.
+type StartError struct {
+	Name  string
+	Cause string
+	// Status is NotExecutable or NotFound.
+	Status int
+}
+
+func (e *StartError) Error() string { return fmt.Sprintf("cannot run %q: %s", e.Name, e.Cause) }
+
+// Find looks a command up as execvp does, which exec.LookPath does not.
+func Find(args []string) (Program, error) {
+	name := args[0]
+	path, err := name, error(nil)
+	if strings.Contains(name, "/") {
+		err = checkExecutable(name)
+	} else {
+		path, err = search(name)
+	}
+	if err != nil {
+		return Program{}, err
+	}
+	if interpreter, argument := readShebang(path); endsInReturn(interpreter, argument) {
+		return Program{}, &StartError{name, "it has Windows (CRLF) line ends; convert it with dos2unix", NotFound}
+	}
+	return Program{Path: path, Args: args}, nil
+}
+
+func search(name string) (string, error) {
+	dirs, isSet := os.LookupEnv("PATH")
+	if !isSet {
+		dirs = defaultPath
+	}
+	failure := &StartError{name, "not found in PATH (" + dirs + ")", NotFound}
+	if name == "" {
+		return "", failure
+	}
+	for dir := range strings.SplitSeq(dirs, ":") {
+		if dir == "" {
+			dir = "."
+		}
+		path := dir + "/" + name
+		err := executable(path)
+		if err == nil {
+			return path, nil
+		}
+		if failure.Status == NotFound && (errors.Is(err, unix.EACCES) || errors.Is(err, unix.EISDIR)) {
+			failure = startError(path, err)
+		}
+	}
+	return "", failure
+}
+
+func checkExecutable(path string) error {
+	if err := executable(path); err != nil {
+		return startError(path, err)
+	}
+	return nil
+}
+
+func executable(path string) error {
+	var stat unix.Stat_t
+	if err := unix.Stat(path, &stat); err != nil {
+		return err
+	}
+	switch stat.Mode & unix.S_IFMT {
+	case unix.S_IFREG:
+		return unix.Access(path, unix.X_OK)
+	case unix.S_IFDIR:
+		return unix.EISDIR
+	}
+	return unix.EACCES
+}
+
+// startError names the real cause, where the kernel's error would blame the wrong file.
+func startError(path string, err error) *StartError {
+	failure := &StartError{path, err.Error(), NotExecutable}
+	interpreter, _ := readShebang(path)
+	switch usable := executable(path) == nil; {
+	case usable && interpreter != "" && executable(interpreter) != nil:
+		failure.Cause = fmt.Sprintf("its interpreter %q is missing or not executable; mend the #! line", interpreter)
+	case usable && errors.Is(err, unix.ENOENT):
+		failure.Cause = "its interpreter or loader is missing; it may be built for another system"
+	case !usable && errors.Is(err, unix.EACCES) && unix.Access(path, unix.F_OK) == nil:
+		failure.Cause = "permission denied; it is not executable (chmod +x)"
+	}
+	if errors.Is(err, unix.ENOENT) {
+		failure.Status = NotFound
+	}
+	return failure
+}
+
+// readShebang splits a script's #! line as the kernel does, keeping any carriage return.
+func readShebang(path string) (interpreter, argument string) {
+	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_CLOEXEC|unix.O_NONBLOCK, 0)
+	if err != nil {
+		return "", ""
+	}
+	defer unix.Close(fd)
+	var head [256]byte
+	n, _ := unix.Pread(fd, head[:], 0)
+	line, isScript := bytes.CutPrefix(head[:max(n, 0)], []byte("#!"))
+	if !isScript {
+		return "", ""
+	}
+	line, _, _ = bytes.Cut(line, []byte("\n"))
+	words := strings.Trim(strings.ReplaceAll(string(line), "\t", " "), " ")
+	interpreter, argument, _ = strings.Cut(words, " ")
+	return interpreter, strings.TrimLeft(argument, " ")
+}
+
+// endsInReturn spots a #! line that is sure to fail. Others are left alone: "perl -w\r" works.
+func endsInReturn(interpreter, argument string) bool {
+	isStrict := strings.HasSuffix(interpreter, "sh") ||
+		strings.HasSuffix(interpreter, "/env") && !strings.HasPrefix(argument, "-")
+	return strings.HasSuffix(interpreter, "\r") || isStrict && strings.HasSuffix(argument, "\r")
+}

@@ -1,0 +1,71 @@
+package proc
+
+import (
+	"os"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/mattn/go-shellwords"
+)
+
+// shellWords are the keywords and built-ins of dash, bash and busybox, any of which /bin/sh may be.
+// Some also exist as programs that behave differently, such as echo.
+const shellWords = " . : alias bg bind break builtin caller case cd chdir command compgen complete compopt" +
+	" continue coproc declare dirs disown do done echo elif else enable esac eval exec exit export false fc fg" +
+	" fi for function getopts hash help history if in jobs kill let local logout mapfile newgrp popd printf" +
+	" pushd pwd read readarray readonly return select set shift shopt source suspend test then time times" +
+	" trap true type typeset ulimit umask unalias unset until wait while "
+
+// Split turns a command string into arguments that do what /bin/sh would do with it.
+// Plain words and quotes need no shell; anything else goes to one whole.
+func Split(script string) []string {
+	if words, ok := splitPlain(script); ok {
+		return words
+	}
+	if strings.HasPrefix(script, "-") || strings.HasPrefix(script, "+") {
+		return []string{shell, "-c", "--", script}
+	}
+	return []string{shell, "-c", script}
+}
+
+func splitPlain(script string) ([]string, bool) {
+	// Without PATH, a shell searches more directories than execvp.
+	if _, hasPath := os.LookupEnv("PATH"); !hasPath || !isPlain(script) {
+		return nil, false
+	}
+	parser := &shellwords.Parser{}
+	words, err := parser.Parse(script)
+	if err != nil || parser.Position != -1 || len(words) == 0 {
+		return nil, false
+	}
+	if words[0] == "" || strings.ContainsAny(words[0], "=%") || strings.Contains(shellWords, " "+words[0]+" ") {
+		return nil, false
+	}
+	return words, true
+}
+
+// isPlain accepts only the characters that go-shellwords and the shell read alike.
+func isPlain(script string) bool {
+	var quote rune
+	for _, r := range script {
+		switch {
+		case r == utf8.RuneError:
+			return false
+		case quote != 0 && r == quote:
+			quote = 0
+		case quote == '"' && strings.ContainsRune("$`\\", r):
+			return false
+		case quote != 0:
+		case r == '\'' || r == '"':
+			quote = r
+		case !isPlainRune(r):
+			return false
+		}
+	}
+	return quote == 0
+}
+
+func isPlainRune(r rune) bool {
+	return r >= utf8.RuneSelf || 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9' ||
+		strings.ContainsRune(" \t_-+./:,@%=", r)
+}

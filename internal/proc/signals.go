@@ -1,0 +1,78 @@
+package proc
+
+import (
+	"os"
+	"os/signal"
+	"slices"
+	"sync"
+	"syscall"
+)
+
+// interrupts ask a process to end. Without a terminal, they are forwarded to the command's whole group.
+var interrupts = [...]syscall.Signal{syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM}
+
+var userSignals = [...]syscall.Signal{syscall.SIGUSR1, syscall.SIGUSR2}
+
+// rareSignals are subscribed to only once a command has settled, as each costs start-up time.
+var rareSignals = [...]syscall.Signal{syscall.SIGALRM, syscall.SIGABRT, syscall.SIGWINCH}
+
+// Signals is guard's subscription to the signals that it passes on.
+type Signals struct {
+	received chan os.Signal
+	ready    chan struct{}
+	rare     sync.Once
+}
+
+// Listen subscribes in the background, so that the caller can get on with admission.
+func Listen() *Signals {
+	s := &Signals{received: make(chan os.Signal, 32), ready: make(chan struct{})}
+	go func() {
+		s.subscribe(slices.Concat(interrupts[:], userSignals[:]))
+		close(s.ready)
+	}()
+	return s
+}
+
+func (s *Signals) subscribe(signals []syscall.Signal) {
+	for _, sig := range signals {
+		// Subscribing to an ignored signal would un-ignore it for the command, and break nohup.
+		if !signal.Ignored(sig) {
+			signal.Notify(s.received, sig)
+		}
+	}
+}
+
+// Received delivers the signals.
+func (s *Signals) Received() <-chan os.Signal {
+	<-s.ready
+	return s.received
+}
+
+// Pending takes the signals that have arrived, and returns one that would end a process, or 0.
+func (s *Signals) Pending() (fatal syscall.Signal) {
+	for {
+		select {
+		case sig := <-s.Received():
+			fatal = max(fatal, Fatal(sig))
+		default:
+			return fatal
+		}
+	}
+}
+
+// Fatal returns the signal if its default action ends a process, and 0 if not.
+func Fatal(sig os.Signal) syscall.Signal {
+	if number, ok := sig.(syscall.Signal); ok && number != syscall.SIGWINCH {
+		return number
+	}
+	return 0
+}
+
+func isInterrupt(sig syscall.Signal) bool { return slices.Contains(interrupts[:], sig) }
+
+// Die ends this process by a signal, as the command ended, with no core file and no traceback.
+// It returns only where the signal cannot end it, as for process 1.
+func Die(sig syscall.Signal) {
+	_ = syscall.Setrlimit(syscall.RLIMIT_CORE, &syscall.Rlimit{})
+	raise(sig)
+}

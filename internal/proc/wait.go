@@ -1,0 +1,146 @@
+package proc
+
+import (
+	"errors"
+	"syscall"
+	"time"
+)
+
+// SettleTime is how long a command runs before guard does the work that a brief one never needs.
+const SettleTime = 3 * time.Millisecond
+
+// Descendants are looked for again after this long, doubling, while they are being stopped.
+const (
+	firstRescan = 2 * time.Millisecond
+	lastRescan  = 100 * time.Millisecond
+)
+
+// Limits are the reasons to stop a child, with all its descendants.
+type Limits struct {
+	// Timeout is not applied if it is zero.
+	Timeout time.Duration
+	// KillAfter is the time between TERM and KILL.
+	KillAfter time.Duration
+	// Cancel stops the child.
+	Cancel <-chan struct{}
+	// Lost stops the child, and delivers the time by which it must be dead.
+	Lost <-chan time.Time
+}
+
+// Exit is how a child ended.
+type Exit struct {
+	// Status is the child's exit status, or 128 plus Signal.
+	Status int
+	// Signal is the one that killed it, if any.
+	Signal syscall.Signal
+	// Interrupt is a signal by which someone asked for the end, whatever the child made of it.
+	Interrupt syscall.Signal
+	// TimedOut, Cancelled and Lost say which limits were met.
+	TimedOut, Cancelled, Lost bool
+}
+
+// Wait forwards signals until the child ends and, if it had to be stopped, until its descendants have too.
+func (c *Child) Wait(limits Limits) (exit Exit) {
+	defer c.dismissCompanions()
+	ended := make(chan syscall.WaitStatus, 1)
+	go func() { ended <- c.reap() }()
+
+	settled := time.After(SettleTime)
+	var timeout, rescan <-chan time.Time
+	if limits.Timeout > 0 {
+		timeout = time.After(limits.Timeout)
+	}
+	var killAt time.Time
+	stop := func(grace time.Duration) {
+		if at := time.Now().Add(grace); killAt.IsZero() {
+			killAt = at
+			c.signalFamily(syscall.SIGTERM, syscall.SIGCONT)
+		} else if at.Before(killAt) {
+			killAt = at
+		}
+	}
+	for pause := firstRescan; ; {
+		select {
+		case status := <-ended:
+			c.reaped, exit.Status = true, status.ExitStatus()
+			if status.Signaled() {
+				exit.Signal, exit.Status = status.Signal(), 128+int(status.Signal())
+			}
+		case received := <-c.setup.Signals.Received():
+			sig, _ := received.(syscall.Signal)
+			if isInterrupt(sig) {
+				exit.Interrupt = sig
+			}
+			c.forward(sig)
+		case <-settled:
+			c.settle()
+		case <-timeout:
+			exit.TimedOut = true
+			stop(limits.KillAfter)
+		case <-limits.Cancel:
+			exit.Cancelled, limits.Cancel = true, nil
+			stop(limits.KillAfter)
+		case deadline := <-limits.Lost:
+			exit.Lost = true
+			stop(min(limits.KillAfter, time.Until(deadline)))
+		case <-rescan:
+		}
+		if c.reaped && (killAt.IsZero() || c.familyGone()) {
+			return exit
+		}
+		if killAt.IsZero() {
+			continue
+		}
+		pause = min(2*pause, lastRescan)
+		if left := time.Until(killAt); left > 0 {
+			rescan = time.After(min(pause, left))
+		} else {
+			c.signalFamily(syscall.SIGKILL)
+			rescan = time.After(pause)
+		}
+	}
+}
+
+// reap waits for the child. Having adopted orphans, guard must collect those too.
+func (c *Child) reap() syscall.WaitStatus {
+	target := c.Identity.PID
+	if c.setup.Stoppable {
+		target = -1
+	}
+	for {
+		var status syscall.WaitStatus
+		reaped, err := syscall.Wait4(target, &status, 0, nil)
+		if reaped == c.Identity.PID {
+			return status
+		}
+		if err != nil && !errors.Is(err, syscall.EINTR) {
+			// The status is lost, which must not pass for success.
+			return syscall.WaitStatus(syscall.SIGKILL)
+		}
+	}
+}
+
+func (c *Child) settle() {
+	signals := c.setup.Signals
+	signals.rare.Do(func() { go signals.subscribe(rareSignals[:]) })
+	if c.setup.Tethered && c.ownGroup {
+		c.startTether()
+	}
+}
+
+// forward passes a signal on, unless the child has had its own copy.
+func (c *Child) forward(sig syscall.Signal) {
+	if c.reaped {
+		return
+	}
+	target := c.Identity.PID
+	group, _ := syscall.Getpgid(target)
+	switch {
+	case !c.ownGroup && c.wasSentToGroup(sig) && group == syscall.Getpgrp():
+		return
+	case group == target && isInterrupt(sig):
+		// A shell that dies of the signal would leave its pipeline running with no slot.
+		target = -target
+	}
+	_ = syscall.Kill(target, sig)
+}

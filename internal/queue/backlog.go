@@ -1,0 +1,144 @@
+package queue
+
+import (
+	"encoding/json"
+	"errors"
+	"slices"
+	"time"
+
+	"guard/internal/state"
+)
+
+// backlogLength is how many of a key's latest jobs a replacement can reach.
+const backlogLength = 100
+
+// backlog lists the latest jobs of one key, so that they can be replaced without a search.
+// Its updates put racing replacements in one order, so exactly one of them survives.
+type backlog struct {
+	Version   int            `json:"version"`
+	Key       string         `json:"key"`
+	Jobs      []backlogEntry `json:"jobs"`
+	UpdatedAt time.Time      `json:"updated_at"`
+	LastDue   time.Time      `json:"last_due"`
+}
+
+type backlogEntry struct {
+	ID       string `json:"id"`
+	Deferred bool   `json:"deferred,omitempty"`
+}
+
+func (b *backlog) FormatVersion() int { return b.Version }
+
+func (b *backlog) Validate() error { return nil }
+
+func backlogRef(key string) state.Ref { return state.Ref{Kind: state.Backlogs, Name: key} }
+
+// decodeBacklog takes a missing or damaged list for an empty one.
+func decodeBacklog(snapshot state.Snapshot) (*backlog, error) {
+	list := &backlog{}
+	if err := state.Decode(snapshot, list); errors.Is(err, state.ErrDamaged) {
+		return &backlog{Version: state.Version}, nil
+	} else if err != nil {
+		return nil, err
+	}
+	return list, nil
+}
+
+func (b *backlog) store(now time.Time) (change state.Change, err error) {
+	change.Keep = b.LastDue.Add(Retention).Sub(now)
+	if change.Delete = change.Keep <= 0; !change.Delete {
+		change.Data, err = json.Marshal(b)
+	}
+	return change, err
+}
+
+func reviewBacklog(snapshot state.Snapshot) (state.Change, error) {
+	list, err := decodeBacklog(snapshot)
+	if err != nil {
+		return state.Change{}, err
+	}
+	return list.store(snapshot.Now)
+}
+
+// File notes a new job under its key, and withdraws those that it supersedes: all that are pending
+// if it replaces, and the deferred ones if it is deferred. The new job is already stored, so a crash
+// here can leave two jobs but never none.
+func (q Queue) File(job *Job, replace bool) (replaced []string, err error) {
+	order := &job.Order
+	var superseded []backlogEntry
+	_, err = q.Store.Update(backlogRef(order.Spec.Key), func(snapshot state.Snapshot) (state.Change, error) {
+		list, err := decodeBacklog(snapshot)
+		if err != nil {
+			return state.Change{}, err
+		}
+		superseded = nil
+		list.Jobs = slices.DeleteFunc(list.Jobs, func(entry backlogEntry) bool {
+			goes := replace || order.Deferred && entry.Deferred
+			if goes {
+				superseded = append(superseded, entry)
+			}
+			return goes
+		})
+		list.Jobs = append(list.Jobs[max(0, len(list.Jobs)+1-backlogLength):], backlogEntry{order.ID, order.Deferred})
+		list.Key, list.UpdatedAt = order.Spec.Key, order.CreatedAt
+		if order.DueAt.After(list.LastDue) {
+			list.LastDue = order.DueAt
+		}
+		change, err := list.store(snapshot.Now)
+		change.Durable = replace || order.Deferred
+		return change, err
+	})
+	if err != nil {
+		return nil, err
+	}
+	for _, entry := range superseded {
+		withdrawn, withdrawErr := q.supersede(entry.ID, "replaced by job "+order.ID, time.Time{})
+		if err = errors.Join(err, withdrawErr); withdrawn {
+			replaced = append(replaced, entry.ID)
+		}
+	}
+	return replaced, err
+}
+
+// DropDeferred withdraws what a key deferred before a call that was allowed at that time.
+// The older command would otherwise run after the newer one.
+func (q Queue) DropDeferred(key string, before time.Time) error {
+	snapshot, err := q.Store.Read(backlogRef(key))
+	if err != nil {
+		return err
+	}
+	list, err := decodeBacklog(snapshot)
+	if err != nil {
+		return err
+	}
+	for _, entry := range list.Jobs {
+		if !entry.Deferred {
+			continue
+		}
+		if withdrawn, err := q.supersede(entry.ID, "replaced by a call that was allowed", before); err != nil {
+			return err
+		} else if withdrawn {
+			_, _ = q.WakeWorkers()
+		}
+	}
+	return nil
+}
+
+// supersede withdraws a job if it is pending, and older than before where that is given.
+// A deferred job leaves no record, as a flood of calls would leave a flood of them.
+func (q Queue) supersede(id, note string, before time.Time) (withdrawn bool, err error) {
+	_, err = q.Store.Update(jobRef(id), func(snapshot state.Snapshot) (state.Change, error) {
+		job, err := decodeJob(snapshot, id)
+		withdrawn = err == nil && job.State == Pending && (before.IsZero() || job.Order.CreatedAt.Before(before))
+		if !withdrawn {
+			return state.Change{}, nil
+		}
+		job.end(Cancelled, note, snapshot.Now)
+		change, err := job.store(snapshot.Now)
+		if job.Order.Deferred && len(snapshot.Holders()) == 0 {
+			change.Data, change.Delete = nil, true
+		}
+		return change, err
+	})
+	return withdrawn && err == nil, err
+}

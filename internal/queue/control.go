@@ -1,0 +1,83 @@
+package queue
+
+import (
+	"context"
+	"syscall"
+	"time"
+
+	"guard/internal/guard"
+	"guard/internal/pid"
+	"guard/internal/proc"
+	"guard/internal/state"
+)
+
+// A pending job has no presence to watch, so it is looked at again: often near its time, seldom before and long after.
+const (
+	soonestLook = 10 * time.Millisecond
+	latestLook  = 500 * time.Millisecond
+)
+
+// Wait blocks until a job has ended, or ctx has.
+func (q Queue) Wait(ctx context.Context, id string) (*Job, error) {
+	for {
+		job, snapshot, err := q.inspect(id)
+		if err != nil || job.State.Ended() || ctx.Err() != nil {
+			return job, err
+		}
+		if job.State == Running {
+			q.Store.Watch(ctx, jobRef(id), job.Run)
+			continue
+		}
+		distance := job.Order.DueAt.Sub(snapshot.Now).Abs()
+		guard.Sleep(ctx, min(max(distance, soonestLook), latestLook))
+	}
+}
+
+// Cancel withdraws a pending job, or stops a running one and waits for its end.
+func (q Queue) Cancel(id string) (*Job, error) {
+	job, err := q.update(id, func(job *Job, now time.Time) bool {
+		if job.State.Ended() {
+			return false
+		}
+		if job.Cancelling = true; job.State == Pending {
+			job.end(Cancelled, "", now)
+		}
+		return true
+	})
+	if err != nil {
+		return nil, err
+	}
+	if job.State != Running {
+		// The job is cancelled whether or not a worker hears of it now.
+		_, _ = q.WakeWorkers()
+		return job, nil
+	}
+	if err := q.Store.Ring(jobRef(id), job.Run.ID); err != nil {
+		return nil, err
+	}
+	q.stopOrphan(job)
+	return q.Wait(context.Background(), id)
+}
+
+// stopOrphan does a dead runner's part of a cancellation.
+func (q Queue) stopOrphan(job *Job) {
+	if job.Run.Guard.Liveness() != pid.Dead {
+		return
+	}
+	snapshot, err := q.Store.Read(jobRef(job.Order.ID))
+	if err != nil {
+		return
+	}
+	signal := func(runs []state.Run, sig syscall.Signal) {
+		for _, run := range runs {
+			proc.SignalOrphan(run.Command, sig)
+		}
+	}
+	runs := snapshot.Holders()
+	signal(runs, syscall.SIGTERM)
+	signal(runs, syscall.SIGCONT)
+	grace, cancel := context.WithTimeout(context.Background(), job.Order.Spec.KillAfter)
+	defer cancel()
+	_, _ = q.Wait(grace, job.Order.ID)
+	signal(runs, syscall.SIGKILL)
+}
