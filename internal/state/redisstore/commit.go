@@ -16,6 +16,9 @@ const (
 	statusForgotten = "forgotten"
 )
 
+// commitWindow is how long after its snapshot a commit is valid. It is over before any retrying is.
+const commitWindow = noticeWithin - 2*shortestAttempt
+
 // commit is a change on its way to the server. Every copy that is sent bears the same token, and the
 // server keeps a receipt for it, so the change is applied once however many replies are lost.
 type commit struct {
@@ -69,7 +72,7 @@ func isConditional(c state.Change) bool {
 func isZero(c state.Change) bool { return !isConditional(c) && len(c.Events) == 0 }
 
 func (s *Store) newCommit(name string, base version, change state.Change) *commit {
-	deadline := base.Now.Add(noticeWithin - 2*shortestAttempt)
+	deadline := base.Now.Add(commitWindow)
 	wire := wireChange{
 		Token:       state.NewRunID(),
 		Conditional: isConditional(change),
@@ -146,12 +149,13 @@ func (s *Store) conclude(c *commit) error {
 	for _, left := range s.ownLeases(key, c.change.Leave) {
 		left.end()
 	}
-	if run := c.change.Enter; run != nil {
-		l := s.hold(leaseName{key, run.ID}, c.request.sentAt)
-		if fields[1] == "" {
-			l.lose(0)
-		}
-		c.presence = l
+	if c.change.Enter == nil {
+		return nil
 	}
+	if fields[1] == "" {
+		// The slot may be another's by now, so the caller must not start.
+		return fmt.Errorf("%w: the lease on %s ran out before Redis could confirm it", state.ErrUnavailable, key)
+	}
+	c.presence = s.hold(leaseName{key, c.change.Enter.ID}, c.request.sentAt)
 	return nil
 }

@@ -31,6 +31,8 @@ type request struct {
 	sentAt time.Duration
 	// inDoubt is set when an attempt got no reply, and so may have been carried out.
 	inDoubt bool
+	// outage is the last failure that held up the exchange.
+	outage error
 
 	answered bool
 	reply    rueidis.RedisResult
@@ -66,28 +68,36 @@ func (r *request) strings() ([]string, error) {
 // exchange gets every request answered, in one pipeline for each server.
 func (s *Store) exchange(patience time.Duration, requests ...*request) error {
 	return s.retry(patience, func(silence func() time.Duration) error {
-		if err := s.router.prepare(silence()); err != nil {
-			return err
+		err := s.sendUnanswered(requests, silence)
+		for _, r := range requests {
+			r.outage = cmp.Or(err, r.outage)
 		}
-		for range maxRedirections {
-			batches := map[string][]*request{}
-			for _, r := range requests {
-				if !r.answered {
-					address := cmp.Or(r.pinnedTo, r.askAt, s.router.addressOf(r.key))
-					batches[address] = append(batches[address], r)
-				}
-			}
-			for address, batch := range batches {
-				if err := s.sendBatch(address, batch, silence); err != nil {
-					return err
-				}
-			}
-			if !slices.ContainsFunc(requests, func(r *request) bool { return !r.answered }) {
-				return nil
-			}
-		}
-		return errRedirectionLoop
+		return err
 	})
+}
+
+func (s *Store) sendUnanswered(requests []*request, silence func() time.Duration) error {
+	if err := s.router.prepare(silence()); err != nil {
+		return err
+	}
+	for range maxRedirections {
+		batches := map[string][]*request{}
+		for _, r := range requests {
+			if !r.answered {
+				address := cmp.Or(r.pinnedTo, r.askAt, s.router.addressOf(r.key))
+				batches[address] = append(batches[address], r)
+			}
+		}
+		for address, batch := range batches {
+			if err := s.sendBatch(address, batch, silence); err != nil {
+				return err
+			}
+		}
+		if !slices.ContainsFunc(requests, func(r *request) bool { return !r.answered }) {
+			return nil
+		}
+	}
+	return errRedirectionLoop
 }
 
 func (s *Store) sendBatch(address string, batch []*request, silence func() time.Duration) error {

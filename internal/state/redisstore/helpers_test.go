@@ -2,6 +2,7 @@ package redisstore
 
 import (
 	"errors"
+	"flag"
 	"fmt"
 	"strings"
 	"testing"
@@ -26,6 +27,12 @@ const (
 )
 
 var k = state.Ref{Kind: state.Keys, Name: "k"}
+
+// TestMain runs more tests at once than there are cores, as most of them wait for a server.
+func TestMain(m *testing.M) {
+	_ = flag.Set("test.parallel", "8")
+	m.Run()
+}
 
 func must(t *testing.T, err error) {
 	t.Helper()

@@ -14,7 +14,7 @@ const (
 	maxBackoff = 400 * time.Millisecond
 	// contentionLimit ends an update that quicker hosts never let through.
 	contentionLimit = time.Minute
-	// maxLate ends an update whose commits all take too long to arrive.
+	// maxLate ends an update whose commits all take too long to reach a healthy server.
 	maxLate = 3
 )
 
@@ -93,8 +93,9 @@ func (s *Store) Update(ref state.Ref, edit state.Edit) (state.Presence, error) {
 
 // updateFrom edits and commits until one commit is applied. The name is the record's, for the agenda.
 func (s *Store) updateFrom(name string, current version, edit state.Edit) (state.Presence, error) {
-	started, late := time.Now(), 0
-	for conflicts := 0; time.Since(started) < contentionLimit; conflicts++ {
+	started := time.Now()
+	late := lateness{since: started}
+	for conflicts := 0; time.Since(started) < max(contentionLimit, 2*s.lease); conflicts++ {
 		change, err := edit(current.Snapshot)
 		if err != nil || isZero(change) {
 			return nil, err
@@ -106,10 +107,8 @@ func (s *Store) updateFrom(name string, current version, edit state.Edit) (state
 		if c.status == statusApplied {
 			return c.presence, nil
 		}
-		if c.status != statusConflict {
-			if late++; late == maxLate {
-				return nil, fmt.Errorf("%w: changes to %s take over %v to reach Redis", state.ErrUnavailable, current.Place, noticeWithin)
-			}
+		if err := late.note(c, s.patience()); err != nil {
+			return nil, fmt.Errorf("%w: %w", state.ErrUnavailable, err)
 		}
 		if current, err = parseVersion(c.request); err != nil {
 			return nil, err
@@ -123,7 +122,29 @@ func (s *Store) updateFrom(name string, current version, edit state.Edit) (state
 			}
 		}
 	}
-	return nil, fmt.Errorf("other callers kept changing %s for %v", current.Place, contentionLimit)
+	return nil, fmt.Errorf("other callers kept changing %s for %v", current.Place, time.Since(started).Round(time.Second))
+}
+
+// lateness follows a series of commits that missed their deadlines. A server that reads but will not
+// write answers each of them in the end, and would otherwise be retried for ever.
+type lateness struct {
+	since       time.Time
+	unexplained int
+}
+
+// note takes a commit that was not applied, and returns the reason to give up, if it is time to.
+func (l *lateness) note(c *commit, patience time.Duration) error {
+	switch {
+	case c.status == statusConflict:
+		*l = lateness{since: time.Now()}
+	case c.request.outage == nil:
+		if l.unexplained++; l.unexplained == maxLate {
+			return fmt.Errorf("changes to %s take over %v to reach Redis", c.request.key, commitWindow)
+		}
+	case time.Since(l.since) > patience-noticeWithin/2:
+		return c.request.outage
+	}
+	return nil
 }
 
 // Sweep does nothing, as records expire by themselves.

@@ -114,7 +114,9 @@ type subscription struct {
 	key    string
 	link   *link
 	cancel context.CancelFunc
-	ended  chan error
+	// err is set when ended closes.
+	ended chan struct{}
+	err   error
 }
 
 // subscribe returns once the server has confirmed. Messages notify heard until ctx ends or the link breaks.
@@ -127,7 +129,7 @@ func (s *Store) subscribe(ctx context.Context, key, channel string, heard chan<-
 		if err != nil {
 			return err
 		}
-		sub = &subscription{key: key, link: l, ended: make(chan error, 1)}
+		sub = &subscription{key: key, link: l, ended: make(chan struct{})}
 		if err := l.unlessSilent(silence(), func() error { return sub.start(ctx, channel, heard) }); err != nil {
 			return &fault{l.address, err}
 		}
@@ -151,7 +153,8 @@ func (sub *subscription) start(ctx context.Context, channel string, heard chan<-
 			// Another watcher of the same run has unsubscribed, for both.
 			err = rueidis.ErrClosing
 		}
-		sub.ended <- err
+		sub.err = err
+		close(sub.ended)
 		if errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
 			client.Do(context.Background(), client.B().Unsubscribe().Channel(channel).Build())
 		}
@@ -159,8 +162,8 @@ func (sub *subscription) start(ctx context.Context, channel string, heard chan<-
 	select {
 	case <-confirmed:
 		return nil
-	case err := <-sub.ended:
-		return err
+	case <-sub.ended:
+		return sub.err
 	}
 }
 

@@ -1,0 +1,74 @@
+package redisstore
+
+import (
+	"testing"
+
+	"guard/internal/state"
+	"guard/internal/testkit/redistest"
+)
+
+// steady keeps a cluster up on a busy machine, where no failover is wanted.
+var steady = redistest.Options{Config: []string{"cluster-node-timeout 15000"}}
+
+func TestSlotsAgreeWithTheServer(t *testing.T) {
+	t.Parallel()
+	node := redistest.NewServer(t, redistest.Options{Config: []string{"cluster-enabled yes"}})
+	for _, key := range []string{"", "a", kKey, "a{}b{c}", "a{{b}}", "a{b", "\xff\x00é", "guard:{queue}:agenda"} {
+		if got, want := slotOf(key), do(t, node, "CLUSTER", "KEYSLOT", key); int64(got) != want {
+			t.Errorf("slotOf(%q) = %d, want %d", key, got, want)
+		}
+	}
+}
+
+func TestSlotMigration(t *testing.T) {
+	t.Parallel()
+	cluster := redistest.NewCluster(t, steady)
+	url := asGuard(t, cluster.URL(), cluster.Nodes...)
+	s, other := open(t, url, shortLease), open(t, url, longLease)
+	run, presence := enter(t, s)
+	returned := watch(t, other, run)
+
+	finish, err := cluster.Migrate(kKey)
+	must(t, err)
+	update(t, other, increment)
+	awaitRenewal(t, presence, 0)
+	must(t, finish())
+	update(t, other, increment)
+	awaitRenewal(t, presence, 0)
+
+	var counts []int
+	must(t, other.Each(state.Keys, func(snapshot state.Snapshot) error {
+		counts = append(counts, countIn(snapshot))
+		return nil
+	}))
+	if len(counts) != 1 || counts[0] != 3 {
+		t.Errorf("the records count %v, want one of 3", counts)
+	}
+	leave(t, s, run)
+	receive(t, "Watch", returned)
+}
+
+func TestClusterFailover(t *testing.T) {
+	t.Parallel()
+	cluster := redistest.NewCluster(t, redistest.Options{})
+	_, node, err := cluster.Locate(kKey)
+	must(t, err)
+	failover, err := cluster.AddReplica(node)
+	must(t, err)
+	// The only node that the URL names is the one that dies.
+	survive(t, cluster.Nodes[node].URL(), failoverLease, failover)
+}
+
+func TestClusterAddresses(t *testing.T) {
+	t.Parallel()
+	cluster := redistest.NewCluster(t, steady)
+	wantMistake(t, try(t, Options{URL: cluster.URL() + "/1"}), "cluster mode")
+	for _, node := range cluster.Nodes {
+		must(t, try(t, Options{URL: node.URL()}))
+	}
+	_, owner, err := cluster.Locate(kKey)
+	must(t, err)
+	frozen, live := cluster.Nodes[(owner+1)%3], cluster.Nodes[(owner+2)%3]
+	frozen.Freeze()
+	wantCount(t, open(t, frozen.URL()+"?addr="+live.Address(), longLease), 3)
+}
