@@ -145,7 +145,8 @@ func (p *place) watchUntilGone(ref state.Ref, run state.Run) <-chan struct{} {
 	go func() {
 		for p.Context().Err() == nil {
 			p.theirs.Watch(p.Context(), ref, run)
-			if snapshot, err := p.theirs.Read(ref); err == nil && !snapshot.Present(run) {
+			// Only the id is asked about, as the process that stands for a holder's guard lives on.
+			if snapshot, err := p.theirs.Read(ref); err == nil && !snapshot.Present(state.Run{ID: run.ID}) {
 				close(gone)
 				return
 			}

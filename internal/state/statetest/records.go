@@ -148,12 +148,19 @@ func clockAdvances(p *place) {
 	})
 }
 
-const shortKeep = 100 * time.Millisecond
+const (
+	shortKeep = 100 * time.Millisecond
+	// stillNeeded marks a record for a sweep to write again: a store may offer one when an earlier Keep runs out.
+	stillNeeded = 99
+)
 
 // sweptAway sweeps as guard does, dropping what nobody holds, and reports whether the record is gone.
 func (p *place) sweptAway(ref state.Ref) bool {
 	p.must(p.theirs.Sweep(ref.Kind, func(snapshot state.Snapshot) (state.Change, error) {
-		if len(snapshot.Holders()) > 0 {
+		switch {
+		case numberIn(snapshot.Data) == stillNeeded:
+			return write(stillNeeded), nil
+		case len(snapshot.Holders()) > 0:
 			return state.Change{Data: snapshot.Data, Keep: shortKeep}, nil
 		}
 		return state.Change{Delete: true}, nil
@@ -183,7 +190,7 @@ func expiry(p *place) {
 
 func keepIsRenewed(p *place) {
 	p.apply(key("lengthened"), state.Change{Data: numbered(1), Keep: shortKeep})
-	p.apply(key("lengthened"), write(2))
+	p.apply(key("lengthened"), write(stillNeeded))
 	p.outlast()
-	p.wantAll(state.Keys, 2)
+	p.wantAll(state.Keys, stillNeeded)
 }
