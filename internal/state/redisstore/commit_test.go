@@ -284,4 +284,9 @@ func TestDamagedDataIsKeptAside(t *testing.T) {
 	if kept, err := server.Strings("HMGET", kKey, "damaged"); err != nil || kept[0] != "{oops" {
 		t.Errorf("the field damaged holds %q (%v)", kept, err)
 	}
+	update(t, s, always(state.Change{Delete: true, SetAside: true}))
+	if kept, err := server.Strings("HMGET", kKey, "damaged"); err != nil || kept[0] != "{}" || do(t, server, "TTL", kKey) < 86400 {
+		t.Errorf("after a deletion, the field damaged holds %q (%v), or not for long", kept, err)
+	}
+	wantCount(t, s, 0)
 }

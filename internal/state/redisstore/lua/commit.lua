@@ -60,10 +60,12 @@ end
 -- A full server refuses a script only at its first write, and never for a removal. With removals
 -- first, a run can still end there, and a refusal leaves nothing half done.
 for _, id in ipairs(change.leave or {}) do end_lease(id, ARGV[3]) end
+local damaged = change.set_aside and exists() and get('data')
 if change.delete or not exists() then wipe() end
 leave_receipt()
 
-if change.set_aside and get('data') then set('damaged', get('data')) end
+-- The copy lasts as long as the new data does, or a week if there is none.
+if damaged then set('damaged', damaged, 'keep', 7 * 24 * 3600 * 1000) end
 if change.keep then set('data', ARGV[2], 'keep', change.keep) end
 for _, event in ipairs(change.events or {}) do add_event(event) end
 if change.dequeue then redis.call('ZREM', KEYS[2], change.dequeue.member) end
