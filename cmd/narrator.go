@@ -86,7 +86,7 @@ func (n *narrator) draw() {
 	v := n.verdict
 	v.Now = v.Now.Add(time.Since(n.heard))
 	// The clock comes first, where a narrow terminal cannot cut it off.
-	clock := timespec.Roughly(time.Since(n.began)) + " so far"
+	clock := timespec.Elapsed(time.Since(n.began).Round(time.Second)) + " so far"
 	if wait, known := v.RetryAfter(); known && v.Ahead == 0 {
 		clock = timespec.Roughly(wait) + " left"
 	} else if n.patience != guard.Forever {

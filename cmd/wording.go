@@ -19,7 +19,7 @@ func warn(err error) { say("warning: " + err.Error()) }
 
 func localTime(t time.Time) string { return t.Local().Format("2006-01-02 15:04:05 MST") }
 
-func ago(t, now time.Time) string { return timespec.Roughly(now.Sub(t)) + " ago" }
+func ago(t, now time.Time) string { return timespec.Elapsed(now.Sub(t)) + " ago" }
 
 func counted(n int, noun string) string {
 	if n != 1 {
@@ -97,5 +97,5 @@ func describeHolder(holder rules.Holder, now time.Time) string {
 	if holder.Job != "" {
 		where += ", job " + holder.Job
 	}
-	return fmt.Sprintf("%s (%s) for %s", holder.Program, where, timespec.Roughly(now.Sub(holder.StartedAt)))
+	return fmt.Sprintf("%s (%s) for %s", holder.Program, where, timespec.Elapsed(now.Sub(holder.StartedAt)))
 }

@@ -32,7 +32,7 @@ func (r *run) execute() (Outcome, error) {
 		}
 		outcome = outcomeOf(exit)
 		r.Observer.Step(fmt.Sprintf("attempt %d: %s with status %d after %s",
-			r.attempt, outcome.Kind, outcome.Status, timespec.Roughly(r.duration)))
+			r.attempt, outcome.Kind, outcome.Status, timespec.Elapsed(r.duration)))
 		wasStopped := exit.Cancelled || exit.Interrupt != 0 || exit.Signal == syscall.SIGINT
 		if outcome.Kind == rules.Succeeded || wasStopped || r.attempt > r.spec.Retries {
 			break

@@ -36,20 +36,29 @@ func FormatDuration(d time.Duration) string {
 // It rounds up, so that waiting for the time shown is enough. A negative
 // duration is "0s".
 func Roughly(d time.Duration) string {
-	var step time.Duration
-	switch {
-	case d <= 0:
-		return "0s"
-	case d < time.Second:
-		step = time.Millisecond
-	case d < time.Hour:
-		step = time.Second
-	case d < day:
-		step = time.Minute
-	default:
-		step = time.Hour
-	}
+	step := precision(d)
 	// Time.Sub saturates at the largest Duration, where rounding up would overflow.
-	d = min(d, math.MaxInt64-step)
+	d = min(max(d, 0), math.MaxInt64-step)
 	return FormatDuration((d + step - 1).Truncate(step))
+}
+
+// Elapsed is Roughly for time that has passed. It rounds to the nearest, and
+// keeps tenths of a second up to ten seconds.
+func Elapsed(d time.Duration) string {
+	if d = max(d, 0); d >= time.Second && d < 10*time.Second {
+		return d.Round(100 * time.Millisecond).String()
+	}
+	return Roughly(d.Round(precision(d)))
+}
+
+func precision(d time.Duration) time.Duration {
+	switch {
+	case d < time.Second:
+		return time.Millisecond
+	case d < time.Hour:
+		return time.Second
+	case d < day:
+		return time.Minute
+	}
+	return time.Hour
 }
