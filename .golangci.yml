@@ -1,0 +1,124 @@
+version: "2"
+
+run:
+  # Lets two people, or an editor and make, lint at the same time.
+  allow-parallel-runners: true
+
+linters:
+  default: standard
+  enable:
+    - copyloopvar
+    - depguard
+    - errorlint
+    - gocheckcompilerdirectives
+    - gochecknoinits # every call pays for work done at start-up
+    - misspell # with no locale, so it accepts British spelling
+    - nolintlint
+    - unconvert
+    - usestdlibvars
+    - wastedassign
+
+  exclusions:
+    rules:
+      # A writer whose Close matters checks it; for the rest, there is nothing to do about a failure.
+      - linters: [errcheck]
+        text: 'Error return value of `[^`]*\bClose` is not checked'
+
+  settings:
+    errcheck:
+      exclude-functions:
+        - fmt.Fprint
+        - fmt.Fprintf
+        - fmt.Fprintln
+        - os.Remove
+        - os.RemoveAll
+
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+
+    # Imports run one way: cmd → queue → guard → {rules → window, proc, state}.
+    # Anyone may import the leaves: pid, text and timespec. Tests may import anything.
+    depguard:
+      rules:
+        cobra:
+          list-mode: lax
+          files: ["**/internal/**", "!**/internal/tools/**", "!$test"]
+          deny:
+            - pkg: github.com/spf13
+              desc: only cmd and the tools know cobra
+        binary:
+          list-mode: lax
+          files: ["**/cmd/*.go", "!$test"]
+          deny:
+            - pkg: github.com/spf13/cobra/doc
+              desc: it slows every call; internal/tools/manpages writes the man pages
+            - pkg: guard/internal/state/statetest
+              desc: test support stays out of the binary
+            - pkg: guard/internal/testkit
+              desc: test support stays out of the binary
+            - pkg: guard/internal/tools
+              desc: tools stay out of the binary
+        queue:
+          list-mode: lax
+          files: ["**/internal/queue/*.go", "!$test"]
+          deny: &upwards
+            - pkg: guard/
+              desc: imports run one way, and only cmd knows a concrete store
+          allow:
+            - guard/internal/guard$
+            - guard/internal/pid$
+            - guard/internal/proc$
+            - guard/internal/rules$
+            - guard/internal/state$
+            - guard/internal/text$
+            - guard/internal/timespec$
+        guard:
+          list-mode: lax
+          files: ["**/internal/guard/*.go", "!$test"]
+          deny: *upwards
+          allow:
+            - guard/internal/pid$
+            - guard/internal/proc$
+            - guard/internal/rules$
+            - guard/internal/state$
+            - guard/internal/text$
+            - guard/internal/timespec$
+        rules:
+          list-mode: lax
+          files: ["**/internal/rules/*.go", "!$test"]
+          deny: *upwards
+          allow:
+            - guard/internal/pid$
+            - guard/internal/text$
+            - guard/internal/timespec$
+            - guard/internal/window$
+        stores:
+          list-mode: lax
+          files: ["**/internal/state/*/*.go", "!$test"]
+          deny: *upwards
+          allow:
+            - guard/internal/pid$
+            - guard/internal/state$
+            - guard/internal/text$
+            - guard/internal/timespec$
+        foundations:
+          list-mode: lax
+          files: ["**/internal/proc/*.go", "**/internal/state/*.go", "**/internal/window/*.go", "!$test"]
+          deny: *upwards
+          allow:
+            - guard/internal/pid$
+            - guard/internal/text$
+            - guard/internal/timespec$
+        leaves:
+          list-mode: lax
+          files: ["**/internal/pid/*.go", "**/internal/text/*.go", "**/internal/timespec/*.go", "!$test"]
+          deny: *upwards
+
+formatters:
+  enable:
+    - gofmt
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
