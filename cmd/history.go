@@ -12,6 +12,8 @@ import (
 	"guard/internal/timespec"
 )
 
+const lockFileWasHeld = "the lock file was held"
+
 type entryJSON struct {
 	At         *string       `json:"at"`
 	Outcome    rules.Outcome `json:"outcome"`
@@ -75,7 +77,7 @@ func printHistory(entries []guard.Entry) error {
 	for i, entry := range entries {
 		took := "-"
 		if entry.ExitCode != nil {
-			took = timespec.Roughly(entry.FinishedAt.Sub(entry.At))
+			took = timespec.Elapsed(entry.FinishedAt.Sub(entry.At))
 		}
 		rows[i] = row{accent: outcomeColour(entry.Outcome), accents: 1, cells: []string{
 			localTime(entry.At), string(entry.Outcome), exitCell(entry.ExitCode), took, describeEntry(entry),
@@ -111,7 +113,7 @@ func describeEntry(entry guard.Entry) string {
 		add(entry.Reason != "", entry.Reason)
 	}
 	add(entry.HolderPID != 0, fmt.Sprintf("held by pid %d on %s", entry.HolderPID, entry.Host))
-	add(entry.LockFile, "the lock file was held")
+	add(entry.LockFile, lockFileWasHeld)
 	add(entry.Count > 1, fmt.Sprintf("%d times until %s", entry.Count, localTime(entry.LastAt)))
 	add(entry.Attempts > 1, counted(entry.Attempts, "attempt"))
 	add(entry.Job != "", "job "+entry.Job)

@@ -12,6 +12,7 @@ import (
 
 	"guard/internal/guard"
 	"guard/internal/rules"
+	"guard/internal/text"
 )
 
 // family is a metric with one sample for each key. A value of NaN leaves the sample out.
@@ -84,6 +85,7 @@ func printMetrics(keys guard.Keys) error {
 		values []float64
 	}
 	metrics := families()
+	out := newScreen()
 	escape := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`)
 	var all []series
 	err := keys.Each(func(v guard.Verdict) error {
@@ -91,7 +93,12 @@ func printMetrics(keys guard.Keys) error {
 		for i, metric := range metrics {
 			values[i] = metric.value(v)
 		}
-		all = append(all, series{escape.Replace(v.Record.Key), values})
+		label := escape.Replace(v.Record.Key)
+		if out.isTerminal {
+			// The format has no escape for other control characters, so only a person is spared them.
+			label = text.Escape(label)
+		}
+		all = append(all, series{label, values})
 		return nil
 	})
 	if err != nil {
@@ -100,7 +107,6 @@ func printMetrics(keys guard.Keys) error {
 	slices.SortFunc(all, func(a, b series) int { return cmp.Compare(a.label, b.label) })
 	// A repeated series, as from a copied file, would make Prometheus reject them all.
 	all = slices.CompactFunc(all, func(a, b series) bool { return a.label == b.label })
-	out := newScreen()
 	for i, metric := range metrics {
 		out.print("# HELP ", metric.name, " ", metric.help, "\n# TYPE ", metric.name, " ", metric.kind, "\n")
 		for _, s := range all {

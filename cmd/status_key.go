@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"guard/internal/guard"
 	"guard/internal/rules"
@@ -20,16 +21,16 @@ func showKey(keys guard.Keys, key string, asJSON bool) error {
 	}
 	out := newScreen()
 	if asJSON {
-		encoder := json.NewEncoder(out)
-		encoder.SetIndent("", "  ")
-		return cmp.Or(encoder.Encode(statusAsJSON(v)), out.Flush())
+		data, err := json.MarshalIndent(statusAsJSON(v), "", "  ")
+		out.print(harmlessJSON(data), "\n")
+		return cmp.Or(err, out.Flush())
 	}
 	answer := "would run now"
 	if !v.Allowed() {
 		answer = "would be refused: " + explain(v)
 	}
 	out.print(out.paint(bold, text.Escape(key)), " ", out.paint(verdictColour(v), text.Escape(answer)), "\n")
-	field := func(name, content string) { out.print(fmt.Sprintf("  %-13s%s\n", name, content)) }
+	field := func(name, content string) { out.print(fmt.Sprintf("  %-14s%s\n", name, content)) }
 	if !v.RetryAt.IsZero() {
 		field("next run", localTime(v.RetryAt))
 	}
@@ -54,7 +55,7 @@ func showKey(keys guard.Keys, key string, asJSON bool) error {
 	}
 	for _, entry := range slices.Backward(history) {
 		if entry.Outcome == rules.Rejected {
-			field("last refusal", fmt.Sprintf("%s, %s (%s)", entry.Reason, ago(entry.LastAt, v.Now), counted(entry.Count, "time")))
+			field("last refusal", text.Escape(describeRefusal(entry, v.Now)))
 			break
 		}
 	}
@@ -66,13 +67,24 @@ func showKey(keys guard.Keys, key string, asJSON bool) error {
 
 func describeResult(result rules.Result, v guard.Verdict) string {
 	description := string(result.Outcome) + " " + ago(result.FinishedAt, v.Now)
-	if result.ExitCode == nil {
+	switch {
+	case result.ExitCode == nil:
 		description = "died unseen, which counts as failed"
-	} else {
-		description += fmt.Sprintf(", exit status %d, took %s", *result.ExitCode, timespec.Roughly(result.FinishedAt.Sub(result.StartedAt)))
+	case result.Outcome == rules.Errored:
+		description = fmt.Sprintf("could not be started %s, exit status %d", ago(result.FinishedAt, v.Now), *result.ExitCode)
+	default:
+		description += fmt.Sprintf(", exit status %d, took %s", *result.ExitCode, timespec.Elapsed(result.FinishedAt.Sub(result.StartedAt)))
 	}
 	if v.Record.Failures > 1 {
 		description += fmt.Sprintf("; %d failures in a row", v.Record.Failures)
+	}
+	return description
+}
+
+func describeRefusal(entry guard.Entry, now time.Time) string {
+	description := fmt.Sprintf("%s, %s (%s)", entry.Reason, ago(entry.LastAt, now), counted(entry.Count, "time"))
+	if entry.LockFile {
+		description += "; " + lockFileWasHeld
 	}
 	return description
 }

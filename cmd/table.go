@@ -3,6 +3,7 @@ package cmd
 import (
 	"bufio"
 	"encoding/json"
+	"fmt"
 	"os"
 	"strings"
 	"time"
@@ -116,7 +117,7 @@ func (a *jsonArray[T]) add(elements ...T) error {
 		if !a.begun {
 			separator, a.begun = "[\n", true
 		}
-		a.print(separator, string(data))
+		a.print(separator, harmlessJSON(data))
 	}
 	return nil
 }
@@ -128,6 +129,20 @@ func (a *jsonArray[T]) finish() error {
 		a.print("[]\n")
 	}
 	return a.Flush()
+}
+
+// harmlessJSON escapes the control characters beyond ASCII's first 32, which encoding/json lets through to a terminal.
+func harmlessJSON(data []byte) string {
+	var out strings.Builder
+	out.Grow(len(data))
+	for _, r := range string(data) {
+		if r > '~' && text.Escape(string(r)) != string(r) {
+			fmt.Fprintf(&out, `\u%04x`, r)
+		} else {
+			out.WriteRune(r)
+		}
+	}
+	return out.String()
 }
 
 // jsonTime is RFC 3339 with a fraction, or null for no time.
