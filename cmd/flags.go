@@ -3,6 +3,7 @@ package cmd
 import (
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -44,10 +45,18 @@ func (v *value) Type() string { return v.placeholder }
 
 func (v *value) Set(text string) error {
 	// With an unset variable after it, a flag swallows the next word.
-	if name, isFlag := strings.CutPrefix(text, "--"); isFlag && (name == "" || v.set.Lookup(name) != nil) {
+	if v.looksLikeFlag(text) && slices.Contains(os.Args, text) {
 		return errors.New("its value is missing (an unset variable?)")
 	}
 	return v.assign(text)
+}
+
+func (v *value) looksLikeFlag(word string) bool {
+	if long, ok := strings.CutPrefix(word, "--"); ok {
+		name, _, _ := strings.Cut(long, "=")
+		return long == "" || v.set.Lookup(name) != nil
+	}
+	return len(word) == 2 && word[0] == '-' && v.set.ShorthandLookup(word[1:]) != nil
 }
 
 // option declares a flag. Its name may be followed by a comma and a shorthand.
@@ -85,6 +94,10 @@ var errSecretValue = errors.New("give only the name, and export the variable")
 // badValue words every complaint about a value in the same way.
 func badValue(flag, text string, cause error, example string) error {
 	const maxShown = 60
+	if strings.Contains(text, "://") {
+		// A swallowed --redis=URL may hold a password.
+		text = text[:strings.Index(text, "://")] + "://..."
+	}
 	if errors.Is(cause, errSecretValue) {
 		text = text[:strings.Index(text, "=")+1] + "..."
 	}

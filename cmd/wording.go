@@ -56,7 +56,7 @@ func cause(v guard.Verdict) string {
 		}
 		return "cooldown of " + timespec.FormatDuration(record.Policy.FailureCooldown) + " after a failed run"
 	case rules.Period:
-		return "period, it has already succeeded this " + record.Policy.OncePer.Unit
+		return "period, it has already succeeded " + strings.Replace("this "+record.Policy.OncePer.Unit, "this day", "today", 1)
 	case rules.Limit, rules.Rate:
 		return fmt.Sprintf("%s of %s reached", v.Reason, v.Quota)
 	case rules.Paused:

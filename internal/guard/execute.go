@@ -23,6 +23,7 @@ func (r *run) execute() (Outcome, error) {
 	r.lost = firstLoss(r.presences())
 	var outcome Outcome
 	for delay := r.spec.RetryDelay; ; delay = max(delay, min(2*delay, maxRetryDelay)) {
+		before := r.duration
 		exit, err := r.attemptOnce()
 		if err != nil {
 			return r.endUnstarted(outcome, err), nil
@@ -32,7 +33,7 @@ func (r *run) execute() (Outcome, error) {
 		}
 		outcome = outcomeOf(exit)
 		r.Observer.Step(fmt.Sprintf("attempt %d: %s with status %d after %s",
-			r.attempt, outcome.Kind, outcome.Status, timespec.Elapsed(r.duration)))
+			r.attempt, outcome.Kind, outcome.Status, timespec.Elapsed(r.duration-before)))
 		wasStopped := exit.Cancelled || exit.Interrupt != 0 || exit.Signal == syscall.SIGINT
 		if outcome.Kind == rules.Succeeded || wasStopped || r.attempt > r.spec.Retries {
 			break

@@ -4,9 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
+	"sync"
 	"time"
 
+	"guard/internal/pid"
 	"guard/internal/rules"
 	"guard/internal/state"
 )
@@ -21,6 +24,7 @@ type gate struct {
 	lock lockFile
 	// enclosing are the ids of the runs that the caller is part of.
 	enclosing []string
+	ancestors func() []int
 
 	// holder is who enters when allowed. Without one, the caller stays at the head of the line.
 	holder *rules.Holder
@@ -37,13 +41,17 @@ type gate struct {
 }
 
 func newGate(keys Keys, spec Spec, enclosing []string) *gate {
-	return &gate{keys: keys, spec: spec, enclosing: enclosing, lock: lockFile{path: string(spec.LockFile)}, onWait: func(Verdict) {}}
+	return &gate{
+		keys: keys, spec: spec, lock: lockFile{path: string(spec.LockFile)},
+		enclosing: enclosing, ancestors: sync.OnceValue(ancestors), onWait: func(Verdict) {},
+	}
 }
 
 // judge applies all the rules. It takes the lock file if the rest allow the call.
 func (g *gate) judge(l *ledger) (Verdict, error) {
 	l.Adopt(g.spec.Policy)
-	nested := slices.ContainsFunc(l.Holders, func(h rules.Holder) bool { return slices.Contains(g.enclosing, h.ID) })
+	l.LockFile = g.spec.LockFile
+	nested := g.isInside(l.Holders)
 	// The line may be waiting for the enclosing run, so a nested call does not stand behind it.
 	v := l.judge(g.ticket, nested)
 	v.Nested = nested
@@ -67,7 +75,7 @@ func (g *gate) pass(ctx context.Context, patience time.Duration) (Verdict, error
 		if err != nil || !waiting {
 			return v, err
 		}
-		if isDeadlocked(v) {
+		if v.Nested && (len(v.Blockers) > 0 || v.LockFile != "") {
 			return v, fmt.Errorf("key %q: %w", g.spec.Key, ErrNested)
 		}
 		g.onWait(v)
@@ -78,12 +86,24 @@ func (g *gate) pass(ctx context.Context, patience time.Duration) (Verdict, error
 	}
 }
 
-// isDeadlocked also walks up the process tree, since sudo and env -i drop the mark of the enclosing run.
-func isDeadlocked(v Verdict) bool {
-	if len(v.Blockers) == 0 && v.LockFile == "" {
-		return false
+// isInside also looks up the process tree, since sudo and env -i drop the mark of the enclosing run.
+func (g *gate) isInside(holders []rules.Holder) bool {
+	return slices.ContainsFunc(holders, func(h rules.Holder) bool {
+		return slices.Contains(g.enclosing, h.ID) || slices.Contains(g.ancestors(), h.Guard.PID) && h.Guard.Liveness() == pid.Alive
+	})
+}
+
+// ancestors lists the pids above this process.
+func ancestors() (pids []int) {
+	for next := os.Getppid(); next > 1; {
+		pids = append(pids, next)
+		process, err := pid.Lookup(next)
+		if err != nil {
+			break
+		}
+		next = process.Parent
 	}
-	return v.Nested || slices.ContainsFunc(v.Record.Holders, func(h rules.Holder) bool { return h.Guard.IsAncestor() })
+	return pids
 }
 
 // ask is the one atomic step: the caller enters, stays in line, or is refused.

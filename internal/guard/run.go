@@ -181,6 +181,9 @@ func (r *run) admit() error {
 func (r *run) passGate() (err error) {
 	r.gate = newGate(r.keys, r.spec, enclosingRuns(r.Environ))
 	r.gate.holder, r.gate.ticket, r.gate.unlogged = &r.holder, r.Job.Ticket, r.Job.Patient
+	if r.Job.ID != "" {
+		r.gate.ancestors = noAncestors
+	}
 	ctx, interrupt := context.WithCancelCause(context.Background())
 	defer interrupt(nil)
 	// Most calls never wait, and need not listen for signals yet.

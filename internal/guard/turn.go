@@ -16,7 +16,7 @@ type Turn struct {
 // AwaitTurn stands in line until the call would be allowed.
 func (k Keys) AwaitTurn(ctx context.Context, spec Spec, patience time.Duration) (*Turn, error) {
 	g := newGate(k, spec, nil)
-	g.unlogged = true
+	g.unlogged, g.ancestors = true, noAncestors
 	v, err := g.pass(ctx, patience)
 	g.lock.release()
 	if err != nil {
@@ -40,3 +40,6 @@ func (t *Turn) Close() {
 		t.gate.close()
 	}
 }
+
+// noAncestors is for jobs, which are no part of the run that happened to start their worker.
+func noAncestors() []int { return nil }

@@ -61,7 +61,11 @@ func (l *ledger) status() (Verdict, error) {
 		return Verdict{}, ErrNoKey
 	}
 	l.Waiters = slices.DeleteFunc(l.Waiters, func(id string) bool { return !l.snapshot.Present(state.Run{ID: id}) })
-	return l.judge("", false), nil
+	v := l.judge("", false)
+	if v.Allowed() && l.LockFile != "" && isFlocked(string(l.LockFile)) {
+		v.Reason, v.LockFile = rules.Busy, string(l.LockFile)
+	}
+	return v, nil
 }
 
 // Status tells whether a key would run now. It waits for nothing and changes nothing.
@@ -89,7 +93,7 @@ func (k Keys) Each(visit func(Verdict) error) error {
 	})
 }
 
-// Preview judges a call as Run would, and changes nothing.
+// Preview judges a call as Run would, and changes nothing. A job has no environ of its own to ask from.
 func (k Keys) Preview(spec Spec, environ []string) (Verdict, error) {
 	l, err := k.read(spec.Key)
 	if err != nil {
@@ -99,7 +103,9 @@ func (k Keys) Preview(spec Spec, environ []string) (Verdict, error) {
 		k.Warn(l.damage)
 	}
 	g := newGate(k, spec, enclosingRuns(environ))
-	g.lock.probing = true
+	if g.lock.probing = true; environ == nil {
+		g.ancestors = noAncestors
+	}
 	defer g.close()
 	return g.judge(l)
 }

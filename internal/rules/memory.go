@@ -39,10 +39,17 @@ func (m Memory) validate() error {
 // Adopt notes the policy of a call, allowed or not.
 func (r *Record) Adopt(p Policy) {
 	r.Policy = p
+	r.remember(p)
+}
+
+func (r *Record) remember(p Policy) {
 	m := &r.Memory
 	m.Cooldown, m.Failure = max(m.Cooldown, p.Cooldown), max(m.Failure, p.FailureCooldown)
 	for _, limit := range p.Limits {
 		m.Starts, m.Window = max(m.Starts, limit.Count), max(m.Window, limit.Per)
+	}
+	if p.HasRate() && r.bucketIndex(p) < 0 {
+		r.Buckets = newest(append(r.Buckets, p.fullBucket().Replay(r.Starts, r.Starts.Newest())))
 	}
 	if p.hasPeriod() && !slices.Contains(m.Periods, p.OncePer) {
 		m.Periods = newest(append(m.Periods, p.OncePer))

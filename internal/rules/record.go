@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"guard/internal/pid"
+	"guard/internal/text"
 	"guard/internal/window"
 )
 
@@ -16,7 +17,9 @@ type Record struct {
 	Key     string `json:"key"`
 	// Policy is that of the latest call, by which status judges.
 	Policy Policy `json:"policy"`
-	Memory Memory `json:"memory,omitzero"`
+	// LockFile is that call's --lock-file.
+	LockFile text.Raw `json:"lock_file,omitempty"`
+	Memory   Memory   `json:"memory,omitzero"`
 
 	Holders []Holder `json:"holders,omitempty"`
 	// Waiters are the tickets in line, first come first.
@@ -108,6 +111,8 @@ func (r *Record) Validate() error {
 	switch {
 	case r.Key == "":
 		return errors.New("it names no key")
+	case slices.Contains(r.Waiters, "") || r.Holder("") != nil:
+		return errors.New("a run has no id")
 	case !r.Starts.Valid():
 		return errors.New("its list of starts is garbled")
 	case slices.ContainsFunc(r.Buckets, func(b window.Bucket) bool { return !bucketValid(b) }):

@@ -3,8 +3,6 @@ package rules
 import (
 	"slices"
 	"time"
-
-	"guard/internal/window"
 )
 
 // periodSlack lets the clock step back across midnight without moving a success into yesterday.
@@ -49,17 +47,10 @@ func (r *Record) Admit(p Policy, holder Holder, now time.Time) {
 
 // Spend charges one start. It counts against every caller's quotas, not only this policy's.
 func (r *Record) Spend(p Policy, now time.Time) {
-	var buckets []window.Bucket
-	ownIndex := r.bucketIndex(p)
+	r.remember(p)
 	for i, bucket := range r.Buckets {
-		if i != ownIndex && bucket.FullAt.After(now) {
-			buckets = append(buckets, bucket.Spend(now))
-		}
+		r.Buckets[i] = bucket.Spend(now)
 	}
-	if p.HasRate() {
-		buckets = append(buckets, r.Bucket(p, now).Spend(now))
-	}
-	r.Buckets = newest(buckets)
 	r.Starts = r.Starts.Add(now).Trim(baselineStarts, r.Memory.Starts+1, now.Add(-r.Memory.Window))
 	r.UsedAt = now
 }
@@ -67,8 +58,11 @@ func (r *Record) Spend(p Policy, now time.Time) {
 // Refund takes back a start that never happened.
 func (r *Record) Refund(p Policy, spentAt, now time.Time) {
 	r.Starts = r.Starts.Remove(spentAt)
-	if i := r.bucketIndex(p); i >= 0 {
-		r.Buckets[i] = r.Buckets[i].Refund(spentAt, now)
+	for i, bucket := range r.Buckets {
+		// A bucket that this start did not have to ask may have been empty already, and lost nothing.
+		if i == r.bucketIndex(p) || bucket.FullAt.Before(spentAt.Add(bucket.Refill())) {
+			r.Buckets[i] = bucket.Refund(spentAt, now)
+		}
 	}
 }
 

@@ -155,6 +155,10 @@ func (d *dir) makeChild(name string, access access) error {
 		return err
 	}
 	fd, err := unix.Openat(d.fd, draft, dirFlags|unix.O_NOFOLLOW, 0)
+	if errors.Is(err, unix.EACCES) && unix.Fchmodat(d.fd, draft, 0o700, unix.AT_SYMLINK_NOFOLLOW) == nil {
+		// The umask took away even the owner's right to read.
+		fd, err = unix.Openat(d.fd, draft, dirFlags|unix.O_NOFOLLOW, 0)
+	}
 	if err == nil {
 		err = access.apply(fd, 0o700)
 		_ = unix.Close(fd)
