@@ -1,0 +1,136 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+)
+
+// bench is the binary under test, a scratch directory, and the sizes of the work.
+type bench struct {
+	guard, dir         string
+	rounds, keys, jobs int
+}
+
+func (b *bench) path(name string) string { return filepath.Join(b.dir, name) }
+
+// command runs without a terminal, as under cron, and in the same environment on every machine.
+func (b *bench) command(args ...string) *exec.Cmd {
+	cmd := exec.Command(args[0], args[1:]...)
+	cmd.Dir, cmd.SysProcAttr = b.dir, &syscall.SysProcAttr{Setsid: true}
+	cmd.Env = []string{"PATH=/usr/bin:/bin", "LANG=C.UTF-8", "HOME=" + b.dir, "NQDIR=" + b.path("nq"), "TS_SOCKET=" + b.path("tsp"), "TMPDIR=" + b.dir}
+	return cmd
+}
+
+// in is a guard command line on a state directory of its own.
+func (b *bench) in(state, words string, more ...string) []string {
+	return slices.Concat([]string{b.guard}, strings.Fields(words)[:1], []string{"--state-dir", b.path(state)}, strings.Fields(words)[1:], more)
+}
+
+func (b *bench) output(args ...string) string {
+	output, err := b.command(args...).CombinedOutput()
+	if err != nil {
+		check(fmt.Errorf("%q: %w: %s", args, err, output))
+	}
+	return string(output)
+}
+
+// turn does one piece of work, and returns how long the part that counts took.
+type turn func() time.Duration
+
+// timed is a turn that fails the benchmark unless the command exits as expected.
+func timed(status int, prepare func() *exec.Cmd) turn {
+	return func() time.Duration {
+		cmd := prepare()
+		began := time.Now()
+		err := cmd.Run()
+		took := time.Since(began)
+		if cmd.ProcessState.ExitCode() != status {
+			check(errors.Join(fmt.Errorf("%q did not exit %d", cmd.Args, status), err))
+		}
+		return took
+	}
+}
+
+func (b *bench) call(args ...string) turn {
+	return timed(0, func() *exec.Cmd { return b.command(args...) })
+}
+
+// race gives each contender its turns, interleaved, and returns their medians. A tenth more warm up first.
+func race(rounds int, contenders ...turn) []time.Duration {
+	syscall.Sync()
+	times := make([][]time.Duration, len(contenders))
+	for round := -rounds / 10; round < rounds; round++ {
+		for _, i := range rand.Perm(len(contenders)) {
+			if took := contenders[i](); round >= 0 {
+				times[i] = append(times[i], took)
+			}
+		}
+	}
+	medians := make([]time.Duration, len(contenders))
+	for i := range times {
+		medians[i] = percentile(times[i], 50)
+	}
+	return medians
+}
+
+func percentile(times []time.Duration, p int) time.Duration {
+	return slices.Sorted(slices.Values(times))[(len(times)*p+99)/100-1]
+}
+
+// together starts many copies of a command at once, and counts their exit statuses.
+func (b *bench) together(count int, args ...string) (took time.Duration, statuses map[int]int) {
+	began := time.Now()
+	started := make([]*exec.Cmd, count)
+	for i := range started {
+		started[i] = b.command(args...)
+		check(started[i].Start())
+	}
+	statuses = map[int]int{}
+	for _, cmd := range started {
+		_ = cmd.Wait()
+		statuses[cmd.ProcessState.ExitCode()]++
+	}
+	return time.Since(began), statuses
+}
+
+// peakMB asks GNU time, since a child of this process would inherit this process's own peak.
+func (b *bench) peakMB(args ...string) float64 {
+	report := b.path("peak")
+	_ = b.command(slices.Concat([]string{"/usr/bin/time", "-q", "-f", "%M", "-o", report}, args)...).Run()
+	return numberIn(readFile(report)) * 1024 / 1e6
+}
+
+func readFile(path string) string {
+	data, err := os.ReadFile(path)
+	check(err)
+	return string(data)
+}
+
+// numberIn reads the first word of some text.
+func numberIn(text string) float64 {
+	word, _, _ := strings.Cut(strings.TrimSpace(text), " ")
+	number, err := strconv.ParseFloat(word, 64)
+	check(err)
+	return number
+}
+
+// stamps reads a file of "date +%s%N" lines.
+func stamps(path string) []time.Time {
+	var times []time.Time
+	for word := range strings.FieldsSeq(readFile(path)) {
+		nanoseconds, err := strconv.ParseInt(word, 10, 64)
+		check(err)
+		times = append(times, time.Unix(0, nanoseconds))
+	}
+	slices.SortFunc(times, time.Time.Compare)
+	return times
+}
