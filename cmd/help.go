@@ -3,6 +3,7 @@ package cmd
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -18,11 +19,7 @@ func printHelp(out io.Writer, command *cobra.Command) {
 	if command.Example != "" {
 		fmt.Fprintf(&help, "\nExamples:\n%s\n", command.Example)
 	}
-	usage := "COMMAND [flags]"
-	if command.HasParent() {
-		usage = command.Use
-	}
-	fmt.Fprintf(&help, "\nUsage:\n  guard %s\n\n%s\n", usage, command.Long)
+	fmt.Fprintf(&help, "\nUsage:\n  %s\n\n%s\n", Synopsis(command), wrap(command.Long))
 	for _, group := range command.Groups() {
 		fmt.Fprintf(&help, "\n%s:\n", group.Title)
 		for _, sub := range command.Commands() {
@@ -31,28 +28,60 @@ func printHelp(out io.Writer, command *cobra.Command) {
 			}
 		}
 	}
-	titles, groups := groupFlags(command)
-	for _, title := range titles {
-		fmt.Fprintf(&help, "\n%s:\n%s", title, groups[title].FlagUsagesWrapped(helpWidth))
+	for _, section := range FlagSections(command) {
+		fmt.Fprintf(&help, "\n%s:\n%s", section.Name(), section.FlagUsagesWrapped(helpWidth))
 	}
 	_, _ = io.WriteString(out, help.String())
 }
 
-func groupFlags(command *cobra.Command) (titles []string, groups map[string]*pflag.FlagSet) {
-	groups = map[string]*pflag.FlagSet{}
-	add := func(title string, flag *pflag.Flag) {
-		if groups[title] == nil {
-			titles, groups[title] = append(titles, title), pflag.NewFlagSet(title, pflag.ContinueOnError)
-			groups[title].SortFlags = false
+// Synopsis is how a command is called.
+func Synopsis(command *cobra.Command) string {
+	if !command.HasParent() {
+		return "guard COMMAND [flags]"
+	}
+	return "guard " + command.Use
+}
+
+// wrap refills each paragraph, except one with indented lines, which is laid out by hand.
+func wrap(prose string) string {
+	paragraphs := strings.Split(prose, "\n\n")
+	for i, paragraph := range paragraphs {
+		if strings.Contains("\n"+paragraph, "\n ") {
+			continue
 		}
-		groups[title].AddFlag(flag)
+		var lines []string
+		for word := range strings.FieldsSeq(paragraph) {
+			if last := len(lines) - 1; last >= 0 && len(lines[last])+len(word) < helpWidth {
+				lines[last] += " " + word
+			} else {
+				lines = append(lines, word)
+			}
+		}
+		paragraphs[i] = strings.Join(lines, "\n")
+	}
+	return strings.Join(paragraphs, "\n\n")
+}
+
+// FlagSections returns a command's flags as its help and its man page list them: a set for each heading, named by it.
+func FlagSections(command *cobra.Command) (sections []*pflag.FlagSet) {
+	command.InitDefaultHelpFlag()
+	command.Flags().Lookup("help").Usage = "Print this help"
+	add := func(title string, flag *pflag.Flag) {
+		i := slices.IndexFunc(sections, func(section *pflag.FlagSet) bool { return section.Name() == title })
+		if i < 0 {
+			i, sections = len(sections), append(sections, pflag.NewFlagSet(title, pflag.ContinueOnError))
+			sections[i].SortFlags = false
+		}
+		sections[i].AddFlag(flag)
 	}
 	var ungrouped []*pflag.Flag
 	for _, set := range []*pflag.FlagSet{command.LocalFlags(), command.InheritedFlags()} {
 		set.VisitAll(func(flag *pflag.Flag) {
-			if title := flag.Annotations[groupAnnotation]; len(title) > 0 {
+			switch title := flag.Annotations[groupAnnotation]; {
+			case flag.Hidden:
+			case len(title) > 0:
 				add(title[0], flag)
-			} else {
+			default:
 				ungrouped = append(ungrouped, flag)
 			}
 		})
@@ -60,5 +89,5 @@ func groupFlags(command *cobra.Command) (titles []string, groups map[string]*pfl
 	for _, flag := range ungrouped {
 		add("Other", flag)
 	}
-	return titles, groups
+	return sections
 }
