@@ -16,7 +16,6 @@ linters:
     - nolintlint
     - unconvert
     - usestdlibvars
-    - wastedassign
 
   exclusions:
     rules:

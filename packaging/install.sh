@@ -1,0 +1,55 @@
+#!/bin/sh
+# Usage: install.sh install PREFIX DESTDIR BINARY
+#        install.sh uninstall PREFIX DESTDIR
+# The one list of installed files, for make install and the tarballs. It runs from the top of the source.
+set -eu
+umask 022
+
+action=$1 prefix=${2%/} destdir=$3
+# Only bash expands the tilde in "make PREFIX=~/.local", and systemd needs an absolute path.
+# shellcheck disable=SC2088
+case $prefix in
+"~" | "~/"*) prefix=$HOME${prefix#"~"} ;;
+"" | /*) ;;
+*) prefix=$PWD/$prefix ;;
+esac
+root=$destdir$prefix
+
+# place MODE SOURCE TARGET
+place() {
+	if [ "$action" = uninstall ]; then
+		rm -f "$root/$3"
+	else
+		mkdir -p "$(dirname "$root/$3")"
+		install -m "$1" "$2" "$root/$3"
+	fi
+}
+
+unit_for_prefix() {
+	program=$(printf '%s\n' "$prefix/bin/guard" | sed -e 's/%/%%/g' -e 's/.* .*/"&"/' -e 's/[&|\\]/\\&/g')
+	sed "s|/usr/bin/guard|$program|g" packaging/guard-worker.service
+}
+
+unit=$(mktemp)
+trap 'rm -f "$unit"' EXIT
+unit_for_prefix >"$unit"
+
+place 755 "${4:-}" bin/guard
+place 644 build/share/guard.bash share/bash-completion/completions/guard
+place 644 build/share/guard.zsh share/zsh/site-functions/_guard
+place 644 build/share/guard.fish share/fish/vendor_completions.d/guard.fish
+# systemd searches share under ~/.local too, which is not true of lib.
+place 644 "$unit" share/systemd/user/guard-worker.service
+
+if [ "$action" = uninstall ]; then
+	# By content, since the source may have been cleaned, and another program may have a guard-*.1.
+	for page in "$root"/share/man/man1/guard.1 "$root"/share/man/man1/guard-*.1; do
+		if grep -qs '^\.TH .*"Guard Manual"$' "$page"; then rm -f "$page"; fi
+	done
+	echo "Removed guard from $root"
+else
+	for page in build/share/man/*.1; do
+		place 644 "$page" "share/man/man1/${page##*/}"
+	done
+	echo "Installed $root/bin/guard"
+fi

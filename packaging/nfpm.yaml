@@ -1,0 +1,47 @@
+# Read by dist.sh, which sets RELEASE and ARCH.
+name: guard-cli
+version: ${RELEASE}
+arch: ${ARCH}
+platform: linux
+section: utils
+priority: optional
+maintainer: guard maintainers
+description: |-
+  Run commands under locks, cooldowns and quotas, now or later
+  Guard runs a command only when its rules allow it, and can always say why
+  it did not. It keeps its state in files on one machine, or in Redis across
+  many.
+# ruby-guard, an unrelated file watcher, also installs /usr/bin/guard.
+conflicts:
+  - ruby-guard
+recommends:
+  - tzdata
+rpm:
+  # Otherwise the package records the name of the machine that built it.
+  buildhost: localhost
+
+contents:
+  - src: build/linux-${ARCH}/guard
+    dst: /usr/bin/guard
+    expand: true
+    file_info: {mode: 0755}
+  - src: build/stage/man/*.1.gz
+    dst: /usr/share/man/man1/
+    file_info: &readable {mode: 0644}
+  - src: build/share/guard.bash
+    dst: /usr/share/bash-completion/completions/guard
+    file_info: *readable
+  - src: build/share/guard.zsh
+    dst: /usr/share/zsh/vendor-completions/_guard
+    packager: deb
+    file_info: *readable
+  - src: build/share/guard.zsh
+    dst: /usr/share/zsh/site-functions/_guard
+    packager: rpm
+    file_info: *readable
+  - src: build/share/guard.fish
+    dst: /usr/share/fish/vendor_completions.d/guard.fish
+    file_info: *readable
+  - src: packaging/guard-worker.service
+    dst: /usr/lib/systemd/user/guard-worker.service
+    file_info: *readable
