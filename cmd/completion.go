@@ -3,6 +3,7 @@ package cmd
 import (
 	"errors"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -73,11 +74,12 @@ func (a *app) completeKeys(_ *cobra.Command, _ []string, prefix string) (found [
 }
 
 func (a *app) completeJobs(wanted func(queue.State) bool) cobra.CompletionFunc {
-	return func(_ *cobra.Command, _ []string, prefix string) (found []string, _ cobra.ShellCompDirective) {
+	return func(_ *cobra.Command, named []string, prefix string) (found []string, _ cobra.ShellCompDirective) {
 		if jobs, err := a.openQueue(); err == nil {
 			jobs.Warn = func(error) {}
 			_ = jobs.Each(func(job *queue.Job) {
-				if id := job.Order.ID; wanted(job.State) && strings.HasPrefix(id, prefix) && len(found) < maxCompletions {
+				id := job.Order.ID
+				if wanted(job.State) && strings.HasPrefix(id, prefix) && !slices.Contains(named, id) && len(found) < maxCompletions {
 					found = append(found, cobra.CompletionWithDesc(id, text.Escape(string(job.State)+", "+job.Order.Spec.Key)))
 				}
 			})
