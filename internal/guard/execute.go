@@ -60,6 +60,8 @@ func outcomeOf(exit proc.Exit) Outcome {
 	return outcome
 }
 
+func (r *run) isLeased() bool { return r.gate.slot.Lost() != nil }
+
 // presences are the proofs of life that the command shares.
 func (r *run) presences() []state.Presence {
 	if r.Job.Presence != nil {
@@ -79,7 +81,7 @@ func firstLoss(presences []state.Presence) <-chan time.Time {
 }
 
 func (r *run) attemptOnce() (proc.Exit, error) {
-	setup := proc.Setup{Env: r.commandEnv(r.attempt + 1), Signals: r.Signals, Tethered: r.gate.slot.Lost() != nil}
+	setup := proc.Setup{Env: r.commandEnv(r.attempt + 1), Signals: r.Signals, Tethered: r.isLeased()}
 	setup.Stoppable = r.spec.Timeout > 0 || setup.Tethered || r.Job.Cancel != nil
 	for _, presence := range r.presences() {
 		if file := presence.Descriptor(); file != nil {
@@ -108,8 +110,11 @@ func (r *run) attemptOnce() (proc.Exit, error) {
 	return exit, nil
 }
 
-// recordPIDAfter spares a brief command one write of the record.
-const recordPIDAfter = 10 * time.Millisecond
+// These delays spare a brief command one write of the record. Under a lease, the pid proves nothing and is only shown.
+const (
+	recordPIDAfter       = 10 * time.Millisecond
+	recordLeasedPIDAfter = time.Second
+)
 
 // attach notes the command's process beside its presence at once, and in the record if it lasts,
 // where status can show it and deleting the presence cannot lose it. Call the result when it ends.
@@ -117,8 +122,11 @@ func (r *run) attach(command pid.Identity) (detach func()) {
 	for _, presence := range r.presences() {
 		presence.Attach(command)
 	}
-	written := make(chan struct{})
-	timer := time.AfterFunc(recordPIDAfter, func() {
+	written, delay := make(chan struct{}), recordPIDAfter
+	if r.isLeased() {
+		delay = recordLeasedPIDAfter
+	}
+	timer := time.AfterFunc(delay, func() {
 		defer close(written)
 		_, _ = r.keys.update(r.spec.Key, func(l *ledger) error {
 			if holder := l.Holder(r.holder.ID); holder != nil {
@@ -145,7 +153,7 @@ func (r *run) awaitRetry(delay time.Duration) error {
 		var v Verdict
 		_, err := r.keys.update(r.spec.Key, func(l *ledger) error {
 			v = Verdict{Decision: rules.Judge(r.spec.Policy, &l.Record, rules.Retrying, l.now), Record: &l.Record, Now: l.now}
-			if holder := l.Holder(r.holder.ID); holder == nil && r.gate.slot.Lost() != nil {
+			if holder := l.Holder(r.holder.ID); holder == nil && r.isLeased() {
 				return ErrLeaseLost
 			} else if holder != nil {
 				// The last attempt's process is dead, and must not vouch for the next.
