@@ -56,13 +56,10 @@ func (r *Record) Spend(p Policy, now time.Time) {
 }
 
 // Refund takes back a start that never happened.
-func (r *Record) Refund(p Policy, spentAt, now time.Time) {
+func (r *Record) Refund(_ Policy, spentAt, now time.Time) {
 	r.Starts = r.Starts.Remove(spentAt)
 	for i, bucket := range r.Buckets {
-		// A bucket that this start did not have to ask may have been empty already, and lost nothing.
-		if i == r.bucketIndex(p) || bucket.FullAt.Before(spentAt.Add(bucket.Refill())) {
-			r.Buckets[i] = bucket.Refund(spentAt, now)
-		}
+		r.Buckets[i] = bucket.Refund(spentAt, now)
 	}
 }
 

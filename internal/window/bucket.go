@@ -12,6 +12,8 @@ type Bucket struct {
 	Interval time.Duration `json:"interval_ns"`
 	Burst    int           `json:"burst"`
 	FullAt   time.Time     `json:"full_at"`
+	// OverdrawnAt is the last start that found no whole token, and so cannot be refunded one.
+	OverdrawnAt time.Time `json:"overdrawn_at,omitzero"`
 }
 
 // NewBucket returns a full bucket. The interval is rounded up, so the rate is never exceeded.
@@ -43,6 +45,9 @@ func (b Bucket) Tokens(now time.Time) int {
 
 // Spend takes a token. An empty bucket stays empty: it does not run into debt.
 func (b Bucket) Spend(now time.Time) Bucket {
+	if b.ReadyAt().After(now) {
+		b.OverdrawnAt = now
+	}
 	if b.FullAt.Before(now) {
 		b.FullAt = now
 	}
@@ -52,7 +57,7 @@ func (b Bucket) Spend(now time.Time) Bucket {
 
 // Refund returns the token spent at that time, unless it may have come back by itself.
 func (b Bucket) Refund(spentAt, now time.Time) Bucket {
-	if now.Before(spentAt.Add(b.Interval)) {
+	if now.Before(spentAt.Add(b.Interval)) && b.OverdrawnAt.Before(spentAt) {
 		b.FullAt = b.FullAt.Add(-b.Interval)
 	}
 	return b

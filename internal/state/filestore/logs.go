@@ -65,7 +65,12 @@ func (r *record) appendEvent(event state.Event, now time.Time) error {
 			offset -= int64(len(line))
 		}
 	}
-	if err := writeAt(fd, offset, formatEvent(event)); err != nil || size < maxLogSize {
+	line := formatEvent(event)
+	if whole == 0 && offset > 0 {
+		// The stump is longer than the tail, as after a power cut, so it is closed off instead.
+		line = append([]byte("\n"), line...)
+	}
+	if err := writeAt(fd, offset, line); err != nil || size < maxLogSize {
 		return err
 	}
 	data, err := readAll(fd)
