@@ -18,6 +18,7 @@ import (
 	"guard/internal/guard"
 	"guard/internal/proc"
 	"guard/internal/queue"
+	"guard/internal/text"
 )
 
 // A worker starts "guard run-job" for each job, with a runnerRequest on its stdin, as the Redis URL may
@@ -30,6 +31,8 @@ const (
 type runnerRequest struct {
 	queue.Assignment
 	Store storeOptions `json:"store"`
+	// StateDir is that of Store, which JSON would spoil if it is not UTF-8.
+	StateDir text.Raw `json:"state_dir"`
 }
 
 func (a *app) runnerCommand() *cobra.Command {
@@ -67,6 +70,7 @@ func (a *app) runJob(worker proc.Stream) error {
 		return err
 	}
 	a.storeOptions = request.Store
+	a.StateDir = string(request.StateDir)
 	jobs, err := a.openSignedQueue()
 	if err != nil {
 		return err

@@ -59,6 +59,10 @@ this directory, environment and umask. When due, it waits for its turn under the
 		if s.order.Spec, err = flags.build(command, args); err != nil {
 			return err
 		}
+		if command.Flags().Changed("wait") {
+			// To a job, no --wait means forever, which --wait 0 must not.
+			s.order.Spec.Wait = max(s.order.Spec.Wait, time.Nanosecond)
+		}
 		return a.schedule(s)
 	}
 	return command

@@ -58,7 +58,7 @@ func (a *app) work(worker queue.Worker) (err error) {
 	}
 	proc.SealDescriptors()
 	worker.Launch = func(assignment queue.Assignment, started func()) error {
-		return launchRunner(self, runnerRequest{assignment, a.storeOptions}, started)
+		return launchRunner(self, runnerRequest{assignment, a.storeOptions, text.Raw(a.StateDir)}, started)
 	}
 	worker.Log = func(line string) {
 		if size, err := unix.Seek(int(proc.Stderr), 0, unix.SEEK_CUR); worker.Spare && err == nil && size > maxWorkerLog {
@@ -82,17 +82,32 @@ func untilSignalled(detached bool) context.Context {
 	ctx, stop := context.WithCancel(context.Background())
 	signals := make(chan os.Signal, 2)
 	for _, sig := range []os.Signal{syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP} {
-		// A detached worker must not hand its first caller's ignored signals to everyone's jobs.
 		if detached || !signal.Ignored(sig) {
 			signal.Notify(signals, sig)
 		}
 	}
+	keepIgnoredFromJobs(detached)
 	go func() {
 		<-signals
 		stop()
 		proc.Die(proc.Fatal(<-signals))
 	}()
 	return ctx
+}
+
+// keepIgnoredFromJobs discards the signals that were ignored for this process. Left ignored, they would
+// be so in everyone's jobs; a shell does that to the stop signals inside $(...), and nohup to HUP.
+func keepIgnoredFromJobs(detached bool) {
+	discard := make(chan os.Signal, 1)
+	for _, sig := range []os.Signal{syscall.SIGHUP, syscall.SIGINT} {
+		if signal.Ignored(sig) {
+			signal.Notify(discard, sig)
+		}
+	}
+	// Go cannot tell whether these were ignored, and Ctrl-Z must still stop a worker on a terminal.
+	if detached {
+		signal.Notify(discard, syscall.SIGTSTP, syscall.SIGTTIN, syscall.SIGTTOU, syscall.SIGCONT)
+	}
 }
 
 // startWorker starts one that shares nothing with this call: no terminal, session, directory, descriptor or variable.

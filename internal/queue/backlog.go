@@ -88,11 +88,16 @@ func (q Queue) File(job *Job, replace bool) (replaced []string, err error) {
 		change.Durable = replace || order.Deferred
 		return change, err
 	})
-	if err != nil {
+	if err != nil || len(superseded) == 0 {
 		return nil, err
 	}
+	// If this call was held up until its job had started, that run is no substitute for a later call's.
+	var startedAt time.Time
+	if current, err := q.Get(order.ID); err == nil {
+		startedAt = current.StartedAt
+	}
 	for _, entry := range superseded {
-		withdrawn, withdrawErr := q.supersede(entry.ID, "replaced by job "+order.ID, time.Time{})
+		withdrawn, withdrawErr := q.supersede(entry.ID, "replaced by job "+order.ID, startedAt)
 		if err = errors.Join(err, withdrawErr); withdrawn {
 			replaced = append(replaced, entry.ID)
 		}

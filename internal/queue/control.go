@@ -17,6 +17,8 @@ const (
 	latestLook  = 500 * time.Millisecond
 )
 
+const urgeEvery = time.Second
+
 // Wait blocks until a job has ended, or ctx has.
 func (q Queue) Wait(ctx context.Context, id string) (*Job, error) {
 	for {
@@ -52,11 +54,24 @@ func (q Queue) Cancel(id string) (*Job, error) {
 		_, _ = q.WakeWorkers()
 		return job, nil
 	}
-	if err := q.Store.Ring(jobRef(id), job.Run.ID); err != nil {
+	for !job.State.Ended() {
+		if job, err = q.urge(job); err != nil {
+			return nil, err
+		}
+	}
+	// With no runner and no worker, nobody else would record the end and erase the environment.
+	return q.refresh(id)
+}
+
+// urge tells a job's runner of the cancellation, and waits a while: the runner may die before it acts.
+func (q Queue) urge(job *Job) (*Job, error) {
+	if err := q.Store.Ring(jobRef(job.Order.ID), job.Run.ID); err != nil {
 		return nil, err
 	}
 	q.stopOrphan(job)
-	return q.Wait(context.Background(), id)
+	ctx, stop := context.WithTimeout(context.Background(), urgeEvery)
+	defer stop()
+	return q.Wait(ctx, job.Order.ID)
 }
 
 // stopOrphan does a dead runner's part of a cancellation.

@@ -14,6 +14,11 @@ type task struct {
 	entry     state.Entry
 	key       string
 	createdAt time.Time
+	// lane is the key, until the job's --wait runs out.
+	lane      string
+	deadlines []*time.Timer
+	// backoff is the latest pause after a runner that came back without starting the job.
+	backoff time.Duration
 	// away is set while a runner has the job.
 	away bool
 }
@@ -25,7 +30,7 @@ func (t *task) compare(other *task) int {
 // lane is one key's due jobs, in order. Only the first asks the rules, so a
 // thousand jobs behind a busy key cost no more than one, and hold up no other key.
 type lane struct {
-	key   string
+	name  string
 	tasks []*task
 	// occupied is set while the first job waits for its turn or is being started.
 	occupied    bool
@@ -70,15 +75,15 @@ func (p *pool) rearrange(l *lane, change func()) {
 	case len(l.tasks) > 0:
 		heap.Push(&p.ready, l)
 	default:
-		delete(p.lanes, l.key)
+		delete(p.lanes, l.name)
 	}
 }
 
 func (p *pool) enqueue(t *task) {
-	l := p.lanes[t.key]
+	l := p.lanes[t.lane]
 	if l == nil {
-		l = &lane{key: t.key, position: notReady}
-		p.lanes[t.key] = l
+		l = &lane{name: t.lane, position: notReady}
+		p.lanes[t.lane] = l
 	}
 	i, _ := slices.BinarySearchFunc(l.tasks, t, (*task).compare)
 	p.rearrange(l, func() { l.tasks = slices.Insert(l.tasks, i, t) })
@@ -88,7 +93,7 @@ func (p *pool) enqueue(t *task) {
 }
 
 func (p *pool) dequeue(t *task) {
-	l := p.lanes[t.key]
+	l := p.lanes[t.lane]
 	i, _ := slices.BinarySearchFunc(l.tasks, t, (*task).compare)
 	p.rearrange(l, func() {
 		if i == 0 {

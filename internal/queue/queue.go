@@ -88,13 +88,17 @@ func (q Queue) inspect(id string) (*Job, state.Snapshot, error) {
 		return nil, snapshot, err
 	}
 	job, err := decodeJob(snapshot, id)
-	if err == nil && job.settle(snapshot) {
-		// A job that ended properly since the read looks just like one that died.
-		if again, readErr := q.Store.Read(jobRef(id)); readErr == nil {
-			if job, err = decodeJob(again, id); err == nil {
-				job.settle(again)
-			}
-		}
+	if err != nil || !job.settle(snapshot) {
+		return job, snapshot, err
+	}
+	// A runner that was just in time may be writing the start of a job that looks expired,
+	// and a job that ended properly since the read looks just like one that died.
+	isStarting := job.State == Expired && len(snapshot.Holders()) > 0
+	if snapshot, err = q.Store.Read(jobRef(id)); err != nil {
+		return nil, snapshot, err
+	}
+	if job, err = decodeJob(snapshot, id); err == nil && !isStarting {
+		job.settle(snapshot)
 	}
 	return job, snapshot, err
 }
@@ -130,6 +134,11 @@ func (q Queue) update(id string, edit func(job *Job, now time.Time) bool) (job *
 	return job, err
 }
 
+// refresh records what happened to a job while nobody was looking.
+func (q Queue) refresh(id string) (*Job, error) {
+	return q.update(id, func(*Job, time.Time) bool { return false })
+}
+
 // Sweep drops a few ended jobs that are past their retention. Its faults are not the caller's concern.
 func (q Queue) Sweep() {
 	_ = q.Store.Sweep(state.Jobs, func(snapshot state.Snapshot) (state.Change, error) {
@@ -148,11 +157,12 @@ func (q Queue) Sweep() {
 // Prune drops the jobs that ended at least this long ago, and counts them.
 func (q Queue) Prune(idle time.Duration) (int, error) {
 	dropped, awaited := map[string]bool{}, map[string]bool{}
-	var began time.Time
-	err := q.Store.UpdateAll(state.Jobs, func(snapshot state.Snapshot) (state.Change, error) {
-		if began.IsZero() {
-			began = snapshot.Now
-		}
+	// Any record tells the store's time.
+	start, err := q.Store.Read(rosterRef())
+	if err != nil {
+		return 0, err
+	}
+	err = q.Store.UpdateAll(state.Jobs, func(snapshot state.Snapshot) (state.Change, error) {
 		job, err := decodeJob(snapshot, "")
 		if err != nil {
 			q.Warn(err)
@@ -175,6 +185,6 @@ func (q Queue) Prune(idle time.Duration) (int, error) {
 	}
 	return len(dropped), q.Store.UpdateAll(state.Backlogs, func(snapshot state.Snapshot) (state.Change, error) {
 		list, err := decodeBacklog(snapshot)
-		return state.Change{Delete: err == nil && !awaited[list.Key] && list.UpdatedAt.Before(began)}, nil
+		return state.Change{Delete: err == nil && !awaited[list.Key] && list.UpdatedAt.Before(start.Now)}, nil
 	})
 }

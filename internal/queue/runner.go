@@ -21,6 +21,8 @@ import (
 // Assignment is what a worker asks of the process that runs one job.
 type Assignment struct {
 	Job string `json:"job"`
+	// Run is the id under which the runner is present, by which the worker knows its own.
+	Run string `json:"run"`
 	// Ticket is the place in the key's line that the worker kept.
 	Ticket string `json:"ticket,omitempty"`
 	// Final makes a refusal end the job, as its --wait is used up.
@@ -42,7 +44,7 @@ var errNotOurs = errors.New("the job is no longer there for this runner")
 
 // Run takes over this process's directory, umask and output. It leaves the job pending if its rules refuse it.
 func (r Runner) Run(assignment Assignment) error {
-	run := state.Run{ID: state.NewRunID(), Guard: pid.Self()}
+	run := state.Run{ID: assignment.Run, Guard: pid.Self()}
 	job, presence, err := r.claim(assignment.Job, run)
 	if presence == nil {
 		return err

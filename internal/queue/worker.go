@@ -50,6 +50,8 @@ type shift struct {
 	// inHand are the due jobs being dealt with, and skipped those that this worker will not run.
 	inHand  map[string]*task
 	skipped map[string]bool
+	// cleared are the entries that the latest scan took off the agenda, which a store may fail to do.
+	cleared map[string]bool
 	pool
 
 	mustScan  bool
@@ -90,6 +92,11 @@ func (w Worker) Run(ctx context.Context) error {
 	return nil
 }
 
+// after has the shift's own goroutine make a call, later.
+func (s *shift) after(span time.Duration, call func()) *time.Timer {
+	return time.AfterFunc(span, func() { s.calls <- call })
+}
+
 func (s *shift) awaitEvent() {
 	var lost <-chan time.Time
 	if s.presence != nil {
@@ -124,8 +131,11 @@ func (s *shift) join() (joined bool, err error) {
 
 func (s *shift) leave() {
 	if s.presence != nil {
+		// Reading first spares a state directory that was deleted from being made again.
 		// If the roster cannot be written, the closed presence says the same.
-		_, _ = s.editRoster(s.id, false, false)
+		if live, _ := s.Workers(); slices.Contains(live, s.id) {
+			_, _ = s.editRoster(s.id, false, false)
+		}
 		s.presence.Close()
 		s.presence = nil
 	}
@@ -137,7 +147,7 @@ func (s *shift) isIdle() bool { return s.noneAhead && len(s.inHand) == 0 }
 func (s *shift) tryToLeave() bool {
 	s.leave()
 	entries, sleep, err := s.Store.Due()
-	isNew := func(entry state.Entry) bool { return !s.skipped[entry.Job] }
+	isNew := func(entry state.Entry) bool { return !s.skipped[entry.Job] && !s.cleared[entry.Job] }
 	if err == nil && sleep == state.Forever && !slices.ContainsFunc(entries, isNew) {
 		return true
 	}
@@ -164,6 +174,7 @@ func (s *shift) scan() {
 	}
 	s.scanAfter(min(sleep, rescanEvery))
 	s.noneAhead = sleep == state.Forever
+	s.cleared = map[string]bool{}
 	listed := make(map[string]bool, len(entries))
 	for _, entry := range entries {
 		listed[entry.Job] = true
@@ -191,7 +202,7 @@ func (s *shift) scanAfter(sleep time.Duration) {
 
 // take deals with an agenda entry that is not in hand yet.
 func (s *shift) take(entry state.Entry) {
-	job, err := s.Get(entry.Job)
+	job, snapshot, err := s.inspect(entry.Job)
 	if errors.Is(err, ErrNoJob) || errors.Is(err, state.ErrDamaged) || err == nil && job.State.Ended() {
 		job, err = s.tidy(entry)
 	}
@@ -207,7 +218,9 @@ func (s *shift) take(entry state.Entry) {
 		s.skipped[entry.Job] = true
 		s.Warn(fmt.Errorf("job %s is skipped: %w", entry.Job, err))
 	case job != nil:
-		s.hold(job, entry)
+		s.hold(job, entry, snapshot.Now)
+	default:
+		s.cleared[entry.Job] = true
 	}
 }
 
