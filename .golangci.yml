@@ -22,6 +22,9 @@ linters:
       # A writer whose Close matters checks it; for the rest, there is nothing to do about a failure.
       - linters: [errcheck]
         text: 'Error return value of `[^`]*\bClose` is not checked'
+      # Start-up time matters only in the binary.
+      - linters: [gochecknoinits]
+        path: _test\.go
 
   settings:
     errcheck:
