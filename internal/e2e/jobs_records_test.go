@@ -1,0 +1,81 @@
+package e2e
+
+import (
+	"os"
+	"strings"
+	"syscall"
+	"testing"
+)
+
+func TestDamagedJobIsSetAsideAndTheOthersRun(t *testing.T) {
+	t.Parallel()
+	s := newQueueSandbox(t)
+	var damaged []string
+	for _, content := range []string{"", `{"version":1,"state":"pen`, `{"version":1}`} {
+		id := s.storeJob("echo damaged >>runs")
+		must(t, os.WriteFile(s.jobRecordPath(id), []byte(content), 0o600))
+		damaged = append(damaged, "job "+id+" cannot run, and was set aside")
+		s.guard("wait", id).exits(125, "damaged")
+	}
+	must(t, os.Remove(s.jobRecordPath(s.storeJob("echo deleted >>runs"))))
+	sound := s.storeJob("echo sound >>runs")
+	if r := s.guard("jobs").exits(0, "damaged"); !strings.Contains(r.stdout, sound) {
+		t.Errorf("want the sound job from %s", r)
+	}
+	s.drainQueue().exits(0, damaged...)
+	s.wantJobsWrote("runs", "sound")
+	s.guard("jobs").exits(0).silently()
+}
+
+func TestJobOfANewerFormatIsLeftUntouched(t *testing.T) {
+	t.Parallel()
+	s := newQueueSandbox(t)
+	id := s.storeJob("echo newer >>runs", "--key", "k")
+	path := s.jobRecordPath(id)
+	data, err := os.ReadFile(path)
+	must(t, err)
+	newer := strings.Replace(string(data), `"version":1`, `"version":2`, 1)
+	must(t, os.WriteFile(path, []byte(newer), 0o600))
+
+	s.storeJob("echo sound >>runs", "--key", "k", "--replace")
+	s.drainQueue().exits(0, "job "+id+" is skipped", "upgrade guard")
+	s.guard("cancel", id).exits(125, "upgrade guard")
+	s.guard("prune").exits(0)
+	s.wantJobsWrote("runs", "sound")
+	if data, _ := os.ReadFile(path); string(data) != newer {
+		t.Errorf("the record became %s", data)
+	}
+}
+
+func TestAnotherUsersJobsAreNeitherSeenNorRun(t *testing.T) {
+	t.Parallel()
+	if os.Geteuid() != 0 {
+		t.Skip("only root can act as another user")
+	}
+	const other = 54321
+	s := newQueueSandbox(t)
+	must(t, os.Mkdir(s.stateDir, 0o700))
+	must(t, os.Chown(s.stateDir, 0, other))
+	must(t, os.Chmod(s.stateDir, 0o770))
+	asOther := func(args ...string) result {
+		cmd := s.command("guard", args...)
+		cmd.SysProcAttr.Credential = &syscall.Credential{Uid: other, Gid: other}
+		return s.launch(cmd).wait()
+	}
+	own := s.schedule("--no-worker", "--in", "0", "id", "-u")
+	theirs := strings.TrimSpace(asOther("schedule", "--no-worker", "--in", "0", "id", "-u").exits(0).stdout)
+	if r := s.drainQueue(); strings.Contains(r.stderr, theirs) || len(s.jobs()) != 1 {
+		t.Fatalf("root met job %s: %s", theirs, r)
+	}
+	asOther("logs", own).exits(1, "no such job")
+	asOther("worker", "--until-idle").exits(0)
+	asOther("logs", theirs).exits(0).prints("54321\n")
+
+	// A queue that someone else owns is not trusted, whatever its name.
+	s.storeJob("touch ran")
+	must(t, os.Chown(s.queueDir(), other, other))
+	s.guard("worker", "--until-idle").exits(125, "must be yours")
+	if s.exists("ran") {
+		t.Error("the job ran")
+	}
+}
