@@ -4,6 +4,7 @@ package proc
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -42,51 +43,63 @@ func (e *StartError) Error() string { return fmt.Sprintf("cannot run %q: %s", e.
 // Find looks a command up as execvp does, which exec.LookPath does not.
 func Find(args []string) (Program, error) {
 	name := args[0]
-	path, err := name, error(nil)
+	locate := search
 	if strings.Contains(name, "/") {
-		err = checkExecutable(name)
-	} else {
-		path, err = search(name)
+		locate = examine
 	}
+	found, err := locate(name)
 	if err != nil {
 		return Program{}, err
 	}
-	if interpreter, argument := readShebang(path); endsInReturn(interpreter, argument) {
+	if endsInReturn(found.interpreter, found.argument) {
 		return Program{}, &StartError{name, "it has Windows (CRLF) line ends; convert it with dos2unix", NotFound}
 	}
-	return Program{Path: path, Args: args}, nil
+	return Program{Path: found.path, Args: args}, nil
 }
 
-func search(name string) (string, error) {
+// candidate is an executable file, with its #! line if it has one.
+type candidate struct{ path, interpreter, argument string }
+
+func candidateAt(path string) candidate {
+	interpreter, argument := readShebang(path)
+	return candidate{path, interpreter, argument}
+}
+
+func examine(path string) (candidate, error) {
+	if err := executable(path); err != nil {
+		return candidate{}, startError(path, err)
+	}
+	return candidateAt(path), nil
+}
+
+func search(name string) (candidate, error) {
 	dirs, isSet := os.LookupEnv("PATH")
 	if !isSet {
 		dirs = defaultPath
 	}
 	failure := &StartError{name, "not found in PATH (" + dirs + ")", NotFound}
 	if name == "" {
-		return "", failure
+		return candidate{}, failure
 	}
+	// A script that has lost its interpreter, as in an old virtualenv, gives way to a later namesake.
+	var stale candidate
 	for dir := range strings.SplitSeq(dirs, ":") {
-		if dir == "" {
-			dir = "."
-		}
-		path := dir + "/" + name
-		err := executable(path)
-		if err == nil {
-			return path, nil
-		}
-		if failure.Status == NotFound && (errors.Is(err, unix.EACCES) || errors.Is(err, unix.EISDIR)) {
+		path := cmp.Or(dir, ".") + "/" + name
+		switch err := executable(path); {
+		case err == nil:
+			found := candidateAt(path)
+			if found.interpreter == "" || unix.Access(found.interpreter, unix.X_OK) == nil {
+				return found, nil
+			}
+			stale = cmp.Or(stale, found)
+		case failure.Status == NotFound && !errors.Is(err, unix.ENOENT) && !errors.Is(err, unix.ENOTDIR):
 			failure = startError(path, err)
 		}
 	}
-	return "", failure
-}
-
-func checkExecutable(path string) error {
-	if err := executable(path); err != nil {
-		return startError(path, err)
+	if stale.path != "" {
+		return stale, nil
 	}
-	return nil
+	return candidate{}, failure
 }
 
 func executable(path string) error {

@@ -66,6 +66,9 @@ func (c *Child) Wait(limits Limits) (exit Exit) {
 			if status.Signaled() {
 				exit.Signal, exit.Status = status.Signal(), 128+int(status.Signal())
 			}
+			if sig := syscall.Signal(exit.Status - 128); exit.Interrupt == 0 && c.awaitOwnCopy(sig) {
+				exit.Interrupt = sig
+			}
 		case received := <-c.setup.Signals.Received():
 			sig, _ := received.(syscall.Signal)
 			if isInterrupt(sig) {

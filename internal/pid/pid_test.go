@@ -1,0 +1,85 @@
+package pid
+
+import (
+	"os"
+	"os/exec"
+	"slices"
+	"syscall"
+	"testing"
+	"time"
+)
+
+// start runs a command that lasts until the test ends.
+func start(t *testing.T, cmd *exec.Cmd) Identity {
+	t.Helper()
+	if err := cmd.Start(); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		_ = cmd.Process.Kill()
+		_ = cmd.Wait()
+	})
+	return Of(cmd.Process.Pid)
+}
+
+func until(t *testing.T, event string, happened func() bool) {
+	t.Helper()
+	for began := time.Now(); !happened(); time.Sleep(time.Millisecond) {
+		if time.Since(began) > time.Minute {
+			t.Fatalf("gave up waiting until %s", event)
+		}
+	}
+}
+
+func TestAProcessIsDeadFromItsEndAndNotFromItsReaping(t *testing.T) {
+	cmd := exec.Command("sleep", "999")
+	id := start(t, cmd)
+	if got := id.Liveness(); got != Alive {
+		t.Fatalf("a running process is %v", got)
+	}
+	_ = cmd.Process.Kill()
+	until(t, "the zombie counts as dead", func() bool { return id.Liveness() == Dead })
+	_ = cmd.Wait()
+	if got := id.Liveness(); got != Dead {
+		t.Errorf("a reaped process is %v", got)
+	}
+}
+
+func TestAPidAloneProvesNothing(t *testing.T) {
+	self := Self()
+	for id, want := range map[Identity]Liveness{
+		self:                                   Alive,
+		{self.PID, self.Start + 1, self.Realm}: Dead,
+		{self.PID, self.Start, "an earlier boot"}: Unknown,
+		{PID: self.PID}:              Unknown,
+		{0, self.Start, self.Realm}:  Unknown,
+		{-1, self.Start, self.Realm}: Unknown,
+	} {
+		if got := id.Liveness(); got != want {
+			t.Errorf("%+v is %v, want %v", id, got, want)
+		}
+	}
+}
+
+func TestTheTableShowsParentAndGroup(t *testing.T) {
+	cmd := exec.Command("sleep", "999")
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	id := start(t, cmd)
+	if want := (Process{PID: id.PID, Parent: os.Getpid(), Group: id.PID, Start: id.Start}); !slices.Contains(All(), want) {
+		t.Errorf("the table lacks %+v", want)
+	}
+}
+
+func TestIsAncestor(t *testing.T) {
+	parent := Of(os.Getppid())
+	for id, want := range map[Identity]bool{
+		parent: true,
+		{parent.PID, parent.Start + 1, parent.Realm}: false,
+		Self():                                 false,
+		start(t, exec.Command("sleep", "999")): false,
+	} {
+		if got := id.IsAncestor(); got != want {
+			t.Errorf("IsAncestor of %+v is %t, want %t", id, got, want)
+		}
+	}
+}

@@ -1,0 +1,132 @@
+package proc
+
+import (
+	"slices"
+	"strconv"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// witness shares guard's process group, and reports the signals that it gets. A signal that it got
+// too was sent to the group, by the terminal or by "kill %1", and so has already reached the child.
+// Nothing else can tell that from a signal sent to guard alone, which must be forwarded.
+type witness struct {
+	*companion
+	// asked and answered count the questions, so that a late answer is not taken for the next one's.
+	asked, answered int
+	// line is the part of a report that has been read.
+	line []byte
+	// seen are reports not yet matched to a signal of guard's own.
+	seen   []syscall.Signal
+	seenAt time.Time
+}
+
+// witnessScript prints the number of each signal. It prints an empty line once its traps are set,
+// and another in answer to each line that it reads.
+const witnessScript = `for n do trap "echo $n; hit=1" "$n"; done; echo
+while hit=; do if read -r line; then echo; elif [ -z "$hit" ]; then exit; fi; done`
+
+const (
+	// answerPatience is only ever spent on a machine that has all but stopped.
+	answerPatience = 5 * time.Second
+	// reportLife ends a report whose signal, for guard, merged with the one before.
+	reportLife = time.Second
+)
+
+func witnessArguments() []string {
+	var numbers []string
+	for _, sig := range slices.Concat(interrupts[:], userSignals[:], rareSignals[:]) {
+		numbers = append(numbers, strconv.Itoa(int(sig)))
+	}
+	return numbers
+}
+
+func (c *Child) startWitness() {
+	c.witness = nil
+	if started := c.startCompanion("guard-witness", witnessScript, false, witnessArguments()...); started != nil {
+		c.witness = &witness{companion: started, asked: 1}
+	}
+}
+
+func (c *Child) wasSentToGroup(sig syscall.Signal) bool {
+	isTypeable := sig == syscall.SIGINT || sig == syscall.SIGQUIT
+	w := c.witness
+	if w == nil {
+		return isTypeable
+	}
+	if time.Since(w.seenAt) > reportLife {
+		w.seen = nil
+	}
+	if w.catchUp() {
+		return w.take(sig)
+	}
+	w.dismiss()
+	c.startWitness()
+	// A death before the traps were set is evidence too. A later one says nothing of this signal.
+	return w.answered == 0 || w.take(sig) || isTypeable
+}
+
+func (w *witness) take(sig syscall.Signal) bool {
+	i := slices.Index(w.seen, sig)
+	if i >= 0 {
+		w.seen = slices.Delete(w.seen, i, i+1)
+	}
+	return i >= 0
+}
+
+// catchUp collects reports up to the answer to a fresh question. It is false if the witness is dead.
+func (w *witness) catchUp() bool {
+	// After Ctrl-Z, guard may have been continued without its group.
+	w.signal(syscall.SIGCONT)
+	_, _ = unix.Write(w.socket, []byte("\n"))
+	for w.asked++; w.answered < w.asked; {
+		ready, err := unix.Poll([]unix.PollFd{{Fd: int32(w.socket), Events: unix.POLLIN}}, int(answerPatience.Milliseconds()))
+		if err == unix.EINTR {
+			continue
+		}
+		if ready <= 0 {
+			break
+		}
+		var next [1]byte
+		if n, _ := unix.Read(w.socket, next[:]); n <= 0 {
+			return false
+		}
+		w.hear(next[0])
+	}
+	return true
+}
+
+func (w *witness) hear(next byte) {
+	switch {
+	case next != '\n':
+		w.line = append(w.line, next)
+	case len(w.line) == 0:
+		w.answered++
+	default:
+		number, _ := strconv.Atoi(string(w.line))
+		w.seen, w.seenAt, w.line = append(w.seen, syscall.Signal(number)), time.Now(), nil
+	}
+}
+
+// awaitOwnCopy takes guard's copy of an interrupt that ended the child through the group. The child's
+// end can overtake that copy, which would then be taken for a new signal and end a hook.
+func (c *Child) awaitOwnCopy(sig syscall.Signal) (arrived bool) {
+	if c.witness == nil || !isInterrupt(sig) {
+		return false
+	}
+	if alive := c.witness.catchUp(); !c.witness.take(sig) && (alive || c.witness.answered > 0) {
+		return false
+	}
+	for late := time.After(reportLife); ; {
+		select {
+		case received := <-c.setup.Signals.Received():
+			if received == sig {
+				return true
+			}
+		case <-late:
+			return false
+		}
+	}
+}
