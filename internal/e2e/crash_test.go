@@ -1,0 +1,312 @@
+package e2e
+
+import (
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"guard/internal/pid"
+)
+
+// processIn identifies the process that gated names in a file.
+func (s *sandbox) processIn(name string) pid.Identity {
+	s.t.Helper()
+	return pid.Of(s.pidsIn(name)[0])
+}
+
+func (s *sandbox) untilDead(process pid.Identity) {
+	s.t.Helper()
+	s.until(fmt.Sprintf("process %d ends", process.PID), func() bool { return process.Liveness() != pid.Alive })
+}
+
+func (s *sandbox) areDead(processes ...pid.Identity) {
+	s.t.Helper()
+	for _, process := range processes {
+		if process.Liveness() == pid.Alive {
+			s.t.Errorf("process %d survived", process.PID)
+		}
+	}
+}
+
+func (s *sandbox) areAlive(processes ...pid.Identity) {
+	s.t.Helper()
+	for _, process := range processes {
+		if process.Liveness() != pid.Alive {
+			s.t.Errorf("process %d was ended", process.PID)
+		}
+	}
+}
+
+func (p *process) crash() {
+	p.t.Helper()
+	p.signal(syscall.SIGKILL)
+	p.wait().diesOf(syscall.SIGKILL)
+}
+
+// untilCommandIsRecorded waits until key k's record names the command, and not just its guard.
+func (s *sandbox) untilCommandIsRecorded(command pid.Identity) {
+	s.t.Helper()
+	s.until("status shows the command's pid", func() bool {
+		running := s.status("k").Running
+		return len(running) == 1 && running[0].PID == command.PID
+	})
+}
+
+// stateFilesWhere lists the state directory's files whose paths hold a text.
+func (s *sandbox) stateFilesWhere(text string) (paths []string) {
+	_ = filepath.WalkDir(s.stateDir, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.Type().IsRegular() && strings.Contains(path, text) {
+			paths = append(paths, path)
+		}
+		return nil
+	})
+	return paths
+}
+
+func (s *sandbox) deleteStateFiles(text string) {
+	s.t.Helper()
+	paths := s.stateFilesWhere(text)
+	if len(paths) == 0 {
+		s.t.Fatalf("no state file matches %q", text)
+	}
+	for _, path := range paths {
+		must(s.t, os.Remove(path))
+	}
+}
+
+const (
+	presenceFiles = "/runs/"
+	recordFiles   = ".json"
+)
+
+// closingDescriptors starts a command as ssh would treat itself: with nothing open above stderr.
+const closingDescriptors = `perl -MPOSIX -e 'POSIX::close($_) for 3..255; exec @ARGV' `
+
+func TestADaemonLeftBehindHoldsNothing(t *testing.T) {
+	t.Parallel()
+	withAndWithoutTimeout(t, func(s *sandbox, run string) {
+		s.write("daemon", gated("daemon"))
+		s.sh(run + " --lock-file lock -- sh -c './daemon &'").exits(0)
+		daemon := s.processIn("daemon.in")
+		s.guard("run", "--key", "k", "--lock-file", "lock", "--", "true").exits(0).silently()
+		s.areAlive(daemon)
+	})
+}
+
+func TestAfterKill9TheKeyIsBusyExactlyAsLongAsTheCommandLives(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct{ command, deleted string }{
+		"plain":                   {command: "./job"},
+		"closed descriptors":      {command: closingDescriptors + "./job"},
+		"deleted presence":        {command: "./job", deleted: presenceFiles},
+		"deleted record":          {command: "./job", deleted: recordFiles},
+		"no lock and no variable": {command: "env -i " + closingDescriptors + "./job", deleted: presenceFiles},
+		"with a daemon":           {command: "sh -c './daemon & exec ./job'"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := newSandbox(t)
+			s.write("job", "#!/bin/sh\n"+gated("job"))
+			s.write("daemon", gated("daemon"))
+			guard := s.execShell("guard run --key k -- " + c.command)
+			job := s.processIn("job.in")
+			s.untilCommandIsRecorded(job)
+			if c.deleted != "" {
+				s.deleteStateFiles(c.deleted)
+			}
+			guard.crash()
+			s.keyIsBusy()
+			s.guard("reset", "k").exits(0)
+			s.guard("prune", "--idle", "0").exits(0)
+			s.keyIsBusy()
+			s.open("job")
+			s.untilDead(job)
+			s.keyIsFree()
+			if left := s.stateFilesWhere(presenceFiles); len(left) > 0 {
+				t.Errorf("left behind: %v", left)
+			}
+		})
+	}
+}
+
+func TestAWaiterOutwaitsTheCommandOfAKilledGuard(t *testing.T) {
+	t.Parallel()
+	for name, command := range map[string]string{
+		"plain":              "./job",
+		"closed descriptors": closingDescriptors + "./job",
+		"with a daemon":      "sh -c './daemon & exec ./job'",
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := newSandbox(t)
+			s.write("job", "#!/bin/sh\n"+gated("job")+"; echo job >>order")
+			s.write("daemon", gated("daemon"))
+			guard := s.execShell("guard run --key k -- " + command)
+			s.untilCommandIsRecorded(s.processIn("job.in"))
+			waiter := s.start("run", "--key", "k", "--wait", "forever", "-c", "echo waiter >>order")
+			s.untilWaiting("k", 1)
+			guard.crash()
+			s.keyIsBusy()
+			s.open("job")
+			waiter.wait().exits(0).silently()
+			if order := s.read("order"); order != "job\nwaiter\n" {
+				t.Errorf("the order was %q", order)
+			}
+		})
+	}
+}
+
+func TestAKilledWaiterDoesNotHoldUpTheLine(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	s.hold("holder", "--key", "k")
+	first := s.start("run", "--key", "k", "--wait", "forever", "--", "true")
+	s.untilWaiting("k", 1)
+	second := s.start("run", "--key", "k", "--wait", "forever", "--", "echo", "ran")
+	s.untilWaiting("k", 2)
+	first.crash()
+	s.open("holder")
+	second.wait().exits(0).prints("ran\n")
+}
+
+func TestACommandThatKillsGuardAtOnceKeepsTheKey(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	// The kill races guard's note of the pid, so the rounds see both orders.
+	for round := range 10 {
+		name := "job" + strconv.Itoa(round)
+		s.write(name, "#!/bin/sh\n"+gated(name))
+		s.guard("run", "--key", "k", "-c", "kill -9 $PPID; exec "+closingDescriptors+"./"+name).diesOf(syscall.SIGKILL)
+		job := s.processIn(name + ".in")
+		s.keyIsBusy()
+		s.open(name)
+		s.untilDead(job)
+		s.keyIsFree()
+	}
+}
+
+func TestKill9AtAnyInstantNeverOverlapsOrWedges(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	const exclusive = "mkdir inside || echo overlap >>faults; sleep 0.01; rmdir inside"
+	run := []string{"run", "--key", "k", "--wait", "forever", "--limit", "1000/1m", "-c", exclusive}
+	began := time.Now()
+	s.guard(run...).exits(0)
+	// The instants are spread over what a whole run takes here. Any instant is a fair one.
+	whole := time.Since(began)
+	const instants = 60
+	for i := range time.Duration(instants) {
+		victim := s.start(run...)
+		time.Sleep(whole * i * i / (instants * instants))
+		_ = victim.cmd.Process.Kill()
+		victim.wait().silently()
+		s.guard(run...).exits(0).silently()
+	}
+	if faults := s.read("faults"); faults != "" {
+		t.Errorf("two runs were inside at once: %q", faults)
+	}
+	if status := s.status("k"); !status.Allowed || status.Waiting != 0 || len(status.Running) != 0 {
+		t.Errorf("the key is not idle: %+v", status)
+	}
+}
+
+func TestAnUnseenEndIsAFailureThatStartsTheCooldown(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	guard := s.hold("job", "--key", "k", "--cooldown", "1h")
+	job := s.processIn("job.in")
+	s.untilCommandIsRecorded(job)
+	guard.crash()
+	s.open("job")
+	s.untilDead(job)
+	s.guard("run", "--key", "k", "--cooldown", "1h", "--", "true").exits(75, "cool")
+	if last := s.status("k").Last; last == nil || last.Outcome != "failed" || last.ExitCode != nil {
+		t.Errorf("the last run is %+v, want a failure with no exit code", last)
+	}
+}
+
+func TestARecycledPidIsNeitherTrustedNorSignalled(t *testing.T) {
+	t.Parallel()
+	for name, disguise := range map[string]func(*pid.Identity){
+		"same boot": func(id *pid.Identity) { id.Start-- },
+		"rebooted":  func(id *pid.Identity) { id.Realm = "an earlier boot" },
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := newSandbox(t)
+			guard := s.hold("job", "--key", "k")
+			job := s.processIn("job.in")
+			s.untilCommandIsRecorded(job)
+			guard.crash()
+			s.open("job")
+			s.untilDead(job)
+
+			s.write("listen", listenerScript)
+			stranger := s.execShell("./listen")
+			former := s.processIn("listener.in")
+			disguise(&former)
+			s.rewriteStateFiles(recordFiles, `\{"pid":[^}]*\}`, fmt.Sprintf(`{"pid":%d,"start":%d,"realm":%q}`, former.PID, former.Start, former.Realm))
+			s.rewriteStateFiles(presenceFiles, `.+`, fmt.Sprintf("%d %d %q", former.PID, former.Start, former.Realm))
+
+			s.guard("run", "--key", "k", "--timeout", "1h", "--", "true").exits(0).silently()
+			s.open("listener")
+			stranger.wait().exits(0)
+			if heard := s.read("heard"); heard != "" {
+				t.Errorf("the stranger was sent %q", heard)
+			}
+		})
+	}
+}
+
+// rewriteStateFiles replaces the two identities, guard's and the command's, in the one file that matches.
+func (s *sandbox) rewriteStateFiles(text, pattern, replacement string) {
+	s.t.Helper()
+	paths := s.stateFilesWhere(text)
+	if len(paths) != 1 {
+		s.t.Fatalf("want one file for %q, got %v", text, paths)
+	}
+	data, err := os.ReadFile(paths[0])
+	must(s.t, err)
+	identity := regexp.MustCompile(pattern)
+	if found := len(identity.FindAll(data, -1)); found != 2 {
+		s.t.Fatalf("want two identities in %s, got %d", data, found)
+	}
+	must(s.t, os.WriteFile(paths[0], identity.ReplaceAllLiteral(data, []byte(replacement)), 0o600))
+}
+
+func TestRacersNeverOverlapWhileStateIsCleared(t *testing.T) {
+	t.Parallel()
+	for name, chore := range map[string]string{
+		"lock files deleted": "rm -f state/runs/*",
+		"records deleted":    "rm -f state/keys/*/*.json",
+		"reset and prune":    "guard reset k; guard prune --idle 0",
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := newSandbox(t)
+			s.write("job", "#!/bin/sh\nmkdir inside || echo overlap >>faults; sleep 0.01; echo ran >>runs; rmdir inside")
+			clearing := s.launch(s.command("/bin/sh", "-c", "while [ -e job ] && [ ! -e done ]; do "+chore+"; done"))
+			const racers, rounds = 4, 8
+			var started []*process
+			for range racers {
+				started = append(started, s.launch(s.command("/bin/sh", "-c", fmt.Sprintf(
+					"for i in $(seq %d); do guard run --key k --wait forever --forget-after 0 ./job || exit; done", rounds))))
+			}
+			for _, racer := range started {
+				racer.wait().exits(0).silently()
+			}
+			s.write("done", "")
+			clearing.wait()
+			if runs, faults := len(s.lines("runs")), s.read("faults"); runs != racers*rounds || faults != "" {
+				t.Errorf("%d runs with faults %q, want %d and none", runs, faults, racers*rounds)
+			}
+		})
+	}
+}
