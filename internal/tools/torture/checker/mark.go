@@ -1,0 +1,47 @@
+package checker
+
+import (
+	"bytes"
+	"fmt"
+)
+
+// Event is what a command says of itself.
+type Event string
+
+// A command logs Started, then Alive every few milliseconds, then its result unless it is killed first.
+const (
+	Started   Event = "started"
+	Alive     Event = "alive"
+	Succeeded Event = "succeeded"
+	Failed    Event = "failed"
+	// ChildAlive comes from a process that the command started.
+	ChildAlive Event = "child"
+)
+
+// Mark is one line of the commands' log. It proves that its process was alive at that instant.
+type Mark struct {
+	Call, Attempt, PID int
+	Event              Event
+	At                 Instant
+}
+
+// lineLength divides the page size. A kill can cut a write short only between pages, so no line is ever torn.
+const lineLength = 64
+
+// Line is the mark as it is logged.
+func (m Mark) Line() []byte {
+	return fmt.Appendf(nil, "%-*s\n", lineLength-1, fmt.Sprintf("%d %d %d %s %d", m.Call, m.Attempt, m.PID, m.Event, m.At))
+}
+
+// ParseMarks reads a whole log.
+func ParseMarks(log []byte) ([]Mark, error) {
+	var marks []Mark
+	for line := range bytes.Lines(log) {
+		var m Mark
+		if _, err := fmt.Sscan(string(line), &m.Call, &m.Attempt, &m.PID, &m.Event, &m.At); err != nil || len(line) != lineLength {
+			return nil, fmt.Errorf("line %d of the commands' log is damaged: %q", len(marks)+1, line)
+		}
+		marks = append(marks, m)
+	}
+	return marks, nil
+}

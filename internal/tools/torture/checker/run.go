@@ -1,0 +1,64 @@
+package checker
+
+import (
+	"cmp"
+	"slices"
+)
+
+const (
+	statusRefused  = 75
+	statusTimedOut = 124
+)
+
+// run is what the commands of one call logged. Its slot was certainly held from first to last: that
+// is so between attempts too, and a command that was killed counts up to its last sign of life.
+type run struct {
+	Call
+	first, last Instant
+	starts      []start
+	succeeded   bool
+}
+
+// start is one attempt. Guard charged it to the quotas at some instant from earliest to At.
+type start struct {
+	Mark
+	earliest Instant
+}
+
+func gatherRuns(evidence Evidence) map[int]*run {
+	calls := map[int]Call{}
+	for _, call := range evidence.Calls {
+		calls[call.ID] = call
+	}
+	runs := map[int]*run{}
+	byTime := func(a, b Mark) int { return cmp.Compare(a.At, b.At) }
+	for _, mark := range slices.SortedStableFunc(slices.Values(evidence.Marks), byTime) {
+		call := calls[mark.Call]
+		// Only a timeout promises that descendants are gone. Otherwise they are daemons, which hold nothing.
+		if mark.Event == ChildAlive && call.Status != statusTimedOut {
+			continue
+		}
+		r := runs[mark.Call]
+		if r == nil {
+			r = &run{Call: call, first: mark.At, last: call.Launched + call.Delay}
+			runs[mark.Call] = r
+		}
+		if mark.Event == Started {
+			r.starts = append(r.starts, start{mark, min(r.last, mark.At)})
+		}
+		r.last, r.succeeded = mark.At, r.succeeded || mark.Event == Succeeded
+	}
+	return runs
+}
+
+// runsOf lists a key's runs in the order in which they began.
+func (q *inquiry) runsOf(key Key) []*run {
+	var runs []*run
+	for _, call := range q.Calls {
+		if r := q.runs[call.ID]; r != nil && call.Key == key.Name {
+			runs = append(runs, r)
+		}
+	}
+	slices.SortFunc(runs, func(a, b *run) int { return cmp.Compare(a.first, b.first) })
+	return runs
+}
