@@ -1,0 +1,144 @@
+//go:build linux
+
+package main
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"time"
+
+	"guard/internal/testkit/redistest"
+	"guard/internal/tools/torture/checker"
+)
+
+// faultsPerRound is small enough that recovery is checked often, and a failure's evidence can be read.
+const faultsPerRound = 1000
+
+const violationsShown = 10
+
+// tally counts things by name.
+type tally map[string]int
+
+func (t tally) total() (sum int) {
+	for _, count := range t {
+		sum += count
+	}
+	return sum
+}
+
+func (t tally) add(other tally) {
+	for name, count := range other {
+		t[name] += count
+	}
+}
+
+func (t tally) print(heading string) {
+	fmt.Printf("\n%7d %s\n", t.total(), heading)
+	for _, name := range slices.Sorted(maps.Keys(t)) {
+		fmt.Printf("%7d   %s\n", t[name], name)
+	}
+}
+
+type campaign struct {
+	options
+	dir  workDir
+	self string
+	// keeper is the process from which all that may be signalled descend.
+	keeper int
+
+	faults, starts, jobs, violations tally
+}
+
+func runCampaign(dir workDir, args []string) (status int, err error) {
+	c := &campaign{dir: dir, keeper: os.Getppid(), faults: tally{}, starts: tally{}, jobs: tally{}, violations: tally{}}
+	if c.options, err = parseOptions(args); err != nil {
+		return 0, err
+	}
+	if c.self, err = os.Executable(); err != nil {
+		return 0, err
+	}
+	if keeper := (process{pid: c.keeper}).args(); len(keeper) < 2 || keeper[1] != keeperPart {
+		return 0, errors.New("only the keeper may start a campaign")
+	}
+	stores := []string{c.store}
+	if c.store == "both" {
+		stores = []string{"files", "redis"}
+	}
+	if c.store != "files" && !redistest.Installed() {
+		return 0, errors.New("redis-server is not installed; install it, or pass -store files")
+	}
+	if c.store != "redis" && !isIsolated() {
+		fmt.Println("no private tmpfs may be mounted here, so the disk will not fill")
+	}
+	began := time.Now()
+	for _, store := range stores {
+		if err := c.torture(store, (c.options.faults+len(stores)-1)/len(stores)); err != nil {
+			return 0, err
+		}
+	}
+	c.faults.print("faults that hit")
+	c.starts.print("commands started")
+	c.jobs.print("jobs acknowledged")
+	c.violations.print("violations")
+	fmt.Printf("\nseed %d, %s\n", c.seed, time.Since(began).Round(time.Second))
+	if c.violations.total() > 0 {
+		return statusViolated, nil
+	}
+	return 0, nil
+}
+
+func (c *campaign) torture(store string, faults int) error {
+	for number := 1; faults > 0; number++ {
+		began := time.Now()
+		r, err := newRound(c, store, number, min(faults, faultsPerRound))
+		if err != nil {
+			return err
+		}
+		evidence, err := r.play()
+		if err != nil {
+			return fmt.Errorf("%s: %w", r.name, err)
+		}
+		violations, hits := checker.Check(evidence), r.hits.total()
+		c.count(r, evidence, violations)
+		fmt.Printf("%s: %d faults, %d calls, %d violations, %s\n",
+			r.name, hits, len(evidence.Calls), len(violations), time.Since(began).Round(time.Second))
+		if err := r.conclude(evidence, violations); err != nil {
+			return err
+		}
+		if hits == 0 {
+			return fmt.Errorf("%s: no fault found anything to hit", r.name)
+		}
+		faults -= hits
+	}
+	return nil
+}
+
+func (c *campaign) count(r *round, evidence checker.Evidence, violations []checker.Violation) {
+	c.faults.add(r.hits)
+	for _, mark := range evidence.Marks {
+		if mark.Event == checker.Started {
+			c.starts["on "+r.store]++
+		}
+	}
+	states := map[string]string{}
+	for _, job := range evidence.Jobs {
+		states[job.ID] = job.State
+	}
+	for _, call := range evidence.Calls {
+		switch state, listed := states[call.Job]; {
+		case call.Job == "" || call.Verb == checker.Cancel:
+		case call.Verb == checker.Park:
+			c.jobs["not yet due"]++
+		case listed:
+			c.jobs[state]++
+		default:
+			c.jobs["pruned or superseded"]++
+		}
+	}
+	for _, violation := range violations {
+		c.violations[string(violation.Promise)]++
+	}
+}

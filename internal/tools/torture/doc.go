@@ -1,0 +1,15 @@
+// Torture runs a seeded campaign of faults against a guard binary, and checks that its promises held.
+//
+//	go run ./internal/tools/torture -guard ./guard [-seed N] [-faults N] [-store files|redis]
+//
+// A campaign is a series of rounds. In each, calls race on a fresh store while processes are killed, lock
+// files deleted, the disk filled and Redis taken away. Then the faults stop, everything must come to
+// rest, and package checker judges what the commands logged. The seed fixes the sequence of calls and of
+// faults but not the kernel's scheduling, so the evidence of a round that fails is kept.
+//
+// The program plays four parts. The one that the user starts launches the keeper, in namespaces of its
+// own where that is permitted. The keeper adopts all orphans and starts the campaign, and guard starts
+// the command. Only the keeper's descendants are ever signalled.
+//
+// The exit status is 0 if all promises held, 1 if one was broken, and 2 if the campaign could not be run.
+package main

@@ -1,0 +1,79 @@
+//go:build linux
+
+package main
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"time"
+)
+
+// The first argument by which the program starts itself in another part.
+const (
+	keeperPart   = "keeper"
+	campaignPart = "campaign"
+	commandPart  = "command"
+)
+
+const (
+	statusViolated = 1
+	statusBroken   = 2
+	// statusNotIsolated is a keeper that got its namespaces, but may not mount in them.
+	statusNotIsolated = 3
+)
+
+type options struct {
+	guard    string
+	seed     uint64
+	faults   int
+	store    string
+	lease    time.Duration
+	sabotage bool
+}
+
+func parseOptions(args []string) (options, error) {
+	var o options
+	flags := flag.NewFlagSet("torture", flag.ExitOnError)
+	flags.StringVar(&o.guard, "guard", "./guard", "the binary to test")
+	flags.Uint64Var(&o.seed, "seed", 1, "fixes the sequence of calls and of faults")
+	flags.IntVar(&o.faults, "faults", 10_000, "how many faults must hit something, over all stores")
+	flags.StringVar(&o.store, "store", "both", "files, redis or both")
+	flags.DurationVar(&o.lease, "lease", 2*time.Second, "guard's --lease on Redis; a guard starved for a tenth of it may overlap")
+	flags.BoolVar(&o.sabotage, "sabotage", false, "give each run a store of its own, to show that the checker notices")
+	switch err := flags.Parse(args); {
+	case err != nil:
+		return o, err
+	case flags.NArg() > 0:
+		return o, fmt.Errorf("unexpected argument %q", flags.Arg(0))
+	case o.store != "files" && o.store != "redis" && o.store != "both":
+		return o, fmt.Errorf("-store is files, redis or both, not %q", o.store)
+	case o.faults < 1 || o.lease < time.Second:
+		return o, errors.New("-faults must be at least 1, and -lease at least 1s")
+	}
+	return o, nil
+}
+
+func main() {
+	status, err := play(os.Args[1:])
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "torture:", err)
+		status = statusBroken
+	}
+	os.Exit(status)
+}
+
+func play(args []string) (status int, err error) {
+	if len(args) > 1 {
+		switch args[0] {
+		case commandPart:
+			return actAsCommand(args[1:])
+		case keeperPart:
+			return keep(workDir(args[1]), args[2:])
+		case campaignPart:
+			return runCampaign(workDir(args[1]), args[2:])
+		}
+	}
+	return launch(args)
+}

@@ -1,0 +1,185 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"hash/fnv"
+	"io/fs"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"guard/internal/testkit/redistest"
+	"guard/internal/tools/torture/checker"
+)
+
+// longestPerFault ends a round whose faults find too little to hit.
+const longestPerFault = 250 * time.Millisecond
+
+// round is one storm on a fresh store, and the calm after it.
+type round struct {
+	*campaign
+	name, store string
+	number      int
+	wanted      int
+	keys        []key
+	// server and proxy are nil on files.
+	server *redistest.Server
+	proxy  *redistest.Proxy
+	// endStorm is called when enough faults have hit.
+	endStorm context.CancelFunc
+
+	mu    sync.Mutex
+	calls []checker.Call
+	// acknowledged are the jobs that may be cancelled, oldest first.
+	acknowledged []string
+	hits         tally
+	timeline     []fault
+	hung         []string
+	// lastID numbers the calls, and diskComplaints counts those that met a full disk.
+	lastID, diskComplaints int
+	// refusalTime is a moving average of how long guard takes to judge a call, on this machine and under this load.
+	refusalTime time.Duration
+	// failure is a fault of the campaign's own.
+	failure error
+}
+
+func newRound(c *campaign, store string, number, wanted int) (*round, error) {
+	r := &round{campaign: c, name: fmt.Sprintf("%s-%d", store, number), store: store, number: number, wanted: wanted, hits: tally{}}
+	r.keys, r.refusalTime = keysFor(store, r.lockFile()), 5*ms
+	if err := os.Mkdir(r.path(), 0o700); err != nil {
+		return nil, err
+	}
+	return r, os.WriteFile(r.commandLog(), nil, 0o600)
+}
+
+// path is outside the small disk, so that the evidence is whole when that is full.
+func (r *round) path(names ...string) string {
+	return filepath.Join(r.dir.round(r.name), filepath.Join(names...))
+}
+
+func (r *round) commandLog() string { return r.path("commands.log") }
+
+func (r *round) lockFile() string { return r.path("lock") }
+
+func (r *round) stateDir() string { return filepath.Join(r.dir.disk(), r.name) }
+
+func (r *round) onRedis() bool { return r.store == "redis" }
+
+// dice gives each activity its own sequence, which the timing of the others cannot shift.
+func (r *round) dice(activity string) dice {
+	stream := fnv.New64()
+	_, _ = stream.Write([]byte(r.name + " " + activity))
+	return dice{rand.New(rand.NewPCG(r.seed, stream.Sum64()))}
+}
+
+func (r *round) locked(do func()) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	do()
+}
+
+// fault is one that hit, for whoever has to explain a violation.
+type fault struct {
+	Kind, Victim string
+	At           checker.Instant
+}
+
+func (r *round) hit(kind, victim string) {
+	r.locked(func() {
+		r.timeline = append(r.timeline, fault{kind, victim, now()})
+		if r.hits[kind]++; r.hits.total() >= r.wanted {
+			r.endStorm()
+		}
+	})
+}
+
+func (r *round) fail(err error) {
+	if err != nil {
+		r.locked(func() { r.failure = errors.Join(r.failure, err) })
+		r.endStorm()
+	}
+}
+
+func (r *round) play() (evidence checker.Evidence, err error) {
+	if r.onRedis() {
+		if r.server, err = redistest.StartServer(redistest.Options{Persist: true}); err != nil {
+			return evidence, err
+		}
+		defer r.server.Close()
+		if r.proxy, err = redistest.StartProxy(r.server); err != nil {
+			return evidence, err
+		}
+		defer r.proxy.Close()
+	}
+	storm, endStorm := context.WithTimeout(context.Background(), patience+time.Duration(r.wanted)*longestPerFault)
+	defer endStorm()
+	r.endStorm = endStorm
+
+	var faults, callers sync.WaitGroup
+	dismissWorkers := r.employWorkers()
+	faults.Go(func() { r.makeCalls(storm, &callers) })
+	faults.Go(func() { r.strike(storm) })
+	faults.Go(func() { r.disruptStore(storm) })
+	faults.Wait()
+	evidence.Jobs = r.settle(&callers, dismissWorkers)
+	if r.failure != nil {
+		return evidence, r.failure
+	}
+
+	for _, k := range r.keys {
+		evidence.Keys = append(evidence.Keys, k.Key)
+	}
+	evidence.Calls, evidence.Hung, evidence.Logs = r.calls, r.hung, r.stateFiles()
+	log, err := os.ReadFile(r.commandLog())
+	if err == nil {
+		evidence.Marks, err = checker.ParseMarks(log)
+	}
+	return evidence, err
+}
+
+// stateFiles include the logs of jobs and of background workers.
+func (r *round) stateFiles() map[string]string {
+	files := map[string]string{}
+	state := os.DirFS(r.stateDir())
+	_ = fs.WalkDir(state, ".", func(name string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.Type().IsRegular() {
+			content, _ := fs.ReadFile(state, name)
+			files[name] = string(content)
+		}
+		return nil
+	})
+	return files
+}
+
+// conclude keeps the evidence of violations, and nothing else.
+func (r *round) conclude(evidence checker.Evidence, violations []checker.Violation) error {
+	if err := os.RemoveAll(r.stateDir()); err != nil {
+		return err
+	}
+	if len(violations) == 0 {
+		return os.RemoveAll(r.path())
+	}
+	shown := map[checker.Promise]int{}
+	for _, violation := range violations {
+		if shown[violation.Promise]++; shown[violation.Promise] <= violationsShown {
+			fmt.Println("  VIOLATION", violation)
+		}
+	}
+	fmt.Println("  the evidence is in", r.path())
+	data, err := json.MarshalIndent(struct {
+		Violations []checker.Violation
+		Faults     []fault
+		checker.Evidence
+	}{violations, r.timeline, evidence}, "", " ")
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(r.path("evidence.json"), data, 0o600)
+}
