@@ -95,7 +95,7 @@ func (g *gate) isInside(holders []rules.Holder) bool {
 
 // ancestors lists the pids above this process.
 func ancestors() (pids []int) {
-	for next := os.Getppid(); next > 1; {
+	for next := os.Getppid(); next > 0; {
 		pids = append(pids, next)
 		process, err := pid.Lookup(next)
 		if err != nil {
