@@ -76,7 +76,7 @@ func printHistory(entries []guard.Entry) error {
 	rows := make([]row, len(entries))
 	for i, entry := range entries {
 		took := "-"
-		if entry.ExitCode != nil {
+		if entry.ExitCode != nil && entry.Outcome != rules.Errored {
 			took = timespec.Elapsed(entry.FinishedAt.Sub(entry.At))
 		}
 		rows[i] = row{accent: outcomeColour(entry.Outcome), accents: 1, cells: []string{

@@ -89,13 +89,16 @@ func describeRefusal(entry guard.Entry, now time.Time) string {
 	return description
 }
 
-// bar draws what is left of a quota, on a terminal only. Anything left shows as at least one cell.
+// bar draws what is left of a quota, on a terminal only. Only a full quota looks full, and only a spent one empty.
 func (s *screen) bar(left, size int) string {
 	if !s.isTerminal {
 		return ""
 	}
 	const width = 20
-	filled := (left*width + size - 1) / size
+	filled := left * width / size
+	if left > 0 {
+		filled = max(filled, 1)
+	}
 	return s.paint(green, strings.Repeat("█", filled)) + strings.Repeat("░", width-filled) + " "
 }
 
