@@ -1,0 +1,131 @@
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+)
+
+// withHeldOutput runs a command string with its output held.
+func (s *sandbox) withHeldOutput(script string, flags ...string) result {
+	s.t.Helper()
+	return s.guard(append([]string{"run", "-k", "k", "--output-on-failure", "-c", script}, flags...)...)
+}
+
+func (s *sandbox) holdsNoOutputFile() {
+	s.t.Helper()
+	if left, _ := filepath.Glob(s.path("guard-output-*")); len(left) > 0 {
+		s.t.Errorf("%q are left", left)
+	}
+}
+
+func TestHeldOutputIsShownInOrderOnlyOnFailure(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	const chatter = `i=0; while [ $i -lt 200 ]; do echo out$i; echo err$i >&2; i=$((i+1)); done; printf 'a\000\377'; `
+	var want strings.Builder
+	for i := range 200 {
+		fmt.Fprintf(&want, "out%d\nerr%d\n", i, i)
+	}
+	s.withHeldOutput(chatter + "exit 0").exits(0).silently().prints("")
+	s.withHeldOutput(chatter + "exit 3").exits(3).silently().prints(want.String() + "a\x00\xff")
+	s.withHeldOutput("echo dying; kill -TERM $$").diesOf(syscall.SIGTERM).prints("dying\n")
+	s.sh(`echo typed | guard run --output-on-failure -c 'cat; false'`).exits(1).prints("typed\n")
+	s.holdsNoOutputFile()
+}
+
+func TestHeldOutputSurvivesAWriteToDevStderr(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	// On Linux this opens the file behind the descriptor anew, with O_TRUNC.
+	s.withHeldOutput("echo one; echo two >/dev/stderr; echo three; exit 1").exits(1).prints("one\ntwo\nthree\n")
+}
+
+func TestHeldOutputMayBeLarge(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	s.write("flood", "#!/bin/sh\nyes 0123456789 | head -c 30000000\nexit 1\n")
+	s.sh("guard run --output-on-failure ./flood | cksum").silently().prints(s.sh("./flood | cksum").stdout)
+	s.sh("guard run -k k --output-on-failure ./flood | head -1").silently().prints("0123456789\n")
+	s.hasHistory("k", "failed 1")
+}
+
+func TestHeldOutputDoesNotWaitForADaemon(t *testing.T) {
+	t.Parallel()
+	for status, shown := range []string{"", "started\n"} {
+		s := newSandbox(t)
+		s.write("daemon", "#!/bin/sh\n"+gated("d")+"\necho late\ntouch survived\n")
+		// The pipe would stay open if the daemon had been given guard's own stdout.
+		s.sh(fmt.Sprintf(`guard run -k k --output-on-failure -c './daemon & echo started; exit %d' 2>&1 | cat`, status)).prints(shown)
+		s.untilExists("d.in")
+		s.guard("run", "-k", "k", "true").exits(0)
+		s.open("d")
+		s.untilExists("survived")
+	}
+}
+
+func TestHooksCanReadHeldOutput(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	const hook = `cat "$GUARD_OUTPUT_FILE" >seen; ls -l "$GUARD_OUTPUT_FILE" | cut -c1-10 >>seen`
+	s.withHeldOutput("echo fine", "--on-success", hook).exits(0).silently().prints("")
+	if got := s.read("seen"); got != "fine\n-rw-------\n" {
+		t.Errorf("--on-success saw %q", got)
+	}
+	s.withHeldOutput("echo broken >&2; exit 1", "--on-failure", hook).exits(1).silently().prints("broken\n")
+	if got := s.read("seen"); got != "broken\n-rw-------\n" {
+		t.Errorf("--on-failure saw %q", got)
+	}
+	s.withHeldOutput("true", "--on-failure", hook, "--cooldown", "1h").exits(75)
+	s.guard("run", "--on-failure", `echo "${GUARD_OUTPUT_FILE-unset}"`, "false").exits(1, "unset")
+	s.holdsNoOutputFile()
+}
+
+func TestHeldOutputCoversEveryAttempt(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	const thirdTimeLucky = `echo attempt $GUARD_ATTEMPT; [ $GUARD_ATTEMPT = 3 ]`
+	s.withHeldOutput(thirdTimeLucky, "--retry", "2", "--retry-delay", "0").exits(0).silently().prints("")
+	s.withHeldOutput(thirdTimeLucky, "--retry", "1", "--retry-delay", "0").exits(1).prints("attempt 1\nattempt 2\n")
+}
+
+func TestHeldOutputIsShownAfterATimeout(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	// On a slow machine the timeout may come before the first word, which proves nothing.
+	var r result
+	s.until("the command speaks before its timeout", func() bool {
+		r = s.withHeldOutput("echo stuck; touch spoke; sleep 600", "--timeout", "300ms")
+		return s.exists("spoke")
+	})
+	r.exits(124, "timed out").prints("stuck\n")
+}
+
+func TestHeldOutputIsShownAfterAnInterrupt(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	p := s.start("run", "--output-on-failure", "-c", "echo working; "+gated("a"))
+	s.untilExists("a.in")
+	if shown := p.soFar(); shown.stdout != "" {
+		t.Errorf("want nothing yet from %s", shown)
+	}
+	s.holdsNoOutputFile()
+	p.signal(syscall.SIGTERM)
+	if r := p.wait().diesOf(syscall.SIGTERM); !strings.HasPrefix(r.stdout, "working\n") {
+		t.Errorf("want the output from %s", r)
+	}
+}
+
+func TestHeldOutputNeedsAPlace(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	s.with("TMPDIR="+s.path("tmp")).withHeldOutput("touch ran", "--limit", "1/1h").exits(125, "--output-on-failure", "TMPDIR")
+	if s.exists("ran") {
+		t.Error("the command ran")
+	}
+	must(t, os.Mkdir(s.path("tmp"), 0o700))
+	s.with("TMPDIR="+s.path("tmp")).withHeldOutput("true", "--limit", "1/1h").exits(0)
+}

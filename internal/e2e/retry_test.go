@@ -1,0 +1,148 @@
+package e2e
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"guard/internal/timespec"
+)
+
+func (s *sandbox) untilNarrated(p *process, phrase string) {
+	s.t.Helper()
+	s.until("guard says "+phrase, func() bool { return strings.Contains(p.soFar().stderr, phrase) })
+}
+
+// narratedSpans are the durations that follow a phrase on stderr.
+func (r result) narratedSpans(phrase string) (spans []time.Duration) {
+	r.t.Helper()
+	for _, match := range regexp.MustCompile(phrase+` (\d\S*)`).FindAllStringSubmatch(r.stderr, -1) {
+		span, err := timespec.ParseDuration(match[1])
+		must(r.t, err)
+		spans = append(spans, span)
+	}
+	return spans
+}
+
+func TestRetryStopsAtSuccessOrAfterTheLastAttempt(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	retry := func(times, script string) result {
+		return s.guard("run", "-k", "k", "--retry", times, "--retry-delay", "0", "-c", "echo $GUARD_ATTEMPT; "+script,
+			"--on-success", "echo success $GUARD_ATTEMPT >>hooks", "--on-failure", "echo failure $GUARD_ATTEMPT $GUARD_FAILURES >>hooks")
+	}
+	retry("5", "[ $GUARD_ATTEMPT = 2 ]").exits(0).silently().prints("1\n2\n")
+	retry("2", "exit 1$GUARD_ATTEMPT").exits(13).silently().prints("1\n2\n3\n")
+	retry("0", "false").exits(1).prints("1\n")
+	if got := s.read("hooks"); got != "success 2\nfailure 3 1\nfailure 1 2\n" {
+		t.Errorf("the hooks wrote %q", got)
+	}
+	s.hasHistory("k", "succeeded 0", "failed 13", "failed 1")
+	s.guard("history", "k").showsLines(`.* failed 13 \S+ 3 attempts`)
+	s.guard("run", "--retry", "3", "--retry-delay", "1h", "no-such-program").exits(127)
+	s.guard("run", "--retry", "-1", "true").exits(125, "--retry")
+}
+
+func TestRetryDelaysDouble(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	began := time.Now()
+	delays := s.guard("run", "-v", "--retry", "4", "--retry-delay", "20ms", "false").exits(1).narratedSpans("follows in")
+	if took := time.Since(began); len(delays) != 4 || took < 300*time.Millisecond {
+		t.Fatalf("the delays were %v, and took %v", delays, took)
+	}
+	for i, delay := range delays {
+		if base := 20 * time.Millisecond << i; delay < base || delay > base*5/4 {
+			t.Errorf("delay %d is %v, want %v and up to a quarter more", i+1, delay, base)
+		}
+	}
+	began = time.Now()
+	s.guard("run", "--retry", "1", "false").exits(1)
+	if took := time.Since(began); took < time.Second {
+		t.Errorf("the default delay was over in %v", took)
+	}
+}
+
+func TestRetryHoldsTheSlotUntilInterrupted(t *testing.T) {
+	t.Parallel()
+	for _, sig := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM} {
+		s := newSandbox(t)
+		p := s.start("run", "-k", "k", "-v", "--retry", "5", "--retry-delay", "1h", "-c", "echo ran; exit 3")
+		s.untilNarrated(p, "attempt 2 follows")
+		s.guard("run", "-k", "k", "true").exits(75, "busy")
+		p.signal(sig)
+		p.wait().diesOf(sig).prints("ran\n")
+		s.guard("run", "-k", "k", "true").exits(0)
+		s.hasHistory("k", "failed 3", "rejected busy", "succeeded 0")
+	}
+}
+
+func TestInterruptDuringAnAttemptEndsTheRetries(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	p := s.start("run", "--retry", "5", "--retry-delay", "0", "-c", "trap 'exit 9' TERM; echo ran; "+gated("a"))
+	s.untilExists("a.in")
+	p.signal(syscall.SIGTERM)
+	p.wait().exits(9).prints("ran\n")
+}
+
+func TestRetrySpendsAndAwaitsQuota(t *testing.T) {
+	t.Parallel()
+	for _, quota := range [][]string{{"--limit", "2/1h"}, {"--rate", "1/1h", "--burst", "2"}} {
+		s := newSandbox(t)
+		p := s.start(slices.Concat([]string{"run", "-k", "k", "-v", "--retry", "2", "--retry-delay", "0"}, quota, []string{"-c", "echo $GUARD_ATTEMPT; false"})...)
+		s.until("the third attempt waits for quota", func() bool {
+			return slices.ContainsFunc(p.soFar().narratedSpans("attempt 3 follows in"), func(span time.Duration) bool { return span > time.Minute })
+		})
+		p.signal(syscall.SIGTERM)
+		p.wait().prints("1\n2\n")
+		s.guard(slices.Concat([]string{"run", "-k", "k"}, quota, []string{"true"})...).exits(75, quota[0][2:])
+	}
+}
+
+func TestRetryGoesOnWhenQuotaReturns(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	began := time.Now()
+	// A cooldown is for the next call, not the next attempt.
+	s.guard("run", "--limit", "1/200ms", "--cooldown", "1h", "--retry", "2", "--retry-delay", "0", "-c", "echo $GUARD_ATTEMPT; false").exits(1).prints("1\n2\n3\n")
+	if took := time.Since(began); took < 400*time.Millisecond {
+		t.Errorf("three starts at one in 200ms took %v", took)
+	}
+}
+
+func TestRetryFollowsATimeout(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	s.guard("run", "-k", "k", "--timeout", "50ms", "--retry", "1", "--retry-delay", "0", "sleep", "600").exits(124, "timed out")
+	s.guard("history", "k").showsLines(`.* timeout 124 \S+ 2 attempts`)
+}
+
+func TestJitterSleepsBeforeAsking(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	// So long that a sleep which ends during the test is out of the question.
+	const jitter = 3000 * oneDay
+	var sleeps []time.Duration
+	for range 4 {
+		p := s.start("run", "-k", "k", "-v", "--jitter", fmt.Sprint(jitter), "echo", "ran")
+		s.untilNarrated(p, "of jitter")
+		s.guard("run", "-k", "k", "true").exits(0)
+		p.signal(syscall.SIGTERM)
+		sleeps = append(sleeps, p.wait().diesOf(syscall.SIGTERM).prints("").narratedSpans("sleeping")...)
+	}
+	if slices.Max(sleeps) > jitter || slices.Min(sleeps) == slices.Max(sleeps) {
+		t.Errorf("the sleeps were %v", sleeps)
+	}
+	s.hasHistory("k", slices.Repeat([]string{"succeeded 0"}, 4)...)
+
+	began := time.Now()
+	slept := s.guard("run", "-v", "--jitter", "300ms", "echo", "ran").exits(0).prints("ran\n").narratedSpans("sleeping")[0]
+	if took := time.Since(began); took < slept-time.Millisecond {
+		t.Errorf("a sleep of %v took %v", slept, took)
+	}
+}

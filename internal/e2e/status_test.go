@@ -1,0 +1,279 @@
+package e2e
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"guard/internal/rules"
+)
+
+// showsLines checks that each pattern matches a whole line of stdout, once column padding is cut to a space.
+func (r result) showsLines(patterns ...string) result {
+	r.t.Helper()
+	var lines []string
+	for line := range strings.Lines(r.stdout) {
+		lines = append(lines, strings.Join(strings.Fields(line), " "))
+	}
+	for _, pattern := range patterns {
+		if !slices.ContainsFunc(lines, regexp.MustCompile("^(?:"+pattern+")$").MatchString) {
+			r.t.Fatalf("want a line like %q from %s", pattern, r)
+		}
+	}
+	return r
+}
+
+// untilShownAsHolder returns the pid of a gated command, once status names it and no longer its guard.
+func (s *sandbox) untilShownAsHolder(key, name string) string {
+	s.t.Helper()
+	pid := strings.TrimSpace(s.read(name + ".in"))
+	s.until("status shows pid "+pid, func() bool {
+		running := s.status(key).Running
+		return len(running) > 0 && fmt.Sprint(running[0].PID) == pid
+	})
+	return pid
+}
+
+func TestStatusListsEveryKey(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	s.guard("run", "-k", "quota", "--limit", "5/1h", "--limit", "3/1d", "true").exits(0)
+	s.guard("run", "-k", "cooling", "--cooldown", "3h", "false").exits(1)
+	s.guard("pause", "asleep").exits(0)
+	s.hold("a", "-k", "held")
+	s.start("run", "-k", "held", "--wait", "forever", "true")
+	s.untilWaiting("held", 1)
+
+	s.guard("status").exits(0).silently().showsLines(
+		"KEY STATE NEXT RUN RUNNING WAITING QUOTA LEFT LAST RUN",
+		"asleep paused - 0 0 - -",
+		`cooling cooldown in (3h|2h5\dm) 0 0 - failed \S+ ago`,
+		"held busy - 1 1 - -",
+		`quota allowed now 0 0 2 of 3 succeeded \S+ ago`)
+	s.hasKeys("asleep cooling held quota")
+}
+
+func TestStatusSaysWhoHoldsAKey(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	host, err := os.Hostname()
+	must(t, err)
+	began := time.Now().Truncate(time.Microsecond)
+	s.hold("a", "-k", "k")
+	pid := s.untilShownAsHolder("k", "a")
+	s.guard("run", "-k", "k", "true").exits(75)
+	s.guard("run", "-k", "k", "true").exits(75)
+	waiter := s.start("run", "-k", "k", "--wait", "forever", "true")
+	s.untilWaiting("k", 1)
+
+	holder := regexp.QuoteMeta("sh (pid "+pid+" on "+host+")") + ` for \S+`
+	s.guard("status", "k").exits(0).silently().showsLines(
+		"k would be refused: busy, held by "+holder+".*", "running "+holder, "waiting 1 caller", `last refusal busy, \S+ ago \(2 times\)`)
+	status := s.status("k")
+	if run := status.Running[0]; status.Allowed || status.Reason != "busy" || status.RetryAt != nil || status.Last != nil ||
+		run.Host != host || run.Program != "sh" || run.StartedAt.Before(began) || run.StartedAt.After(time.Now()) {
+		t.Errorf("got %+v", status)
+	}
+
+	waiter.signal(syscall.SIGKILL)
+	waiter.wait()
+	if waiting := s.status("k").Waiting; waiting != 0 {
+		t.Errorf("%d wait, though the only waiter is dead", waiting)
+	}
+}
+
+func TestStatusNamesTheRuleAndTheNextTime(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct{ flags, reason, answer, quota string }{
+		{"--cooldown 2h", "cooldown", "cooldown of 2h", ""},
+		{"--limit 1/2h", "limit", "limit of 1/2h reached", `limit 0 of 1 left \(1/2h\)`},
+		{"--rate 1/2h", "rate", "rate of 1/2h reached", `rate 0 of 1 left \(1/2h\)`},
+	} {
+		t.Run(c.reason, func(t *testing.T) {
+			t.Parallel()
+			s := newSandbox(t)
+			s.sh("guard run -k k " + c.flags + " true").exits(0)
+			status := s.status("k")
+			if status.Allowed || status.Reason != c.reason || status.RetryAt == nil {
+				t.Fatalf("got %+v", status)
+			}
+			from := status.RetryAt.Add(-2 * time.Hour)
+			if from.Before(status.Last.StartedAt) || from.After(status.Last.FinishedAt.Add(time.Millisecond)) {
+				t.Errorf("retry_at %v is not 2h after the run %+v", status.RetryAt, status.Last)
+			}
+			shown := s.with("TZ=Asia/Tokyo").guard("status", "k").exits(0).showsLines(
+				"k would be refused: "+c.answer+`; allowed again in (2h|1h5\dm)`,
+				"next run "+status.RetryAt.Add(9*time.Hour).Format(time.DateTime)+" JST",
+				`last run succeeded \S+ ago, exit status 0, took \S+`)
+			if c.quota != "" {
+				shown.showsLines(c.quota)
+			}
+		})
+	}
+}
+
+func TestStatusDescribesTheLastRun(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	s.guard("run", "-k", "k", "true").exits(0)
+	s.ageKey("k", 3*oneDay)
+	s.guard("run", "-k", "k", "-c", "exit 3").exits(3)
+	s.guard("status", "k").showsLines("k would run now", `last run failed \S+ ago, exit status 3, took \S+`, "last success 3d ago")
+	s.guard("run", "-k", "k", "no-such-program").exits(127)
+	s.guard("status", "k").showsLines(`last run could not be started \S+ ago, exit status 127; 2 failures in a row`)
+
+	s.editKeyAt(time.Now(), "k", func(r *rules.Record) { r.Last = &rules.Result{Outcome: rules.Failed, FinishedAt: time.Now()} })
+	s.guard("status", "k").showsLines("last run died unseen, .*")
+	s.editKeyAt(time.Now(), "k", func(r *rules.Record) {
+		r.End(rules.Result{Outcome: rules.Succeeded, ExitCode: new(0), StartedAt: r.UsedAt.Add(-60_002 * time.Millisecond), FinishedAt: r.UsedAt})
+	})
+	s.guard("status", "k").showsLines(`last run succeeded .* took 1m`)
+}
+
+func TestStatusJudgesByTheLatestCall(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	s.guard("run", "-k", "k", "true").exits(0)
+	s.guard("status", "k").showsLines("k would run now")
+	s.guard("run", "-k", "k", "--cooldown", "1h", "true").exits(75)
+	s.guard("status", "k").showsLines("k would be refused: cooldown of 1h.*")
+}
+
+func TestStatusJSONHasThePromisedFields(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	flags := []string{"-k", "k", "--limit", "3/1h"}
+	s.guard(slices.Concat([]string{"run"}, flags, []string{"-c", "exit 4"})...).exits(4)
+	s.hold("a", flags...)
+
+	type object = map[string]json.RawMessage
+	has := func(o object, names string) {
+		t.Helper()
+		for name := range strings.FieldsSeq(names) {
+			if _, ok := o[name]; !ok {
+				t.Errorf("%q is missing from %s", name, o)
+			}
+			if strings.HasSuffix(name, "ed_at") && !regexp.MustCompile(`^"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d+Z"$`).Match(o[name]) {
+				t.Errorf("%s is %s, not RFC 3339 with a fraction", name, o[name])
+			}
+		}
+	}
+	one, all := s.guard("status", "k", "--json"), s.guard("status", "--json")
+	has(decoded[object](one), "key allowed reason retry_at waiting running limits last")
+	has(decoded[[]object](all)[0], "key allowed reason retry_at waiting running limits last")
+	nested := decoded[struct {
+		Running, Limits []object
+		Last            object
+	}](one)
+	has(nested.Running[0], "host pid program started_at")
+	has(nested.Limits[0], "limit window_seconds remaining reset_at")
+	has(nested.Last, "outcome exit_code started_at finished_at")
+
+	status := decoded[keyStatus](one)
+	limit, last := status.Limits[0], status.Last
+	if limit.Limit != 3 || limit.WindowSeconds != 3600 || limit.Remaining != 1 || limit.ResetAt.Sub(last.StartedAt).Round(time.Second) != time.Hour {
+		t.Errorf("got the limit %+v after %+v", limit, last)
+	}
+	if last.Outcome != "failed" || *last.ExitCode != 4 {
+		t.Errorf("got the last run %+v", last)
+	}
+
+	s.guard("run", "-k", "idle", "true").exits(0)
+	s.guard("status", "idle", "--json").showsLines(`"allowed": true,`, `"reason": null,`, `"running": \[\],`, `"limits": \[\],`)
+}
+
+func TestStatusOfNothingMakesNoState(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	s.guard("status").exits(0).silently().showsLines("KEY .*")
+	s.guard("status", "--json").exits(0).silently().prints("[]\n")
+	s.guard("metrics").exits(0).silently()
+	s.guard("prune").exits(0).prints("dropped 0 keys and 0 jobs\n")
+	s.guard("status", "k").exits(1)
+	if s.exists("state") {
+		t.Error("a query made the state directory")
+	}
+}
+
+func TestUnknownKeyIsExitOne(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	s.guard("run", "-k", "backup", "true").exits(0)
+	for _, command := range []string{"status", "status --json", "history", "history --json", "resume", "reset"} {
+		s.sh("guard "+command+" Backup").exits(1, `no such key: "Backup"`).prints("")
+	}
+	s.hasKeys("backup")
+	s.guard("status", "").exits(125, "empty")
+	s.guard("status", "a", "b").exits(125, `unexpected argument "b"`)
+}
+
+func TestQueriesChangeNothing(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	// Each of these is something that a run would put right.
+	s.guard("run", "-k", "damaged", "true").exits(0)
+	s.guard("run", "-k", "expired", "--forget-after", "1h", "true").exits(0)
+	s.ageKey("expired", oneDay)
+	s.editKeyAt(time.Now(), "died", func(r *rules.Record) { r.Admit(r.Policy, rules.Holder{ID: "gone", Program: "sh"}, time.Now()) })
+	must(t, os.WriteFile(s.fileOfKey("damaged"), []byte("{"), 0o600))
+
+	before := s.stateContents()
+	s.sh(`guard status; guard status --json; guard metrics
+		for key in damaged expired died; do guard status $key; guard history $key; guard check $key --success-within 1h; done`).
+		showsLines("died would run now", "last run died unseen.*")
+	if after := s.stateContents(); !maps.Equal(before, after) {
+		t.Errorf("the state went from\n%q\nto\n%q", before, after)
+	}
+}
+
+func TestDamagedRecordDoesNotSpoilAListing(t *testing.T) {
+	t.Parallel()
+	for name, content := range map[string]string{"empty": "", "cut": `{"version":1,"key":"b`, "newer": `{"version":999,"key":"bad"}`} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := newSandbox(t)
+			s.sh("for key in a bad z; do guard run -k $key true; done").exits(0)
+			file := s.fileOfKey("bad")
+			must(t, os.WriteFile(file, []byte(content), 0o600))
+			s.guard("status").exits(0, "warning", file).showsLines("a allowed .*", "z allowed .*")
+			s.hasKeys("a z")
+			s.guard("metrics").exits(0, "warning", file).showsLines(`guard_allowed{key="a"} 1`, `guard_allowed{key="z"} 1`)
+			s.guard("status", "bad").exits(125, file).prints("")
+		})
+	}
+}
+
+func TestLongListingHasEachKeyOnce(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	// More than one batch of the listing.
+	const count = 5_100
+	for i := range count {
+		s.editKeyAt(time.Now(), fmt.Sprint("key-", i), func(r *rules.Record) { r.Pause = &rules.Pause{Since: r.UsedAt} })
+	}
+	var fromTable []string
+	for line := range strings.Lines(s.guard("status").exits(0).silently().stdout) {
+		fromTable = append(fromTable, strings.Fields(line)[0])
+	}
+	for form, keys := range map[string][]string{"table": fromTable[1:], "JSON": strings.Fields(s.listedKeys())} {
+		if distinct := len(slices.Compact(slices.Sorted(slices.Values(keys)))); len(keys) != count || distinct != count {
+			t.Errorf("the %s has %d rows and %d keys, want %d", form, len(keys), distinct, count)
+		}
+	}
+}
+
+func TestQueriesReportAFailedWrite(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	s.guard("run", "-k", "k", "true").exits(0)
+	for _, query := range []string{"status", "status --json", "status k", "status k --json", "history k", "history k --json", "metrics"} {
+		s.sh("guard "+query+" 1</dev/null").exits(125, "write")
+	}
+}
