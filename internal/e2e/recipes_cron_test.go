@@ -1,0 +1,103 @@
+package e2e
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+)
+
+var (
+	crontabVariable = regexp.MustCompile(`^\w+=`)
+	crontabEntry    = regexp.MustCompile(`^(?:@\w+|(?:[-*/,\d]+ +){4}[-*/,\d]+) +(.+)`)
+	unescapedSign   = regexp.MustCompile(`(^|[^\\])%.*`)
+)
+
+// cronTick starts a crontab's one entry as cron would: by /bin/sh, with a bare environment, and cut at an unescaped %.
+// The sandbox's own programs take the place of /usr/local/bin.
+func (s *sandbox) cronTick(crontab string) *process {
+	s.t.Helper()
+	cron := s.with("GUARD_STATE_DIR", "LANG", "PATH=/usr/bin:/bin", "SHELL=/bin/sh")
+	var commands []string
+	for line := range strings.Lines(strings.ReplaceAll(crontab, "/usr/local/bin", s.path("bin"))) {
+		if crontabVariable.MatchString(line) {
+			cron = cron.with(strings.TrimSpace(line))
+		} else if entry := crontabEntry.FindStringSubmatch(line); entry != nil {
+			commands = append(commands, strings.ReplaceAll(unescapedSign.ReplaceAllString(entry[1], "$1"), `\%`, "%"))
+		} else {
+			s.t.Fatalf("cron would not understand %q", line)
+		}
+	}
+	if len(commands) != 1 {
+		s.t.Fatalf("want one entry in %q", crontab)
+	}
+	return cron.launch(cron.command("/bin/sh", "-c", commands[0]))
+}
+
+// cronMail is what cron would mail after one tick.
+func (s *sandbox) cronMail(crontab string) string {
+	s.t.Helper()
+	r := s.cronTick(crontab).wait()
+	return r.stdout + r.stderr
+}
+
+func TestRecipeNightlyBackup(t *testing.T) {
+	t.Parallel()
+	s, blocks := recipe(t, "A nightly backup that mails only on failure", 1)
+	for _, night := range []struct{ script, mail string }{
+		{"echo copying; echo slow >&2", ""},
+		{"echo copying; echo disk full >&2; exit 3", "copying\ndisk full\nbackup: failed, exit status 3\n"},
+		{"exit 4", "backup: failed, exit status 4\n"},
+	} {
+		s.standIn("backup.sh", night.script)
+		if mail := s.cronMail(blocks[0]); mail != night.mail {
+			t.Errorf("after %q the mail is %q, want %q", night.script, mail, night.mail)
+		}
+	}
+	s.hold("a", "-k", "backup")
+	if mail := s.cronMail(blocks[0]); !strings.Contains(mail, "busy, held by sh") || strings.Count(mail, "\n") != 1 {
+		t.Errorf("during another backup the mail is %q", mail)
+	}
+	if calls := s.read("backup.sh.calls"); !regexp.MustCompile(`^(db-\d{4}-\d\d-\d\d\.tar\n){3}$`).MatchString(calls) {
+		t.Errorf("the backup was called with %q", calls)
+	}
+}
+
+func TestRecipeOnceADay(t *testing.T) {
+	t.Parallel()
+	s, blocks := recipe(t, "Once a day, even after downtime", 1)
+	ticks := func(count int) {
+		for range count {
+			if mail := s.cronMail(blocks[0]); mail != "" {
+				t.Errorf("got the mail %q", mail)
+			}
+		}
+	}
+	s.standIn("backup.sh", "exit 1")
+	ticks(1)
+	s.standIn("backup.sh", "")
+	ticks(3)
+	s.hasHistory("backup", "failed 1", "succeeded 0", "rejected period x2")
+	s.ageKey("backup", 4*oneDay)
+	ticks(2)
+	s.hasHistory("backup", "failed 1", "succeeded 0", "rejected period x2", "succeeded 0", "rejected period")
+}
+
+func TestRecipeAlertAfterThreeFailures(t *testing.T) {
+	t.Parallel()
+	s, blocks := recipe(t, "An alert after three failures in a row", 1)
+	s.standIn("send-alert", "")
+	var alertedAt []int
+	for i, status := range "1101111" + "0111" {
+		s.standIn("sync.sh", "echo noise; exit "+string(status))
+		if mail := s.cronMail(blocks[0]); mail != "" {
+			t.Errorf("got the mail %q", mail)
+		}
+		if len(s.lines("send-alert.calls")) > len(alertedAt) {
+			alertedAt = append(alertedAt, i)
+		}
+	}
+	if alerts := s.read("send-alert.calls"); !slices.Equal(alertedAt, []int{5, 10}) || alerts != strings.Repeat("sync failed 3 times in a row\n", 2) {
+		t.Errorf("ticks %v sent %q", alertedAt, alerts)
+	}
+}

@@ -1,0 +1,143 @@
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+)
+
+const recipesPage = "docs/recipes.md"
+
+// recipe returns the blocks under a heading, and a machine with guard in bin and its state in the default place.
+func recipe(t *testing.T, heading string, count int) (s *sandbox, blocks []string) {
+	t.Helper()
+	for _, block := range readManualPage(t, recipesPage).blocks {
+		if block.heading == heading {
+			blocks = append(blocks, block.text)
+		}
+	}
+	if len(blocks) != count {
+		t.Fatalf("%q has %d blocks, and its test knows of %d", heading, len(blocks), count)
+	}
+	s = newSandbox(t)
+	s.stateDir = s.path(".local/state/guard")
+	// In place, so that the sandbox's clean-up finds the jobs.
+	s.env = s.atMidday().with("GUARD_STATE_DIR", "PATH="+s.path("bin")+":/usr/bin:/bin").env
+	must(t, os.Mkdir(s.path("bin"), 0o755))
+	must(t, os.Symlink(guardPath(), s.path("bin/guard")))
+	return s, blocks
+}
+
+// standIn installs a program that adds its arguments to NAME.calls, and then runs the script.
+func (s *sandbox) standIn(name, script string) {
+	s.write("bin/"+name, "#!/bin/sh\necho \"$*\" >>"+name+".calls\n"+script+"\n")
+}
+
+func (s *sandbox) wasCalled(name string, want ...string) {
+	s.t.Helper()
+	if got := s.lines(name + ".calls"); !slices.Equal(got, want) {
+		s.t.Errorf("%s was called with %q, want %q", name, got, want)
+	}
+}
+
+func TestEveryRecipeHasATest(t *testing.T) {
+	t.Parallel()
+	paths, err := filepath.Glob("recipes_*test.go")
+	must(t, err)
+	var tests string
+	for _, path := range paths {
+		source, err := os.ReadFile(path)
+		must(t, err)
+		tests += string(source)
+	}
+	for _, block := range readManualPage(t, recipesPage).blocks {
+		if !strings.Contains(tests, fmt.Sprintf("recipe(t, %q", block.heading)) {
+			t.Errorf("%s:%d is run by no test", recipesPage, block.line)
+		}
+	}
+}
+
+func TestRecipeFiveAlertsPerHost(t *testing.T) {
+	t.Parallel()
+	s, blocks := recipe(t, "Five alerts per host per minute", 1)
+	s.standIn("send-alert", "")
+	s.sh("for host in db1 db1 db1 db1 db1 db1 db1 db1 db2; do {\n" + blocks[0] + "echo $?; } & done; wait").silently().prints(strings.Repeat("0\n", 9))
+	if calls := s.read("send-alert.calls"); strings.Count(calls, "db1 is down\n") != 5 || strings.Count(calls, "db2 is down\n") != 1 {
+		t.Errorf("the alerts were %q", calls)
+	}
+}
+
+func TestRecipePacingXargs(t *testing.T) {
+	t.Parallel()
+	s, blocks := recipe(t, "Pacing xargs -P", 1)
+	urls := strings.Split("abcdefghij", "")
+	s.write("urls.txt", strings.Join(urls, "\n")+"\n")
+	s.standIn("fetch.sh", gated("$1"))
+	pipeline := s.launch(s.command("/bin/sh", "-c", blocks[0]))
+	s.until("four run", func() bool { return len(s.lines("fetch.sh.calls")) >= 4 })
+	s.untilWaiting("api", 4)
+	if calls := s.lines("fetch.sh.calls"); len(calls) != 4 {
+		t.Errorf("%q run at once", calls)
+	}
+	for _, url := range urls {
+		s.open(url)
+	}
+	pipeline.wait().exits(0).silently()
+	if calls := slices.Sorted(slices.Values(s.lines("fetch.sh.calls"))); !slices.Equal(calls, urls) {
+		t.Errorf("fetched %q", calls)
+	}
+	history := s.history("api")
+	for i := range history[1:] {
+		if gap := history[i+1].At.Sub(history[i].At); gap < 100*time.Millisecond-time.Microsecond {
+			t.Errorf("two starts are %v apart", gap)
+		}
+	}
+}
+
+func TestRecipeGlobalAndPerUserQuota(t *testing.T) {
+	t.Parallel()
+	s, blocks := recipe(t, "A global quota around a per-user one", 1)
+	s.standIn("send-sms", "")
+	s.sh("for user in a a a a a b b b c c c d d; do\n" + blocks[0] + "printf '%s ' $?; done").silently().prints("0 0 0 75 75 0 0 0 0 0 0 0 75 ")
+	s.wasCalled("send-sms", strings.Split("aaabbbcccd", "")...)
+	if left := s.status("sms:d").Limits[0].Remaining; left != 2 {
+		t.Errorf("a user whom the global quota refused has %d left, want 2", left)
+	}
+}
+
+func TestRecipeDebouncedRebuild(t *testing.T) {
+	t.Parallel()
+	s, blocks := recipe(t, "A debounced rebuild", 1)
+	s.standIn("inotifywait", "seq 5")
+	s.standIn("make", "")
+	began := time.Now()
+	s.sh(blocks[0]).exits(0).silently().prints("")
+	// A machine so slow that the burst had a gap may build in that gap too.
+	gaps := int(time.Since(began) / (2 * time.Second))
+	s.until("no job is left", func() bool { return len(decoded[[]jobEntry](s.guard("jobs", "--json"))) == 0 })
+	if builds := s.lines("make.calls"); len(builds) < 1 || len(builds) > 1+gaps || builds[0] != "site" {
+		t.Errorf("five events built %q", builds)
+	}
+	if at := s.history("rebuild")[0].At; at.Sub(began) < 2*time.Second {
+		t.Errorf("the build began after %v", at.Sub(began))
+	}
+}
+
+func TestRecipeScriptThatGuardsItself(t *testing.T) {
+	t.Parallel()
+	for form := range 2 {
+		s, blocks := recipe(t, "A script that guards itself", 2)
+		s.standIn("sync.sh", `echo "$#"; `+gated("a")+"; exit 3")
+		s.write("script", blocks[form])
+		first := s.launch(s.command(s.path("script"), "a b", "--key"))
+		s.untilExists("a.in")
+		s.sh("./script again").exits(75, `key "sync"`, "busy")
+		s.open("a")
+		first.wait().exits(3).silently().prints("2\n")
+		s.wasCalled("sync.sh", "a b --key")
+	}
+}
