@@ -195,4 +195,7 @@ type Agenda interface {
 	// Due lists the entries whose time has come, soonest first. It also tells how long to sleep
 	// before asking again: no longer than until the next entry, and Forever if there is none.
 	Due() (entries []Entry, sleep time.Duration, err error)
+	// Any gives one entry, due or not, and a zero one if there is none. A crash can leave an entry
+	// with no job, and a worker must not stay for that.
+	Any() (Entry, error)
 }

@@ -86,9 +86,10 @@ func (d *dir) replace(name string, data []byte, durable bool) error {
 	if err == nil && exchange(d.fd, draft, name) != nil {
 		err = unix.Renameat(d.fd, draft, d.fd, name)
 	}
-	d.remove(draft)
 	if err == nil && durable {
 		err = unix.Fsync(d.fd)
 	}
+	// After an exchange this is the old file, which must last until the new name is on disk.
+	d.remove(draft)
 	return d.fault("write", name, err)
 }

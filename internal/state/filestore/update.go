@@ -65,6 +65,10 @@ func (s *Store) apply(r *record, name string, change state.Change) error {
 		err = r.write(change, s.now())
 	}
 	if err != nil {
+		// The write may have failed only at its last sync, and then the record needs its entry.
+		if current, readErr := r.shard.read(r.hash + recordSuffix); current == nil && readErr == nil && !change.Enqueue.IsZero() {
+			agendaOf(r.area).remove(change.Enqueue, name)
+		}
 		return err
 	}
 	if !change.Delete && (change.Data != nil || r.data != nil) {

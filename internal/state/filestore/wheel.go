@@ -8,8 +8,6 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
-
-	"guard/internal/state"
 )
 
 // wheel is an index of names by time: an empty file DAY/HH/MM/SS.mmm-NAME for each, in UTC.
@@ -160,25 +158,4 @@ func (s *wheelSearch) walk(d *dir, level int, layout, prefix string) error {
 		err = ignoreMissing(err)
 	}
 	return err
-}
-
-func agendaOf(area *dir) wheel { return wheel{area, "agenda"} }
-
-// Due implements state.Agenda.
-func (s *Store) Due() ([]state.Entry, time.Duration, error) {
-	area, err := s.area(state.Jobs, existing)
-	if err != nil {
-		return nil, state.Forever, ignoreMissing(err)
-	}
-	defer area.close()
-	found, next, err := agendaOf(area).due(s.now(), everything)
-	entries := make([]state.Entry, len(found))
-	for i, entry := range found {
-		entries[i] = state.Entry{Job: entry.name, Due: entry.at}
-	}
-	slices.SortFunc(entries, state.Entry.Compare)
-	if next.IsZero() {
-		return entries, state.Forever, err
-	}
-	return entries, max(0, next.Sub(s.now())), err
 }

@@ -54,3 +54,17 @@ func (s *Store) Due() (entries []state.Entry, sleep time.Duration, err error) {
 	}
 	return entries, pollInterval, nil
 }
+
+// Any implements state.Agenda. It prefers the next entry to come due.
+func (s *Store) Any() (state.Entry, error) {
+	fields, err := s.call(s.patience(), script(dueScript, []string{s.layout.agenda()}))
+	if err != nil || len(fields) == 0 {
+		return state.Entry{}, err
+	}
+	for _, member := range fields[1:] {
+		if entry, ok := parseEntry(member); ok {
+			return entry, nil
+		}
+	}
+	return state.Entry{}, nil
+}

@@ -26,6 +26,15 @@ func (p *place) wantDue(want ...state.Entry) time.Duration {
 	return sleep
 }
 
+func (p *place) wantAny(want state.Entry) {
+	p.Helper()
+	got, err := p.theirs.Any()
+	p.must(err)
+	if got.Compare(want) != 0 {
+		p.Fatalf("Any() = %v, want %v", got, want)
+	}
+}
+
 func (p *place) enqueue(id string, in time.Duration) state.Entry {
 	p.Helper()
 	due := p.read(job(id)).Now.Add(in).Truncate(time.Millisecond)
@@ -50,6 +59,7 @@ func dueInOrder(p *place) {
 
 func neverEarly(p *place) {
 	entry := p.enqueue("a", 100*time.Millisecond)
+	p.wantAny(entry)
 	p.await("the job is due", func() bool {
 		entries, sleep, err := p.theirs.Due()
 		p.must(err)
@@ -80,4 +90,6 @@ func entriesMove(p *place) {
 		p.Errorf("an emptied agenda advises a sleep of %v", sleep)
 	}
 	p.wantAll(state.Jobs)
+	p.wantAny(state.Entry{})
+	p.wantAny(p.enqueue("b", 9000*time.Hour))
 }

@@ -1,0 +1,44 @@
+package filestore
+
+import (
+	"slices"
+	"time"
+
+	"guard/internal/state"
+)
+
+func agendaOf(area *dir) wheel { return wheel{area, "agenda"} }
+
+// Due implements state.Agenda.
+func (s *Store) Due() ([]state.Entry, time.Duration, error) {
+	area, err := s.area(state.Jobs, existing)
+	if err != nil {
+		return nil, state.Forever, ignoreMissing(err)
+	}
+	defer area.close()
+	found, next, err := agendaOf(area).due(s.now(), everything)
+	entries := make([]state.Entry, len(found))
+	for i, entry := range found {
+		entries[i] = state.Entry{Job: entry.name, Due: entry.at}
+	}
+	slices.SortFunc(entries, state.Entry.Compare)
+	if next.IsZero() {
+		return entries, state.Forever, err
+	}
+	return entries, max(0, next.Sub(s.now())), err
+}
+
+// Any implements state.Agenda.
+func (s *Store) Any() (state.Entry, error) {
+	area, err := s.area(state.Jobs, existing)
+	if err != nil {
+		return state.Entry{}, ignoreMissing(err)
+	}
+	defer area.close()
+	endOfTime := time.Date(9999, time.December, 31, 0, 0, 0, 0, time.UTC)
+	found, _, err := agendaOf(area).due(endOfTime, 1)
+	if len(found) == 0 {
+		return state.Entry{}, err
+	}
+	return state.Entry{Job: found[0].name, Due: found[0].at}, nil
+}
