@@ -23,7 +23,7 @@ PLATFORMS := linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
 TEST_NEEDS := redis-server:redis-server gcc:gcc perl:perl tzdata:/usr/share/zoneinfo/Europe/Berlin
 ifeq ($(shell uname -s),Linux)
 TEST_NEEDS += libc6-dev:/usr/include/stdlib.h bash-completion:/usr/share/bash-completion/bash_completion
-TEST_NEEDS += procps:ps util-linux:flock
+TEST_NEEDS += procps:ps strace:strace util-linux:flock
 endif
 BENCH_NEEDS := moreutils:chronic parallel:sem nq:nq task-spooler:tsp at:at time:/usr/bin/time redis-server:redis-server
 
