@@ -1,0 +1,82 @@
+package filestore
+
+import (
+	"io/fs"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"guard/internal/state"
+	"guard/internal/state/statetest"
+)
+
+func TestConformance(t *testing.T) {
+	t.Parallel()
+	statetest.Run(t, func(t *testing.T) func() state.Store {
+		path := filepath.Join(t.TempDir(), "state")
+		return func() state.Store { return New(path) }
+	})
+}
+
+var epoch = time.Date(2031, 1, 2, 15, 0, 0, 0, time.UTC)
+
+// fixture is a store on a clock that the test moves.
+type fixture struct {
+	*Store
+	t    *testing.T
+	time time.Time
+}
+
+func newFixture(t *testing.T) *fixture {
+	f := &fixture{Store: New(filepath.Join(t.TempDir(), "state")), t: t, time: epoch}
+	f.Clock = func() time.Time { return f.time }
+	return f
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func keyRef(name string) state.Ref { return state.Ref{Kind: state.Keys, Name: name} }
+
+func keptFor(keep time.Duration) state.Change {
+	return state.Change{Data: []byte(`{"n":1}`), Keep: keep}
+}
+
+func (f *fixture) try(ref state.Ref, change state.Change) (state.Presence, error) {
+	presence, err := f.Update(ref, func(state.Snapshot) (state.Change, error) { return change, nil })
+	if presence != nil {
+		f.t.Cleanup(presence.Close)
+	}
+	return presence, err
+}
+
+func (f *fixture) change(ref state.Ref, change state.Change) state.Presence {
+	f.t.Helper()
+	presence, err := f.try(ref, change)
+	must(f.t, err)
+	return presence
+}
+
+// fileOf is the path of a key's record, or of a file beside it.
+func (f *fixture) fileOf(name, suffix string) string {
+	hash := hashOf(keyRef(name))
+	return filepath.Join(f.path, "keys", shardOf(hash), hash+suffix)
+}
+
+// files lists all but the directories below a part of the store.
+func (f *fixture) files(part string) (paths []string) {
+	f.t.Helper()
+	root := filepath.Join(f.path, part)
+	must(f.t, ignoreMissing(filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() {
+			paths = append(paths, strings.TrimPrefix(path, root+"/"))
+		}
+		return err
+	})))
+	return paths
+}
