@@ -1,0 +1,85 @@
+package e2e
+
+import (
+	"os"
+	"os/user"
+	"strings"
+	"syscall"
+	"testing"
+)
+
+// inNamespaces runs a script as root with mounts of its own, or skips the test where the mounting is not permitted.
+func (s *sandbox) inNamespaces(others uintptr, mount, script string) result {
+	s.t.Helper()
+	cmd, probe := s.command("/bin/sh", "-c", mount+" || exit\n"+script), s.command("/bin/sh", "-c", mount)
+	attributes := cmd.SysProcAttr
+	probe.SysProcAttr, attributes.Cloneflags = attributes, others
+	if os.Geteuid() == 0 {
+		// Go also makes the mounts private, so that none shows outside.
+		attributes.Unshareflags = syscall.CLONE_NEWNS
+	} else {
+		attributes.Cloneflags |= syscall.CLONE_NEWUSER | syscall.CLONE_NEWNS
+		attributes.UidMappings = []syscall.SysProcIDMap{{HostID: os.Geteuid(), Size: 1}}
+		attributes.GidMappings = []syscall.SysProcIDMap{{HostID: os.Getegid(), Size: 1}}
+	}
+	if output, err := probe.CombinedOutput(); err != nil {
+		s.t.Skipf("private mounts are not permitted here: %v %s", err, output)
+	}
+	return s.launch(cmd).wait()
+}
+
+func TestAFullDiskStartsNothingAndKeepsTheOldState(t *testing.T) {
+	t.Parallel()
+	for name, fill := range map[string]string{
+		"no blocks": "cat /dev/zero >disk/fill/0",
+		"no inodes": "i=0; while true >disk/fill/$((i += 1)); do :; done",
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := newSandbox(t).with("GUARD_STATE_DIR=disk/state")
+			r := s.inNamespaces(0, "mkdir -p disk && mount -t tmpfs -o size=256k,nr_inodes=64 tmpfs disk", `
+				call() { guard run --limit 2/1h --on-failure 'echo $GUARD_OUTCOME >>hooked' "$@" echo ran; echo $?; }
+				call --key k
+				mkdir disk/fill; { `+fill+`; } 2>/dev/null
+				call --key k
+				call --key new
+				call --key k --on-store-error run
+				rm -r disk/fill
+				call --key k
+				call --key k`)
+			r.exits(0, "no space left", "unguarded").prints("ran\n0\n125\n125\nran\n0\nran\n0\n75\n")
+			if strings.Contains(r.stderr, "damaged") || s.read("hooked") != "error\nerror\n" {
+				t.Errorf("the hook saw %q after %s", s.read("hooked"), r)
+			}
+		})
+	}
+}
+
+func TestADiskThatFillsDuringARunKeepsItsStatusAndFreesItsSlot(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t).with("GUARD_STATE_DIR=disk/state")
+	s.inNamespaces(0, "mkdir -p disk && mount -t tmpfs -o size=256k tmpfs disk", `
+		guard run --key k -c '
+			until guard status k --json | grep -q "\"pid\": *$$,"; do :; done
+			cat /dev/zero >disk/fill 2>/dev/null; exit 3'
+		echo $?
+		rm disk/fill
+		guard run --key k echo ran`).exits(0, "not recorded", "no space left").prints("3\nran\n")
+}
+
+func TestSudoAndAnEmptyEnvironmentUseTheAccountsOwnHome(t *testing.T) {
+	t.Parallel()
+	s := newSandboxOfAlice(t).with("GUARD_STATE_DIR")
+	root, err := user.LookupId("0")
+	if err != nil || root.HomeDir == "/" || strings.HasPrefix(s.dir, root.HomeDir+"/") {
+		t.Skip("root has no home that can be covered")
+	}
+	// $HOME is Alice's, and root's real home is out of reach under the mount.
+	s.inNamespaces(0, "mount -t tmpfs -o mode=700 tmpfs "+root.HomeDir, `
+		guard run --key k --cooldown 1h echo ran
+		env -i `+guardPath()+` run --key k --cooldown 1h echo ran; echo $?
+		HOME=`+root.HomeDir+` guard run --key k --cooldown 1h echo ran; echo $?`).exits(0).prints("ran\n75\n75\n")
+	if s.exists(".local") {
+		t.Error("root wrote in the home of the user who called sudo")
+	}
+}
