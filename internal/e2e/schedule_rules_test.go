@@ -73,6 +73,7 @@ func TestResumeAndResetWakeAWaitingJob(t *testing.T) {
 func TestJobWaitsForItsLockFile(t *testing.T) {
 	t.Parallel()
 	s := newQueueSandbox(t)
+	s.guard("run", "--key", "k", "true").exits(0)
 	lock, err := os.Create(s.path("lock"))
 	must(t, err)
 	defer lock.Close()

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -145,4 +146,31 @@ func TestWorkerLeavesWhenItsStateDirectoryIsDeleted(t *testing.T) {
 	if s.exists("state") {
 		t.Error("the worker made the directory again")
 	}
+}
+
+func TestWorkerDoesNotStayForAnEntryWithNoJob(t *testing.T) {
+	t.Parallel()
+	s := newQueueSandbox(t)
+	for _, delay := range []string{"1h", "1000d"} {
+		must(t, os.Remove(s.jobRecordPath(s.schedule("--no-worker", "--in", delay, "true"))))
+	}
+	must(t, os.MkdirAll(filepath.Join(s.queueDir(), "agenda", "2999-01-02", "15"), 0o700))
+	id := s.schedule("--no-worker", "--in", "300ms", "true")
+	s.drainQueue()
+	s.wantJobState(id, "succeeded")
+}
+
+func TestWorkersDoNotPileUpWhenTheirFilesAreDeleted(t *testing.T) {
+	t.Parallel()
+	s := newQueueSandbox(t)
+	deletePresences := func() { must(t, os.Rename(filepath.Join(s.queueDir(), "runs"), filepath.Join(t.TempDir(), "runs"))) }
+	s.schedule("--in", "1h", "true")
+	deletePresences()
+	s.until("the worker is seen again", func() bool { return s.guard("jobs").stderr == "" })
+	deletePresences()
+	s.schedule("--in", "1h", "true")
+	s.until("one worker is left", func() bool {
+		return len(slices.DeleteFunc(s.backgroundWorkers(), func(id int) bool { return !jobProcessLives(id) })) == 1
+	})
+	s.guard("wait", s.schedule("--in", "0", "true")).exits(0)
 }

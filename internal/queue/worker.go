@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"guard/internal/guard"
 	"guard/internal/state"
 )
 
@@ -54,6 +53,8 @@ type shift struct {
 	cleared map[string]bool
 	pool
 
+	// relieve ends the shift as a signal would.
+	relieve   context.CancelFunc
 	mustScan  bool
 	noneAhead bool
 	stopTimer context.CancelFunc
@@ -61,8 +62,10 @@ type shift struct {
 
 // Run works until ctx ends or, if told to, the queue is empty. It then waits for the jobs that it started.
 func (w Worker) Run(ctx context.Context) error {
+	ctx, relieve := context.WithCancel(ctx)
+	defer relieve()
 	s := &shift{
-		Worker: w, ctx: ctx, calls: make(chan func()), mustScan: true, stopTimer: func() {},
+		Worker: w, ctx: ctx, relieve: relieve, calls: make(chan func()), mustScan: true, stopTimer: func() {},
 		inHand: map[string]*task{}, skipped: map[string]bool{}, pool: pool{lanes: map[string]*lane{}},
 	}
 	if joined, err := s.join(); !joined {
@@ -129,6 +132,24 @@ func (s *shift) join() (joined bool, err error) {
 	return err == nil, err
 }
 
+// rejoin reports whether it has put back a worker whose presence was lost or deleted.
+// A spare one that has been replaced meanwhile stands down, or workers would pile up.
+func (s *shift) rejoin() bool {
+	if s.presence != nil {
+		if live, err := s.Workers(); err != nil || slices.Contains(live, s.id) {
+			return false
+		}
+		s.leave()
+	}
+	joined, err := s.join()
+	if err != nil {
+		s.Warn(err)
+	} else if !joined {
+		s.relieve()
+	}
+	return joined
+}
+
 func (s *shift) leave() {
 	if s.presence != nil {
 		// Reading first spares a state directory that was deleted from being made again.
@@ -148,110 +169,10 @@ func (s *shift) tryToLeave() bool {
 	s.leave()
 	entries, sleep, err := s.Store.Due()
 	isNew := func(entry state.Entry) bool { return !s.skipped[entry.Job] && !s.cleared[entry.Job] }
-	if err == nil && sleep == state.Forever && !slices.ContainsFunc(entries, isNew) {
+	if err == nil && (sleep == state.Forever || s.clearStaleEntries()) && !slices.ContainsFunc(entries, isNew) {
 		return true
 	}
 	s.mustScan = true
 	joined, err := s.join()
 	return !joined && err == nil
-}
-
-// scan takes up the jobs that have come due, lets go of those that were withdrawn, and sets the alarm.
-func (s *shift) scan() {
-	s.mustScan, s.noneAhead = false, false
-	var err error
-	if s.presence == nil {
-		_, err = s.join()
-	}
-	if err != nil {
-		s.Warn(err)
-	}
-	entries, sleep, err := s.Store.Due()
-	if err != nil {
-		s.Warn(err)
-		s.scanAfter(faultPause)
-		return
-	}
-	s.scanAfter(min(sleep, rescanEvery))
-	s.noneAhead = sleep == state.Forever
-	s.cleared = map[string]bool{}
-	listed := make(map[string]bool, len(entries))
-	for _, entry := range entries {
-		listed[entry.Job] = true
-		if s.inHand[entry.Job] == nil && !s.skipped[entry.Job] {
-			s.take(entry)
-		}
-	}
-	for id, t := range s.inHand {
-		if !listed[id] && !t.away {
-			s.withdraw(t)
-		}
-	}
-}
-
-func (s *shift) scanAfter(sleep time.Duration) {
-	s.stopTimer()
-	ctx, stop := context.WithCancel(s.ctx)
-	s.stopTimer = stop
-	go func() {
-		if guard.Sleep(ctx, sleep) {
-			s.calls <- func() { s.mustScan = true }
-		}
-	}()
-}
-
-// take deals with an agenda entry that is not in hand yet.
-func (s *shift) take(entry state.Entry) {
-	job, snapshot, err := s.inspect(entry.Job)
-	if errors.Is(err, ErrNoJob) || errors.Is(err, state.ErrDamaged) || err == nil && job.State.Ended() {
-		job, err = s.tidy(entry)
-	}
-	if err == nil && job != nil && !job.isSignedWith(s.Secret) {
-		err = errUnsigned
-	}
-	switch {
-	case errors.Is(err, state.ErrUnavailable):
-		s.Warn(err)
-		s.noneAhead = false
-		s.scanAfter(faultPause)
-	case err != nil:
-		s.skipped[entry.Job] = true
-		s.Warn(fmt.Errorf("job %s is skipped: %w", entry.Job, err))
-	case job != nil:
-		s.hold(job, entry, snapshot.Now)
-	default:
-		s.cleared[entry.Job] = true
-	}
-}
-
-// tidy takes an entry off the agenda if its job has ended or is gone, and otherwise returns the job.
-// It works under the job's lock, since a scheduler writes the entry first.
-func (s *shift) tidy(entry state.Entry) (live *Job, err error) {
-	var ended *Job
-	var damage error
-	_, err = s.Store.Update(jobRef(entry.Job), func(snapshot state.Snapshot) (state.Change, error) {
-		live, ended, damage = nil, nil, nil
-		job, err := decodeJob(snapshot, entry.Job)
-		switch {
-		case errors.Is(err, state.ErrDamaged):
-			damage = err
-			return state.Change{SetAside: true, Delete: true, Dequeue: entry.Due}, nil
-		case err != nil:
-			return state.Change{Dequeue: entry.Due}, ignore(err, ErrNoJob)
-		case job.settle(snapshot):
-			ended = job
-			return job.store(snapshot.Now)
-		case job.State.Ended():
-			return state.Change{Dequeue: entry.Due}, nil
-		}
-		live = job
-		return state.Change{}, nil
-	})
-	if err == nil && damage != nil {
-		s.Warn(fmt.Errorf("job %s cannot run, and was set aside: %w", entry.Job, damage))
-	}
-	if err == nil && ended != nil {
-		s.logEnd(ended)
-	}
-	return live, err
 }
