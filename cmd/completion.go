@@ -4,9 +4,11 @@ import (
 	"errors"
 	"os"
 	"slices"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"guard/internal/guard"
 	"guard/internal/queue"
@@ -43,10 +45,29 @@ func completionCommand() *cobra.Command {
 	}
 }
 
-func (a *app) completeRunFlags(command *cobra.Command) {
-	_ = command.RegisterFlagCompletionFunc("key", a.completeKeys)
-	_ = command.RegisterFlagCompletionFunc("once-per",
-		cobra.FixedCompletions([]string{"minute", "hour", "day", "week", "month"}, cobra.ShellCompDirectiveNoFileComp))
+// completeValues says what follows each of a command's flags, where the shell would offer file names.
+func (a *app) completeValues(command *cobra.Command) {
+	if command.ValidArgsFunction == nil && command.ValidArgs == nil && command.HasParent() && command.Args != nil {
+		command.ValidArgsFunction = cobra.NoFileCompletions
+	}
+	words := func(choices ...string) cobra.CompletionFunc {
+		return cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp)
+	}
+	command.LocalFlags().VisitAll(func(flag *pflag.Flag) {
+		var complete cobra.CompletionFunc
+		switch placeholder := flag.Value.Type(); placeholder {
+		case "bool", "DIR", "PATH", "STRING":
+			return
+		case "KEY":
+			complete = a.completeKeys
+		case "PERIOD":
+			complete = words("minute", "hour", "day", "week", "month")
+		default:
+			// In "DUR|forever", the lower-case parts are words to type.
+			complete = words(slices.DeleteFunc(strings.Split(placeholder, "|"), func(part string) bool { return part == strings.ToUpper(part) })...)
+		}
+		_ = command.RegisterFlagCompletionFunc(flag.Name, complete)
+	})
 }
 
 func (a *app) completeOneKey(command *cobra.Command, args []string, prefix string) ([]string, cobra.ShellCompDirective) {

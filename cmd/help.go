@@ -91,3 +91,21 @@ func FlagSections(command *cobra.Command) (sections []*pflag.FlagSet) {
 	}
 	return sections
 }
+
+// helpCommand takes the place of cobra's, which answers an unknown topic with success.
+func helpCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:    "help [COMMAND]",
+		Short:  "Show a command's help",
+		Hidden: true,
+		Args:   takes(0, 1),
+		RunE: func(help *cobra.Command, args []string) error {
+			topic, rest, _ := help.Root().Find(args)
+			if len(rest) > 0 {
+				return rejectUnknownCommand(help.Root(), rest)
+			}
+			topic.InitDefaultHelpFlag()
+			return topic.Help()
+		},
+	}
+}

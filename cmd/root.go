@@ -76,8 +76,11 @@ func (a *app) addCommands(root *cobra.Command) {
 		for _, command := range group.commands {
 			command.GroupID = group.title
 			root.AddCommand(command)
+			a.completeValues(command)
 		}
 	}
+	a.completeValues(root)
+	root.SetHelpCommand(helpCommand())
 }
 
 func rejectUnknownCommand(root *cobra.Command, args []string) error {

@@ -32,7 +32,6 @@ guard's own failure, 126 if not executable and 127 if not found.`,
 	group := flagGroup{command.Flags(), "When refused"}
 	toggle(group, "defer", &deferring, "Schedule one run for the earliest allowed time, and exit 0")
 	toggle(group, "dry-run", &dryRun, "Judge and report; run nothing and change nothing")
-	a.completeRunFlags(command)
 	command.RunE = func(command *cobra.Command, args []string) error {
 		spec, err := flags.build(command, args)
 		switch {

@@ -51,7 +51,6 @@ this directory, environment and umask. When due, it waits for its turn under the
 	option(group, "workers", &s.workers, countKind(1, maxPoolSize), "Size of the pool, if this call starts the worker (default 4)")
 	repeatable(group, "env", &s.sent, kind[text.Raw]{"NAME", "API_TOKEN", lookUpVariable}, "On Redis, send this variable with the job; repeatable")
 	flags := addSpecFlags(command)
-	a.completeRunFlags(command)
 	command.RunE = func(command *cobra.Command, args []string) (err error) {
 		if command.Flags().Changed("in") == command.Flags().Changed("at") {
 			return errors.New("say when with exactly one of --in and --at; example: guard schedule --in 20m -- ./report.sh")

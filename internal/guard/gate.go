@@ -165,7 +165,12 @@ func (g *gate) await(ctx context.Context, v Verdict, patience time.Duration) {
 		g.keys.Store.Watch(ctx, keyRef(g.spec.Key), run)
 		cancel()
 	}
-	switch sleep := v.RetryAt.Sub(v.Now); {
+	wakeAt := func(at time.Time) {
+		if !at.IsZero() && Sleep(ctx, at.Sub(v.Now)) {
+			cancel()
+		}
+	}
+	switch {
 	case v.next != "":
 		go watch(state.Run{ID: v.next})
 	case v.LockFile != "":
@@ -175,15 +180,13 @@ func (g *gate) await(ctx context.Context, v Verdict, patience time.Duration) {
 		for _, holder := range v.Blockers {
 			go watch(runOf(holder))
 		}
-	case g.bell == nil && (v.RetryAt.IsZero() || sleep > bellWorthwhile):
+		go wakeAt(v.LapsesAt)
+	case g.bell == nil && (v.RetryAt.IsZero() || v.RetryAt.Sub(v.Now) > bellWorthwhile):
 		// The caller asks once more, as a ring before now went unheard.
 		g.listen()
 		return
-	case !v.RetryAt.IsZero():
-		go func() {
-			Sleep(ctx, sleep)
-			cancel()
-		}()
+	default:
+		go wakeAt(v.RetryAt)
 	}
 	select {
 	case <-ctx.Done():

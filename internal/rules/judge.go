@@ -45,6 +45,8 @@ type Decision struct {
 	NotBefore time.Time
 	// Blockers are holders of which at least one must end first.
 	Blockers []Holder
+	// LapsesAt, unless zero, is when Blockers may stop being in the way although none has ended.
+	LapsesAt time.Time
 }
 
 // Allowed reports whether the call may run.
@@ -78,8 +80,10 @@ func Judge(p Policy, r *Record, standing Standing, now time.Time) Decision {
 
 	if d.Blockers = blockers(p, r, now); len(d.Blockers) > 0 {
 		d.Reason, d.RetryAt = Busy, time.Time{}
-		// The end that frees the slot will itself start a cooldown.
-		if !slices.ContainsFunc(r.Holders, func(h Holder) bool { return h.Ended }) {
+		if p.hasPeriod() {
+			d.LapsesAt = p.OncePer.End(now)
+		} else if !slices.ContainsFunc(r.Holders, func(h Holder) bool { return h.Ended }) {
+			// The end that frees the slot will itself start a cooldown.
 			d.NotBefore = latest(d.NotBefore, now.Add(min(p.Cooldown, p.FailureCooldown)))
 		}
 	} else if standing == Behind && d.Allowed() {

@@ -55,7 +55,9 @@ func TestZoneName(t *testing.T) {
 			t.Errorf("TZ=%q: ZoneName() = %q, want %q", value, got, want)
 		}
 	}
-	os.Unsetenv("TZ")
+	if err := os.Unsetenv("TZ"); err != nil {
+		t.Fatal(err)
+	}
 	if got := ZoneName(); got != "" {
 		t.Errorf("TZ unset: ZoneName() = %q", got)
 	}

@@ -66,7 +66,8 @@ func (b *bench) call(args ...string) turn {
 
 // race gives each contender its turns, interleaved, and returns their medians. A tenth more warm up first.
 func race(rounds int, contenders ...turn) []time.Duration {
-	syscall.Sync()
+	// Seeding leaves dirty pages, whose writing would fall in the measurement.
+	check(exec.Command("sync").Run())
 	times := make([][]time.Duration, len(contenders))
 	for round := -rounds / 10; round < rounds; round++ {
 		for _, i := range rand.Perm(len(contenders)) {
