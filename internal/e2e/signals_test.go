@@ -6,6 +6,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -213,4 +214,21 @@ func TestCtrlCEndsTheRetriesButNotTheHook(t *testing.T) {
 	if log := s.read("log"); log != "attempt\nhook\n" {
 		t.Errorf("the log is %q, want one attempt and the hook", log)
 	}
+}
+
+func TestTermAtAnyInstantEndsTheRun(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	began := time.Now()
+	s.keyIsFree()
+	// The instants are spread over what a whole run takes here. Any instant is a fair one.
+	whole := time.Since(began)
+	const instants = 60
+	for i := range time.Duration(instants) {
+		guard := s.start("run", "--key", "k", "--", "sleep", "999")
+		time.Sleep(whole * i / instants)
+		guard.signal(syscall.SIGTERM)
+		guard.wait().diesOf(syscall.SIGTERM).silently()
+	}
+	s.keyIsFree()
 }

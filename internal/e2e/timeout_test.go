@@ -123,3 +123,27 @@ func TestATimeoutIs124HoweverTheCommandEnds(t *testing.T) {
 		s.guard("run", "--key", "k", "--timeout", "100ms", "--kill-after", "50ms", "-c", script).exits(124, `"k" timed out after 100ms`)
 	}
 }
+
+func TestATimeoutSparesTheWorkerThatTheCommandStarted(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	s.write("member", gatedMember)
+	for timeout := 250 * time.Millisecond; !s.exists("ready"); timeout *= 2 {
+		// A round that was cut short starts again from an empty queue.
+		s.cancelJobs()
+		s.sh("rm -f job.in").exits(0)
+		s.guard("run", "--timeout", timeout.String(), "-c", `guard schedule --key k --in 0 ./member job >first &&
+			until [ -e job.in ]; do sleep 0.01; done && guard schedule --key k --in 0 true >second && touch ready; sleep 999`).exits(124)
+	}
+	s.areAlive(s.processIn("job.in"))
+	s.open("job")
+	s.guard("wait", s.lines("first")[0], s.lines("second")[0]).exits(0)
+}
+
+func TestATimeoutEndsAProgramThatOnlyLooksLikeAWorker(t *testing.T) {
+	t.Parallel()
+	withAndWithoutTerminal(t, func(s *sandbox, shell func(string) func() string) {
+		s.write("worker", gated("worker"))
+		s.areDead(s.timesOutOnceReady(shell, `perl -e 'setpgrp; exec @ARGV' sh worker --background; :`, "worker")...)
+	})
+}

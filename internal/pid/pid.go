@@ -61,18 +61,3 @@ func (id Identity) Liveness() Liveness {
 	}
 	return Unknown
 }
-
-// IsAncestor reports whether this process descends from id.
-func (id Identity) IsAncestor() bool {
-	for next := os.Getppid(); next > 0; {
-		if next == id.PID {
-			return id.Liveness() == Alive
-		}
-		process, err := Lookup(next)
-		if err != nil {
-			break
-		}
-		next = process.Parent
-	}
-	return false
-}

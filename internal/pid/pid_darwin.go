@@ -1,6 +1,11 @@
 package pid
 
-import "golang.org/x/sys/unix"
+import (
+	"encoding/binary"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
 
 // zombieState is SZOMB in <sys/proc.h>.
 const zombieState = 5
@@ -22,6 +27,25 @@ func All() []Process {
 		table[i] = fromKernel(&infos[i])
 	}
 	return table
+}
+
+// Arguments returns a process's command line, or nothing if it cannot be read.
+func Arguments(pid int) []string {
+	// The layout is the count, the executable's path, padding, and then the arguments.
+	const countSize = 4
+	raw, err := unix.SysctlRaw("kern.procargs2", pid)
+	if err != nil || len(raw) < countSize {
+		return nil
+	}
+	_, rest, _ := strings.Cut(string(raw[countSize:]), "\x00")
+	words := strings.Split(strings.TrimLeft(rest, "\x00"), "\x00")
+	return words[:min(len(words), int(binary.NativeEndian.Uint32(raw)))]
+}
+
+// Handles reports whether a process catches a signal. In doubt, it does.
+func Handles(pid int, sig unix.Signal) bool {
+	info, err := unix.SysctlKinfoProc("kern.proc.pid", pid)
+	return err != nil || info.Proc.P_sigcatch>>(sig-1)&1 != 0
 }
 
 // AnyCarries is always false: macOS does not show the environment of other processes.

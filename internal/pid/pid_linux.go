@@ -17,19 +17,29 @@ const (
 	groupField   = 2
 	threadsField = 17
 	startField   = 19
+	blockedField = 29
+	caughtField  = 31
 )
 
-// Lookup reads one row of the process table.
-func Lookup(pid int) (Process, error) {
+func readStat(pid int) ([]string, error) {
 	var buffer [1024]byte
 	stat, err := readSmall("/proc/"+strconv.Itoa(pid)+"/stat", buffer[:])
 	if err != nil {
-		return Process{}, err
+		return nil, err
 	}
 	// The name may itself hold spaces and parentheses.
 	fields := strings.Fields(stat[strings.LastIndexByte(stat, ')')+1:])
-	if len(fields) <= startField {
-		return Process{}, fmt.Errorf("process %d: %w", pid, unix.ESRCH)
+	if len(fields) <= caughtField {
+		return nil, fmt.Errorf("process %d: %w", pid, unix.ESRCH)
+	}
+	return fields, nil
+}
+
+// Lookup reads one row of the process table.
+func Lookup(pid int) (Process, error) {
+	fields, err := readStat(pid)
+	if err != nil {
+		return Process{}, err
 	}
 	process := Process{PID: pid}
 	process.Parent, _ = strconv.Atoi(fields[parentField])
@@ -49,6 +59,26 @@ func All() []Process {
 		}
 	}
 	return table
+}
+
+// Arguments returns a process's command line, or nothing if it cannot be read.
+func Arguments(pid int) []string {
+	line, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/cmdline")
+	if len(line) == 0 {
+		return nil
+	}
+	return strings.Split(strings.TrimSuffix(string(line), "\x00"), "\x00")
+}
+
+// Handles reports whether a process catches or blocks a signal. In doubt, it does.
+func Handles(pid int, sig unix.Signal) bool {
+	fields, err := readStat(pid)
+	if err != nil {
+		return true
+	}
+	blocked, _ := strconv.ParseUint(fields[blockedField], 10, 64)
+	caught, _ := strconv.ParseUint(fields[caughtField], 10, 64)
+	return (blocked|caught)>>(sig-1)&1 != 0
 }
 
 // AnyCarries reports whether another process was started with this text in its environment.

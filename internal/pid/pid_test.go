@@ -70,16 +70,21 @@ func TestTheTableShowsParentAndGroup(t *testing.T) {
 	}
 }
 
-func TestIsAncestor(t *testing.T) {
-	parent := Of(os.Getppid())
-	for id, want := range map[Identity]bool{
-		parent: true,
-		{parent.PID, parent.Start + 1, parent.Realm}: false,
-		Self():                                 false,
-		start(t, exec.Command("sleep", "999")): false,
-	} {
-		if got := id.IsAncestor(); got != want {
-			t.Errorf("IsAncestor of %+v is %t, want %t", id, got, want)
-		}
+func TestArguments(t *testing.T) {
+	args := []string{"sh", "-c", "read -r line", "", "a b"}
+	cmd := exec.Command(args[0], args[1:]...)
+	if _, err := cmd.StdinPipe(); err != nil {
+		t.Fatal(err)
 	}
+	id := start(t, cmd)
+	until(t, "the arguments show", func() bool { return slices.Equal(Arguments(id.PID), args) })
+}
+
+func TestHandles(t *testing.T) {
+	cmd := exec.Command("sh", "-c", "trap : USR1; read -r line")
+	if _, err := cmd.StdinPipe(); err != nil {
+		t.Fatal(err)
+	}
+	id := start(t, cmd)
+	until(t, "only the trap shows", func() bool { return Handles(id.PID, syscall.SIGUSR1) && !Handles(id.PID, syscall.SIGUSR2) })
 }

@@ -2,6 +2,8 @@ package proc
 
 import (
 	"os"
+	"path/filepath"
+	"slices"
 	"syscall"
 
 	"guard/internal/pid"
@@ -68,15 +70,35 @@ func descend(table []pid.Process, isRoot func(pid.Process) bool) []pid.Process {
 // descendants lists the child and all that it started.
 func (c *Child) descendants() []pid.Process {
 	self := os.Getpid()
-	members := descend(pid.All(), func(p pid.Process) bool {
-		return p.Parent == self && !has(c.family.spared, p) || has(c.family.known, p) ||
-			p.Group == c.Identity.PID && !c.reaped
+	return c.family.gather(pid.All(), c.Identity.PID, func(p pid.Process) bool {
+		return p.Parent == self && !has(c.family.spared, p) || p.Group == c.Identity.PID && !c.reaped
 	})
-	c.family.known = map[int]uint64{}
+}
+
+// gather lists and remembers what descends from the roots or from an earlier member, less the queue.
+func (f *family) gather(table []pid.Process, command int, isRoot func(pid.Process) bool) []pid.Process {
+	members := descend(table, func(p pid.Process) bool { return has(f.known, p) || isRoot(p) })
+	queue := descend(members, func(p pid.Process) bool { return p.PID != command && servesQueue(p) })
+	members = slices.DeleteFunc(members, func(p pid.Process) bool { return slices.Contains(queue, p) })
+	f.known = map[int]uint64{}
 	for _, process := range members {
-		c.family.known[process.PID] = process.Start
+		f.known[process.PID] = process.Start
 	}
 	return members
+}
+
+// servesQueue spots a background worker or a job's runner. The command may have started it,
+// with "guard schedule", but other callers' jobs depend on it.
+func servesQueue(process pid.Process) bool {
+	if process.Group != process.PID {
+		return false
+	}
+	args := pid.Arguments(process.PID)
+	if len(args) < 3 || args[1] != "run-job" && (args[1] != "worker" || args[2] != "--background") {
+		return false
+	}
+	self, _ := os.Executable()
+	return filepath.Base(args[0]) == filepath.Base(self)
 }
 
 // familyGone looks twice, since a process that forks and exits during one look escapes it.
@@ -106,12 +128,5 @@ func (c *Child) signalFamily(signals ...syscall.Signal) {
 			// The process table hides it, as it may a set-uid program.
 			_ = syscall.Kill(c.Identity.PID, sig)
 		}
-	}
-}
-
-// SignalOrphan signals a command whose guard has died, with its group, if it is provably still that command.
-func SignalOrphan(command pid.Identity, sig syscall.Signal) {
-	if command.Liveness() == pid.Alive && syscall.Kill(-command.PID, sig) != nil {
-		_ = syscall.Kill(command.PID, sig)
 	}
 }

@@ -1,9 +1,7 @@
 package proc
 
 import (
-	"os/exec"
 	"slices"
-	"syscall"
 	"testing"
 
 	"guard/internal/pid"
@@ -26,28 +24,6 @@ func TestDescendFindsTheLivingBelowTheRoots(t *testing.T) {
 		}
 		if slices.Sort(got); !slices.Equal(got, want) {
 			t.Errorf("below %d are %v, want %v", root, got, want)
-		}
-	}
-}
-
-func TestSignalOrphanSparesAProcessThatOnlyHasThePid(t *testing.T) {
-	for _, ownGroup := range []bool{false, true} {
-		cmd := exec.Command("sleep", "999")
-		cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: ownGroup}
-		if err := cmd.Start(); err != nil {
-			t.Fatal(err)
-		}
-		t.Cleanup(func() { _ = cmd.Process.Kill() })
-		id := pid.Of(cmd.Process.Pid)
-		for _, former := range []pid.Identity{
-			{PID: id.PID, Start: id.Start - 1, Realm: id.Realm}, {PID: id.PID, Start: id.Start, Realm: "an earlier boot"}, {PID: id.PID},
-		} {
-			SignalOrphan(former, syscall.SIGKILL)
-		}
-		SignalOrphan(id, syscall.SIGTERM)
-		_ = cmd.Wait()
-		if status, _ := cmd.ProcessState.Sys().(syscall.WaitStatus); status.Signal() != syscall.SIGTERM {
-			t.Errorf("it ended with %v, want the TERM that was meant for it", cmd.ProcessState)
 		}
 	}
 }

@@ -32,6 +32,7 @@ type Child struct {
 	witness  *witness
 	tether   *companion
 	family   family
+	settled  bool
 	reaped   bool
 }
 

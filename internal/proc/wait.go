@@ -66,8 +66,9 @@ func (c *Child) Wait(limits Limits) (exit Exit) {
 			if status.Signaled() {
 				exit.Signal, exit.Status = status.Signal(), 128+int(status.Signal())
 			}
-			if sig := syscall.Signal(exit.Status - 128); exit.Interrupt == 0 && c.awaitOwnCopy(sig) {
-				exit.Interrupt = sig
+			// A brief command that no signal killed is spared the question.
+			if exit.Interrupt == 0 && (c.settled || exit.Signal != 0) {
+				exit.Interrupt = c.awaitOwnCopy()
 			}
 		case received := <-c.setup.Signals.Received():
 			sig, _ := received.(syscall.Signal)
@@ -124,6 +125,7 @@ func (c *Child) reap() syscall.WaitStatus {
 }
 
 func (c *Child) settle() {
+	c.settled = true
 	signals := c.setup.Signals
 	signals.rare.Do(func() { go signals.subscribe(rareSignals[:]) })
 	if c.setup.Tethered && c.ownGroup {
@@ -139,7 +141,7 @@ func (c *Child) forward(sig syscall.Signal) {
 	target := c.Identity.PID
 	group, _ := syscall.Getpgid(target)
 	switch {
-	case !c.ownGroup && c.wasSentToGroup(sig) && group == syscall.Getpgrp():
+	case !c.ownGroup && c.hasOwnCopy(sig) && group == syscall.Getpgrp():
 		return
 	case group == target && isInterrupt(sig):
 		// A shell that dies of the signal would leave its pipeline running with no slot.

@@ -1,12 +1,15 @@
 package proc
 
 import (
+	"errors"
 	"slices"
 	"strconv"
 	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"guard/internal/pid"
 )
 
 // witness shares guard's process group, and reports the signals that it gets. A signal that it got
@@ -50,6 +53,17 @@ func (c *Child) startWitness() {
 	}
 }
 
+// hasOwnCopy reports whether the child got this signal as guard did, through their group.
+func (c *Child) hasOwnCopy(sig syscall.Signal) bool {
+	w := c.witness
+	if !c.wasSentToGroup(sig) {
+		return false
+	}
+	// One sent just before the fork missed the child. A second copy is harmless if the first would have killed it.
+	early := !c.settled || w != nil && w.answered == 0
+	return !early || pid.Handles(c.Identity.PID, sig)
+}
+
 func (c *Child) wasSentToGroup(sig syscall.Signal) bool {
 	isTypeable := sig == syscall.SIGINT || sig == syscall.SIGQUIT
 	w := c.witness
@@ -83,7 +97,7 @@ func (w *witness) catchUp() bool {
 	_, _ = unix.Write(w.socket, []byte("\n"))
 	for w.asked++; w.answered < w.asked; {
 		ready, err := unix.Poll([]unix.PollFd{{Fd: int32(w.socket), Events: unix.POLLIN}}, int(answerPatience.Milliseconds()))
-		if err == unix.EINTR {
+		if errors.Is(err, unix.EINTR) {
 			continue
 		}
 		if ready <= 0 {
@@ -110,23 +124,24 @@ func (w *witness) hear(next byte) {
 	}
 }
 
-// awaitOwnCopy takes guard's copy of an interrupt that ended the child through the group. The child's
-// end can overtake that copy, which would then be taken for a new signal and end a hook.
-func (c *Child) awaitOwnCopy(sig syscall.Signal) (arrived bool) {
-	if c.witness == nil || !isInterrupt(sig) {
-		return false
+// awaitOwnCopy takes guard's copy of an interrupt that the child got through the group, or returns 0.
+// The child's end can overtake that copy, which would then be taken for a new signal and end a hook.
+func (c *Child) awaitOwnCopy() syscall.Signal {
+	w := c.witness
+	if w == nil {
+		return 0
 	}
-	if alive := c.witness.catchUp(); !c.witness.take(sig) && (alive || c.witness.answered > 0) {
-		return false
+	if diedEarly := !w.catchUp() && w.answered == 0; !diedEarly && !slices.ContainsFunc(w.seen, isInterrupt) {
+		return 0
 	}
 	for late := time.After(reportLife); ; {
 		select {
 		case received := <-c.setup.Signals.Received():
-			if received == sig {
-				return true
+			if sig := Fatal(received); isInterrupt(sig) {
+				return sig
 			}
 		case <-late:
-			return false
+			return 0
 		}
 	}
 }

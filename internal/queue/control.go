@@ -2,13 +2,11 @@ package queue
 
 import (
 	"context"
-	"syscall"
 	"time"
 
 	"guard/internal/guard"
 	"guard/internal/pid"
 	"guard/internal/proc"
-	"guard/internal/state"
 )
 
 // A pending job has no presence to watch, so it is looked at again: often near its time, seldom before and long after.
@@ -83,16 +81,7 @@ func (q Queue) stopOrphan(job *Job) {
 	if err != nil {
 		return
 	}
-	signal := func(runs []state.Run, sig syscall.Signal) {
-		for _, run := range runs {
-			proc.SignalOrphan(run.Command, sig)
-		}
+	for _, run := range snapshot.Holders() {
+		proc.StopOrphan(run.Command, job.Order.Spec.KillAfter)
 	}
-	runs := snapshot.Holders()
-	signal(runs, syscall.SIGTERM)
-	signal(runs, syscall.SIGCONT)
-	grace, cancel := context.WithTimeout(context.Background(), job.Order.Spec.KillAfter)
-	defer cancel()
-	_, _ = q.Wait(grace, job.Order.ID)
-	signal(runs, syscall.SIGKILL)
 }
