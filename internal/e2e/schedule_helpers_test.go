@@ -128,6 +128,10 @@ func (s *sandbox) killRunner(name string) {
 	s.t.Helper()
 	command, err := pid.Lookup(s.jobPID(name))
 	must(s.t, err)
+	// An orphan's parent is a process that the test did not start.
+	if args := pid.Arguments(command.Parent); !slices.Contains(args, "run-job") {
+		s.t.Fatalf("the job's parent is %q, not a runner", args)
+	}
 	s.killJobProcess(command.Parent)
 }
 
