@@ -44,6 +44,40 @@ func TestHeldOutputSurvivesAWriteToDevStderr(t *testing.T) {
 	s.withHeldOutput("echo one; echo two >/dev/stderr; echo three; exit 1").exits(1).prints("one\ntwo\nthree\n")
 }
 
+func TestAJobsLogSurvivesAWriteToDevStderr(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	id := s.storeJob("echo one; echo two >/dev/stderr; echo three", "--on-success", "echo four >/dev/stdout")
+	s.drainQueue()
+	s.guard("logs", id).prints("one\ntwo\nthree\nfour\n")
+}
+
+func TestACommandWritesOnAfterTheGuardThatHeldItsOutputIsKilled(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	s.withHeldOutput("kill -9 $PPID; head -c 3000000 /dev/zero && touch wrote").diesOf(syscall.SIGKILL)
+	s.untilExists("wrote")
+}
+
+func TestAJobsLogGoesOnAfterItsRunnerIsKilled(t *testing.T) {
+	t.Parallel()
+	s := newQueueSandbox(t)
+	id := s.schedule("--in", "0", "-c", "echo before; "+gated("j")+"; echo after")
+	s.until("the log begins", func() bool { return s.guard("logs", id).stdout == "before\n" })
+	s.killRunner("j")
+	s.open("j")
+	s.until("the log is whole", func() bool { return s.guard("logs", id).stdout == "before\nafter\n" })
+}
+
+func TestHeldOutputDoesNotWaitForADaemonThatNeverStopsWriting(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	s.write("daemon", "#!/bin/sh\ntouch writing\nwhile [ -e writing ]; do echo more; done\ntouch survived\n")
+	s.withHeldOutput("./daemon & until [ -e writing ]; do sleep 0.01; done").exits(0).silently()
+	must(t, os.Remove(s.path("writing")))
+	s.untilExists("survived")
+}
+
 func TestHeldOutputMayBeLarge(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)

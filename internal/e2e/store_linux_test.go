@@ -67,6 +67,12 @@ func TestADiskThatFillsDuringARunKeepsItsStatusAndFreesItsSlot(t *testing.T) {
 		guard run --key k echo ran`).exits(0, "not recorded", "no space left").prints("3\nran\n")
 }
 
+func TestOutputThatCannotBeHeldIsAWarningAndNoFailure(t *testing.T) {
+	t.Parallel()
+	newSandbox(t).with("TMPDIR=disk").inNamespaces(0, "mkdir -p disk && mount -t tmpfs -o size=256k tmpfs disk",
+		"guard run --output-on-failure -- head -c 3000000 /dev/zero").exits(0, "output was lost", "no space left").prints("")
+}
+
 func TestSudoAndAnEmptyEnvironmentUseTheAccountsOwnHome(t *testing.T) {
 	t.Parallel()
 	s := newSandboxOfAlice(t).with("GUARD_STATE_DIR")

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"os"
 	"syscall"
 	"time"
 
@@ -81,7 +80,7 @@ func firstLoss(presences []state.Presence) <-chan time.Time {
 }
 
 func (r *run) attemptOnce() (proc.Exit, error) {
-	setup := proc.Setup{Env: r.commandEnv(r.attempt + 1), Signals: r.Signals, Tethered: r.isLeased()}
+	setup := proc.Setup{Env: r.commandEnv(r.attempt + 1), Signals: r.Signals, Tethered: r.isLeased(), Collect: r.Job.Log}
 	setup.Stoppable = r.spec.Timeout > 0 || setup.Tethered || r.Job.Cancel != nil
 	for _, presence := range r.presences() {
 		if file := presence.Descriptor(); file != nil {
@@ -92,7 +91,7 @@ func (r *run) attemptOnce() (proc.Exit, error) {
 		setup.Inherit = append(setup.Inherit, r.gate.lock.held)
 	}
 	if r.output != nil {
-		setup.Streams = [3]*os.File{nil, r.output.file, r.output.file}
+		setup.Collect = r.output.file
 	}
 	began := time.Now()
 	child, err := proc.Start(r.program, setup)
@@ -107,6 +106,9 @@ func (r *run) attemptOnce() (proc.Exit, error) {
 	r.Observer.Step(fmt.Sprintf("started %s as pid %d", r.program.Path, child.Identity.PID))
 	exit := child.Wait(proc.Limits{Timeout: r.spec.Timeout, KillAfter: r.spec.KillAfter, Cancel: r.Job.Cancel, Lost: r.lost})
 	r.duration += time.Since(began)
+	if exit.OutputErr != nil {
+		r.Observer.Warn(fmt.Errorf("some of the command's output was lost: %w", exit.OutputErr))
+	}
 	return exit, nil
 }
 

@@ -15,7 +15,7 @@ func (r *run) finish(outcome Outcome, refund bool) {
 	lingers := hook != ""
 	r.record(func(l *ledger) {
 		if refund {
-			l.Refund(r.spec.Policy, r.verdict.Now, l.now)
+			l.Refund(r.verdict.Now, l.now)
 		}
 		r.noteResult(l, outcome, "")
 		if holder := l.Holder(r.holder.ID); holder != nil && lingers {
@@ -72,7 +72,7 @@ func (r *run) noteResult(l *ledger, outcome Outcome, reason string) {
 // withdraw gives back a slot and a charge that were never used.
 func (r *run) withdraw() {
 	r.record(func(l *ledger) {
-		l.Refund(r.spec.Policy, r.verdict.Now, l.now)
+		l.Refund(r.verdict.Now, l.now)
 		r.release(l)
 	})
 }

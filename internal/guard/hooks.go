@@ -47,7 +47,7 @@ func (r *run) runScript(script string, env []string) error {
 	// The signal that ended the command was not meant for its hook.
 	r.Signals.Pending()
 	child, err := proc.Start(program, proc.Setup{
-		Env: env, Streams: [3]*os.File{empty, os.Stderr, nil}, Stoppable: true, Signals: r.Signals,
+		Env: env, Streams: [3]*os.File{empty, os.Stderr, nil}, Collect: r.Job.Log, Stoppable: true, Signals: r.Signals,
 	})
 	if err != nil {
 		return err

@@ -14,9 +14,7 @@ import (
 	"guard/internal/state"
 )
 
-// heldOutput is the file of --output-on-failure. With a file and not a pipe, stdout and stderr
-// keep their order, memory stays flat, and a daemon that keeps the descriptor delays nothing.
-// A nil *heldOutput holds nothing.
+// heldOutput is the file of --output-on-failure. A nil *heldOutput holds nothing.
 type heldOutput struct {
 	file  *os.File
 	named bool

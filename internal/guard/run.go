@@ -68,6 +68,8 @@ type Job struct {
 	// Patient jobs will ask again, so a refusal leaves no trace.
 	Patient bool
 	Cancel  <-chan struct{}
+	// Log collects the output of the command and its hooks.
+	Log *os.File
 	// Fault keeps the command from starting, as when its directory is gone.
 	Fault error
 	// Started is called once the command runs.

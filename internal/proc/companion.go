@@ -15,8 +15,16 @@ type companion struct {
 	socket   int
 }
 
+type companionSetup struct {
+	name, script string
+	args         []string
+	ownGroup     bool
+	// streams are the first of stdin, stdout and stderr. The rest are the socket.
+	streams []uintptr
+}
+
 // startCompanion returns nil if there is no shell. Guard then does without.
-func (c *Child) startCompanion(name, script string, ownGroup bool, args ...string) *companion {
+func (c *Child) startCompanion(setup companionSetup) *companion {
 	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM, 0)
 	if err != nil {
 		return nil
@@ -25,8 +33,10 @@ func (c *Child) startCompanion(name, script string, ownGroup bool, args ...strin
 	syscall.CloseOnExec(pair[0])
 	syscall.CloseOnExec(pair[1])
 	far := uintptr(pair[1])
-	started, err := syscall.ForkExec(shell, append([]string{"sh", "-c", script, name}, args...),
-		&syscall.ProcAttr{Files: []uintptr{far, far, far}, Sys: &syscall.SysProcAttr{Setpgid: ownGroup}})
+	files := []uintptr{far, far, far}
+	copy(files, setup.streams)
+	started, err := syscall.ForkExec(shell, append([]string{"sh", "-c", setup.script, setup.name}, setup.args...),
+		&syscall.ProcAttr{Files: files, Sys: &syscall.SysProcAttr{Setpgid: setup.ownGroup}})
 	if err != nil {
 		_ = unix.Close(pair[0])
 		return nil
@@ -44,24 +54,31 @@ func (c *companion) signal(sig syscall.Signal) {
 }
 
 func (c *companion) dismiss() {
-	// The line tells a tether that this is an orderly end.
+	// The line tells it that this is an orderly end.
 	_, _ = unix.Write(c.socket, []byte("\n"))
 	c.signal(syscall.SIGKILL)
 	_ = unix.Close(c.socket)
 	_, _ = syscall.Wait4(c.identity.PID, nil, 0, nil)
 }
 
-func (c *Child) dismissCompanions() {
+// dismissCompanions returns the reason why some of the collected output was lost, if any was.
+func (c *Child) dismissCompanions() error {
 	if c.witness != nil {
 		c.witness.dismiss()
 	}
 	if c.tether != nil {
 		c.tether.dismiss()
 	}
+	if c.relay != nil {
+		return c.relay.close()
+	}
+	return nil
 }
 
 // startTether has the child's whole group killed if guard dies. The kernel's
 // parent-death signal reaches only the child itself.
 func (c *Child) startTether() {
-	c.tether = c.startCompanion("guard-tether", `read -r line || kill -s KILL -- "-$1"`, true, strconv.Itoa(c.Identity.PID))
+	c.tether = c.startCompanion(companionSetup{
+		name: "guard-tether", script: `read -r line || kill -s KILL -- "-$1"`, args: []string{strconv.Itoa(c.Identity.PID)}, ownGroup: true,
+	})
 }

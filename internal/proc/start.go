@@ -13,6 +13,8 @@ type Setup struct {
 	Env []string
 	// Streams replace stdin, stdout and stderr, where they are not nil.
 	Streams [3]*os.File
+	// Collect, if set, gets both stdout and stderr, in order.
+	Collect *os.File
 	// Inherit are passed on beside the descriptors that guard itself was given.
 	Inherit []*os.File
 	// Stoppable keeps track of descendants, so that a timeout or a Stop can end them all.
@@ -31,6 +33,7 @@ type Child struct {
 	ownGroup bool
 	witness  *witness
 	tether   *companion
+	relay    *relay
 	family   family
 	settled  bool
 	reaped   bool
@@ -48,16 +51,21 @@ func Start(program Program, setup Setup) (*Child, error) {
 		adoptOrphans()
 		c.family.spareExisting()
 	}
+	if setup.Collect != nil {
+		if err := c.startRelay(setup.Collect); err != nil {
+			return nil, startError(program.Path, err)
+		}
+	}
 	if !c.ownGroup {
 		c.startWitness()
 	}
 	if sig := setup.Signals.Pending(); sig != 0 {
-		c.dismissCompanions()
+		_ = c.dismissCompanions()
 		return nil, Interrupted{sig}
 	}
 	childPID, err := c.fork(program)
 	if err != nil {
-		c.dismissCompanions()
+		_ = c.dismissCompanions()
 		return nil, startError(program.Path, err)
 	}
 	c.Identity = pid.Of(childPID)

@@ -37,11 +37,13 @@ type Exit struct {
 	Interrupt syscall.Signal
 	// TimedOut, Cancelled and Lost say which limits were met.
 	TimedOut, Cancelled, Lost bool
+	// OutputErr is why some of what was to be collected is missing.
+	OutputErr error
 }
 
 // Wait forwards signals until the child ends and, if it had to be stopped, until its descendants have too.
 func (c *Child) Wait(limits Limits) (exit Exit) {
-	defer c.dismissCompanions()
+	defer func() { exit.OutputErr = c.dismissCompanions() }()
 	ended := make(chan syscall.WaitStatus, 1)
 	go func() { ended <- c.reap() }()
 

@@ -48,7 +48,7 @@ func witnessArguments() []string {
 
 func (c *Child) startWitness() {
 	c.witness = nil
-	if started := c.startCompanion("guard-witness", witnessScript, false, witnessArguments()...); started != nil {
+	if started := c.startCompanion(companionSetup{name: "guard-witness", script: witnessScript, args: witnessArguments()}); started != nil {
 		c.witness = &witness{companion: started, asked: 1}
 	}
 }

@@ -67,7 +67,7 @@ func (r Runner) Run(assignment Assignment) error {
 	session := r.Session(spec)
 	session.Job = guard.Job{
 		ID: assignment.Job, RunID: run.ID, Presence: presence, Cancel: cancel, Started: r.Started,
-		Ticket: assignment.Ticket, Patient: !assignment.Final,
+		Ticket: assignment.Ticket, Patient: !assignment.Final, Log: output,
 	}
 	session.Environ, session.Job.Fault = enter(job.Order, session.Environ)
 	session.Admitted = func(state.Store, time.Time) error { return r.markRunning(assignment.Job, run) }

@@ -109,7 +109,7 @@ func TestACommandThatCannotStartCostsNobodyAnything(t *testing.T) {
 			k := newKey(t)
 			k.succeeds(strict, 1)
 			id := k.starts(broken)
-			k.Refund(broken, k.now, k.now)
+			k.Refund(k.now, k.now)
 			k.ends(id, Errored)
 			k.succeeds(strict, 1)
 			k.refuses(strict, Limit, hour)

@@ -56,7 +56,7 @@ func (r *Record) Spend(p Policy, now time.Time) {
 }
 
 // Refund takes back a start that never happened.
-func (r *Record) Refund(_ Policy, spentAt, now time.Time) {
+func (r *Record) Refund(spentAt, now time.Time) {
 	r.Starts = r.Starts.Remove(spentAt)
 	for i, bucket := range r.Buckets {
 		r.Buckets[i] = bucket.Refund(spentAt, now)

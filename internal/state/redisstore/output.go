@@ -21,16 +21,16 @@ const (
 	shipInterval = 200 * time.Millisecond
 )
 
-// shipper copies the tail of a local file to a job's record. The job writes to a file, not a pipe,
-// so a slow or absent server never holds it up.
+// shipper copies the tail of a local file to a job's record. With the file between them,
+// a slow or absent server never holds the job up.
 type shipper struct {
 	store *Store
 	key   string
 	// writer tells this file's offsets from those of an earlier attempt at the job.
 	writer string
 	file   *os.File
-	// shipped is an offset in file, and truncated is how much came before the file was last emptied.
-	shipped, truncated int64
+	// shipped is an offset in file.
+	shipped int64
 }
 
 // OpenOutput implements state.Logs. The finish function closes the file, if the caller has not.
@@ -69,11 +69,7 @@ func (sh *shipper) ship() error {
 		return err
 	}
 	size := info.Size()
-	if size < sh.shipped {
-		// On Linux, "> /dev/stdout" opens the file anew and empties it.
-		sh.truncated, sh.shipped = sh.truncated+sh.shipped, 0
-	}
-	if size == sh.shipped {
+	if size <= sh.shipped {
 		return nil
 	}
 	buffer := make([]byte, min(size-sh.shipped, shipmentSize))
@@ -85,7 +81,7 @@ func (sh *shipper) ship() error {
 			return nil
 		}
 		r := script(appendOutputScript, []string{sh.key},
-			decimal(outputPage), decimal(outputCap), sh.writer, decimal(sh.truncated+offset), string(buffer[:n]))
+			decimal(outputPage), decimal(outputCap), sh.writer, decimal(offset), string(buffer[:n]))
 		if _, err := sh.store.call(sh.store.patience(), r); err != nil {
 			return err
 		}

@@ -48,7 +48,6 @@ func TestOutputIsShippedOnce(t *testing.T) {
 	write(t, file, "<one>")
 	receive(t, "the loss", lost)
 	awaitOutput(t, s, "<one>")
-	must(t, file.Truncate(0))
 	write(t, file, "2")
 	must(t, file.Close())
 	must(t, finish())
