@@ -1,4 +1,10 @@
 // Guard runs commands under locks, cooldowns and quotas, now or later.
+//
+// These settings spare each call the runtime's reading of cgroup limits and its naming of memory.
+//
+//go:debug containermaxprocs=0
+//go:debug updatemaxprocs=0
+//go:debug decoratemappings=0
 package main
 
 import (
