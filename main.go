@@ -1,6 +1,6 @@
 // Guard runs commands under locks, cooldowns and quotas, now or later.
 //
-// These settings spare each call the runtime's reading of cgroup limits and its naming of memory.
+// These settings spare each call the runtime's watch on cgroup limits and its naming of memory.
 //
 //go:debug containermaxprocs=0
 //go:debug updatemaxprocs=0
@@ -11,6 +11,7 @@ import (
 	"os"
 
 	"guard/cmd"
+	_ "guard/internal/headroom" // It makes start-up cheaper.
 )
 
 func main() { os.Exit(cmd.Main()) }

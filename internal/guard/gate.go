@@ -69,6 +69,11 @@ func (g *gate) judge(l *ledger) (Verdict, error) {
 // pass asks until the call is allowed, or patience runs out, or ctx ends.
 func (g *gate) pass(ctx context.Context, patience time.Duration) (Verdict, error) {
 	began := time.Now()
+	if patience > 0 {
+		// In a crowd, what is slow only the first time must not be done under the record's lock.
+		g.ancestors()
+		warmCodec()
+	}
 	for {
 		left := patience - time.Since(began)
 		v, waiting, err := g.ask(left)
@@ -166,7 +171,7 @@ func (g *gate) await(ctx context.Context, v Verdict, patience time.Duration) {
 		cancel()
 	}
 	wakeAt := func(at time.Time) {
-		if !at.IsZero() && Sleep(ctx, at.Sub(v.Now)) {
+		if !at.IsZero() && Sleep(ctx, at.Sub(v.Now)-time.Since(v.judgedAt)) {
 			cancel()
 		}
 	}

@@ -24,11 +24,13 @@ type Verdict struct {
 
 	// next is the ticket of the waiter just ahead.
 	next string
+	// judgedAt is Now on this process's own clock.
+	judgedAt time.Time
 }
 
 // judge asks the rules on behalf of a ticket, or of a newcomer.
 func (l *ledger) judge(ticket string, mayPass bool) Verdict {
-	v := Verdict{Record: &l.Record, Now: l.now}
+	v := Verdict{Record: &l.Record, Now: l.now, judgedAt: time.Now()}
 	standing := rules.First
 	if v.next, v.Ahead = l.ahead(ticket); mayPass {
 		v.next = ""

@@ -33,10 +33,13 @@ type Process struct {
 	Zombie             bool
 }
 
-var realm = sync.OnceValue(readRealm)
+var (
+	realm = sync.OnceValue(readRealm)
+	self  = sync.OnceValue(func() Identity { return Of(os.Getpid()) })
+)
 
 // Self identifies this process.
-func Self() Identity { return Of(os.Getpid()) }
+func Self() Identity { return self() }
 
 // Of identifies the process that has this pid now.
 func Of(pid int) Identity {
@@ -51,6 +54,9 @@ func Of(pid int) Identity {
 func (id Identity) Liveness() Liveness {
 	if id.PID <= 0 || id.Realm == "" || id.Realm != realm() {
 		return Unknown
+	}
+	if id == Self() {
+		return Alive
 	}
 	process, err := Lookup(id.PID)
 	switch {

@@ -105,7 +105,7 @@ func pids() []int {
 
 func readRealm() string {
 	// A /proc mounted for another pid namespace describes other processes under our numbers.
-	if self, _ := os.Readlink("/proc/self"); self != strconv.Itoa(os.Getpid()) {
+	if own, _ := os.Readlink("/proc/self"); own != strconv.Itoa(os.Getpid()) {
 		return ""
 	}
 	var buffer [64]byte
