@@ -11,7 +11,8 @@ NFPM ?= build/tools/v2.48.0/nfpm
 
 RELEASE := $(shell sed -n 's/^const release = "\(.*\)"$$/\1/p' cmd/version.go)
 # The test for .git keeps a source tarball from borrowing the commit of a repository around it.
-COMMIT := $(shell test -e .git && git describe --always --dirty --abbrev=7 --exclude='*')
+# Git refuses root in a user's clone, and the commit of the last build then stands.
+COMMIT := $(shell test -e .git && { git describe --always --dirty --abbrev=7 --exclude='*' || cat build/commit; } 2>/dev/null)
 
 # With cgo, pflag's import of net makes the binary dynamic, and slower to start.
 GO_BUILD := CGO_ENABLED=0 go build -trimpath -buildvcs=false -ldflags '-s -w -X guard/cmd.commit=$(COMMIT)'

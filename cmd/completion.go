@@ -94,8 +94,8 @@ func (a *app) completeKeys(_ *cobra.Command, _ []string, prefix string) (found [
 }
 
 func (a *app) completeJobs(wanted func(queue.State) bool) cobra.CompletionFunc {
-	return func(_ *cobra.Command, named []string, prefix string) (found []string, _ cobra.ShellCompDirective) {
-		if jobs, err := a.openQueue(); err == nil {
+	return func(command *cobra.Command, named []string, prefix string) (found []string, _ cobra.ShellCompDirective) {
+		if jobs, err := a.openQueue(); err == nil && command.ValidateArgs(append(named, prefix)) == nil {
 			jobs.Warn = func(error) {}
 			_ = jobs.Each(func(job *queue.Job) {
 				id := job.Order.ID

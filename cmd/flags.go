@@ -10,7 +10,6 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"guard/internal/timespec"
@@ -37,6 +36,9 @@ type value struct {
 	set                  *pflag.FlagSet
 	placeholder, example string
 	assign               func(string) error
+	accepts              func(string) bool
+	// given is the latest text that was assigned.
+	given string
 }
 
 func (v *value) String() string { return "" }
@@ -48,6 +50,7 @@ func (v *value) Set(text string) error {
 	if v.looksLikeFlag(text) && slices.Contains(os.Args, text) {
 		return errors.New("its value is missing (an unset variable?)")
 	}
+	v.given = text
 	return v.assign(text)
 }
 
@@ -78,7 +81,11 @@ func each[T any](g flagGroup, name string, k kind[T], usage string, take func(T)
 		}
 		return err
 	}
-	g.set.VarP(&value{g.set, k.placeholder, k.example, assign}, name, shorthand, usage)
+	accepts := func(text string) bool {
+		_, err := k.parse(text)
+		return err == nil
+	}
+	g.set.VarP(&value{set: g.set, placeholder: k.placeholder, example: k.example, assign: assign, accepts: accepts}, name, shorthand, usage)
 	_ = g.set.SetAnnotation(name, groupAnnotation, []string{g.title})
 }
 
@@ -86,50 +93,6 @@ func toggle(g flagGroup, name string, target *bool, usage string) {
 	name, shorthand, _ := strings.Cut(name, ",")
 	g.set.BoolVarP(target, name, shorthand, false, usage)
 	_ = g.set.SetAnnotation(name, groupAnnotation, []string{g.title})
-}
-
-// errSecretValue is NAME=value where only a name belongs. The value is not repeated.
-var errSecretValue = errors.New("give only the name, and export the variable")
-
-// badValue words every complaint about a value in the same way.
-func badValue(flag, text string, cause error, example string) error {
-	const maxShown = 60
-	if strings.Contains(text, "://") {
-		// A swallowed --redis=URL may hold a password.
-		text = text[:strings.Index(text, "://")] + "://..."
-	}
-	if errors.Is(cause, errSecretValue) {
-		text = text[:strings.Index(text, "=")+1] + "..."
-	}
-	if len(text) > maxShown {
-		text = strings.ToValidUTF8(text[:maxShown], "") + "..."
-	}
-	return fmt.Errorf("%s %q: %w; example: %s %s", flag, text, cause, flag, example)
-}
-
-func explainFlagError(command *cobra.Command, err error) error {
-	if invalid, ok := errors.AsType[*pflag.InvalidValueError](err); ok {
-		if v, ok := invalid.GetFlag().Value.(*value); ok {
-			return badValue(flagName(invalid.GetFlag()), invalid.GetValue(), invalid.Unwrap(), v.example)
-		}
-	}
-	if missing, ok := errors.AsType[*pflag.ValueRequiredError](err); ok {
-		if v, ok := missing.GetFlag().Value.(*value); ok {
-			return fmt.Errorf("%[1]s needs a value; example: %[1]s %s", flagName(missing.GetFlag()), v.example)
-		}
-	}
-	// Not pflag's own words, which repeat the rest of the argument, and that may be a password.
-	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok && unknown.GetSpecifiedShortnames() != "" {
-		err = fmt.Errorf("unknown flag: -%s", unknown.GetSpecifiedName())
-	}
-	return fmt.Errorf("%w; see %s --help", err, command.CommandPath())
-}
-
-func flagName(flag *pflag.Flag) string {
-	if flag.Name == scriptFlag {
-		return "-c"
-	}
-	return "--" + flag.Name
 }
 
 func isWord(text, word string) bool { return strings.EqualFold(strings.TrimSpace(text), word) }

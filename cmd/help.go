@@ -99,6 +99,14 @@ func helpCommand() *cobra.Command {
 		Short:  "Show a command's help",
 		Hidden: true,
 		Args:   takes(0, 1),
+		ValidArgsFunction: func(help *cobra.Command, args []string, prefix string) (names []string, _ cobra.ShellCompDirective) {
+			for _, command := range help.Root().Commands() {
+				if len(args) == 0 && command.IsAvailableCommand() && strings.HasPrefix(command.Name(), prefix) {
+					names = append(names, command.Name())
+				}
+			}
+			return names, cobra.ShellCompDirectiveNoFileComp
+		},
 		RunE: func(help *cobra.Command, args []string) error {
 			topic, rest, _ := help.Root().Find(args)
 			if len(rest) > 0 {

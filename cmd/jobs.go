@@ -157,7 +157,7 @@ func stateColour(state queue.State) colour {
 func findJob(jobs queue.Queue, argument string) (*queue.Job, error) {
 	job, err := jobs.Get(strings.ToLower(strings.TrimSpace(argument)))
 	if errors.Is(err, queue.ErrNoJob) {
-		err = fmt.Errorf("%w: %q; guard jobs --all lists the ids", err, argument)
+		err = fmt.Errorf("%w: %q; guard jobs --all lists the ids", err, withoutPassword(argument))
 	}
 	return job, err
 }

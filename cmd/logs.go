@@ -1,7 +1,7 @@
 package cmd
 
 import (
-	"context"
+	"errors"
 	"fmt"
 	"os"
 	"time"
@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"guard/internal/queue"
+	"guard/internal/state"
 )
 
 // followEvery is how often logs -f looks for new output.
@@ -32,24 +33,27 @@ func (a *app) logsCommand() *cobra.Command {
 			if follow && found[0].State == queue.Pending {
 				warnIfStranded(jobs, found[0])
 			}
-			return printOutput(jobs, found[0].Order.ID, follow)
+			return printOutput(jobs, found[0], follow)
 		},
 	}
 	toggle(flagGroup{command.Flags(), "Flags"}, "follow,f", &follow, "Keep printing until the job ends")
 	return command
 }
 
-func printOutput(jobs queue.Queue, id string, follow bool) error {
+func printOutput(jobs queue.Queue, job *queue.Job, follow bool) error {
 	ended := make(chan error, 1)
 	if follow {
 		go func() {
-			_, err := jobs.Wait(context.Background(), id)
+			_, err := awaitEnd(jobs, job)
 			ended <- err
 		}()
 	}
 	for offset := int64(0); ; {
-		data, start, err := jobs.Store.ReadOutput(id, offset)
-		if err != nil {
+		data, start, err := jobs.Store.ReadOutput(job.Order.ID, offset)
+		if follow && errors.Is(err, state.ErrUnavailable) {
+			// The wait for the job's end gives the warning.
+			data, start = nil, offset
+		} else if err != nil {
 			return err
 		}
 		if start > offset {

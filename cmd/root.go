@@ -87,11 +87,14 @@ func rejectUnknownCommand(root *cobra.Command, args []string) error {
 	if len(args) == 0 {
 		return nil
 	}
+	if isWord(args[0], "version") {
+		return fmt.Errorf("unknown command %q; did you mean --version?", args[0])
+	}
 	root.SuggestionsMinimumDistance = 2
 	if similar := root.SuggestionsFor(args[0]); len(similar) > 0 {
 		return fmt.Errorf("unknown command %q; did you mean %s?", args[0], strings.Join(similar, " or "))
 	}
-	return fmt.Errorf("unknown command %q; to guard a program, write: guard run -- PROGRAM", args[0])
+	return fmt.Errorf("unknown command %q; to guard a program, write: guard run -- PROGRAM", withoutPassword(args[0]))
 }
 
 // takes checks how many arguments a command was given. A most below zero is no bound.
@@ -101,7 +104,7 @@ func takes(least, most int) cobra.PositionalArgs {
 		case len(args) < least:
 			return fmt.Errorf("an argument is missing; usage: guard %s", command.Use)
 		case most >= 0 && len(args) > most:
-			return fmt.Errorf("unexpected argument %q; usage: guard %s", args[most], command.Use)
+			return fmt.Errorf("unexpected argument %q; usage: guard %s", withoutPassword(args[most]), command.Use)
 		}
 		return nil
 	}

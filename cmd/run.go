@@ -129,8 +129,8 @@ func (a *app) runOrDefer(spec guard.Spec) error {
 	_, _ = spec.Resolve()
 	session := a.sessionWithFallback(jobs.Store, spec)
 	session.WillDefer = true
-	session.Admitted = func(store state.Store, at time.Time) error {
-		if err := (queue.Queue{Store: store, Warn: warn}).DropDeferred(spec.Key, at); err != nil {
+	session.Admitted = func(store state.Store, calledAt time.Time) error {
+		if err := (queue.Queue{Store: store, Warn: warn}).DropDeferred(spec.Key, calledAt); err != nil {
 			warn(fmt.Errorf("an earlier deferred run may still follow this one: %w", err))
 		}
 		return nil
@@ -147,10 +147,15 @@ func (a *app) runOrDefer(spec guard.Spec) error {
 		jobs = queue.Queue{Store: files, Warn: warn}
 	}
 	spec.Wait, spec.Jitter = 0, 0
-	order := queue.Order{Spec: spec, Deferred: true, DueAt: outcome.Refusal.NotBefore}
+	order := queue.Order{Spec: spec, Deferred: true, CreatedAt: outcome.CalledAt, DueAt: outcome.Refusal.NotBefore}
 	job, err := a.submit(jobs, submission{order: order, workers: queue.DefaultPoolSize})
-	if err == nil && !spec.Quiet {
-		say(fmt.Sprintf("key %q deferred as job %s: %s", spec.Key, job.Order.ID, explain(outcome.Refusal)))
+	if err != nil || spec.Quiet {
+		return err
 	}
-	return err
+	line := fmt.Sprintf("key %q deferred as job %s: %s", spec.Key, job.Order.ID, explain(outcome.Refusal))
+	if job.Order.Origin == nil {
+		line += "; it will run in a worker's directory and environment, not these"
+	}
+	say(line)
+	return nil
 }

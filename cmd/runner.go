@@ -3,6 +3,7 @@ package cmd
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -70,7 +71,7 @@ func (a *app) runJob(worker proc.Stream) error {
 		return err
 	}
 	a.storeOptions = request.Store
-	a.StateDir = string(request.StateDir)
+	a.StateDir, a.Lease = string(request.StateDir), cmp.Or(request.Lease, a.Lease)
 	jobs, err := a.openSignedQueue()
 	if err != nil {
 		return err
@@ -95,6 +96,10 @@ func launchRunner(self string, request runnerRequest, started func()) error {
 	}
 	// The id is an argument only so that ps shows it.
 	runner := exec.Command(self, runnerName, request.Job)
+	if unix.Access(self, unix.X_OK) != nil {
+		// The binary was removed under the worker, which would otherwise block the queue for good.
+		runner.Path = "/proc/self/exe"
+	}
 	runner.Stdin = bytes.NewReader(data)
 	// In a session of its own, a job does not get the Ctrl-C or hangup that is meant for the worker.
 	runner.SysProcAttr = &syscall.SysProcAttr{Setsid: true}

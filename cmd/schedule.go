@@ -15,6 +15,7 @@ import (
 	"guard/internal/guard"
 	"guard/internal/proc"
 	"guard/internal/queue"
+	"guard/internal/state"
 	"guard/internal/state/filestore"
 	"guard/internal/text"
 	"guard/internal/timespec"
@@ -121,8 +122,9 @@ func (a *app) schedule(s submission) error {
 // a caller that saw a failure would schedule it again.
 func (a *app) submit(jobs queue.Queue, s submission) (*queue.Job, error) {
 	files, isLocal := jobs.Store.(*filestore.Store)
-	s.order.Env = s.sent
-	if isLocal {
+	if !isLocal {
+		s.order.Env, s.order.Lease = s.sent, a.Lease
+	} else {
 		dir, err := os.Getwd()
 		if err != nil {
 			return nil, fmt.Errorf("a job runs in the current directory, which cannot be found: %w", err)
@@ -133,7 +135,10 @@ func (a *app) submit(jobs queue.Queue, s submission) (*queue.Job, error) {
 		s.order.Env = text.Convert[text.Raw](guard.Without(os.Environ(), queue.SecretVariable))
 	}
 	job, err := jobs.Add(s.order, s.delay)
-	if err != nil {
+	if errors.Is(err, state.ErrUnavailable) && job.Signature != "" {
+		// It was signed, and so sent.
+		return nil, fmt.Errorf("%w; job %s may have been stored, so look in guard jobs before trying again", err, job.Order.ID)
+	} else if err != nil {
 		return nil, err
 	}
 	replaced, err := jobs.File(job, s.replace)
@@ -145,6 +150,8 @@ func (a *app) submit(jobs queue.Queue, s submission) (*queue.Job, error) {
 	}
 	hasWorker, err := jobs.WakeWorkers()
 	switch {
+	case hasWorker && !isLocal:
+		err = cmp.Or(err, jobs.CheckSecret())
 	case hasWorker || s.noWorker:
 	case isLocal:
 		err = a.startWorker(files, s.workers)

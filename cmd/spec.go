@@ -110,7 +110,7 @@ func (f *specFlags) build(command *cobra.Command, args []string) (guard.Spec, er
 			return *spec, badValue("--burst", fmt.Sprint(policy.Burst), err, "3")
 		}
 	}
-	return *spec, nil
+	return *spec, rejectUnquotedValue(command, args)
 }
 
 // keyArgument reads a key that is given as an argument.
@@ -125,7 +125,7 @@ func keyArgument(argument string) (string, error) {
 // aboutKey names the key in an answer of "no such key".
 func aboutKey(key string, err error) error {
 	if errors.Is(err, guard.ErrNoKey) {
-		return fmt.Errorf("%w: %q; guard status lists the keys", err, key)
+		return fmt.Errorf("%w: %q; guard status lists the keys", err, withoutPassword(key))
 	}
 	return err
 }

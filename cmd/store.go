@@ -22,8 +22,6 @@ import (
 	"guard/internal/state/redisstore"
 )
 
-const defaultLease = 15 * time.Second
-
 // storeOptions is the choice of store. A worker hands it on to its runners.
 type storeOptions struct {
 	StateDir string        `json:"state_dir,omitempty"`
@@ -47,10 +45,10 @@ func (a *app) listen() *proc.Signals {
 
 func (a *app) addStoreFlags(set *pflag.FlagSet) {
 	flags := flagGroup{set, "Store"}
-	a.Lease, a.onStoreError = defaultLease, "fail"
+	a.onStoreError = "fail"
 	option(flags, "state-dir", &a.StateDir, pathKind("DIR", "/var/lib/guard"), "Keep state here (GUARD_STATE_DIR; default ~/.local/state/guard)")
 	option(flags, "redis", &a.Redis, kind[string]{"URL", "redis://db1:6379", nonEmpty[string]}, "Share keys and jobs between hosts (GUARD_REDIS, GUARD_REDIS_PASSWORD)")
-	option(flags, "lease", &a.Lease, durationKind(time.Second), "On Redis, how long a silent holder keeps its slot (default 15s)")
+	option(flags, "lease", &a.Lease, durationKind(redisstore.MinLease), "On Redis, how long a silent holder keeps its slot (default 15s)")
 	option(flags, "on-store-error", &a.onStoreError, choiceKind("fail", "local", "run"), "When run cannot use the store: exit 125 (default), use local files, or run unguarded")
 }
 

@@ -3,6 +3,7 @@ package cmd
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -30,7 +31,7 @@ cancelled or expired before it ran gives 75, and one that was interrupted gives 
 				if job.State == queue.Pending {
 					warnIfStranded(jobs, job)
 				}
-				if job, err = jobs.Wait(context.Background(), job.Order.ID); err != nil {
+				if job, err = awaitEnd(jobs, job); err != nil {
 					return err
 				}
 				if job.Note != "" || job.State == queue.Cancelled {
@@ -41,6 +42,18 @@ cancelled or expired before it ran gives 75, and one that was interrupted gives 
 			return exit{status: status}
 		},
 	}
+}
+
+// awaitEnd takes a deferred job that vanishes for cancelled, since one that is replaced leaves no record.
+func awaitEnd(jobs queue.Queue, job *queue.Job) (*queue.Job, error) {
+	ended, err := jobs.Wait(context.Background(), job.Order.ID)
+	switch {
+	case !errors.Is(err, queue.ErrNoJob):
+		return ended, err
+	case job.Order.Deferred:
+		return &queue.Job{Order: job.Order, State: queue.Cancelled, Note: "replaced by a later call"}, nil
+	}
+	return nil, fmt.Errorf("%w: %s was removed during the wait, as by guard prune", err, job.Order.ID)
 }
 
 // warnIfStranded warns, a little later, if the job is still pending and nothing is there to run it.

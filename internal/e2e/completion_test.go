@@ -28,6 +28,7 @@ func TestCompletionOfCommandsAndFlags(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)
 	s.completes([]string{""}, append([]string{"help"}, publicCommands...)...)
+	s.completes([]string{"help", "res"}, "reset", "resume")
 	s.completes([]string{"res"}, "reset", "resume")
 	s.completes([]string{"run", "--coo"}, "--cooldown")
 	s.completes([]string{"run", "--once-per", ""}, "minute", "hour", "day", "week", "month")

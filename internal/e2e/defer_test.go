@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 )
@@ -81,4 +82,52 @@ func TestCallDeferredDuringADeferredRunIsNotLost(t *testing.T) {
 	s.open("first")
 	s.untilWorkersLeave()
 	s.wantJobsWrote("runs", "second")
+}
+
+func TestACallThatWaitedDoesNotWithdrawALaterOne(t *testing.T) {
+	t.Parallel()
+	s := newQueueSandbox(t)
+	s.hold("holder", "--key", "k")
+	old := s.start("run", "--defer", "--wait", "forever", "--key", "k", "-c", "echo old >>runs")
+	s.untilWaiting("k", 1)
+	s.guard("run", "--defer", "--key", "k", "-c", "echo new >>runs").exits(0, "deferred")
+	id := s.jobs()[0].ID
+	s.open("holder")
+	old.wait().exits(0)
+	s.guard("wait", id).exits(0)
+	s.wantJobsWrote("runs", "old", "new")
+}
+
+func TestACallThatIsDeferredLateYieldsToALaterOne(t *testing.T) {
+	t.Parallel()
+	s := newQueueSandbox(t)
+	s.hold("holder", "--key", "k")
+	old := s.start("run", "--defer", "--wait", "1h", "--key", "k", "echo", "old")
+	s.untilWaiting("k", 1)
+	s.guard("run", "--defer", "--key", "k", "echo", "new").exits(0, "deferred")
+	id := s.jobs()[0].ID
+	// The waiter learns that its wait would be too long.
+	s.guard("pause", "k", "--for", "2h").exits(0)
+	s.open("holder")
+	old.wait().exits(0, "deferred as job "+id)
+	if jobs := s.jobs(); len(jobs) != 1 || jobs[0].Command != "echo new" || jobs[0].State != "pending" {
+		t.Errorf("want only the later call, got %+v", jobs)
+	}
+}
+
+func TestWaitingForADeferredJobThatIsReplacedSaysSo(t *testing.T) {
+	t.Parallel()
+	s := newQueueSandbox(t)
+	s.hold("holder", "--key", "k")
+	var r result
+	// A wait that starts after the replacement rightly finds no such job.
+	s.until("a wait sees its job replaced", func() bool {
+		s.guard("run", "--defer", "--key", "k", "true").exits(0)
+		waiter := s.start("wait", s.jobs()[0].ID)
+		s.guard("status")
+		s.guard("run", "--defer", "--key", "k", "true").exits(0)
+		r = waiter.wait()
+		return !strings.Contains(r.stderr, "lists the ids")
+	})
+	r.exits(75, "replaced by a later call")
 }

@@ -116,3 +116,33 @@ func TestBadUsageRunsNothingAndWritesNothing(t *testing.T) {
 		s.changesNothing(func() { s.sh(script).exits(125, phrase).prints("").inOneLine() })
 	}
 }
+
+func TestAnUnquotedValueIsNotTakenForTheCommand(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	for typed, hint := range map[string]string{
+		"schedule --at 3:30 PM":        "--at '3:30 PM'",
+		"schedule --at=15:00 tomorrow": "--at '15:00 tomorrow'",
+		"schedule --at now + 2 hours":  "--at 'now + 2 hours'",
+		"schedule --in 2 hours":        "--in '2 hours'",
+		"run -w 1h 30m":                "--wait '1h 30m'",
+		"run --limit 5/2 days":         "--limit '5/2 days'",
+	} {
+		s.sh("guard "+typed+" -- true").exits(125, hint)
+	}
+	if s.exists("state") {
+		t.Error("something was stored")
+	}
+	s.write("bin/hours", "#!/bin/sh\necho ran")
+	s.with("PATH=./bin").guard("run", "--cooldown", "2", "hours").exits(0).prints("ran\n")
+}
+
+func TestAStrayURLKeepsItsPasswordOutOfTheComplaint(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	for _, command := range []string{"", "worker", "jobs", "status", "history", "logs", "wait"} {
+		if r := s.sh("guard " + command + " redis://me:hunter2@db1"); !strings.Contains(r.stderr, "redis://...") || strings.Contains(r.stderr, "hunter2") {
+			t.Errorf("want the URL cut short in %s", r)
+		}
+	}
+}

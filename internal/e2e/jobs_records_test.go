@@ -79,3 +79,13 @@ func TestAnotherUsersJobsAreNeitherSeenNorRun(t *testing.T) {
 		t.Error("the job ran")
 	}
 }
+
+func TestAListingThatFindsAJobExpiredErasesItsEnvironment(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	id := s.with("TOKEN=hunter2").storeJob("true", "--expire", "1ms")
+	s.until("the job expires", func() bool { return s.job(id).State == "expired" })
+	if files := s.stateFilesHolding("hunter2"); len(files) > 0 {
+		t.Errorf("the environment is still in %q", files)
+	}
+}

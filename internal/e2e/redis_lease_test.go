@@ -76,6 +76,26 @@ func TestRedisKilledGuardTakesAllDescendantsWithIt(t *testing.T) {
 	s.until("the grandchild is dead", func() bool { return inner.Liveness() == pid.Dead })
 }
 
+func TestRedisKilledGuardTakesDescendantsOutsideItsOwnGroupWithIt(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("only Linux can promise this")
+	}
+	t.Parallel()
+	s := newRedisFleet(t, redistest.Options{}).near
+	s.write("inner", "#!/bin/sh\n"+gated("$1"))
+	s.write("outer", "#!/bin/sh\nguard run -c './inner piped | setsid ./inner detached' &\necho $! >guard.pid\n"+gated("outer"))
+	s.onTerminal("./outer")
+	s.untilExists("outer.in")
+	s.untilExists("piped.in")
+	s.untilExists("detached.in")
+	piped, detached := s.leaseholder("piped"), s.leaseholder("detached")
+	s.sendSignal(s.pidsIn("guard.pid")[0], syscall.SIGKILL)
+	s.until("the grandchildren are dead", func() bool { return piped.Liveness() == pid.Dead && detached.Liveness() == pid.Dead })
+	if s.leaseholder("outer").Liveness() != pid.Alive {
+		t.Error("guard's caller was killed too")
+	}
+}
+
 func TestRedisLeaseSurvivesABriefOutage(t *testing.T) {
 	t.Parallel()
 	const lease = 2 * redisLease

@@ -154,3 +154,67 @@ func TestRedisDeferredCallsOfManyHostsCollapse(t *testing.T) {
 		t.Errorf("the runs were %v, want only the latest", runs)
 	}
 }
+
+func TestRedisScheduleWarnsWhenNoWorkerSharesItsSecret(t *testing.T) {
+	t.Parallel()
+	f := newRedisFleet(t, redistest.Options{})
+	f.near.startRedisWorker()
+	other := f.near.with("GUARD_QUEUE_SECRET=another")
+	other.guard("schedule", "-q", "--in", "1h", "true").exits(0, "is stored, but", "GUARD_QUEUE_SECRET")
+	other.startRedisWorker()
+	other.guard("schedule", "-q", "--in", "1h", "true").exits(0).silently()
+}
+
+func TestRedisScheduleNamesAJobThatMayHaveBeenStored(t *testing.T) {
+	t.Parallel()
+	f := newRedisFleet(t, redistest.Options{})
+	swallowed := f.proxy.SwallowReply(`"enqueue":`)
+	scheduler := f.far.start("schedule", "--in", "1h", "true")
+	<-swallowed
+	f.proxy.Blackhole()
+	r := scheduler.wait()
+	// The outage may come too late, on a stalled machine, to keep the second request from its answer.
+	if id := f.near.jobs()[0].ID; r.status != 0 {
+		r.exits(125, "job "+id+" may have been stored")
+	}
+}
+
+func TestRedisJobKeepsTheLeaseThatItWasScheduledWith(t *testing.T) {
+	t.Parallel()
+	f := newRedisFleet(t, redistest.Options{})
+	f.near.startRedisWorker("--lease", "1h")
+	f.near.schedule("--in", "0", "--key", "k", "--lease", "100d", "--forget-after", "0", "-c", gated("job"))
+	f.near.untilExists("job.in")
+	reply, err := f.server.Do("TTL", redisKey)
+	must(t, err)
+	if seconds, err := reply.AsInt64(); err != nil || seconds < 99*24*60*60 {
+		t.Errorf("the key is held for %d s (%v), want 100 days", seconds, err)
+	}
+	f.near.open("job")
+}
+
+func TestRedisWaitAndLogsOutlastAnOutage(t *testing.T) {
+	t.Parallel()
+	f := newRedisFleet(t, redistest.Options{})
+	id := f.near.schedule("--in", "0", "-c", "echo done; exit 3")
+	waiter, follower := f.far.start("wait", id), f.far.start("logs", "-f", id)
+	bothSay := func(phrase string) {
+		f.near.until("both say "+phrase, func() bool {
+			return strings.Contains(waiter.soFar().stderr, phrase) && strings.Contains(follower.soFar().stderr, phrase)
+		})
+	}
+	bothSay("no worker")
+	f.proxy.Cut()
+	bothSay("still waiting")
+	f.proxy.Restore()
+	f.near.drainQueue()
+	waiter.wait().exits(3)
+	follower.wait().exits(0).prints("done\n")
+}
+
+func TestRedisDeferSaysWhereTheJobWillRun(t *testing.T) {
+	t.Parallel()
+	s := newRedisFleet(t, redistest.Options{}).near
+	s.guard("pause", "k").exits(0)
+	s.guard("run", "--defer", "--key", "k", "true").exits(0, "in a worker's directory")
+}

@@ -107,7 +107,7 @@ func TestJobExpiresIfItCannotStartInTime(t *testing.T) {
 	t.Parallel()
 	s := newQueueSandbox(t)
 	unattended := s.storeJob("echo unattended >>runs", "--expire", "1ms")
-	s.guard("wait", unattended).exits(75, "expired", "--expire")
+	s.guard("wait", s.storeJob("echo awaited >>runs", "--expire", "1ms")).exits(75, "expired", "--expire")
 
 	s.hold("holder", "--key", "k")
 	refused := s.storeJob("echo refused >>runs", "--key", "k", "--expire", "500ms")

@@ -113,3 +113,13 @@ func TestJobIsSyncedBeforeItsIDIsPrinted(t *testing.T) {
 		}
 	}
 }
+
+func TestAWorkerOutlivesItsBinary(t *testing.T) {
+	t.Parallel()
+	s := newQueueSandbox(t)
+	s.sh(`mkdir old && cp "$(command -v guard)" old && old/guard schedule --in 1h true && rm -r old`).exits(0)
+	s.guard("wait", s.schedule("--in", "0", "true")).exits(0)
+	if workers := s.backgroundWorkers(); len(workers) != 1 {
+		t.Errorf("the workers were %v, want only the first", workers)
+	}
+}

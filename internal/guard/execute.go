@@ -80,8 +80,11 @@ func firstLoss(presences []state.Presence) <-chan time.Time {
 }
 
 func (r *run) attemptOnce() (proc.Exit, error) {
-	setup := proc.Setup{Env: r.commandEnv(r.attempt + 1), Signals: r.Signals, Tethered: r.isLeased(), Collect: r.Job.Log}
-	setup.Stoppable = r.spec.Timeout > 0 || setup.Tethered || r.Job.Cancel != nil
+	setup := proc.Setup{Env: r.commandEnv(r.attempt + 1), Signals: r.Signals, Collect: r.Job.Log}
+	setup.Stoppable = r.spec.Timeout > 0 || r.isLeased() || r.Job.Cancel != nil
+	if r.isLeased() {
+		setup.Tether = r.holder.ID
+	}
 	for _, presence := range r.presences() {
 		if file := presence.Descriptor(); file != nil {
 			setup.Inherit = append(setup.Inherit, file)

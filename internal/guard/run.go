@@ -51,7 +51,7 @@ type Session struct {
 	Signals      *proc.Signals
 	Environ      []string
 	// Admitted is called when the run has its slot in that store. An error gives the slot back unused.
-	Admitted func(store state.Store, at time.Time) error
+	Admitted func(store state.Store, calledAt time.Time) error
 	// WillDefer says that a refusal is not the end of the call, so its hook does not run.
 	WillDefer bool
 	Job       Job
@@ -86,6 +86,8 @@ type Outcome struct {
 	Cancelled bool
 	// FellBack is set when the Fallback store judged the call.
 	FellBack bool
+	// CalledAt is when a refused call was made, before its jitter and waiting, by the store's clock.
+	CalledAt time.Time
 	// Refusal explains Rejected, and Cause explains a command that was not started.
 	Refusal Verdict
 	Cause   error
@@ -101,6 +103,7 @@ type run struct {
 	holder  rules.Holder
 	// verdict is the latest decision, and verdict.Now the time of the latest charge.
 	verdict   Verdict
+	began     time.Time
 	startedAt time.Time
 	attempt   int
 	duration  time.Duration
@@ -111,7 +114,7 @@ type run struct {
 
 // Run carries out one call. Refusal, failure and timeout are outcomes; an error is guard's own fault.
 func Run(spec Spec, session Session) (Outcome, error) {
-	r := &run{Session: session, spec: spec, keys: Keys{session.Store, session.Observer.Warn}}
+	r := &run{Session: session, spec: spec, began: time.Now(), keys: Keys{session.Store, session.Observer.Warn}}
 	outcome, err := r.perform()
 	if err != nil {
 		outcome.Kind, outcome.Status, outcome.Signal = rules.Errored, StatusFault, 0
@@ -152,7 +155,7 @@ func (r *run) perform() (Outcome, error) {
 	}
 	r.startedAt = r.verdict.Now
 	if r.Admitted != nil {
-		if err := r.Admitted(r.keys.Store, r.startedAt); err != nil {
+		if err := r.Admitted(r.keys.Store, r.calledAt()); err != nil {
 			r.withdraw()
 			return Outcome{Cause: err}, nil
 		}
@@ -160,6 +163,8 @@ func (r *run) perform() (Outcome, error) {
 	r.Observer.Step(fmt.Sprintf("key %q is allowed", r.spec.Key))
 	return r.execute()
 }
+
+func (r *run) calledAt() time.Time { return r.verdict.Now.Add(r.began.Sub(r.verdict.judgedAt)) }
 
 // admit sleeps off the jitter, then goes through the gate of the store or of its fallback.
 func (r *run) admit() error {
@@ -255,7 +260,7 @@ func givenUp(err error) (Outcome, bool) {
 }
 
 func (r *run) reject() Outcome {
-	outcome := Outcome{Kind: rules.Rejected, Status: r.spec.RejectExit, Refusal: r.verdict}
+	outcome := Outcome{Kind: rules.Rejected, Status: r.spec.RejectExit, Refusal: r.verdict, CalledAt: r.calledAt()}
 	r.failures = r.verdict.Record.Failures
 	r.gate.close()
 	if !r.WillDefer && !r.Job.Patient {

@@ -1,7 +1,6 @@
 package proc
 
 import (
-	"strconv"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -73,12 +72,4 @@ func (c *Child) dismissCompanions() error {
 		return c.relay.close()
 	}
 	return nil
-}
-
-// startTether has the child's whole group killed if guard dies. The kernel's
-// parent-death signal reaches only the child itself.
-func (c *Child) startTether() {
-	c.tether = c.startCompanion(companionSetup{
-		name: "guard-tether", script: `read -r line || kill -s KILL -- "-$1"`, args: []string{strconv.Itoa(c.Identity.PID)}, ownGroup: true,
-	})
 }

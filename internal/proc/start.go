@@ -19,9 +19,9 @@ type Setup struct {
 	Inherit []*os.File
 	// Stoppable keeps track of descendants, so that a timeout or a Stop can end them all.
 	Stoppable bool
-	// Tethered makes the child die with guard.
-	Tethered bool
-	Signals  *Signals
+	// Tether, if set, makes the child die with guard. It is a mark that only the child's environment holds.
+	Tether  string
+	Signals *Signals
 }
 
 // Child is a started process.
@@ -56,6 +56,9 @@ func Start(program Program, setup Setup) (*Child, error) {
 			return nil, startError(program.Path, err)
 		}
 	}
+	if setup.Tether != "" {
+		c.startTether()
+	}
 	if !c.ownGroup {
 		c.startWitness()
 	}
@@ -69,6 +72,9 @@ func Start(program Program, setup Setup) (*Child, error) {
 		return nil, startError(program.Path, err)
 	}
 	c.Identity = pid.Of(childPID)
+	if c.tether != nil {
+		c.tellTether()
+	}
 	return c, nil
 }
 
@@ -76,7 +82,7 @@ func (c *Child) fork(program Program) (childPID int, err error) {
 	var copies descriptors
 	defer copies.close()
 	attr := &syscall.ProcAttr{Env: c.setup.Env, Files: []uintptr{0, 1, 2}, Sys: &syscall.SysProcAttr{Setpgid: c.ownGroup}}
-	if c.setup.Tethered {
+	if c.setup.Tether != "" {
 		dieWithParent(attr.Sys)
 	}
 	for _, file := range c.setup.Inherit {

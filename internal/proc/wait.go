@@ -130,9 +130,6 @@ func (c *Child) settle() {
 	c.settled = true
 	signals := c.setup.Signals
 	signals.rare.Do(func() { go signals.subscribe(rareSignals[:]) })
-	if c.setup.Tethered && c.ownGroup {
-		c.startTether()
-	}
 }
 
 // forward passes a signal on, unless the child has had its own copy.

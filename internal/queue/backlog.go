@@ -25,6 +25,8 @@ type backlog struct {
 type backlogEntry struct {
 	ID       string `json:"id"`
 	Deferred bool   `json:"deferred,omitempty"`
+	// CreatedAt orders deferred calls, which may wait for different times before they are filed.
+	CreatedAt time.Time `json:"created_at,omitzero"`
 }
 
 func (b *backlog) FormatVersion() int { return b.Version }
@@ -62,16 +64,24 @@ func reviewBacklog(snapshot state.Snapshot) (state.Change, error) {
 
 // File notes a new job under its key, and withdraws those that it supersedes: all that are pending
 // if it replaces, and the deferred ones if it is deferred. The new job is already stored, so a crash
-// here can leave two jobs but never none.
+// here can leave two jobs but never none. A deferred job that finds a later call's withdraws itself, and takes that one's id.
 func (q Queue) File(job *Job, replace bool) (replaced []string, err error) {
 	order := &job.Order
 	var superseded []backlogEntry
+	var later string
 	_, err = q.Store.Update(backlogRef(order.Spec.Key), func(snapshot state.Snapshot) (state.Change, error) {
 		list, err := decodeBacklog(snapshot)
 		if err != nil {
 			return state.Change{}, err
 		}
-		superseded = nil
+		superseded, later = nil, ""
+		for _, entry := range list.Jobs {
+			// A stamp in the future says only that the clock was set back.
+			if order.Deferred && entry.Deferred && entry.CreatedAt.After(order.CreatedAt) && !entry.CreatedAt.After(snapshot.Now) {
+				later = entry.ID
+				return state.Change{}, nil
+			}
+		}
 		list.Jobs = slices.DeleteFunc(list.Jobs, func(entry backlogEntry) bool {
 			goes := replace || order.Deferred && entry.Deferred
 			if goes {
@@ -79,8 +89,8 @@ func (q Queue) File(job *Job, replace bool) (replaced []string, err error) {
 			}
 			return goes
 		})
-		list.Jobs = append(list.Jobs[max(0, len(list.Jobs)+1-backlogLength):], backlogEntry{order.ID, order.Deferred})
-		list.Key, list.UpdatedAt = order.Spec.Key, order.CreatedAt
+		list.Jobs = append(list.Jobs[max(0, len(list.Jobs)+1-backlogLength):], backlogEntry{order.ID, order.Deferred, order.CreatedAt})
+		list.Key, list.UpdatedAt = order.Spec.Key, snapshot.Now.UTC()
 		if order.DueAt.After(list.LastDue) {
 			list.LastDue = order.DueAt
 		}
@@ -88,6 +98,10 @@ func (q Queue) File(job *Job, replace bool) (replaced []string, err error) {
 		change.Durable = replace || order.Deferred
 		return change, err
 	})
+	if err == nil && later != "" {
+		_, err = q.supersede(order.ID, "replaced by job "+later, time.Time{})
+		order.ID = later
+	}
 	if err != nil || len(superseded) == 0 {
 		return nil, err
 	}
@@ -105,7 +119,7 @@ func (q Queue) File(job *Job, replace bool) (replaced []string, err error) {
 	return replaced, err
 }
 
-// DropDeferred withdraws what a key deferred before a call that was allowed at that time.
+// DropDeferred withdraws what a key deferred before the making of a call that was allowed.
 // The older command would otherwise run after the newer one.
 func (q Queue) DropDeferred(key string, before time.Time) error {
 	snapshot, err := q.Store.Read(backlogRef(key))

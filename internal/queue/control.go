@@ -2,11 +2,14 @@ package queue
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"time"
 
 	"guard/internal/guard"
 	"guard/internal/pid"
 	"guard/internal/proc"
+	"guard/internal/state"
 )
 
 // A pending job has no presence to watch, so it is looked at again: often near its time, seldom before and long after.
@@ -17,12 +20,24 @@ const (
 
 const urgeEvery = time.Second
 
-// Wait blocks until a job has ended, or ctx has.
+// Wait blocks until a job has ended, or ctx has. It waits out an outage of the store, as the job does.
 func (q Queue) Wait(ctx context.Context, id string) (*Job, error) {
-	for {
+	for warned := false; ; {
 		job, snapshot, err := q.inspect(id)
-		if err != nil || job.State.Ended() || ctx.Err() != nil {
+		if errors.Is(err, state.ErrUnavailable) && ctx.Err() == nil {
+			if !warned {
+				q.Warn(fmt.Errorf("%w; still waiting for job %s", err, id))
+			}
+			warned = true
+			guard.Sleep(ctx, latestLook)
+			continue
+		}
+		if err != nil || ctx.Err() != nil {
 			return job, err
+		}
+		if job.State.Ended() {
+			q.recordUnattended(job)
+			return job, nil
 		}
 		if job.State == Running {
 			q.Store.Watch(ctx, jobRef(id), job.Run)

@@ -42,7 +42,9 @@ type Order struct {
 	DueAt     time.Time     `json:"due_at"`
 	Expire    time.Duration `json:"expire_ns,omitempty"`
 	Deferred  bool          `json:"deferred,omitempty"`
-	Spec      guard.Spec    `json:"spec"`
+	// Lease, unless zero, takes the place of the worker's.
+	Lease time.Duration `json:"lease_ns,omitempty"`
+	Spec  guard.Spec    `json:"spec"`
 	// Origin is nil for a job that runs in its worker's directory and environment, with Env added.
 	Origin *Origin    `json:"origin,omitempty"`
 	Env    []text.Raw `json:"env,omitempty"`

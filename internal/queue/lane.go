@@ -14,6 +14,7 @@ type task struct {
 	entry     state.Entry
 	key       string
 	createdAt time.Time
+	lease     time.Duration
 	// lane is the key, until the job's --wait runs out.
 	lane      string
 	deadlines []*time.Timer

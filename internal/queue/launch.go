@@ -36,7 +36,7 @@ func (s *shift) launch(l *lane, turn *guard.Turn, final bool) {
 		moveOn()
 		s.vacate(l)
 	}
-	assignment := Assignment{Job: t.entry.Job, Run: state.NewRunID(), Ticket: turn.Ticket(), Final: final}
+	assignment := Assignment{Job: t.entry.Job, Run: state.NewRunID(), Ticket: turn.Ticket(), Final: final, Lease: t.lease}
 	// Another worker's runner may have won the job, which must then not cost this worker a slot.
 	isOurs := func(job *Job) bool { return job.Run.ID == assignment.Run }
 	go func() {

@@ -30,7 +30,7 @@ type pool struct {
 // hold takes a job in hand.
 func (s *shift) hold(job *Job, entry state.Entry, now time.Time) {
 	key := job.Order.Spec.Key
-	t := &task{entry: entry, key: key, lane: key, createdAt: job.Order.CreatedAt}
+	t := &task{entry: entry, key: key, lane: key, createdAt: job.Order.CreatedAt, lease: job.Order.Lease}
 	s.inHand[entry.Job] = t
 	if job.State == Running {
 		s.followElsewhere(t)

@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"time"
@@ -61,7 +62,7 @@ func (q Queue) Add(order Order, delay time.Duration) (*Job, error) {
 			if due.IsZero() {
 				due = snapshot.Now
 			}
-			job.Order.CreatedAt = snapshot.Now.UTC()
+			job.Order.CreatedAt = cmp.Or(order.CreatedAt, snapshot.Now).UTC()
 			job.Order.DueAt = due.Add(delay + time.Millisecond - 1).Truncate(time.Millisecond).UTC()
 			if job.Signature, err = sign(job.Order, q.Secret); err != nil {
 				return state.Change{}, err
@@ -108,7 +109,9 @@ func (q Queue) Each(visit func(*Job)) error {
 	return q.Store.Each(state.Jobs, func(snapshot state.Snapshot) error {
 		job, err := decodeJob(snapshot, "")
 		if err == nil && job.settle(snapshot) {
-			job, err = q.Get(job.Order.ID)
+			if job, err = q.Get(job.Order.ID); err == nil {
+				q.recordUnattended(job)
+			}
 		}
 		if err == nil {
 			visit(job)
@@ -137,6 +140,17 @@ func (q Queue) update(id string, edit func(job *Job, now time.Time) bool) (job *
 // refresh records what happened to a job while nobody was looking.
 func (q Queue) refresh(id string) (*Job, error) {
 	return q.update(id, func(*Job, time.Time) bool { return false })
+}
+
+// recordUnattended stores an end that only a reader has noticed, which erases the environment.
+// If a worker runs, that is left to it, so that its log tells of the end.
+func (q Queue) recordUnattended(job *Job) {
+	if job.State != Expired && job.State != Interrupted {
+		return
+	}
+	if workers, err := q.Workers(); err == nil && len(workers) == 0 {
+		_, _ = q.refresh(job.Order.ID)
+	}
 }
 
 // Sweep drops a few ended jobs that are past their retention. Its faults are not the caller's concern.

@@ -14,6 +14,8 @@ import (
 type roster struct {
 	Version int      `json:"version"`
 	Workers []string `json:"workers"`
+	// Seals tell which workers share a secret, without giving it away.
+	Seals map[string]string `json:"seals,omitempty"`
 }
 
 func (r *roster) FormatVersion() int { return r.Version }
@@ -23,14 +25,15 @@ func (r *roster) Validate() error { return nil }
 func rosterRef() state.Ref { return state.Ref{Kind: state.Workers, Name: "all"} }
 
 // readRoster splits the workers into the live and the dead. A damaged roster lists none.
-func readRoster(snapshot state.Snapshot) (live, dead []string, err error) {
+func readRoster(snapshot state.Snapshot) (live roster, dead []string, err error) {
 	var listed roster
 	if err := state.Decode(snapshot, &listed); err != nil && !errors.Is(err, state.ErrDamaged) {
-		return nil, nil, err
+		return live, nil, err
 	}
+	live = roster{Version: state.Version, Seals: map[string]string{}}
 	for _, id := range listed.Workers {
 		if snapshot.Present(state.Run{ID: id}) {
-			live = append(live, id)
+			live.add(id, listed.Seals[id])
 		} else {
 			dead = append(dead, id)
 		}
@@ -38,35 +41,74 @@ func readRoster(snapshot state.Snapshot) (live, dead []string, err error) {
 	return live, dead, nil
 }
 
-// editRoster adds or removes a worker. One that is spare is not added beside a live one.
-func (q Queue) editRoster(id string, join, spare bool) (state.Presence, error) {
+func (r *roster) add(id, seal string) {
+	if r.Workers = append(r.Workers, id); seal != "" {
+		r.Seals[id] = seal
+	}
+}
+
+// seal is the signature of an order that no worker would run. It is empty on files.
+func (q Queue) seal(worker string) string {
+	seal, _ := sign(Order{ID: worker}, q.Secret)
+	return seal
+}
+
+// joinRoster adds a worker. One that is spare is not added beside a live one.
+func (q Queue) joinRoster(id string, spare bool) (state.Presence, error) {
 	return q.Store.Update(rosterRef(), func(snapshot state.Snapshot) (state.Change, error) {
 		live, dead, err := readRoster(snapshot)
-		if err != nil || join && spare && len(live) > 0 {
+		if err != nil || spare && len(live.Workers) > 0 {
 			return state.Change{}, err
 		}
-		change := state.Change{Keep: state.Forever, Leave: dead}
-		if join {
-			live, change.Enter = append(live, id), &state.Run{ID: id}
-		} else {
-			live = slices.DeleteFunc(live, func(other string) bool { return other == id })
-			change.Leave = append(dead, id)
-		}
-		if change.Delete = len(live) == 0; !change.Delete {
-			change.Data, err = json.Marshal(roster{state.Version, live})
-		}
-		return change, err
+		live.add(id, q.seal(id))
+		return live.store(state.Change{Enter: &state.Run{ID: id}, Leave: dead})
 	})
+}
+
+func (r *roster) store(change state.Change) (_ state.Change, err error) {
+	if change.Keep, change.Delete = state.Forever, len(r.Workers) == 0; !change.Delete {
+		change.Data, err = json.Marshal(r)
+	}
+	return change, err
+}
+
+// tidyRoster drops the workers that have left. Nothing depends on it, as their presences say the same.
+func (q Queue) tidyRoster() {
+	// Reading first spares a state directory that was deleted from being made again.
+	if snapshot, err := q.Store.Read(rosterRef()); err != nil || snapshot.Data == nil {
+		return
+	}
+	_, _ = q.Store.Update(rosterRef(), func(snapshot state.Snapshot) (state.Change, error) {
+		live, dead, err := readRoster(snapshot)
+		if err != nil {
+			return state.Change{}, err
+		}
+		return live.store(state.Change{Leave: dead})
+	})
+}
+
+func (q Queue) liveRoster() (roster, error) {
+	snapshot, err := q.Store.Read(rosterRef())
+	if err != nil {
+		return roster{}, err
+	}
+	live, _, err := readRoster(snapshot)
+	return live, err
 }
 
 // Workers lists the workers that are alive.
 func (q Queue) Workers() ([]string, error) {
-	snapshot, err := q.Store.Read(rosterRef())
-	if err != nil {
-		return nil, err
+	live, err := q.liveRoster()
+	return live.Workers, err
+}
+
+// CheckSecret fails if workers are alive, but none would accept a job signed here.
+func (q Queue) CheckSecret() error {
+	live, err := q.liveRoster()
+	if len(live.Workers) == 0 || slices.ContainsFunc(live.Workers, func(id string) bool { return live.Seals[id] == q.seal(id) }) {
+		return err
 	}
-	live, _, err := readRoster(snapshot)
-	return live, err
+	return errors.New("no running worker has the same " + SecretVariable + ", so none will take it")
 }
 
 // WakeWorkers has every worker read the agenda again, and reports whether there is one.

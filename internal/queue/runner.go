@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -27,6 +28,8 @@ type Assignment struct {
 	Ticket string `json:"ticket,omitempty"`
 	// Final makes a refusal end the job, as its --wait is used up.
 	Final bool `json:"final,omitempty"`
+	// Lease is the job's own, if it has one.
+	Lease time.Duration `json:"lease_ns,omitempty"`
 }
 
 // Runner is the process that carries out one job and records its result, so that a worker's death loses nothing.
@@ -73,10 +76,16 @@ func (r Runner) Run(assignment Assignment) error {
 	session.Admitted = func(state.Store, time.Time) error { return r.markRunning(assignment.Job, run) }
 	outcome, runErr := guard.Run(spec, session)
 	if outcome.Kind == "" || outcome.Kind == rules.Rejected && !assignment.Final {
-		return errors.Join(finishOutput(), r.putBack(assignment.Job, run), ignore(outcome.Cause, errNotOurs))
+		return cmp.Or(finishOutput(), r.putBack(assignment.Job, run), ignore(outcome.Cause, errNotOurs))
 	}
 	r.Report(spec, outcome, runErr)
-	return errors.Join(finishOutput(), r.finish(assignment.Job, run, outcome, runErr))
+	outputErr := finishOutput()
+	if err := r.finish(assignment.Job, run, outcome, runErr); err != nil && runErr == nil {
+		return fmt.Errorf("its exit status, %d, was not recorded: %w", outcome.Status, err)
+	} else if err != nil {
+		return err
+	}
+	return outputErr
 }
 
 func ignore(err, harmless error) error {

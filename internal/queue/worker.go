@@ -120,7 +120,7 @@ func (s *shift) awaitEvent() {
 // join puts the worker on the roster. The caller must scan afterwards, as rings until now went unheard.
 func (s *shift) join() (joined bool, err error) {
 	s.id = state.NewRunID()
-	if s.presence, err = s.editRoster(s.id, true, s.Spare); s.presence == nil {
+	if s.presence, err = s.joinRoster(s.id, s.Spare); s.presence == nil {
 		if err == nil {
 			_, err = s.WakeWorkers()
 		}
@@ -152,13 +152,9 @@ func (s *shift) rejoin() bool {
 
 func (s *shift) leave() {
 	if s.presence != nil {
-		// Reading first spares a state directory that was deleted from being made again.
-		// If the roster cannot be written, the closed presence says the same.
-		if live, _ := s.Workers(); slices.Contains(live, s.id) {
-			_, _ = s.editRoster(s.id, false, false)
-		}
 		s.presence.Close()
 		s.presence = nil
+		s.tidyRoster()
 	}
 }
 

@@ -58,7 +58,10 @@ func (p *phrase) add(word string) (err error) {
 }
 
 func (p *phrase) setDay(named dayName) error {
-	if p.day.kind != anyDay {
+	switch {
+	case p.day.kind == byWeekday && named.kind == byDate && named.date.Weekday() != p.day.weekday:
+		return fmt.Errorf("%s is a %s, not a %s", named.date.Format(time.DateOnly), named.date.Weekday(), p.day.weekday)
+	case p.day.kind != anyDay && (p.day.kind != byWeekday || named.kind != byDate):
 		return errors.New("the day is given twice")
 	}
 	p.day = named

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
 )
 
 const readingLayout = "2006-01-02 15:04:05"
@@ -56,6 +57,10 @@ func parseInstant(text string, now time.Time, zoneName string) (time.Time, error
 
 	phrase, err := parsePhrase(text)
 	if err != nil {
+		span, _ := cutPrefixFold(strings.TrimPrefix(text, "+"), "in ")
+		if _, notSpan := ParseDuration(span); notSpan == nil && strings.ContainsFunc(span, unicode.IsLetter) {
+			err = fmt.Errorf("%w; for a delay, write --in '%s'", err, strings.TrimSpace(span))
+		}
 		return time.Time{}, err
 	}
 	zone := phrase.zone

@@ -52,6 +52,12 @@ func describe(err error) string {
 		switch {
 		case serverSaid(err, "NOAUTH"):
 			return "it wants a password: set GUARD_REDIS_PASSWORD"
+		case serverSaid(err, "WRONGPASS"):
+			return strings.TrimSuffix(text, ".") + ": check the URL's user, and its password or GUARD_REDIS_PASSWORD"
+		case serverSaid(err, "NOPERM"):
+			return text + ": give the user the ACL that guard's manual lists"
+		case serverSaid(err, "OOM"):
+			return strings.TrimSuffix(text, ".") + ": free some memory, or raise maxmemory"
 		case serverSaid(err, "unknown command 'EVAL'", "unknown command `EVAL`"):
 			return "it runs no scripts: if it is a sentinel, add master_set=NAME to the URL"
 		}

@@ -1,0 +1,86 @@
+package cmd
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"guard/internal/proc"
+)
+
+// withoutPassword cuts short a URL that may hold one, as when --redis was forgotten or swallowed.
+func withoutPassword(argument string) string {
+	if scheme, rest, _ := strings.Cut(argument, "://"); strings.ContainsAny(rest, "@?") {
+		return scheme + "://..."
+	}
+	return argument
+}
+
+// errSecretValue is NAME=value where only a name belongs. The value is not repeated.
+var errSecretValue = errors.New("give only the name, and export the variable")
+
+// badValue words every complaint about a value in the same way.
+func badValue(flag, text string, cause error, example string) error {
+	const maxShown = 60
+	text = withoutPassword(text)
+	if errors.Is(cause, errSecretValue) {
+		text = text[:strings.Index(text, "=")+1] + "..."
+	}
+	if len(text) > maxShown {
+		text = strings.ToValidUTF8(text[:maxShown], "") + "..."
+	}
+	return fmt.Errorf("%s %q: %w; example: %s %s", flag, text, cause, flag, example)
+}
+
+func explainFlagError(command *cobra.Command, err error) error {
+	if invalid, ok := errors.AsType[*pflag.InvalidValueError](err); ok {
+		if v, ok := invalid.GetFlag().Value.(*value); ok {
+			return badValue(flagName(invalid.GetFlag()), invalid.GetValue(), invalid.Unwrap(), v.example)
+		}
+	}
+	if missing, ok := errors.AsType[*pflag.ValueRequiredError](err); ok {
+		if v, ok := missing.GetFlag().Value.(*value); ok {
+			return fmt.Errorf("%[1]s needs a value; example: %[1]s %s", flagName(missing.GetFlag()), v.example)
+		}
+	}
+	// Not pflag's own words, which repeat the rest of the argument, and that may be a password.
+	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok && unknown.GetSpecifiedShortnames() != "" {
+		err = fmt.Errorf("unknown flag: -%s", unknown.GetSpecifiedName())
+	}
+	return fmt.Errorf("%w; see %s --help", err, command.CommandPath())
+}
+
+func flagName(flag *pflag.Flag) string {
+	if flag.Name == scriptFlag {
+		return "-c"
+	}
+	return "--" + flag.Name
+}
+
+// rejectUnquotedValue catches "--in 2 hours ./job", which would be two seconds and a program called hours.
+func rejectUnquotedValue(command *cobra.Command, args []string) (err error) {
+	const longestRest = 3
+	previous := os.Args[len(os.Args)-len(args)-1]
+	command.Flags().Visit(func(flag *pflag.Flag) {
+		v, ok := flag.Value.(*value)
+		if !ok || !strings.HasSuffix(previous, v.given) || v.placeholder != "TIME" && !strings.HasPrefix(v.placeholder, "DUR") && v.placeholder != "N/DUR" {
+			return
+		}
+		for count := range min(len(args), longestRest) {
+			if whole := v.given + " " + strings.Join(args[:count+1], " "); v.accepts(whole) {
+				err = fmt.Errorf("%[1]s %[2]q is followed by %[3]q, which is no program; quote the whole value: %[1]s '%[4]s'", flagName(flag), v.given, args[0], whole)
+			}
+		}
+	})
+	if err == nil {
+		return nil
+	}
+	if _, missing := proc.Find(args); missing == nil {
+		return nil
+	}
+	return err
+}
