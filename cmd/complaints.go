@@ -41,6 +41,7 @@ func explainFlagError(command *cobra.Command, err error) error {
 		if v, ok := invalid.GetFlag().Value.(*value); ok {
 			return badValue(flagName(invalid.GetFlag()), invalid.GetValue(), invalid.Unwrap(), v.example)
 		}
+		return fmt.Errorf("%[1]s takes no value; write just %[1]s", flagName(invalid.GetFlag()))
 	}
 	if missing, ok := errors.AsType[*pflag.ValueRequiredError](err); ok {
 		if v, ok := missing.GetFlag().Value.(*value); ok {

@@ -34,6 +34,7 @@ type kind[T any] struct {
 // value adapts a kind to pflag.
 type value struct {
 	set                  *pflag.FlagSet
+	shorthand            string
 	placeholder, example string
 	assign               func(string) error
 	accepts              func(string) bool
@@ -47,8 +48,13 @@ func (v *value) Type() string { return v.placeholder }
 
 func (v *value) Set(text string) error {
 	// With an unset variable after it, a flag swallows the next word.
-	if v.looksLikeFlag(text) && slices.Contains(os.Args, text) {
+	isJoined := func(word string) bool { return strings.HasPrefix(word, "-") && strings.HasSuffix(word, "="+text) }
+	if v.looksLikeFlag(text) && slices.Contains(os.Args, text) && !slices.ContainsFunc(os.Args, isJoined) {
 		return errors.New("its value is missing (an unset variable?)")
+	}
+	// Otherwise "-key a" would be the key "ey".
+	if long := v.shorthand + text; v.shorthand != "" && v.set.Lookup(long) != nil && slices.Contains(os.Args, "-"+long) {
+		return fmt.Errorf("-%s needs two dashes", long)
 	}
 	v.given = text
 	return v.assign(text)
@@ -85,7 +91,7 @@ func each[T any](g flagGroup, name string, k kind[T], usage string, take func(T)
 		_, err := k.parse(text)
 		return err == nil
 	}
-	g.set.VarP(&value{set: g.set, placeholder: k.placeholder, example: k.example, assign: assign, accepts: accepts}, name, shorthand, usage)
+	g.set.VarP(&value{set: g.set, shorthand: shorthand, placeholder: k.placeholder, example: k.example, assign: assign, accepts: accepts}, name, shorthand, usage)
 	_ = g.set.SetAnnotation(name, groupAnnotation, []string{g.title})
 }
 

@@ -1,8 +1,10 @@
 package cmd
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -26,6 +28,7 @@ const (
 type specFlags struct {
 	spec     guard.Spec
 	lockFile string
+	rates    []timespec.Quota
 }
 
 func addSpecFlags(command *cobra.Command) *specFlags {
@@ -46,7 +49,7 @@ func addSpecFlags(command *cobra.Command) *specFlags {
 	option(g, "failure-cooldown", &policy.FailureCooldown, duration, "Replaces --cooldown after a failed run")
 	option(g, "once-per", &policy.OncePer, kind[timespec.Period]{"PERIOD", "day", parsePeriod}, "One successful run per calendar minute, hour, day, week or month")
 	repeatable(g, "limit", &policy.Limits, kind[timespec.Quota]{"N/DUR", "10/1m", parseLimit}, "At most N starts in any DUR; repeatable")
-	option(g, "rate", &policy.Rate, kind[timespec.Quota]{"N/DUR", "10/1m", timespec.ParseQuota}, "Token bucket: N starts per DUR, evenly paced")
+	repeatable(g, "rate", &f.rates, kind[timespec.Quota]{"N/DUR", "10/1m", timespec.ParseQuota}, "Token bucket: N starts per DUR, evenly paced")
 	option(g, "burst", &policy.Burst, countKind(1, maxCount), "Starts that --rate allows in a row (default 1)")
 	option(g, "lock-file", &f.lockFile, pathKind("PATH", "/run/lock/backup.lock"), "Also hold flock(2) on PATH, to exclude flock(1)")
 	option(g, "forget-after", &policy.ForgetAfter, duration, "Drop the key this long after its rules stop needing it (default 90d)")
@@ -95,7 +98,10 @@ func (f *specFlags) build(command *cobra.Command, args []string) (guard.Spec, er
 	if !command.Flags().Changed("failure-cooldown") {
 		policy.FailureCooldown = policy.Cooldown
 	}
+	policy.Rate = cmp.Or(f.rates...)
 	switch {
+	case len(slices.Compact(f.rates)) > 1:
+		return *spec, errors.New("--rate may be given once; for a second quota, add --limit")
 	case len(args) == 0 && spec.Script == "":
 		return *spec, fmt.Errorf("there is no command to run; usage: guard %s", command.Use)
 	case len(args) > 0 && spec.Script != "":

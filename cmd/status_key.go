@@ -31,7 +31,9 @@ func showKey(keys guard.Keys, key string, asJSON bool) error {
 	}
 	out.print(out.paint(bold, text.Escape(key)), " ", out.paint(verdictColour(v), text.Escape(answer)), "\n")
 	field := func(name, content string) { out.print(fmt.Sprintf("  %-14s%s\n", name, content)) }
-	if !v.RetryAt.IsZero() {
+	if last := v.Record.Last; v.Reason == rules.Cooldown && last != nil && last.ExitCode == nil && last.FinishedAt.Equal(v.Now) {
+		field("next run", "after a cooldown that starts at the next call; guard reset skips it")
+	} else if !v.RetryAt.IsZero() {
 		field("next run", localTime(v.RetryAt))
 	}
 	for _, holder := range v.Record.Holders {

@@ -31,6 +31,9 @@ func counted(n int, noun string) string {
 func refusalLine(v guard.Verdict, patience time.Duration) string {
 	line := fmt.Sprintf("key %q refused: %s", v.Record.Key, explain(v))
 	if patience > 0 {
+		if v.Reason == rules.Busy && v.NotBefore.After(v.Now) {
+			line += "; its other rules allow no run for at least " + timespec.Roughly(v.NotBefore.Sub(v.Now))
+		}
 		line += "; that is beyond --wait " + timespec.FormatDuration(patience)
 	}
 	return line

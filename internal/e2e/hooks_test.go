@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 )
@@ -207,4 +208,15 @@ func TestAHookCanReadHeldOutput(t *testing.T) {
 	if got := s.read("copy"); got != "held\n" {
 		t.Errorf("the hook read %q", got)
 	}
+}
+
+func TestAnInterruptThatEndsAHookEndsGuardToo(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	p := s.start("run", "--key", "k", "--on-success", gated("hook"), "true")
+	s.untilExists("hook.in")
+	p.signal(syscall.SIGTERM)
+	p.wait().diesOf(syscall.SIGTERM)
+	s.hasHistory("k", "succeeded 0")
+	s.keyIsFree()
 }

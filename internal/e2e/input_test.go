@@ -146,3 +146,13 @@ func TestAStrayURLKeepsItsPasswordOutOfTheComplaint(t *testing.T) {
 		}
 	}
 }
+
+func TestLikelySlipsAreNamed(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	s.sh("guard run -key a true").exits(125, "-key needs two dashes")
+	s.sh("guard run --quiet=no true").exits(125, "--quiet takes no value")
+	s.sh("guard run --rate 1/s --rate 9/m true").exits(125, "--rate may be given once")
+	s.sh("guard run 'echo hi'").exits(127, "use -c")
+	s.sh("guard run --key=-v -- echo -v").exits(0).prints("-v\n")
+}

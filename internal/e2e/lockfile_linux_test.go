@@ -109,3 +109,24 @@ func TestALockFileMayBeAnyFileOrDirectory(t *testing.T) {
 	}
 	s.guard("run", "--lock-file", "missing/lock", "--", "echo", "ran").exits(125, "missing/lock").prints("")
 }
+
+func TestALockFileMayBeAFIFO(t *testing.T) {
+	t.Parallel()
+	newSandbox(t).sh("mkfifo fifo && guard run --lock-file fifo echo ran").exits(0).prints("ran\n")
+}
+
+func TestWaitingForALockFileInsideItsHolderIsAnError(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	for _, holder := range []string{"guard run --key outer --lock-file lock", "flock lock"} {
+		s.sh(holder+" guard run --key inner --lock-file lock --wait forever true").exits(125, "deadlock")
+	}
+}
+
+func TestALockFileThatCannotBeMadeFailsADryRunAndEntersTheHistory(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	s.guard("run", "--key", "k", "--lock-file", "missing/lock", "--dry-run", "true").exits(125, "missing/lock")
+	s.guard("run", "--key", "k", "--lock-file", "missing/lock", "true").exits(125, "missing/lock")
+	s.hasHistory("k", "error 125 start")
+}

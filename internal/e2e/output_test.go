@@ -163,3 +163,40 @@ func TestHeldOutputNeedsAPlace(t *testing.T) {
 	must(t, os.Mkdir(s.path("tmp"), 0o700))
 	s.with("TMPDIR="+s.path("tmp")).withHeldOutput("true", "--limit", "1/1h").exits(0)
 }
+
+func TestHeldOutputIncludesWhatAFilterWritesAfterTheCommandEnds(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	// The filter waits for guard to reap the command. A stalled machine may outlast the wait for the filter.
+	const script = `(while kill -0 $$ 2>/dev/null; do :; done; sleep 0.05; echo late) & exit 1`
+	s.until("the late line is shown", func() bool { return s.withHeldOutput(script).exits(1).stdout == "late\n" })
+}
+
+func TestAnInterruptEndsTheShowingOfHeldOutput(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	reader, writer, err := os.Pipe()
+	must(t, err)
+	defer reader.Close()
+	cmd := s.command("guard", "run", "-k", "k", "--output-on-failure", "--on-failure", "touch hooked", "-c", "head -c 3000000 /dev/zero; exit 1")
+	cmd.Stdout = writer
+	p := s.launch(cmd)
+	must(t, writer.Close())
+	_, err = reader.Read(make([]byte, 1))
+	must(t, err)
+	p.signal(syscall.SIGTERM)
+	p.wait().diesOf(syscall.SIGTERM)
+	s.hasHistory("k", "failed 1")
+	if !s.exists("hooked") {
+		t.Error("the hook did not run")
+	}
+}
+
+func TestTheStandbyOfHeldOutputKeepsNoneOfTheCallersDescriptors(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	s.write("daemon", "#!/bin/sh\n"+gated("d"))
+	// The last cat ends only when nobody holds descriptor 12.
+	s.sh(`bash -c 'guard run --output-on-failure -- bash -c "./daemon 12>&- &" 12>&1 >/dev/null' | cat`).exits(0)
+	s.untilExists("d.in")
+}

@@ -146,3 +146,12 @@ func TestJitterSleepsBeforeAsking(t *testing.T) {
 		t.Errorf("a sleep of %v took %v", slept, took)
 	}
 }
+
+func TestAResetFreesARetryThatWaitsForQuota(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	p := s.start("run", "-v", "--key", "k", "--retry", "1", "--retry-delay", "0", "--limit", "1/1h", "-c", "[ $GUARD_ATTEMPT = 2 ]")
+	s.until("the retry waits", func() bool { return strings.Contains(p.soFar().stderr, "for quota") })
+	s.guard("reset", "k").exits(0)
+	p.wait().exits(0)
+}

@@ -232,3 +232,17 @@ func TestTermAtAnyInstantEndsTheRun(t *testing.T) {
 	}
 	s.keyIsFree()
 }
+
+func TestTermEndsTheWholePipelineOnATerminal(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	s.write("inner", "#!/bin/sh\n"+gated("inner"))
+	s.write("outer", "#!/bin/sh\nguard run -c './inner | cat' &\necho $! >guard.pid\n"+gated("outer"))
+	s.onTerminal("./outer")
+	inner, outer := s.jobPID("inner"), s.jobPID("outer")
+	s.sendSignal(s.pidsIn("guard.pid")[0], syscall.SIGTERM)
+	s.until("the grandchild has ended", func() bool { return !jobProcessLives(inner) })
+	if !jobProcessLives(outer) {
+		t.Error("guard's caller was ended too")
+	}
+}

@@ -17,6 +17,9 @@ import (
 // maxRetryDelay is where the doubling stops, unless the first delay is already longer.
 const maxRetryDelay = time.Hour
 
+// quotaRecheck is how soon a retry that waits for quota notices a reset.
+const quotaRecheck = 2 * time.Second
+
 // execute makes the attempts of an admitted run, and sees it to its end.
 func (r *run) execute() (Outcome, error) {
 	r.lost = firstLoss(r.presences())
@@ -150,8 +153,9 @@ func (r *run) attach(command pid.Identity) (detach func()) {
 // awaitRetry sleeps off the delay, then waits for quota and spends it.
 func (r *run) awaitRetry(delay time.Duration) error {
 	// Up to a quarter more, so that callers who failed together do not retry together.
-	for sleep := delay + rand.N(delay/4+1); ; {
-		r.Observer.Step(fmt.Sprintf("attempt %d follows in %s", r.attempt+1, timespec.Roughly(sleep)))
+	sleep := delay + rand.N(delay/4+1)
+	r.Observer.Step(fmt.Sprintf("attempt %d follows in %s", r.attempt+1, timespec.Roughly(sleep)))
+	for {
 		if err := r.pause(sleep); err != nil {
 			return err
 		}
@@ -175,10 +179,13 @@ func (r *run) awaitRetry(delay time.Duration) error {
 		for _, presence := range r.presences() {
 			presence.Attach(pid.Identity{})
 		}
+		if !v.Allowed() && !v.RetryAt.Equal(r.verdict.RetryAt) {
+			r.Observer.Step(fmt.Sprintf("waiting for quota: attempt %d follows in %s", r.attempt+1, timespec.Roughly(v.RetryAt.Sub(v.Now))))
+		}
 		if r.verdict = v; v.Allowed() {
 			return nil
 		}
-		sleep = v.RetryAt.Sub(v.Now)
+		sleep = min(v.RetryAt.Sub(v.Now), quotaRecheck)
 	}
 }
 

@@ -85,7 +85,7 @@ func notStarted(cause error) Outcome {
 	return outcome
 }
 
-// failUnadmitted ends a call whose command cannot be found. It takes no slot, but the history should say why nothing ran.
+// failUnadmitted ends a call whose command cannot be found, or given what it needs. It takes no slot, but the history should say why nothing ran.
 func (r *run) failUnadmitted(cause error) Outcome {
 	outcome := notStarted(cause)
 	r.record(func(l *ledger) { r.noteResult(l, outcome, "") })
@@ -120,10 +120,4 @@ func (r *run) endLost() (Outcome, error) {
 	r.showOutput()
 	r.lost = nil
 	return Outcome{}, fmt.Errorf("key %q: %w", r.spec.Key, ErrLeaseLost)
-}
-
-func (r *run) showOutput() {
-	if err := r.output.show(); err != nil {
-		r.Observer.Warn(err)
-	}
 }

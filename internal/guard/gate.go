@@ -83,6 +83,9 @@ func (g *gate) pass(ctx context.Context, patience time.Duration) (Verdict, error
 		if v.Nested && (len(v.Blockers) > 0 || v.LockFile != "") {
 			return v, fmt.Errorf("key %q: %w", g.spec.Key, ErrNested)
 		}
+		if v.LockFile != "" && inheritsFlock(v.LockFile) {
+			return v, fmt.Errorf("%w %s: this call is nested inside its holder, so waiting would deadlock", errLockFile, v.LockFile)
+		}
 		g.onWait(v)
 		g.await(ctx, v, patience-time.Since(began))
 		if err := context.Cause(ctx); err != nil {

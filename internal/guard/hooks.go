@@ -57,6 +57,9 @@ func (r *run) runScript(script string, env []string) error {
 		return fmt.Errorf("it timed out after %s (--hook-timeout)", timespec.FormatDuration(r.spec.HookTimeout))
 	case exit.Lost:
 		return errors.New("it was stopped, as the lease could not be renewed")
+	case exit.Status != 0 && exit.Interrupt != 0:
+		r.interrupt = exit.Interrupt
+		return proc.Interrupted{Signal: exit.Interrupt}
 	case exit.Status != 0:
 		return fmt.Errorf("exit status %d", exit.Status)
 	}

@@ -6,9 +6,12 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 
 	"golang.org/x/sys/unix"
 )
+
+var errLockFile = errors.New("cannot use the lock file")
 
 // lockFile is the flock(2) of --lock-file, taken as flock(1) takes it.
 type lockFile struct {
@@ -19,14 +22,16 @@ type lockFile struct {
 }
 
 func (f *lockFile) open() (*os.File, error) {
-	flags := unix.O_RDONLY | unix.O_CLOEXEC | unix.O_NOCTTY
+	// A FIFO would otherwise block here, under the record's lock.
+	flags := unix.O_RDONLY | unix.O_CLOEXEC | unix.O_NOCTTY | unix.O_NONBLOCK
 	fd, err := unix.Open(f.path, flags, 0)
 	if errors.Is(err, unix.ENOENT) && !f.probing {
 		fd, err = unix.Open(f.path, flags|unix.O_CREAT, 0o666)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("cannot open the lock file %s: %w", f.path, err)
+		return nil, fmt.Errorf("%w %s: %w", errLockFile, f.path, err)
 	}
+	_ = unix.SetNonblock(fd, false)
 	return os.NewFile(uintptr(fd), f.path), nil
 }
 
@@ -36,7 +41,7 @@ func (f *lockFile) try() (bool, error) {
 		f.release()
 		file, err := f.open()
 		if err != nil {
-			if f.probing && errors.Is(err, fs.ErrNotExist) {
+			if f.probing && errors.Is(err, fs.ErrNotExist) && unix.Access(filepath.Dir(f.path), unix.W_OK) == nil {
 				break
 			}
 			return false, err
@@ -46,7 +51,7 @@ func (f *lockFile) try() (bool, error) {
 			if errors.Is(err, unix.EWOULDBLOCK) {
 				return false, nil
 			}
-			return false, fmt.Errorf("cannot lock %s: %w", f.path, err)
+			return false, fmt.Errorf("%w %s: %w", errLockFile, f.path, err)
 		}
 		f.held = file
 	}

@@ -3,10 +3,14 @@ package guard
 import (
 	"fmt"
 	"os"
+	"slices"
+	"strconv"
 	"strings"
 	"sync"
 
 	"golang.org/x/sys/unix"
+
+	"guard/internal/proc"
 )
 
 // flockedFiles is the set of device:inode in /proc/locks, read once for a whole listing.
@@ -26,4 +30,14 @@ func isFlocked(path string) bool {
 	var stat unix.Stat_t
 	return unix.Stat(path, &stat) == nil &&
 		flockedFiles()[fmt.Sprintf("%02x:%02x:%d", unix.Major(stat.Dev), unix.Minor(stat.Dev), stat.Ino)]
+}
+
+// inheritsFlock reports whether the lock on a file is held through a descriptor that this process was given.
+func inheritsFlock(path string) bool {
+	file, err := os.Stat(path)
+	return err == nil && slices.ContainsFunc(proc.InheritedDescriptors(), func(fd int) bool {
+		open, err := os.Stat("/proc/self/fd/" + strconv.Itoa(fd))
+		info, _ := os.ReadFile("/proc/self/fdinfo/" + strconv.Itoa(fd))
+		return err == nil && os.SameFile(file, open) && strings.Contains(string(info), " FLOCK ")
+	})
 }

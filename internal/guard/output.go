@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -40,9 +41,6 @@ func holdOutput(named bool) (*heldOutput, error) {
 
 // show copies to stdout what has been written so far.
 func (o *heldOutput) show() error {
-	if o == nil {
-		return nil
-	}
 	info, err := o.file.Stat()
 	if err == nil {
 		_, err = io.Copy(proc.Stdout, io.NewSectionReader(o.file, 0, info.Size()))
@@ -60,5 +58,33 @@ func (o *heldOutput) close() {
 	_ = o.file.Close()
 	if o.named {
 		_ = os.Remove(o.file.Name())
+	}
+}
+
+// showGrace lets ordinary output be shown whole, although the signal that ended the command reaches guard late.
+const showGrace = 250 * time.Millisecond
+
+// showOutput gives up on an interrupt, since there may be a gigabyte, or a reader that has stalled.
+func (r *run) showOutput() {
+	if r.output == nil {
+		return
+	}
+	shown := make(chan error, 1)
+	go func() { shown <- r.output.show() }()
+	var abandoned <-chan time.Time
+	for {
+		select {
+		case err := <-shown:
+			if err != nil {
+				r.Observer.Warn(err)
+			}
+			return
+		case received := <-r.Signals.Received():
+			if sig := proc.Fatal(received); sig != 0 && abandoned == nil {
+				r.interrupt, abandoned = sig, time.After(showGrace)
+			}
+		case <-abandoned:
+			return
+		}
 	}
 }

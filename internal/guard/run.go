@@ -110,6 +110,8 @@ type run struct {
 	failures  int
 	output    *heldOutput
 	lost      <-chan time.Time
+	// interrupt cut short a hook, or the showing of output.
+	interrupt syscall.Signal
 }
 
 // Run carries out one call. Refusal, failure and timeout are outcomes; an error is guard's own fault.
@@ -121,6 +123,7 @@ func Run(spec Spec, session Session) (Outcome, error) {
 		r.runHook(outcome)
 	}
 	r.output.close()
+	outcome.Signal = cmp.Or(r.interrupt, outcome.Signal)
 	outcome.Key, outcome.FellBack = r.spec.Key, r.keys.Store != r.Store
 	return outcome, err
 }
@@ -136,7 +139,7 @@ func (r *run) perform() (Outcome, error) {
 	r.holder.Program = programName(r.program.Path)
 	if r.spec.OutputOnFailure {
 		if r.output, err = holdOutput(r.spec.OnSuccess != "" || r.spec.OnFailure != ""); err != nil {
-			return Outcome{}, err
+			return r.failUnadmitted(err), nil
 		}
 	}
 
@@ -147,7 +150,10 @@ func (r *run) perform() (Outcome, error) {
 	if outcome, ok := givenUp(err); ok {
 		return outcome, nil
 	}
-	if err != nil {
+	if errors.Is(err, errLockFile) {
+		r.gate.close()
+		return r.failUnadmitted(err), nil
+	} else if err != nil {
 		return Outcome{}, err
 	}
 	if !r.verdict.Allowed() {
@@ -219,6 +225,7 @@ func (r *run) passGate() (err error) {
 
 // relayInterrupts ends a wait on a signal, a cancellation or a lost lease, until it is stopped.
 func (r *run) relayInterrupts(interrupt context.CancelCauseFunc) (stop func()) {
+	r.Signals.IncludeRare()
 	stopping, stopped := make(chan struct{}), make(chan struct{})
 	go func() {
 		defer close(stopped)

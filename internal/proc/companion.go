@@ -18,6 +18,8 @@ type companionSetup struct {
 	name, script string
 	args         []string
 	ownGroup     bool
+	// sealed closes the descriptors that guard inherited.
+	sealed bool
 	// streams are the first of stdin, stdout and stderr. The rest are the socket.
 	streams []uintptr
 }
@@ -34,6 +36,14 @@ func (c *Child) startCompanion(setup companionSetup) *companion {
 	far := uintptr(pair[1])
 	files := []uintptr{far, far, far}
 	copy(files, setup.streams)
+	if setup.sealed {
+		const closed = ^uintptr(0)
+		for _, fd := range InheritedDescriptors() {
+			for len(files) <= fd {
+				files = append(files, closed)
+			}
+		}
+	}
 	started, err := syscall.ForkExec(shell, append([]string{"sh", "-c", setup.script, setup.name}, setup.args...),
 		&syscall.ProcAttr{Files: files, Sys: &syscall.SysProcAttr{Setpgid: setup.ownGroup}})
 	if err != nil {
@@ -61,15 +71,18 @@ func (c *companion) dismiss() {
 }
 
 // dismissCompanions returns the reason why some of the collected output was lost, if any was.
-func (c *Child) dismissCompanions() error {
+func (c *Child) dismissCompanions(status int) error {
 	if c.witness != nil {
 		c.witness.dismiss()
 	}
 	if c.tether != nil {
 		c.tether.dismiss()
 	}
-	if c.relay != nil {
-		return c.relay.close()
+	switch {
+	case c.relay == nil:
+		return nil
+	case status == 0:
+		return c.relay.close(lingerAfterSuccess)
 	}
-	return nil
+	return c.relay.close(lingerAfterFailure)
 }

@@ -48,12 +48,21 @@ func (d *descriptors) redirect(from uintptr) (uintptr, error) {
 // SealDescriptors keeps what this process inherited from any process that it starts from now on.
 // A worker that held its caller's pipe or lock would keep the caller waiting.
 func SealDescriptors() {
+	for _, fd := range InheritedDescriptors() {
+		syscall.CloseOnExec(fd)
+	}
+}
+
+// InheritedDescriptors lists those beyond stderr that a new process would be given.
+func InheritedDescriptors() (inherited []int) {
 	entries, _ := os.ReadDir("/dev/fd")
 	for _, entry := range entries {
-		if fd, err := strconv.Atoi(entry.Name()); err == nil && fd > 2 {
-			syscall.CloseOnExec(fd)
+		fd, _ := strconv.Atoi(entry.Name())
+		if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); err == nil && fd > 2 && flags&unix.FD_CLOEXEC == 0 {
+			inherited = append(inherited, fd)
 		}
 	}
+	return inherited
 }
 
 // Stream writes straight to a descriptor. Through os.Stderr, a closed pipe would kill guard

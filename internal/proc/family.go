@@ -94,11 +94,30 @@ func servesQueue(process pid.Process) bool {
 		return false
 	}
 	args := pid.Arguments(process.PID)
-	if len(args) < 3 || args[1] != "run-job" && (args[1] != "worker" || args[2] != "--background") {
-		return false
-	}
+	return len(args) >= 3 && (args[1] == "run-job" || args[1] == "worker" && args[2] == "--background") && isGuard(args)
+}
+
+func isGuard(args []string) bool {
 	self, _ := os.Executable()
-	return filepath.Base(args[0]) == filepath.Base(self)
+	return len(args) > 0 && filepath.Base(args[0]) == filepath.Base(self)
+}
+
+// groupmates are the child's descendants in guard's own group, less those that a nested guard will forward to.
+func (c *Child) groupmates() []pid.Process {
+	all := descend(pid.All(), func(p pid.Process) bool { return p.PID == c.Identity.PID })
+	nested := descend(all, func(p pid.Process) bool { return p.Parent != os.Getpid() && isGuard(pid.Arguments(p.Parent)) })
+	return slices.DeleteFunc(all, func(p pid.Process) bool {
+		return p.PID == c.Identity.PID || p.Group != syscall.Getpgrp() || slices.Contains(nested, p)
+	})
+}
+
+// signalEach passes over a process that has ended since it was listed.
+func signalEach(processes []pid.Process, sig syscall.Signal) {
+	for _, process := range processes {
+		if now, err := pid.Lookup(process.PID); err == nil && now.Start == process.Start {
+			_ = syscall.Kill(process.PID, sig)
+		}
+	}
 }
 
 // familyGone looks twice, since a process that forks and exits during one look escapes it.

@@ -78,6 +78,9 @@ func search(name string) (candidate, error) {
 		dirs = defaultPath
 	}
 	failure := &StartError{name, "not found in PATH (" + dirs + ")", NotFound}
+	if strings.ContainsAny(name, " =|;") {
+		failure.Cause += "; for a command string, use -c"
+	}
 	if name == "" {
 		return candidate{}, failure
 	}

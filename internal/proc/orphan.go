@@ -28,11 +28,7 @@ func StopOrphan(command pid.Identity, grace time.Duration) {
 			return
 		}
 		for _, sig := range signals {
-			for _, member := range members {
-				if now, err := pid.Lookup(member.PID); err == nil && now.Start == member.Start {
-					_ = syscall.Kill(member.PID, sig)
-				}
-			}
+			signalEach(members, sig)
 		}
 		time.Sleep(pause)
 		if signals = nil; !time.Now().Before(killAt) {

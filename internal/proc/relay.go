@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"sync"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -26,7 +27,13 @@ type relay struct {
 
 // The standby may last as long as a daemon, so it lets go of the caller's directory and descriptors.
 // Its second cat keeps a full disk from becoming a broken pipe.
-const standbyScript = `cd /; exec 3>&- 4>&- 5>&- 6>&- 7>&- 8>&- 9>&-; read -r line <&2 || cat || cat >/dev/null`
+const standbyScript = `cd /; read -r line <&2 || cat || cat >/dev/null`
+
+// How long a filter that outlives the command, as in "exec > >(tee log)", has to finish. A daemon costs all of it.
+const (
+	lingerAfterSuccess = 100 * time.Millisecond
+	lingerAfterFailure = time.Second
+)
 
 // maxPipeSize is the most that Linux lets an ordinary user's pipe hold.
 const maxPipeSize = 1 << 20
@@ -38,7 +45,7 @@ func (c *Child) startRelay(sink *os.File) error {
 	}
 	r := &relay{source: source, input: input, sink: sink, buffer: make([]byte, 64<<10)}
 	r.standby = c.startCompanion(companionSetup{
-		name: "guard-output", script: standbyScript, ownGroup: true, streams: []uintptr{source.Fd(), sink.Fd()},
+		name: "guard-output", script: standbyScript, ownGroup: true, sealed: true, streams: []uintptr{source.Fd(), sink.Fd()},
 	})
 	c.relay, c.setup.Streams[1], c.setup.Streams[2] = r, input, input
 	go r.copy()
@@ -92,12 +99,16 @@ func (r *relay) drain() (ended bool) {
 }
 
 // close returns once all that was written so far is in the file, or with the reason why some is not.
-func (r *relay) close() error {
+func (r *relay) close(linger time.Duration) error {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	r.closed = true
 	_ = r.input.Close()
-	switch ended := r.drain(); {
+	ended := r.drain()
+	for deadline := time.Now().Add(linger); !ended && time.Now().Before(deadline); ended = r.drain() {
+		r.isReadable(int(max(time.Until(deadline).Milliseconds(), 1)))
+	}
+	switch {
 	case r.standby == nil:
 	case ended:
 		r.standby.dismiss()

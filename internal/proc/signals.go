@@ -13,7 +13,7 @@ var interrupts = [...]syscall.Signal{syscall.SIGHUP, syscall.SIGINT, syscall.SIG
 
 var userSignals = [...]syscall.Signal{syscall.SIGUSR1, syscall.SIGUSR2}
 
-// rareSignals are subscribed to only once a command has settled, as each costs start-up time.
+// rareSignals are subscribed to only once a call turns out to last, as each costs start-up time.
 var rareSignals = [...]syscall.Signal{syscall.SIGALRM, syscall.SIGABRT, syscall.SIGWINCH}
 
 // Signals is guard's subscription to the signals that it passes on.
@@ -32,6 +32,9 @@ func Listen() *Signals {
 	}()
 	return s
 }
+
+// IncludeRare subscribes to the rest, in the background.
+func (s *Signals) IncludeRare() { s.rare.Do(func() { go s.subscribe(rareSignals[:]) }) }
 
 func (s *Signals) subscribe(signals []syscall.Signal) {
 	for _, sig := range signals {

@@ -63,12 +63,12 @@ func Start(program Program, setup Setup) (*Child, error) {
 		c.startWitness()
 	}
 	if sig := setup.Signals.Pending(); sig != 0 {
-		_ = c.dismissCompanions()
+		_ = c.dismissCompanions(0)
 		return nil, Interrupted{sig}
 	}
 	childPID, err := c.fork(program)
 	if err != nil {
-		_ = c.dismissCompanions()
+		_ = c.dismissCompanions(0)
 		return nil, startError(program.Path, err)
 	}
 	c.Identity = pid.Of(childPID)

@@ -43,7 +43,7 @@ type Exit struct {
 
 // Wait forwards signals until the child ends and, if it had to be stopped, until its descendants have too.
 func (c *Child) Wait(limits Limits) (exit Exit) {
-	defer func() { exit.OutputErr = c.dismissCompanions() }()
+	defer func() { exit.OutputErr = c.dismissCompanions(exit.Status) }()
 	ended := make(chan syscall.WaitStatus, 1)
 	go func() { ended <- c.reap() }()
 
@@ -79,7 +79,8 @@ func (c *Child) Wait(limits Limits) (exit Exit) {
 			}
 			c.forward(sig)
 		case <-settled:
-			c.settle()
+			c.settled = true
+			c.setup.Signals.IncludeRare()
 		case <-timeout:
 			exit.TimedOut = true
 			stop(limits.KillAfter)
@@ -126,12 +127,6 @@ func (c *Child) reap() syscall.WaitStatus {
 	}
 }
 
-func (c *Child) settle() {
-	c.settled = true
-	signals := c.setup.Signals
-	signals.rare.Do(func() { go signals.subscribe(rareSignals[:]) })
-}
-
 // forward passes a signal on, unless the child has had its own copy.
 func (c *Child) forward(sig syscall.Signal) {
 	if c.reaped {
@@ -145,6 +140,9 @@ func (c *Child) forward(sig syscall.Signal) {
 	case group == target && isInterrupt(sig):
 		// A shell that dies of the signal would leave its pipeline running with no slot.
 		target = -target
+	case isInterrupt(sig):
+		// The same on a terminal, where the group is not the child's alone.
+		defer signalEach(c.groupmates(), sig)
 	}
 	_ = syscall.Kill(target, sig)
 }
