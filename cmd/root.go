@@ -14,11 +14,14 @@ import (
 func Main() int {
 	app := &app{}
 	root := app.root()
-	// Nearly every call is a run, which should not pay for building the other commands.
-	if len(os.Args) > 1 && os.Args[1] == "run" {
+	// Nearly every call is a run or a job, which should not pay for building the other commands.
+	switch {
+	case len(os.Args) > 1 && os.Args[1] == "run":
 		app.listen()
 		root.AddCommand(app.runCommand())
-	} else {
+	case len(os.Args) > 1 && os.Args[1] == runnerName:
+		root.AddCommand(app.runnerCommand())
+	default:
 		app.addCommands(root)
 	}
 	return exitStatus(root.Execute())
@@ -69,7 +72,7 @@ func (a *app) addCommands(root *cobra.Command) {
 			a.statusCommand(), a.historyCommand(), a.checkCommand(), a.metricsCommand(),
 			a.pauseCommand(), a.resumeCommand(), a.resetCommand(), a.pruneCommand(),
 		}},
-		{"Jobs", []*cobra.Command{a.jobsCommand(), a.logsCommand(), a.waitCommand(), a.cancelCommand(), a.workerCommand(), a.runnerCommand()}},
+		{"Jobs", []*cobra.Command{a.jobsCommand(), a.logsCommand(), a.waitCommand(), a.cancelCommand(), a.workerCommand()}},
 		{"Shell", []*cobra.Command{completionCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})

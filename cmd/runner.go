@@ -1,17 +1,12 @@
 package cmd
 
 import (
-	"bufio"
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
-	"strings"
 	"sync"
-	"syscall"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sys/unix"
@@ -59,6 +54,8 @@ func (a *app) runnerCommand() *cobra.Command {
 
 func (a *app) runJob(worker proc.Stream) error {
 	a.listen()
+	// A spare runner has time on its hands until the request comes.
+	queue.WarmCodec()
 	var request runnerRequest
 	if err := json.NewDecoder(os.Stdin).Decode(&request); err != nil {
 		return err
@@ -87,39 +84,4 @@ func (a *app) runJob(worker proc.Stream) error {
 			report(spec, outcome)
 		},
 	}.Run(request.Assignment)
-}
-
-func launchRunner(self string, request runnerRequest, started func()) error {
-	data, err := json.Marshal(request)
-	if err != nil {
-		return err
-	}
-	// The id is an argument only so that ps shows it.
-	runner := exec.Command(self, runnerName, request.Job)
-	if unix.Access(self, unix.X_OK) != nil {
-		// The binary was removed under the worker, which would otherwise block the queue for good.
-		runner.Path = "/proc/self/exe"
-	}
-	runner.Stdin = bytes.NewReader(data)
-	// In a session of its own, a job does not get the Ctrl-C or hangup that is meant for the worker.
-	runner.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	answers, err := runner.StdoutPipe()
-	if err != nil {
-		return err
-	}
-	if err := runner.Start(); err != nil {
-		return err
-	}
-	var complaints []string
-	for lines := bufio.NewScanner(answers); lines.Scan(); {
-		if lines.Text() == startedLine {
-			started()
-		} else {
-			complaints = append(complaints, lines.Text())
-		}
-	}
-	if err = runner.Wait(); len(complaints) > 0 {
-		return errors.New(strings.Join(complaints, "; "))
-	}
-	return err
 }

@@ -57,8 +57,9 @@ func (a *app) work(worker queue.Worker) (err error) {
 		return err
 	}
 	proc.SealDescriptors()
+	runners := newRunners(self)
 	worker.Launch = func(assignment queue.Assignment, started func()) error {
-		return launchRunner(self, runnerRequest{assignment, a.storeOptions, text.Raw(a.StateDir)}, started)
+		return runners.launch(runnerRequest{assignment, a.storeOptions, text.Raw(a.StateDir)}, started)
 	}
 	worker.Log = func(line string) {
 		if size, err := unix.Seek(int(proc.Stderr), 0, unix.SEEK_CUR); worker.Spare && err == nil && size > maxWorkerLog {

@@ -72,7 +72,7 @@ func (g *gate) pass(ctx context.Context, patience time.Duration) (Verdict, error
 	if patience > 0 {
 		// In a crowd, what is slow only the first time must not be done under the record's lock.
 		g.ancestors()
-		warmCodec()
+		WarmCodec()
 	}
 	for {
 		left := patience - time.Since(began)

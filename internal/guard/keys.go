@@ -137,8 +137,8 @@ func (l *ledger) commit() (_ state.Change, err error) {
 	return l.change, err
 }
 
-// warmCodec has encoding/json work out a record's fields, which it then remembers.
-func warmCodec() { _, _ = json.Marshal(&rules.Record{}) }
+// WarmCodec has encoding/json work out a record's fields, which it then remembers.
+func WarmCodec() { _, _ = json.Marshal(&rules.Record{}) }
 
 // update edits a key's record atomically. The edit may run more than once.
 func (k Keys) update(key string, edit func(*ledger) error) (state.Presence, error) {

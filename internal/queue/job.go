@@ -73,6 +73,12 @@ type Job struct {
 	Note string `json:"note,omitempty"`
 }
 
+// WarmCodec does for a job, and for its key, what guard.WarmCodec does.
+func WarmCodec() {
+	_, _ = json.Marshal(&Job{})
+	guard.WarmCodec()
+}
+
 // FormatVersion implements state.Document.
 func (j *Job) FormatVersion() int { return j.Version }
 
