@@ -12,6 +12,8 @@ type manualPage struct {
 	name   string
 	blocks []fencedBlock
 	prose  string
+	// anchors are the headings, as links spell them.
+	anchors []string
 }
 
 type fencedBlock struct {
@@ -39,6 +41,7 @@ func readManualPage(t *testing.T, name string) manualPage {
 			open.text += strings.TrimPrefix(line, indent) + "\n"
 		case strings.HasPrefix(line, "#"):
 			heading = strings.TrimLeft(line, "# ")
+			page.anchors = append(page.anchors, strings.ToLower(strings.ReplaceAll(heading, " ", "-")))
 		default:
 			page.prose += line + "\n"
 		}

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -96,4 +97,19 @@ func flagNamedBy(command *cobra.Command, word string) *pflag.Flag {
 		return command.Flag(name[1])
 	}
 	return command.Flags().ShorthandLookup(name[2])
+}
+
+func TestDocsLinkOnlyToRealPagesAndHeadings(t *testing.T) {
+	t.Parallel()
+	for _, page := range readManual(t) {
+		for _, link := range regexp.MustCompile(`\]\(([^)#]*)#?([^)]*)\)`).FindAllStringSubmatch(page.prose, -1) {
+			target := page
+			if link[1] != "" {
+				target = readManualPage(t, path.Join(path.Dir(page.name), link[1]))
+			}
+			if link[2] != "" && !slices.Contains(target.anchors, link[2]) {
+				t.Errorf("%s links to %s#%s, which has no such heading", page.name, target.name, link[2])
+			}
+		}
+	}
 }
