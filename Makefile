@@ -54,9 +54,10 @@ build/share/complete: build/guard
 	build/guard completion fish >$(@D)/guard.fish
 	@touch $@
 
+# One package at a time, so that crowds of processes do not starve the tests of leases.
 test:
 	@.ci/install-missing $(TEST_NEEDS)
-	CGO_ENABLED=1 GUARD_TEST_REQUIRE_REDIS=1 go test -race -count=1 -timeout 45m $(TEST_FLAGS) ./...
+	CGO_ENABLED=1 GUARD_TEST_REQUIRE_REDIS=1 go test -race -p 1 -count=1 -timeout 45m $(TEST_FLAGS) ./...
 
 lint: $(GOLANGCI_LINT)
 	@unformatted=$$(gofmt -l .) && test -z "$$unformatted" || { echo "run gofmt -w on:" $$unformatted >&2; exit 1; }

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"os"
 	"os/exec"
 	"strings"
 	"sync/atomic"
@@ -13,6 +14,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"guard/internal/guard"
 )
 
 // spareLife is how close together two jobs must come to count as a burst, and how long a spare runner waits for the next.
@@ -45,6 +48,8 @@ func (r *runners) start(label string) (_ *runnerProcess, err error) {
 		// The binary was removed under the worker, which would otherwise block the queue for good.
 		runner.Path = "/proc/self/exe"
 	}
+	// Without the mark of a run that the worker is part of, a job outlives that run's guard.
+	runner.Env = guard.Without(os.Environ())
 	// In a session of its own, a job does not get the Ctrl-C or hangup that is meant for the worker.
 	runner.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if runner.request, err = runner.StdinPipe(); err != nil {

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"os"
+	"strings"
 	"syscall"
 	"testing"
 )
@@ -115,11 +116,15 @@ func TestALockFileMayBeAFIFO(t *testing.T) {
 	newSandbox(t).sh("mkfifo fifo && guard run --lock-file fifo echo ran").exits(0).prints("ran\n")
 }
 
-func TestWaitingForALockFileInsideItsHolderIsAnError(t *testing.T) {
+func TestWaitingForALockFileInsideItsHolderIsWarnedOf(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)
 	for _, holder := range []string{"guard run --key outer --lock-file lock", "flock lock"} {
-		s.sh(holder+" guard run --key inner --lock-file lock --wait forever true").exits(125, "deadlock")
+		inner := s.launch(s.command("sh", "-c", holder+" sh -c 'guard run --key inner --lock-file lock --wait forever true & "+gated("h")+"; kill $!'"))
+		s.until("the inner call warns", func() bool { return strings.Contains(inner.soFar().stderr, "neither can go on") })
+		s.open("h")
+		inner.wait()
+		must(t, os.Remove(s.path("h.open")))
 	}
 }
 

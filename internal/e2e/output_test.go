@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -172,24 +173,41 @@ func TestHeldOutputIncludesWhatAFilterWritesAfterTheCommandEnds(t *testing.T) {
 	s.until("the late line is shown", func() bool { return s.withHeldOutput(script).exits(1).stdout == "late\n" })
 }
 
-func TestAnInterruptEndsTheShowingOfHeldOutput(t *testing.T) {
-	t.Parallel()
-	s := newSandbox(t)
+// startShowing returns a guard that has shown one of 3,000,000 bytes, and waits for the rest to be read.
+func (s *sandbox) startShowing() (*process, io.Reader) {
+	t := s.t
 	reader, writer, err := os.Pipe()
 	must(t, err)
-	defer reader.Close()
+	t.Cleanup(func() { _ = reader.Close() })
 	cmd := s.command("guard", "run", "-k", "k", "--output-on-failure", "--on-failure", "touch hooked", "-c", "head -c 3000000 /dev/zero; exit 1")
 	cmd.Stdout = writer
 	p := s.launch(cmd)
 	must(t, writer.Close())
 	_, err = reader.Read(make([]byte, 1))
 	must(t, err)
+	return p, reader
+}
+
+func TestAnInterruptEndsTheShowingOfHeldOutput(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	p, _ := s.startShowing()
 	p.signal(syscall.SIGTERM)
 	p.wait().diesOf(syscall.SIGTERM)
 	s.hasHistory("k", "failed 1")
 	if !s.exists("hooked") {
 		t.Error("the hook did not run")
 	}
+}
+
+func TestAUserSignalDoesNotEndTheShowingOfHeldOutput(t *testing.T) {
+	t.Parallel()
+	p, shown := newSandbox(t).startShowing()
+	p.signal(syscall.SIGUSR1)
+	if rest, err := io.ReadAll(shown); err != nil || len(rest) != 2999999 {
+		t.Errorf("%d more bytes were shown (%v)", len(rest), err)
+	}
+	p.wait().exits(1)
 }
 
 func TestTheStandbyOfHeldOutputKeepsNoneOfTheCallersDescriptors(t *testing.T) {

@@ -8,6 +8,9 @@ import (
 	"syscall"
 	"testing"
 
+	"golang.org/x/sys/unix"
+
+	"guard/internal/pid"
 	"guard/internal/testkit/redistest"
 )
 
@@ -217,4 +220,22 @@ func TestRedisDeferSaysWhereTheJobWillRun(t *testing.T) {
 	s := newRedisFleet(t, redistest.Options{}).near
 	s.guard("pause", "k").exits(0)
 	s.guard("run", "--defer", "--key", "k", "true").exits(0, "in a worker's directory")
+}
+
+func TestRedisJobOutlivesAKilledGuardAroundItsWorker(t *testing.T) {
+	t.Parallel()
+	s := newRedisFleet(t, redistest.Options{}).near
+	around := s.start("run", "--key", "worker", "-c", "echo $$ >worker.pid; mv worker.pid worker.in; exec guard worker")
+	id := s.schedule("--in", "0", "-c", gated("job"))
+	s.untilExists("job.in")
+	worker := s.jobPID("worker")
+	around.signal(syscall.SIGKILL)
+	s.until("the worker and its tether have gone", func() bool {
+		return !jobProcessLives(worker) && !slices.ContainsFunc(pid.All(), func(p pid.Process) bool {
+			session, _ := unix.Getsid(p.PID)
+			return session == around.pid() && !p.Zombie
+		})
+	})
+	s.open("job")
+	s.guard("wait", id).exits(0)
 }

@@ -43,7 +43,11 @@ func raceOnRedis(hosts []*sandbox, callers, quota int, flags ...string) {
 	s.t.Helper()
 	var racers []*process
 	for i := range callers {
-		racers = append(racers, hosts[i%len(hosts)].start(slices.Concat([]string{"run", "--key", "k"}, flags, []string{"-c", "echo >>runs ran"})...))
+		// A crowd must not starve the proxy and the server, which would be a real outage. Linux
+		// shares the CPU out by session first, so being nice counts only in the tests' own.
+		cmd := hosts[i%len(hosts)].command("nice", slices.Concat([]string{"-n", "10", "guard", "run", "--key", "k"}, flags, []string{"-c", "echo >>runs ran"})...)
+		cmd.SysProcAttr = nil
+		racers = append(racers, s.launch(cmd))
 	}
 	admitted := 0
 	for _, racer := range racers {

@@ -111,7 +111,7 @@ func (r *run) attemptOnce() (proc.Exit, error) {
 	}
 	r.Observer.Step(fmt.Sprintf("started %s as pid %d", r.program.Path, child.Identity.PID))
 	exit := child.Wait(proc.Limits{Timeout: r.spec.Timeout, KillAfter: r.spec.KillAfter, Cancel: r.Job.Cancel, Lost: r.lost})
-	r.duration += time.Since(began)
+	r.duration += exit.At.Sub(began)
 	if exit.OutputErr != nil {
 		r.Observer.Warn(fmt.Errorf("some of the command's output was lost: %w", exit.OutputErr))
 	}

@@ -84,7 +84,7 @@ func (g *gate) pass(ctx context.Context, patience time.Duration) (Verdict, error
 			return v, fmt.Errorf("key %q: %w", g.spec.Key, ErrNested)
 		}
 		if v.LockFile != "" && inheritsFlock(v.LockFile) {
-			return v, fmt.Errorf("%w %s: this call is nested inside its holder, so waiting would deadlock", errLockFile, v.LockFile)
+			g.keys.Warn(fmt.Errorf("this call was started by the holder of %s; if that waits for it, neither can go on", v.LockFile))
 		}
 		g.onWait(v)
 		g.await(ctx, v, patience-time.Since(began))

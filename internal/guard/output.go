@@ -80,7 +80,7 @@ func (r *run) showOutput() {
 			}
 			return
 		case received := <-r.Signals.Received():
-			if sig := proc.Fatal(received); sig != 0 && abandoned == nil {
+			if sig := proc.Fatal(received); proc.IsInterrupt(sig) && abandoned == nil {
 				r.interrupt, abandoned = sig, time.After(showGrace)
 			}
 		case <-abandoned:

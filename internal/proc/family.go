@@ -99,7 +99,8 @@ func servesQueue(process pid.Process) bool {
 
 func isGuard(args []string) bool {
 	self, _ := os.Executable()
-	return len(args) > 0 && filepath.Base(args[0]) == filepath.Base(self)
+	// The two names differ where guard is a link to a versioned file.
+	return len(args) > 0 && slices.Contains([]string{filepath.Base(self), filepath.Base(os.Args[0])}, filepath.Base(args[0]))
 }
 
 // groupmates are the child's descendants in guard's own group, less those that a nested guard will forward to.

@@ -71,7 +71,8 @@ func Fatal(sig os.Signal) syscall.Signal {
 	return 0
 }
 
-func isInterrupt(sig syscall.Signal) bool { return slices.Contains(interrupts[:], sig) }
+// IsInterrupt reports whether a signal asks a process to end.
+func IsInterrupt(sig syscall.Signal) bool { return slices.Contains(interrupts[:], sig) }
 
 // Die ends this process by a signal, as the command ended, with no core file and no traceback.
 // It returns only where the signal cannot end it, as for process 1.

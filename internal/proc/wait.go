@@ -37,13 +37,18 @@ type Exit struct {
 	Interrupt syscall.Signal
 	// TimedOut, Cancelled and Lost say which limits were met.
 	TimedOut, Cancelled, Lost bool
+	// At is when it ended, before any wait for its output.
+	At time.Time
 	// OutputErr is why some of what was to be collected is missing.
 	OutputErr error
 }
 
 // Wait forwards signals until the child ends and, if it had to be stopped, until its descendants have too.
 func (c *Child) Wait(limits Limits) (exit Exit) {
-	defer func() { exit.OutputErr = c.dismissCompanions(exit.Status) }()
+	defer func() {
+		exit.At = time.Now()
+		exit.OutputErr = c.dismissCompanions(exit.Status)
+	}()
 	ended := make(chan syscall.WaitStatus, 1)
 	go func() { ended <- c.reap() }()
 
@@ -74,7 +79,7 @@ func (c *Child) Wait(limits Limits) (exit Exit) {
 			}
 		case received := <-c.setup.Signals.Received():
 			sig, _ := received.(syscall.Signal)
-			if isInterrupt(sig) {
+			if IsInterrupt(sig) {
 				exit.Interrupt = sig
 			}
 			c.forward(sig)
@@ -137,10 +142,10 @@ func (c *Child) forward(sig syscall.Signal) {
 	switch {
 	case !c.ownGroup && c.hasOwnCopy(sig) && group == syscall.Getpgrp():
 		return
-	case group == target && isInterrupt(sig):
+	case group == target && IsInterrupt(sig):
 		// A shell that dies of the signal would leave its pipeline running with no slot.
 		target = -target
-	case isInterrupt(sig):
+	case IsInterrupt(sig):
 		// The same on a terminal, where the group is not the child's alone.
 		defer signalEach(c.groupmates(), sig)
 	}

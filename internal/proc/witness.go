@@ -131,13 +131,13 @@ func (c *Child) awaitOwnCopy() syscall.Signal {
 	if w == nil {
 		return 0
 	}
-	if diedEarly := !w.catchUp() && w.answered == 0; !diedEarly && !slices.ContainsFunc(w.seen, isInterrupt) {
+	if diedEarly := !w.catchUp() && w.answered == 0; !diedEarly && !slices.ContainsFunc(w.seen, IsInterrupt) {
 		return 0
 	}
 	for late := time.After(reportLife); ; {
 		select {
 		case received := <-c.setup.Signals.Received():
-			if sig := Fatal(received); isInterrupt(sig) {
+			if sig := Fatal(received); IsInterrupt(sig) {
 				return sig
 			}
 		case <-late:
