@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"encoding/json"
 	"regexp"
 	"strings"
 	"syscall"
@@ -91,6 +92,8 @@ func TestACommandKeepsItsSlotWhileItCleansUpAfterCtrlC(t *testing.T) {
 select undef, undef, undef, 0.01 until $stop or not -e 'job'; exec './tidy'`}
 	fromEachCaller(t, files, "GUARD ./job", func(s *sandbox, tm *terminal) {
 		tm.expect("working")
+		// Until guard has come back from the fork, it cannot tell whether the command was there to get a signal.
+		s.untilGuardRests()
 		tm.types(ctrlC)
 		s.untilExists("tidy.in")
 		s.keyIsBusy()
@@ -104,6 +107,8 @@ func TestCtrlZStopsTheJobAndFgResumesIt(t *testing.T) {
 	t.Parallel()
 	fromEachCaller(t, askingScript, "GUARD ./ask", func(s *sandbox, tm *terminal) {
 		tm.expect("name?")
+		// A guard that is stopped in the middle of an update makes other calls wait.
+		s.untilGuardRests()
 		tm.types(ctrlZ)
 		tm.expect("Stopped")
 		tm.expect(shellPrompt)
@@ -213,4 +218,14 @@ func (s *sandbox) untilJobStopped(command int) {
 	must(s.t, err)
 	s.untilStopped(command)
 	s.untilStopped(process.Parent)
+}
+
+// untilGuardRests waits until the holder of the key k has written down its command's pid, and let go of the record.
+func (s *sandbox) untilGuardRests() {
+	s.t.Helper()
+	s.until("guard has noted the command", func() bool {
+		holder := decoded[struct{ Running []map[string]json.RawMessage }](s.guard("status", "k", "--json")).Running[0]
+		return string(holder["pid"]) != string(holder["guard_pid"])
+	})
+	s.guard("resume", "k").exits(0)
 }

@@ -63,6 +63,15 @@ func (s *Signals) Pending() (fatal syscall.Signal) {
 	}
 }
 
+// arrived counts the signals that are waiting to be read, with those still on their way through the runtime.
+func (s *Signals) arrived() int {
+	// Stop returns only when the runtime has passed on all that it has caught.
+	probe := make(chan os.Signal, 1)
+	signal.Notify(probe, syscall.SIGTERM)
+	signal.Stop(probe)
+	return len(s.received)
+}
+
 // Fatal returns the signal if its default action ends a process, and 0 if not.
 func Fatal(sig os.Signal) syscall.Signal {
 	if number, ok := sig.(syscall.Signal); ok && number != syscall.SIGWINCH {

@@ -35,8 +35,10 @@ type Child struct {
 	tether   *companion
 	relay    *relay
 	family   family
-	settled  bool
-	reaped   bool
+	// early counts the signals, yet to be read, that guard had got by the end of the fork.
+	early   int
+	settled bool
+	reaped  bool
 }
 
 // Interrupted is the error of a Start that a signal forestalled.
@@ -70,6 +72,9 @@ func Start(program Program, setup Setup) (*Child, error) {
 	if err != nil {
 		_ = c.dismissCompanions(0)
 		return nil, startError(program.Path, err)
+	}
+	if !c.ownGroup {
+		c.early = setup.Signals.arrived()
 	}
 	c.Identity = pid.Of(childPID)
 	if c.tether != nil {

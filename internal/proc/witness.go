@@ -55,13 +55,10 @@ func (c *Child) startWitness() {
 
 // hasOwnCopy reports whether the child got this signal as guard did, through their group.
 func (c *Child) hasOwnCopy(sig syscall.Signal) bool {
-	w := c.witness
-	if !c.wasSentToGroup(sig) {
-		return false
-	}
+	early := c.early > 0
+	c.early--
 	// One sent just before the fork missed the child. A second copy is harmless if the first would have killed it.
-	early := !c.settled || w != nil && w.answered == 0
-	return !early || pid.Handles(c.Identity.PID, sig)
+	return c.wasSentToGroup(sig) && (!early || pid.Handles(c.Identity.PID, sig))
 }
 
 func (c *Child) wasSentToGroup(sig syscall.Signal) bool {
