@@ -186,7 +186,7 @@ func TestRedisJobKeepsTheLeaseThatItWasScheduledWith(t *testing.T) {
 	t.Parallel()
 	f := newRedisFleet(t, redistest.Options{})
 	f.near.startRedisWorker("--lease", "1h")
-	f.near.schedule("--in", "0", "--key", "k", "--lease", "100d", "--forget-after", "0", "-c", gated("job"))
+	id := f.near.schedule("--in", "0", "--key", "k", "--lease", "100d", "--forget-after", "0", "-c", gated("job"))
 	f.near.untilExists("job.in")
 	reply, err := f.server.Do("TTL", redisKey)
 	must(t, err)
@@ -194,6 +194,7 @@ func TestRedisJobKeepsTheLeaseThatItWasScheduledWith(t *testing.T) {
 		t.Errorf("the key is held for %d s (%v), want 100 days", seconds, err)
 	}
 	f.near.open("job")
+	f.near.guard("wait", id).exits(0)
 }
 
 func TestRedisWaitAndLogsOutlastAnOutage(t *testing.T) {

@@ -27,7 +27,7 @@ func TestATimeoutCatchesDescendantsThatKeepForking(t *testing.T) {
 		s.write("member", gatedMember)
 		mark := "MARK=" + s.dir
 		s.timesOutOnceReady(shell, "export "+mark+"; ./hop; until [ -e hopping ]; do sleep 0.01; done; ./member parent", "parent")
-		if pid.AnyCarries(mark) {
+		if pid.AnyCarries(mark + "\x00") {
 			s.t.Error("a descendant survived")
 		}
 	})

@@ -29,6 +29,9 @@ func All() []Process {
 	return table
 }
 
+// Adopted is empty: macOS gives all orphans to launchd.
+func Adopted() []int { return nil }
+
 // Arguments returns a process's command line, or nothing if it cannot be read.
 func Arguments(pid int) []string {
 	// The layout is the count, the executable's path, padding, and then the arguments.

@@ -61,6 +61,18 @@ func All() []Process {
 	return table
 }
 
+// Adopted lists the children of this process's first thread, which is the one given orphans, oldest first.
+// It is empty on a kernel built without that file.
+func Adopted() (children []int) {
+	list, _ := os.ReadFile("/proc/self/task/" + strconv.Itoa(os.Getpid()) + "/children")
+	for word := range strings.FieldsSeq(string(list)) {
+		if child, err := strconv.Atoi(word); err == nil {
+			children = append(children, child)
+		}
+	}
+	return children
+}
+
 // Arguments returns a process's command line, or nothing if it cannot be read.
 func Arguments(pid int) []string {
 	line, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/cmdline")

@@ -68,9 +68,9 @@ func descend(table []pid.Process, isRoot func(pid.Process) bool) []pid.Process {
 }
 
 // descendants lists the child and all that it started.
-func (c *Child) descendants() []pid.Process {
+func (c *Child) descendants(table []pid.Process) []pid.Process {
 	self := os.Getpid()
-	return c.family.gather(pid.All(), c.Identity.PID, func(p pid.Process) bool {
+	return c.family.gather(table, c.Identity.PID, func(p pid.Process) bool {
 		return p.Parent == self && !has(c.family.spared, p) || p.Group == c.Identity.PID && !c.reaped
 	})
 }
@@ -121,19 +121,37 @@ func signalEach(processes []pid.Process, sig syscall.Signal) {
 	}
 }
 
-// familyGone looks twice, since a process that forks and exits during one look escapes it.
+// familyGone looks twice, since a process that forks and exits during a look escapes it. Such a one
+// leaves guard a new zombie, as orphans are no longer reaped once the child has been.
 func (c *Child) familyGone() bool {
-	for range 2 {
-		if len(c.descendants()) > 0 {
+	var zombies [2]int
+	for look := range zombies {
+		table := pid.All()
+		if len(c.descendants(table)) > 0 {
 			return false
 		}
+		for _, process := range table {
+			if process.Zombie && process.Parent == os.Getpid() {
+				zombies[look]++
+			}
+		}
 	}
-	return true
+	return zombies[0] == zombies[1]
+}
+
+// killOrphans is quick enough for a chain of brief processes, each of which would be gone before the whole table was read.
+func (c *Child) killOrphans() {
+	for _, id := range slices.Backward(pid.Adopted()) {
+		orphan, err := pid.Lookup(id)
+		if err == nil && orphan.Parent == os.Getpid() && !orphan.Zombie && !has(c.family.spared, orphan) && !servesQueue(orphan) {
+			_ = syscall.Kill(id, syscall.SIGKILL)
+		}
+	}
 }
 
 // signalFamily sends each signal to every descendant, once.
 func (c *Child) signalFamily(signals ...syscall.Signal) {
-	members := c.descendants()
+	members := c.descendants(pid.All())
 	for _, sig := range signals {
 		// The group is signalled as one, which a fork under way cannot slip past.
 		grouped := !c.reaped && syscall.Kill(-c.Identity.PID, sig) == nil

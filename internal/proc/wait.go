@@ -107,6 +107,7 @@ func (c *Child) Wait(limits Limits) (exit Exit) {
 		if left := time.Until(killAt); left > 0 {
 			rescan = time.After(min(pause, left))
 		} else {
+			c.killOrphans()
 			c.signalFamily(syscall.SIGKILL)
 			rescan = time.After(pause)
 		}
