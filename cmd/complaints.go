@@ -26,7 +26,10 @@ var errSecretValue = errors.New("give only the name, and export the variable")
 // badValue words every complaint about a value in the same way.
 func badValue(flag, text string, cause error, example string) error {
 	const maxShown = 60
-	text = withoutPassword(text)
+	// Stricter than withoutPassword: a bad URL may have lost the "@" after its password.
+	if scheme, _, isURL := strings.Cut(text, "://"); isURL {
+		text = scheme + "://..."
+	}
 	if errors.Is(cause, errSecretValue) {
 		text = text[:strings.Index(text, "=")+1] + "..."
 	}

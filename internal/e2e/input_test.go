@@ -140,8 +140,12 @@ func TestAnUnquotedValueIsNotTakenForTheCommand(t *testing.T) {
 func TestAStrayURLKeepsItsPasswordOutOfTheComplaint(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)
+	typed := []string{"run --key --redis=redis://me:hunter2 true"}
 	for _, command := range []string{"", "worker", "jobs", "status", "history", "logs", "wait"} {
-		if r := s.sh("guard " + command + " redis://me:hunter2@db1"); !strings.Contains(r.stderr, "redis://...") || strings.Contains(r.stderr, "hunter2") {
+		typed = append(typed, command+" redis://me:hunter2@db1")
+	}
+	for _, words := range typed {
+		if r := s.sh("guard " + words); !strings.Contains(r.stderr, "redis://...") || strings.Contains(r.stderr, "hunter2") {
 			t.Errorf("want the URL cut short in %s", r)
 		}
 	}
