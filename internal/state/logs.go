@@ -1,0 +1,37 @@
+package state
+
+import (
+	"context"
+	"time"
+)
+
+// Log names one of a record's event logs. They are capped apart, so that one cannot crowd out the other.
+type Log string
+
+// The logs of a key.
+const (
+	RunLog     Log = "runs"
+	RefusalLog Log = "refusals"
+)
+
+// LogLength is how many events a log keeps, at least.
+const LogLength = 1000
+
+// Event is an entry of a log.
+type Event struct {
+	Log Log
+	// Row, unless empty, folds this event into the log's newest one if that has the same Row.
+	// It holds only letters, digits and dashes.
+	Row string
+	// Data is a JSON object on one line, of at most 400 bytes. A row keeps that of its first event.
+	Data []byte
+	// Count and LastAt are filled in by the store: the events in the row, and the time of its last.
+	Count  int
+	LastAt time.Time
+}
+
+// Logs holds what happened to a record.
+type Logs interface {
+	// Events reads a log, oldest first.
+	Events(ctx context.Context, ref Ref, log Log) ([]Event, error)
+}

@@ -1,0 +1,94 @@
+package state
+
+import (
+	"context"
+	"math"
+	"time"
+)
+
+// Kind is a family of records. Its value is part of the stored format.
+type Kind string
+
+// Keys may be shared between users. The other kinds belong to the queue.
+const (
+	Keys       Kind = "keys"
+	Jobs       Kind = "jobs"
+	RecentJobs Kind = "backlogs"
+	Workers    Kind = "workers"
+)
+
+// Ref names a record. Name is any text.
+type Ref struct {
+	Kind Kind
+	Name string
+}
+
+// Records reads and changes records atomically.
+type Records interface {
+	// SpansHosts reports whether other machines may use the store. If so, a presence is a lease
+	// that ends with guard, and a path or a pid means nothing to another user of the store.
+	SpansHosts() bool
+	// Read takes no lock and changes nothing.
+	Read(ctx context.Context, ref Ref) (Snapshot, error)
+	// Each reads every record of a kind, in no order and in bounded memory, until visit fails.
+	Each(ctx context.Context, kind Kind, visit func(Snapshot) error) error
+	// Update shows edit some distinct records of one kind, and applies the change that it returns
+	// for each, once, before any other update can see them. On files, a crash may apply only the first few.
+	// The edit may be called again on newer snapshots, and must not call the store.
+	// There is a Presence for each record, which is nil unless its change enters a run.
+	Update(ctx context.Context, refs []Ref, edit func([]Snapshot) ([]Change, error)) ([]Presence, error)
+	// Sweep updates a few records whose Keep has run out, for edit to delete or write again.
+	// It waits for no lock, and does nothing in a store whose records expire by themselves.
+	Sweep(ctx context.Context, kind Kind, edit Edit) error
+	// UpdateAll updates every record of a kind, counts those that were deleted, and clears away what crashes left behind.
+	UpdateAll(ctx context.Context, kind Kind, edit Edit) (deleted int, err error)
+}
+
+// Edit decides what becomes of a record. Its error is returned as it is, and nothing changes.
+type Edit func(Snapshot) (Change, error)
+
+// Snapshot is a record at one instant.
+type Snapshot struct {
+	// Data is nil when there is no such record, and empty when it was cut to nothing.
+	Data []byte
+	// Err is set, by Each only, for a record that could not be read.
+	Err error
+	// Now is the store's clock. It is the same in all the snapshots of one Update.
+	Now time.Time
+	// Place tells a person where the record is kept.
+	Place string
+	// Present reports whether a run that entered this record is alive.
+	Present func(Run) bool
+	// Holders finds the live runs that entered with a Guard, without the help of Data.
+	Holders func() []Run
+	// Note returns what a run keeps with its presence, or nil.
+	Note func(id string) []byte
+}
+
+// Forever is the Keep of a record that must not expire.
+const Forever time.Duration = math.MaxInt64
+
+// Change is one atomic step. The zero Change does nothing.
+type Change struct {
+	// Data, a JSON object, replaces the record unless it is nil.
+	Data []byte
+	// Keep is how long Data is needed: from now, and from the end of any run present.
+	Keep time.Duration
+	// Durable asks that Data outlast a power cut.
+	Durable bool
+	// Delete drops the record with its logs and output.
+	Delete bool
+	// SetAside keeps a copy of the old data, which is damaged, for a person to look at.
+	SetAside bool
+
+	// Enter makes a run present, for as long as the returned Presence is held.
+	Enter *Run
+	// Leave ends the presence of these runs, live or dead.
+	Leave []string
+
+	// Events are added to the record's logs, which last as long as it does.
+	Events []Event
+
+	// Enqueue and Dequeue, unless zero, add and remove the job's entry for that time in the due index.
+	Enqueue, Dequeue time.Time
+}
