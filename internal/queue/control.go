@@ -43,7 +43,7 @@ func (q Queue) Wait(ctx context.Context, id string) (*Job, error) {
 			q.Store.Watch(ctx, jobRef(id), job.Run)
 			continue
 		}
-		distance := job.Order.DueAt.Sub(snapshot.Now).Abs()
+		distance := job.Spec.DueAt.Sub(snapshot.Now).Abs()
 		guard.Sleep(ctx, min(max(distance, soonestLook), latestLook))
 	}
 }
@@ -78,13 +78,13 @@ func (q Queue) Cancel(id string) (*Job, error) {
 
 // urge tells a job's runner of the cancellation, and waits a while: the runner may die before it acts.
 func (q Queue) urge(job *Job) (*Job, error) {
-	if err := q.Store.Ring(jobRef(job.Order.ID), job.Run.ID); err != nil {
+	if err := q.Store.Ring(jobRef(job.Spec.ID), job.Run.ID); err != nil {
 		return nil, err
 	}
 	q.stopOrphan(job)
 	ctx, stop := context.WithTimeout(context.Background(), urgeEvery)
 	defer stop()
-	return q.Wait(ctx, job.Order.ID)
+	return q.Wait(ctx, job.Spec.ID)
 }
 
 // stopOrphan does a dead runner's part of a cancellation.
@@ -92,11 +92,11 @@ func (q Queue) stopOrphan(job *Job) {
 	if job.Run.Guard.Liveness() != pid.Dead {
 		return
 	}
-	snapshot, err := q.Store.Read(jobRef(job.Order.ID))
+	snapshot, err := q.Store.Read(jobRef(job.Spec.ID))
 	if err != nil {
 		return
 	}
 	for _, run := range snapshot.Holders() {
-		proc.StopOrphan(run.Command, job.Order.Spec.KillAfter)
+		proc.StopOrphan(run.Command, job.Spec.Call.KillAfter)
 	}
 }

@@ -7,7 +7,7 @@ import (
 )
 
 // waitLimit is when a job's --wait runs out. Without one, a job waits for as long as it takes.
-func (o Order) waitLimit() (limit time.Time, limited bool) {
+func (o JobSpec) waitLimit() (limit time.Time, limited bool) {
 	if o.Spec.Wait <= 0 || o.Spec.Wait == guard.Forever {
 		return limit, false
 	}
@@ -15,7 +15,7 @@ func (o Order) waitLimit() (limit time.Time, limited bool) {
 }
 
 // setDeadlines sees that --expire and --wait are met even by a job that is not at the front of its lane.
-func (s *shift) setDeadlines(t *task, order Order, now time.Time) {
+func (s *shift) setDeadlines(t *task, order JobSpec, now time.Time) {
 	at := func(deadline time.Time, act func(*task)) {
 		t.deadlines = append(t.deadlines, s.after(deadline.Sub(now)+time.Millisecond, func() {
 			if s.inHand[t.entry.Job] == t && !t.away {

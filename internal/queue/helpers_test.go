@@ -52,12 +52,12 @@ func receive[T any](t *testing.T, from <-chan T) T {
 	}
 }
 
-func orderFor(key string) Order {
-	return Order{Spec: guard.Spec{Key: key, Args: []text.Raw{"true"}, Policy: rules.DefaultPolicy()}, Env: []text.Raw{"TOKEN=secret"}}
+func orderFor(key string) JobSpec {
+	return JobSpec{Spec: guard.Spec{Key: key, Args: []text.Raw{"true"}, Policy: rules.DefaultPolicy()}, Env: []text.Raw{"TOKEN=secret"}}
 }
 
 // add stores a job. A delay of zero makes it due already, whatever the rounding.
-func (b *bench) add(order Order, delay time.Duration) *Job {
+func (b *bench) add(order JobSpec, delay time.Duration) *Job {
 	b.t.Helper()
 	job, err := b.Add(order, delay-time.Millisecond)
 	must(b.t, err)
@@ -66,10 +66,10 @@ func (b *bench) add(order Order, delay time.Duration) *Job {
 
 func (b *bench) want(job *Job, want State) *Job {
 	b.t.Helper()
-	now, err := b.Get(job.Order.ID)
+	now, err := b.Get(job.Spec.ID)
 	must(b.t, err)
 	if now.State != want {
-		b.t.Fatalf("job %s is %s, want %s", job.Order.ID, now.State, want)
+		b.t.Fatalf("job %s is %s, want %s", job.Spec.ID, now.State, want)
 	}
 	return now
 }
@@ -99,7 +99,7 @@ func (b *bench) runAtOnce(assignment Assignment, started func()) error {
 
 func (b *bench) complete(job *Job) {
 	b.t.Helper()
-	must(b.t, b.runAtOnce(Assignment{Job: job.Order.ID, Run: state.NewRunID()}, func() {}))
+	must(b.t, b.runAtOnce(Assignment{Job: job.Spec.ID, Run: state.NewRunID()}, func() {}))
 }
 
 // worker has one slot, and leaves when idle.

@@ -35,8 +35,8 @@ const (
 // Ended reports whether the state is final.
 func (s State) Ended() bool { return s != Pending && s != Running }
 
-// Order is what was asked for: the part of a job that is signed.
-type Order struct {
+// JobSpec is what was asked for: the part of a job that is signed.
+type JobSpec struct {
 	ID        string        `json:"id"`
 	CreatedAt time.Time     `json:"created_at"`
 	DueAt     time.Time     `json:"due_at"`
@@ -60,7 +60,7 @@ type Origin struct {
 type Job struct {
 	Version   int    `json:"version"`
 	State     State  `json:"state"`
-	Order     Order  `json:"order"`
+	JobSpec     JobSpec  `json:"order"`
 	Signature string `json:"signature,omitempty"`
 
 	Run        state.Run `json:"run,omitzero"`
@@ -85,8 +85,8 @@ func (j *Job) FormatVersion() int { return j.Version }
 // Validate implements state.Document.
 func (j *Job) Validate() error {
 	states := []State{Pending, Running, Succeeded, Failed, Cancelled, Expired, Interrupted}
-	spec := j.Order.Spec
-	if !state.ValidID(j.Order.ID) || !slices.Contains(states, j.State) || spec.Key == "" || len(spec.Args) == 0 && spec.Script == "" {
+	spec := j.Spec.Call
+	if !state.ValidID(j.Spec.ID) || !slices.Contains(states, j.State) || spec.Key == "" || len(spec.Args) == 0 && spec.Script == "" {
 		return errors.New("it lacks an id, a state, a key or a command")
 	}
 	return spec.Policy.Validate()
@@ -106,13 +106,13 @@ func (j *Job) Status() int {
 // end erases the environment, which may hold secrets and is of no more use.
 func (j *Job) end(final State, note string, now time.Time) {
 	j.State, j.Note, j.FinishedAt = final, note, now.UTC()
-	j.Order.Env, j.Signature = nil, ""
+	j.Spec.Env, j.Signature = nil, ""
 }
 
 // settle notices what happened while nobody was looking, and reports whether anything had.
 func (j *Job) settle(snapshot state.Snapshot) bool {
 	switch {
-	case j.State == Pending && j.Order.Expire > 0 && snapshot.Now.After(j.Order.DueAt.Add(j.Order.Expire)):
+	case j.State == Pending && j.Spec.Expire > 0 && snapshot.Now.After(j.Spec.DueAt.Add(j.Spec.Expire)):
 		j.end(Expired, "it could not start in time (--expire)", snapshot.Now)
 	case j.State != Running || snapshot.Present(j.Run):
 		return false
@@ -128,7 +128,7 @@ func (j *Job) settle(snapshot state.Snapshot) bool {
 func (j *Job) store(now time.Time) (change state.Change, err error) {
 	change = state.Change{Keep: state.Forever, Durable: true}
 	if j.State.Ended() {
-		change.Keep, change.Dequeue = min(j.FinishedAt.Sub(now), 0)+Retention, j.Order.DueAt
+		change.Keep, change.Dequeue = min(j.FinishedAt.Sub(now), 0)+Retention, j.Spec.DueAt
 		if j.Run.ID != "" {
 			change.Leave = []string{j.Run.ID}
 		}
@@ -137,7 +137,7 @@ func (j *Job) store(now time.Time) (change state.Change, err error) {
 	return change, err
 }
 
-func sign(order Order, secret string) (string, error) {
+func sign(order JobSpec, secret string) (string, error) {
 	if secret == "" {
 		return "", nil
 	}
@@ -147,6 +147,6 @@ func sign(order Order, secret string) (string, error) {
 }
 
 func (j *Job) isSignedWith(secret string) bool {
-	want, err := sign(j.Order, secret)
+	want, err := sign(j.Spec, secret)
 	return secret == "" || err == nil && hmac.Equal([]byte(want), []byte(j.Signature))
 }

@@ -127,7 +127,7 @@ func (s *shift) follow(ctx context.Context, t *task, concerns func(*Job) bool) *
 }
 
 func (s *shift) logEnd(job *Job) {
-	line := fmt.Sprintf("job %s ended: %s", job.Order.ID, job.State)
+	line := fmt.Sprintf("job %s ended: %s", job.Spec.ID, job.State)
 	if job.ExitCode != nil {
 		line += fmt.Sprintf(", exit status %d", *job.ExitCode)
 	}

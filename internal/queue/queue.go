@@ -43,18 +43,18 @@ func decodeJob(snapshot state.Snapshot, id string) (*Job, error) {
 	if err := state.Decode(snapshot, job); err != nil {
 		return nil, err
 	}
-	if id != "" && job.Order.ID != id {
+	if id != "" && job.Spec.ID != id {
 		return nil, fmt.Errorf("%s is %w (it names another job)", snapshot.Place, state.ErrDamaged)
 	}
 	return job, nil
 }
 
 // Add stores an order durably, and gives it its id. An order with no due time is due after delay, by the store's clock.
-func (q Queue) Add(order Order, delay time.Duration) (*Job, error) {
+func (q Queue) Add(order JobSpec, delay time.Duration) (*Job, error) {
 	for {
-		job := &Job{Version: state.Version, State: Pending, Order: order}
-		job.Order.ID = state.NewID(idLength)
-		_, err := q.Store.Update(jobRef(job.Order.ID), func(snapshot state.Snapshot) (_ state.Change, err error) {
+		job := &Job{Version: state.Version, State: Pending, JobSpec: order}
+		job.Spec.ID = state.NewID(idLength)
+		_, err := q.Store.Update(jobRef(job.Spec.ID), func(snapshot state.Snapshot) (_ state.Change, err error) {
 			if snapshot.Data != nil {
 				return state.Change{}, errIDTaken
 			}
@@ -62,13 +62,13 @@ func (q Queue) Add(order Order, delay time.Duration) (*Job, error) {
 			if due.IsZero() {
 				due = snapshot.Now
 			}
-			job.Order.CreatedAt = cmp.Or(order.CreatedAt, snapshot.Now).UTC()
-			job.Order.DueAt = due.Add(delay + time.Millisecond - 1).Truncate(time.Millisecond).UTC()
-			if job.Signature, err = sign(job.Order, q.Secret); err != nil {
+			job.Spec.CreatedAt = cmp.Or(order.CreatedAt, snapshot.Now).UTC()
+			job.Spec.DueAt = due.Add(delay + time.Millisecond - 1).Truncate(time.Millisecond).UTC()
+			if job.Signature, err = sign(job.Spec, q.Secret); err != nil {
 				return state.Change{}, err
 			}
 			change, err := job.store(snapshot.Now)
-			change.Enqueue = job.Order.DueAt
+			change.Enqueue = job.Spec.DueAt
 			return change, err
 		})
 		if !errors.Is(err, errIDTaken) {
@@ -109,7 +109,7 @@ func (q Queue) Each(visit func(*Job)) error {
 	return q.Store.Each(state.Jobs, func(snapshot state.Snapshot) error {
 		job, err := decodeJob(snapshot, "")
 		if err == nil && job.settle(snapshot) {
-			if job, err = q.Get(job.Order.ID); err == nil {
+			if job, err = q.Get(job.Spec.ID); err == nil {
 				q.recordUnattended(job)
 			}
 		}
@@ -149,7 +149,7 @@ func (q Queue) recordUnattended(job *Job) {
 		return
 	}
 	if workers, err := q.Workers(); err == nil && len(workers) == 0 {
-		_, _ = q.refresh(job.Order.ID)
+		_, _ = q.refresh(job.Spec.ID)
 	}
 }
 
@@ -164,15 +164,15 @@ func (q Queue) Sweep() {
 		change.Delete = change.Keep <= 0
 		return change, err
 	})
-	// A backlog is due for review only when all its jobs are long past.
-	_ = q.Store.Sweep(state.Backlogs, reviewBacklog)
+	// A recentJobs is due for review only when all its jobs are long past.
+	_ = q.Store.Sweep(state.RecentJobs, expireRecent)
 }
 
 // Prune drops the jobs that ended at least this long ago, and counts them.
 func (q Queue) Prune(idle time.Duration) (int, error) {
 	dropped, awaited := map[string]bool{}, map[string]bool{}
 	// Any record tells the store's time.
-	start, err := q.Store.Read(rosterRef())
+	start, err := q.Store.Read(workerListRef())
 	if err != nil {
 		return 0, err
 	}
@@ -184,12 +184,12 @@ func (q Queue) Prune(idle time.Duration) (int, error) {
 		}
 		job.settle(snapshot)
 		if !job.State.Ended() {
-			awaited[job.Order.Spec.Key] = true
+			awaited[job.Spec.Call.Key] = true
 		}
 		if !job.State.Ended() || snapshot.Now.Sub(job.FinishedAt) < idle {
 			return state.Change{}, nil
 		}
-		dropped[job.Order.ID] = true
+		dropped[job.Spec.ID] = true
 		change, err := job.store(snapshot.Now)
 		change.Data, change.Delete = nil, true
 		return change, err
@@ -197,8 +197,8 @@ func (q Queue) Prune(idle time.Duration) (int, error) {
 	if err != nil {
 		return len(dropped), err
 	}
-	return len(dropped), q.Store.UpdateAll(state.Backlogs, func(snapshot state.Snapshot) (state.Change, error) {
-		list, err := decodeBacklog(snapshot)
+	return len(dropped), q.Store.UpdateAll(state.RecentJobs, func(snapshot state.Snapshot) (state.Change, error) {
+		list, err := decodeRecent(snapshot)
 		return state.Change{Delete: err == nil && !awaited[list.Key] && list.UpdatedAt.Before(start.Now)}, nil
 	})
 }

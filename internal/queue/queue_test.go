@@ -14,7 +14,7 @@ func TestEndedJobAndItsLogAreDroppedAfterThirtyDays(t *testing.T) {
 	t.Parallel()
 	b := newBench(t)
 	ended, pending := b.add(orderFor("a"), 0), b.add(orderFor("b"), 0)
-	log, finish, err := b.Store.OpenOutput(ended.Order.ID)
+	log, finish, err := b.Store.OpenOutput(ended.Spec.ID)
 	must(t, err)
 	_, err = log.WriteString("output")
 	must(t, errors.Join(err, finish()))
@@ -22,7 +22,7 @@ func TestEndedJobAndItsLogAreDroppedAfterThirtyDays(t *testing.T) {
 	b.advance(10 * 24 * time.Hour)
 	b.complete(ended)
 	output := func() string {
-		data, _, err := b.Store.ReadOutput(ended.Order.ID, 0)
+		data, _, err := b.Store.ReadOutput(ended.Spec.ID, 0)
 		must(t, err)
 		return string(data)
 	}
@@ -34,7 +34,7 @@ func TestEndedJobAndItsLogAreDroppedAfterThirtyDays(t *testing.T) {
 	}
 	b.advance(2 * time.Hour)
 	b.Sweep()
-	if _, err := b.Get(ended.Order.ID); !errors.Is(err, ErrNoJob) || output() != "" {
+	if _, err := b.Get(ended.Spec.ID); !errors.Is(err, ErrNoJob) || output() != "" {
 		t.Errorf("after 30 days: error %v and log %q, want no job and no log", err, output())
 	}
 	b.want(pending, Pending)
@@ -45,7 +45,7 @@ func TestPruneDropsOnlyJobsThatEndedLongEnoughAgo(t *testing.T) {
 	b := newBench(t)
 	old, recent, pending := b.add(orderFor("a"), 0), b.add(orderFor("b"), 0), b.add(orderFor("c"), 0)
 	for _, job := range []*Job{old, pending} {
-		_, err := b.File(job, false)
+		_, err := b.Supersede(job, false)
 		must(t, err)
 	}
 	b.complete(old)
@@ -55,10 +55,10 @@ func TestPruneDropsOnlyJobsThatEndedLongEnoughAgo(t *testing.T) {
 		t.Fatalf("pruned %d (%v), want 1", count, err)
 	}
 	b.want(recent, Succeeded)
-	if snapshot, err := b.Store.Read(backlogRef("a")); err != nil || snapshot.Data != nil {
-		t.Errorf("a key with no jobs keeps the backlog %s (%v)", snapshot.Data, err)
+	if snapshot, err := b.Store.Read(recentRef("a")); err != nil || snapshot.Data != nil {
+		t.Errorf("a key with no jobs keeps the recentJobs %s (%v)", snapshot.Data, err)
 	}
-	if replaced, err := b.File(b.add(orderFor("c"), time.Hour), true); err != nil || !slices.Equal(replaced, []string{pending.Order.ID}) {
+	if replaced, err := b.Supersede(b.add(orderFor("c"), time.Hour), true); err != nil || !slices.Equal(replaced, []string{pending.Spec.ID}) {
 		t.Errorf("after a prune, a replacement reached %v (%v)", replaced, err)
 	}
 }
@@ -72,12 +72,12 @@ func TestRunnerTakesAJobOnlyWhenItIsDueAndOnlyOnce(t *testing.T) {
 	b.want(job, Pending)
 
 	b.advance(time.Hour)
-	succeed, err := b.begin(job.Order.ID, state.NewRunID())
+	succeed, err := b.begin(job.Spec.ID, state.NewRunID())
 	must(t, err)
 	b.complete(job)
 	b.want(job, Running)
 	must(t, succeed())
-	if again, err := b.begin(job.Order.ID, state.NewRunID()); again != nil || err != nil {
+	if again, err := b.begin(job.Spec.ID, state.NewRunID()); again != nil || err != nil {
 		t.Errorf("an ended job was claimed again (%v)", err)
 	}
 }
@@ -88,7 +88,7 @@ func TestJobThatIsStartingIsNotReportedExpired(t *testing.T) {
 	order := orderFor("k")
 	order.Expire = time.Hour
 	job := b.add(order, 0)
-	_, presence, err := Runner{Queue: b.Queue}.claim(job.Order.ID, state.Run{ID: state.NewRunID(), Guard: pid.Self()})
+	_, presence, err := Runner{Queue: b.Queue}.claim(job.Spec.ID, state.Run{ID: state.NewRunID(), Guard: pid.Self()})
 	must(t, err)
 	b.advance(2 * time.Hour)
 	b.want(job, Pending)
@@ -102,7 +102,7 @@ func TestRunnerRefusesAJobWithAnotherSignature(t *testing.T) {
 	b.Secret = "one"
 	job := b.add(orderFor("k"), 0)
 	b.Secret = "another"
-	if _, err := b.begin(job.Order.ID, state.NewRunID()); !errors.Is(err, errUnsigned) {
+	if _, err := b.begin(job.Spec.ID, state.NewRunID()); !errors.Is(err, errUnsigned) {
 		t.Fatalf("got %v, want %v", err, errUnsigned)
 	}
 	b.Secret = "one"

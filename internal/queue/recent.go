@@ -9,44 +9,44 @@ import (
 	"guard/internal/state"
 )
 
-// backlogLength is how many of a key's latest jobs a replacement can reach.
-const backlogLength = 100
+// recentLength is how many of a key's latest jobs a replacement can reach.
+const recentLength = 100
 
-// backlog lists the latest jobs of one key, so that they can be replaced without a search.
+// recentJobs lists the latest jobs of one key, so that they can be replaced without a search.
 // Its updates put racing replacements in one order, so exactly one of them survives.
-type backlog struct {
+type recentJobs struct {
 	Version   int            `json:"version"`
 	Key       string         `json:"key"`
-	Jobs      []backlogEntry `json:"jobs"`
+	Jobs      []recentJob `json:"jobs"`
 	UpdatedAt time.Time      `json:"updated_at"`
 	LastDue   time.Time      `json:"last_due"`
 }
 
-type backlogEntry struct {
+type recentJob struct {
 	ID       string `json:"id"`
 	Deferred bool   `json:"deferred,omitempty"`
 	// CreatedAt orders deferred calls, which may wait for different times before they are filed.
 	CreatedAt time.Time `json:"created_at,omitzero"`
 }
 
-func (b *backlog) FormatVersion() int { return b.Version }
+func (b *recentJobs) FormatVersion() int { return b.Version }
 
-func (b *backlog) Validate() error { return nil }
+func (b *recentJobs) Validate() error { return nil }
 
-func backlogRef(key string) state.Ref { return state.Ref{Kind: state.Backlogs, Name: key} }
+func recentRef(key string) state.Ref { return state.Ref{Kind: state.RecentJobs, Name: key} }
 
-// decodeBacklog takes a missing or damaged list for an empty one.
-func decodeBacklog(snapshot state.Snapshot) (*backlog, error) {
-	list := &backlog{}
+// decodeRecent takes a missing or damaged list for an empty one.
+func decodeRecent(snapshot state.Snapshot) (*recentJobs, error) {
+	list := &recentJobs{}
 	if err := state.Decode(snapshot, list); errors.Is(err, state.ErrDamaged) {
-		return &backlog{Version: state.Version}, nil
+		return &recentJobs{Version: state.Version}, nil
 	} else if err != nil {
 		return nil, err
 	}
 	return list, nil
 }
 
-func (b *backlog) store(now time.Time) (change state.Change, err error) {
+func (b *recentJobs) store(now time.Time) (change state.Change, err error) {
 	change.Keep = b.LastDue.Add(Retention).Sub(now)
 	if change.Delete = change.Keep <= 0; !change.Delete {
 		change.Data, err = json.Marshal(b)
@@ -54,8 +54,8 @@ func (b *backlog) store(now time.Time) (change state.Change, err error) {
 	return change, err
 }
 
-func reviewBacklog(snapshot state.Snapshot) (state.Change, error) {
-	list, err := decodeBacklog(snapshot)
+func expireRecent(snapshot state.Snapshot) (state.Change, error) {
+	list, err := decodeRecent(snapshot)
 	if err != nil {
 		return state.Change{}, err
 	}
@@ -65,12 +65,12 @@ func reviewBacklog(snapshot state.Snapshot) (state.Change, error) {
 // File notes a new job under its key, and withdraws those that it supersedes: all that are pending
 // if it replaces, and the deferred ones if it is deferred. The new job is already stored, so a crash
 // here can leave two jobs but never none. A deferred job that finds a later call's withdraws itself, and takes that one's id.
-func (q Queue) File(job *Job, replace bool) (replaced []string, err error) {
-	order := &job.Order
-	var superseded []backlogEntry
+func (q Queue) Supersede(job *Job, replace bool) (replaced []string, err error) {
+	order := &job.Spec
+	var superseded []recentJob
 	var later string
-	_, err = q.Store.Update(backlogRef(order.Spec.Key), func(snapshot state.Snapshot) (state.Change, error) {
-		list, err := decodeBacklog(snapshot)
+	_, err = q.Store.Update(recentRef(order.Call.Key), func(snapshot state.Snapshot) (state.Change, error) {
+		list, err := decodeRecent(snapshot)
 		if err != nil {
 			return state.Change{}, err
 		}
@@ -82,15 +82,15 @@ func (q Queue) File(job *Job, replace bool) (replaced []string, err error) {
 				return state.Change{}, nil
 			}
 		}
-		list.Jobs = slices.DeleteFunc(list.Jobs, func(entry backlogEntry) bool {
+		list.Jobs = slices.DeleteFunc(list.Jobs, func(entry recentJob) bool {
 			goes := replace || order.Deferred && entry.Deferred
 			if goes {
 				superseded = append(superseded, entry)
 			}
 			return goes
 		})
-		list.Jobs = append(list.Jobs[max(0, len(list.Jobs)+1-backlogLength):], backlogEntry{order.ID, order.Deferred, order.CreatedAt})
-		list.Key, list.UpdatedAt = order.Spec.Key, snapshot.Now.UTC()
+		list.Jobs = append(list.Jobs[max(0, len(list.Jobs)+1-recentLength):], recentJob{order.ID, order.Deferred, order.CreatedAt})
+		list.Key, list.UpdatedAt = order.Call.Key, snapshot.Now.UTC()
 		if order.DueAt.After(list.LastDue) {
 			list.LastDue = order.DueAt
 		}
@@ -99,7 +99,7 @@ func (q Queue) File(job *Job, replace bool) (replaced []string, err error) {
 		return change, err
 	})
 	if err == nil && later != "" {
-		_, err = q.supersede(order.ID, "replaced by job "+later, time.Time{})
+		_, err = q.withdraw(order.ID, "replaced by job "+later, time.Time{})
 		order.ID = later
 	}
 	if err != nil || len(superseded) == 0 {
@@ -111,7 +111,7 @@ func (q Queue) File(job *Job, replace bool) (replaced []string, err error) {
 		startedAt = current.StartedAt
 	}
 	for _, entry := range superseded {
-		withdrawn, withdrawErr := q.supersede(entry.ID, "replaced by job "+order.ID, startedAt)
+		withdrawn, withdrawErr := q.withdraw(entry.ID, "replaced by job "+order.ID, startedAt)
 		if err = errors.Join(err, withdrawErr); withdrawn {
 			replaced = append(replaced, entry.ID)
 		}
@@ -122,11 +122,11 @@ func (q Queue) File(job *Job, replace bool) (replaced []string, err error) {
 // DropDeferred withdraws what a key deferred before the making of a call that was allowed.
 // The older command would otherwise run after the newer one.
 func (q Queue) DropDeferred(key string, before time.Time) error {
-	snapshot, err := q.Store.Read(backlogRef(key))
+	snapshot, err := q.Store.Read(recentRef(key))
 	if err != nil {
 		return err
 	}
-	list, err := decodeBacklog(snapshot)
+	list, err := decodeRecent(snapshot)
 	if err != nil {
 		return err
 	}
@@ -134,7 +134,7 @@ func (q Queue) DropDeferred(key string, before time.Time) error {
 		if !entry.Deferred {
 			continue
 		}
-		if withdrawn, err := q.supersede(entry.ID, "replaced by a call that was allowed", before); err != nil {
+		if withdrawn, err := q.withdraw(entry.ID, "replaced by a call that was allowed", before); err != nil {
 			return err
 		} else if withdrawn {
 			_, _ = q.WakeWorkers()
@@ -145,16 +145,16 @@ func (q Queue) DropDeferred(key string, before time.Time) error {
 
 // supersede withdraws a job if it is pending, and older than before where that is given.
 // A deferred job leaves no record, as a flood of calls would leave a flood of them.
-func (q Queue) supersede(id, note string, before time.Time) (withdrawn bool, err error) {
+func (q Queue) withdraw(id, note string, before time.Time) (withdrawn bool, err error) {
 	_, err = q.Store.Update(jobRef(id), func(snapshot state.Snapshot) (state.Change, error) {
 		job, err := decodeJob(snapshot, id)
-		withdrawn = err == nil && job.State == Pending && (before.IsZero() || job.Order.CreatedAt.Before(before))
+		withdrawn = err == nil && job.State == Pending && (before.IsZero() || job.Spec.CreatedAt.Before(before))
 		if !withdrawn {
 			return state.Change{}, nil
 		}
 		job.end(Cancelled, note, snapshot.Now)
 		change, err := job.store(snapshot.Now)
-		if job.Order.Deferred && len(snapshot.Holders()) == 0 {
+		if job.Spec.Deferred && len(snapshot.Holders()) == 0 {
 			change.Data, change.Delete = nil, true
 		}
 		return change, err

@@ -7,7 +7,7 @@ import (
 
 func (b *bench) file(job *Job, replace bool) *Job {
 	b.t.Helper()
-	_, err := b.File(job, replace)
+	_, err := b.Supersede(job, replace)
 	must(b.t, err)
 	return job
 }
@@ -50,6 +50,6 @@ func TestAllowedCallSparesWhatWasDeferredAfterIt(t *testing.T) {
 	order := orderFor("k")
 	order.Deferred = true
 	job := b.file(b.add(order, time.Hour), false)
-	must(t, b.DropDeferred("k", job.Order.CreatedAt.Add(-time.Second)))
+	must(t, b.DropDeferred("k", job.Spec.CreatedAt.Add(-time.Second)))
 	b.want(job, Pending)
 }

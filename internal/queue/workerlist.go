@@ -8,29 +8,29 @@ import (
 	"guard/internal/state"
 )
 
-// roster lists the workers. It closes the race between a new job and a worker that is leaving:
-// a scheduler stores its job and then reads the roster, while a worker takes itself off the roster
+// workerList lists the workers. It closes the race between a new job and a worker that is leaving:
+// a scheduler stores its job and then reads the workerList, while a worker takes itself off the workerList
 // and then reads the agenda. Whichever comes second sees the other.
-type roster struct {
+type workerList struct {
 	Version int      `json:"version"`
 	Workers []string `json:"workers"`
 	// Seals tell which workers share a secret, without giving it away.
 	Seals map[string]string `json:"seals,omitempty"`
 }
 
-func (r *roster) FormatVersion() int { return r.Version }
+func (r *workerList) FormatVersion() int { return r.Version }
 
-func (r *roster) Validate() error { return nil }
+func (r *workerList) Validate() error { return nil }
 
-func rosterRef() state.Ref { return state.Ref{Kind: state.Workers, Name: "all"} }
+func workerListRef() state.Ref { return state.Ref{Kind: state.Workers, Name: "all"} }
 
-// readRoster splits the workers into the live and the dead. A damaged roster lists none.
-func readRoster(snapshot state.Snapshot) (live roster, dead []string, err error) {
-	var listed roster
+// readRoster splits the workers into the live and the dead. A damaged workerList lists none.
+func readRoster(snapshot state.Snapshot) (live workerList, dead []string, err error) {
+	var listed workerList
 	if err := state.Decode(snapshot, &listed); err != nil && !errors.Is(err, state.ErrDamaged) {
 		return live, nil, err
 	}
-	live = roster{Version: state.Version, Seals: map[string]string{}}
+	live = workerList{Version: state.Version, Seals: map[string]string{}}
 	for _, id := range listed.Workers {
 		if snapshot.Present(state.Run{ID: id}) {
 			live.add(id, listed.Seals[id])
@@ -41,7 +41,7 @@ func readRoster(snapshot state.Snapshot) (live roster, dead []string, err error)
 	return live, dead, nil
 }
 
-func (r *roster) add(id, seal string) {
+func (r *workerList) add(id, seal string) {
 	if r.Workers = append(r.Workers, id); seal != "" {
 		r.Seals[id] = seal
 	}
@@ -49,13 +49,13 @@ func (r *roster) add(id, seal string) {
 
 // seal is the signature of an order that no worker would run. It is empty on files.
 func (q Queue) seal(worker string) string {
-	seal, _ := sign(Order{ID: worker}, q.Secret)
+	seal, _ := sign(JobSpec{ID: worker}, q.Secret)
 	return seal
 }
 
 // joinRoster adds a worker. One that is spare is not added beside a live one.
 func (q Queue) joinRoster(id string, spare bool) (state.Presence, error) {
-	return q.Store.Update(rosterRef(), func(snapshot state.Snapshot) (state.Change, error) {
+	return q.Store.Update(workerListRef(), func(snapshot state.Snapshot) (state.Change, error) {
 		live, dead, err := readRoster(snapshot)
 		if err != nil || spare && len(live.Workers) > 0 {
 			return state.Change{}, err
@@ -65,7 +65,7 @@ func (q Queue) joinRoster(id string, spare bool) (state.Presence, error) {
 	})
 }
 
-func (r *roster) store(change state.Change) (_ state.Change, err error) {
+func (r *workerList) store(change state.Change) (_ state.Change, err error) {
 	if change.Keep, change.Delete = state.Forever, len(r.Workers) == 0; !change.Delete {
 		change.Data, err = json.Marshal(r)
 	}
@@ -75,10 +75,10 @@ func (r *roster) store(change state.Change) (_ state.Change, err error) {
 // tidyRoster drops the workers that have left. Nothing depends on it, as their presences say the same.
 func (q Queue) tidyRoster() {
 	// Reading first spares a state directory that was deleted from being made again.
-	if snapshot, err := q.Store.Read(rosterRef()); err != nil || snapshot.Data == nil {
+	if snapshot, err := q.Store.Read(workerListRef()); err != nil || snapshot.Data == nil {
 		return
 	}
-	_, _ = q.Store.Update(rosterRef(), func(snapshot state.Snapshot) (state.Change, error) {
+	_, _ = q.Store.Update(workerListRef(), func(snapshot state.Snapshot) (state.Change, error) {
 		live, dead, err := readRoster(snapshot)
 		if err != nil {
 			return state.Change{}, err
@@ -87,10 +87,10 @@ func (q Queue) tidyRoster() {
 	})
 }
 
-func (q Queue) liveRoster() (roster, error) {
-	snapshot, err := q.Store.Read(rosterRef())
+func (q Queue) liveRoster() (workerList, error) {
+	snapshot, err := q.Store.Read(workerListRef())
 	if err != nil {
-		return roster{}, err
+		return workerList{}, err
 	}
 	live, _, err := readRoster(snapshot)
 	return live, err
@@ -115,7 +115,7 @@ func (q Queue) CheckSecret() error {
 func (q Queue) WakeWorkers() (bool, error) {
 	live, err := q.Workers()
 	for _, id := range live {
-		err = errors.Join(err, q.Store.Ring(rosterRef(), id))
+		err = errors.Join(err, q.Store.Ring(workerListRef(), id))
 	}
 	return len(live) > 0, err
 }

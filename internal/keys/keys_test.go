@@ -1,4 +1,4 @@
-package guard
+package keys
 
 import (
 	"errors"
@@ -43,9 +43,9 @@ func (k *clockedKeys) call(policy rules.Policy) rules.Reason {
 	k.t.Helper()
 	id, v := k.enter(policy)
 	if v.Allowed() {
-		_, err := k.update("k", func(l *ledger) error {
-			l.end(rules.Result{Outcome: rules.Succeeded, StartedAt: l.now, FinishedAt: l.now}, Entry{})
-			l.release(id)
+		_, err := k.update("k", func(tx *transaction) error {
+			tx.end(rules.Result{Outcome: rules.Succeeded, StartedAt: tx.now, FinishedAt: tx.now}, Entry{})
+			tx.release(id)
 			return nil
 		})
 		must(k.t, err)
@@ -131,12 +131,12 @@ func TestOnlyRulesThatOutlastARebootAreSynced(t *testing.T) {
 	durable := func(policy rules.Policy) bool {
 		snapshot, _ := state.Nowhere{}.Read(state.Ref{})
 		snapshot.Now = time.Date(2031, 1, 2, 15, 0, 0, 0, time.UTC)
-		l, err := openLedger(snapshot, "k")
+		tx, err := begin(snapshot, "k")
 		must(t, err)
 		_, err = newGate(Keys{}, Spec{Policy: policy}, nil).judge(l)
 		must(t, err)
-		l.Admit(policy, rules.Holder{ID: state.NewRunID()}, l.now)
-		change, err := l.commit()
+		tx.Admit(policy, rules.Holder{ID: state.NewRunID()}, tx.now)
+		change, err := tx.commit()
 		must(t, err)
 		return change.Durable
 	}

@@ -1,4 +1,4 @@
-package guard
+package keys
 
 import (
 	"fmt"
@@ -10,8 +10,8 @@ import (
 
 // Pause refuses new runs of a key, until it is resumed if span is zero. It reports whether the key is new.
 func (k Keys) Pause(key string, span time.Duration) (isNew bool, err error) {
-	err = k.amend(key, func(l *ledger) error {
-		isNew, l.Pause, l.UsedAt = !l.stored(), &rules.Pause{Since: l.now, For: span}, l.now
+	err = k.amend(key, func(tx *transaction) error {
+		isNew, tx.Pause, tx.UsedAt = !tx.stored(), &rules.Pause{Since: tx.now, For: span}, tx.now
 		return nil
 	})
 	return isNew, err
@@ -19,40 +19,40 @@ func (k Keys) Pause(key string, span time.Duration) (isNew bool, err error) {
 
 // Resume ends a pause, and reports whether there was one.
 func (k Keys) Resume(key string) (wasPaused bool, err error) {
-	err = k.amend(key, func(l *ledger) error {
-		wasPaused, l.Pause, l.UsedAt = l.Pause != nil, nil, l.now
-		return l.mustExist()
+	err = k.amend(key, func(tx *transaction) error {
+		wasPaused, tx.Pause, tx.UsedAt = tx.Pause != nil, nil, tx.now
+		return tx.mustExist()
 	})
 	return wasPaused, err
 }
 
 // Reset clears a key's cooldown, period and quotas. A live run keeps its slot.
 func (k Keys) Reset(key string) error {
-	return k.amend(key, func(l *ledger) error {
-		l.Reset()
-		return l.mustExist()
+	return k.amend(key, func(tx *transaction) error {
+		tx.Reset()
+		return tx.mustExist()
 	})
 }
 
-func (l *ledger) mustExist() error {
-	if !l.stored() {
+func (tx *transaction) mustExist() error {
+	if !tx.stored() {
 		return ErrNoKey
 	}
 	return nil
 }
 
 // amend changes a key from outside, and wakes the first waiter, who may be asleep until a time that no longer holds.
-func (k Keys) amend(key string, edit func(*ledger) error) error {
+func (k Keys) amend(key string, edit func(*transaction) error) error {
 	var first string
-	_, err := k.update(key, func(l *ledger) error {
+	_, err := k.update(key, func(tx *transaction) error {
 		first = ""
-		for _, id := range l.Waiters {
-			if l.snapshot.Present(state.Run{ID: id}) {
+		for _, id := range tx.Waiters {
+			if tx.snapshot.Present(state.Run{ID: id}) {
 				first = id
 				break
 			}
 		}
-		return edit(l)
+		return edit(tx)
 	})
 	if err != nil || first == "" {
 		return err
@@ -68,22 +68,22 @@ func (k Keys) Prune(idle time.Duration) (dropped int, err error) {
 		if snapshot.Place == lastDropped {
 			dropped, lastDropped = dropped-1, ""
 		}
-		l, err := openLedger(snapshot, "")
+		tx, err := begin(snapshot, "")
 		if err != nil {
 			k.Warn(err)
 			return state.Change{}, nil
 		}
-		l.ahead("")
-		until, bounded := l.NeededUntil()
-		isIdle := bounded && !until.After(l.now) && l.now.Sub(l.UsedAt) >= idle
-		if l.Occupied() || !isIdle && l.damage == nil {
+		tx.ahead("")
+		until, bounded := tx.NeededUntil()
+		isIdle := bounded && !until.After(tx.now) && tx.now.Sub(tx.UsedAt) >= idle
+		if tx.Occupied() || !isIdle && tx.damage == nil {
 			return state.Change{}, nil
 		}
-		if l.damage != nil {
-			k.Warn(fmt.Errorf("%w; it was set aside", l.damage))
+		if tx.damage != nil {
+			k.Warn(fmt.Errorf("%w; it was set aside", tx.damage))
 		}
-		dropped, lastDropped, l.change.Delete = dropped+1, snapshot.Place, true
-		return l.commit()
+		dropped, lastDropped, tx.change.Delete = dropped+1, snapshot.Place, true
+		return tx.commit()
 	})
 	return dropped, err
 }
@@ -91,11 +91,11 @@ func (k Keys) Prune(idle time.Duration) (dropped int, err error) {
 // sweep drops a few keys that have expired. A fault in someone else's key is not this call's concern.
 func (k Keys) sweep() {
 	_ = k.Store.Sweep(state.Keys, func(snapshot state.Snapshot) (state.Change, error) {
-		l, err := openLedger(snapshot, "")
-		if err != nil || l.damage != nil {
+		tx, err := begin(snapshot, "")
+		if err != nil || tx.damage != nil {
 			return state.Change{}, err
 		}
-		l.ahead("")
-		return l.commit()
+		tx.ahead("")
+		return tx.commit()
 	})
 }

@@ -1,4 +1,4 @@
-package guard
+package keys
 
 import (
 	"errors"
@@ -44,24 +44,24 @@ func FuzzRecord(f *testing.F) {
 			Present: func(run state.Run) bool { return run.ID < "b" },
 			Holders: func() []state.Run { return nil },
 		}
-		l, err := openLedger(snapshot, "k")
+		tx, err := begin(snapshot, "k")
 		if errors.Is(err, state.ErrNewer) {
 			return
 		}
 		must(t, err)
-		if slices.Contains(l.Waiters, "") {
+		if slices.Contains(tx.Waiters, "") {
 			t.Fatal("a newcomer, who has no ticket, would take itself to be in line")
 		}
-		for _, policy := range []rules.Policy{l.Policy, everyRule} {
+		for _, policy := range []rules.Policy{tx.Policy, everyRule} {
 			v, err := newGate(Keys{}, Spec{Policy: policy}, nil).judge(l)
 			must(t, err)
-			if v.NotBefore.Sub(l.now) > timespec.MaxDuration+time.Second {
+			if v.NotBefore.Sub(tx.now) > timespec.MaxDuration+time.Second {
 				t.Fatalf("blocked until %s", v.NotBefore)
 			}
-			l.Admit(policy, rules.Holder{ID: "a0"}, l.now)
-			l.End(rules.Result{Outcome: rules.Succeeded, StartedAt: l.now, FinishedAt: l.now})
+			tx.Admit(policy, rules.Holder{ID: "a0"}, tx.now)
+			tx.End(rules.Result{Outcome: rules.Succeeded, StartedAt: tx.now, FinishedAt: tx.now})
 		}
-		change, err := l.commit()
+		change, err := tx.commit()
 		must(t, err)
 		must(t, state.Decode(state.Snapshot{Data: change.Data}, &rules.Record{}))
 	})

@@ -1,4 +1,4 @@
-package guard
+package keys
 
 import (
 	"fmt"
@@ -29,15 +29,15 @@ type Verdict struct {
 }
 
 // judge asks the rules on behalf of a ticket, or of a newcomer.
-func (l *ledger) judge(ticket string, mayPass bool) Verdict {
-	v := Verdict{Record: &l.Record, Now: l.now, judgedAt: time.Now()}
+func (tx *transaction) judge(ticket string, mayPass bool) Verdict {
+	v := Verdict{Record: &tx.Record, Now: tx.now, judgedAt: time.Now()}
 	standing := rules.First
-	if v.next, v.Ahead = l.ahead(ticket); mayPass {
+	if v.next, v.Ahead = tx.ahead(ticket); mayPass {
 		v.next = ""
 	} else if v.Ahead > 0 {
 		standing = rules.Behind
 	}
-	v.Decision = rules.Judge(l.Policy, &l.Record, standing, l.now)
+	v.Decision = rules.Judge(tx.Policy, &tx.Record, standing, tx.now)
 	return v
 }
 
@@ -55,37 +55,37 @@ func (v Verdict) RetryAfter() (time.Duration, bool) {
 func (v Verdict) Allowances() []rules.Allowance { return v.Record.Allowances(v.Record.Policy, v.Now) }
 
 // status judges a newcomer by the rules of the latest call, and counts only waiters that live.
-func (l *ledger) status() (Verdict, error) {
-	if l.damage != nil {
-		return Verdict{}, fmt.Errorf("%w; the key's next run sets it aside", l.damage)
+func (tx *transaction) status() (Verdict, error) {
+	if tx.damage != nil {
+		return Verdict{}, fmt.Errorf("%w; the key's next run sets it aside", tx.damage)
 	}
-	if !l.stored() && !l.Occupied() {
+	if !tx.stored() && !tx.Occupied() {
 		return Verdict{}, ErrNoKey
 	}
-	l.Waiters = slices.DeleteFunc(l.Waiters, func(id string) bool { return !l.snapshot.Present(state.Run{ID: id}) })
-	v := l.judge("", false)
-	if v.Allowed() && l.LockFile != "" && isFlocked(string(l.LockFile)) {
-		v.Reason, v.LockFile = rules.Busy, string(l.LockFile)
+	tx.Waiters = slices.DeleteFunc(tx.Waiters, func(id string) bool { return !tx.snapshot.Present(state.Run{ID: id}) })
+	v := tx.judge("", false)
+	if v.Allowed() && tx.LockFile != "" && isFlocked(string(tx.LockFile)) {
+		v.Reason, v.LockFile = rules.Busy, string(tx.LockFile)
 	}
 	return v, nil
 }
 
 // Status tells whether a key would run now. It waits for nothing and changes nothing.
 func (k Keys) Status(key string) (Verdict, error) {
-	l, err := k.read(key)
+	tx, err := k.read(key)
 	if err != nil {
 		return Verdict{}, err
 	}
-	return l.status()
+	return tx.status()
 }
 
 // Each gives the status of every key, in no order. A record that cannot be read is only a warning.
 func (k Keys) Each(visit func(Verdict) error) error {
 	return k.Store.Each(state.Keys, func(snapshot state.Snapshot) error {
 		var verdict Verdict
-		l, err := openLedger(snapshot, "")
+		tx, err := begin(snapshot, "")
 		if err == nil {
-			verdict, err = l.status()
+			verdict, err = tx.status()
 		}
 		if err != nil {
 			k.Warn(err)
@@ -97,12 +97,12 @@ func (k Keys) Each(visit func(Verdict) error) error {
 
 // Preview judges a call as Run would, and changes nothing. A job has no environ of its own to ask from.
 func (k Keys) Preview(spec Spec, environ []string) (Verdict, error) {
-	l, err := k.read(spec.Key)
+	tx, err := k.read(spec.Key)
 	if err != nil {
 		return Verdict{}, err
 	}
-	if l.damage != nil {
-		k.Warn(l.damage)
+	if tx.damage != nil {
+		k.Warn(tx.damage)
 	}
 	g := newGate(k, spec, enclosingRuns(environ))
 	if g.lock.probing = true; environ == nil {

@@ -1,4 +1,4 @@
-package guard
+package keys
 
 import (
 	"encoding/json"
@@ -41,39 +41,39 @@ type Entry struct {
 	LastAt time.Time `json:"-"`
 }
 
-func (l *ledger) log(log state.Log, row string, entry Entry) {
+func (tx *transaction) log(log state.Log, row string, entry Entry) {
 	if data, err := json.Marshal(entry); err == nil {
-		l.change.Events = append(l.change.Events, state.Event{Log: log, Row: row, Data: data})
+		tx.change.Events = append(tx.change.Events, state.Event{Log: log, Row: row, Data: data})
 	}
 }
 
 // end records a run's result, and adds it to the history with the entry's details.
-func (l *ledger) end(result rules.Result, entry Entry) {
-	l.End(result)
+func (tx *transaction) end(result rules.Result, entry Entry) {
+	tx.End(result)
 	entry.At, entry.FinishedAt, entry.Outcome, entry.ExitCode = result.StartedAt, result.FinishedAt, result.Outcome, result.ExitCode
-	l.log(state.RunLog, "", entry)
+	tx.log(state.RunLog, "", entry)
 }
 
 // refuse adds a refusal to the history. Those with one reason and no run between them form a row.
-func (l *ledger) refuse(v Verdict) {
-	entry := Entry{At: l.now, Outcome: rules.Rejected, Reason: string(v.Reason), LockFile: v.LockFile != ""}
+func (tx *transaction) refuse(v Verdict) {
+	entry := Entry{At: tx.now, Outcome: rules.Rejected, Reason: string(v.Reason), LockFile: v.LockFile != ""}
 	if v.Reason == rules.Busy && len(v.Blockers) > 0 {
 		entry.Host, entry.HolderPID = v.Blockers[0].Host, v.Blockers[0].PID()
 	}
-	l.log(state.RefusalLog, entry.Reason+"-"+strconv.Itoa(l.Totals.Admitted), entry)
+	tx.log(state.RefusalLog, entry.Reason+"-"+strconv.Itoa(tx.Totals.Admitted), entry)
 }
 
 // History lists a key's ended runs and its refusals, oldest first.
 func (k Keys) History(key string) ([]Entry, error) {
-	l, err := k.read(key)
+	tx, err := k.read(key)
 	if err == nil {
-		err = l.mustExist()
+		err = tx.mustExist()
 	}
 	if err != nil {
 		return nil, err
 	}
 	// Runs that have died unseen are not in the log until the key's next call.
-	events := l.change.Events
+	events := tx.change.Events
 	for _, log := range []state.Log{state.RunLog, state.RefusalLog} {
 		logged, err := k.Store.Events(keyRef(key), log)
 		if err != nil {

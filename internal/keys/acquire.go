@@ -1,4 +1,4 @@
-package guard
+package keys
 
 import (
 	"context"
@@ -48,12 +48,12 @@ func newGate(keys Keys, spec Spec, enclosing []string) *gate {
 }
 
 // judge applies all the rules. It takes the lock file if the rest allow the call.
-func (g *gate) judge(l *ledger) (Verdict, error) {
-	l.Adopt(g.spec.Policy)
-	l.LockFile = g.spec.LockFile
-	nested := g.isInside(l.Holders)
+func (g *gate) judge(tx *transaction) (Verdict, error) {
+	tx.Adopt(g.spec.Policy)
+	tx.LockFile = g.spec.LockFile
+	nested := g.isInside(tx.Holders)
 	// The line may be waiting for the enclosing run, so a nested call does not stand behind it.
-	v := l.judge(g.ticket, nested)
+	v := tx.judge(g.ticket, nested)
 	v.Nested = nested
 	if !v.Allowed() {
 		g.lock.release()
@@ -117,17 +117,17 @@ func ancestors() (pids []int) {
 // ask is the one atomic step: the caller enters, stays in line, or is refused.
 func (g *gate) ask(patience time.Duration) (v Verdict, waiting bool, err error) {
 	var newTicket string
-	presence, err := g.keys.update(g.spec.Key, func(l *ledger) (err error) {
+	presence, err := g.keys.update(g.spec.Key, func(tx *transaction) (err error) {
 		if v, err = g.judge(l); err != nil {
 			return err
 		}
-		waiting, newTicket = !v.Allowed() && v.NotBefore.Sub(l.now) < patience, ""
-		inLine := slices.Contains(l.Waiters, g.ticket)
+		waiting, newTicket = !v.Allowed() && v.NotBefore.Sub(tx.now) < patience, ""
+		inLine := slices.Contains(tx.Waiters, g.ticket)
 		switch {
 		case waiting && !inLine:
 			newTicket = state.NewRunID()
-			l.Waiters = append(l.Waiters, newTicket)
-			l.change.Enter = &state.Run{ID: newTicket}
+			tx.Waiters = append(tx.Waiters, newTicket)
+			tx.change.Enter = &state.Run{ID: newTicket}
 		case waiting, v.Allowed() && g.holder == nil:
 		default:
 			g.decide(l, v, inLine)
@@ -146,18 +146,18 @@ func (g *gate) ask(patience time.Duration) (v Verdict, waiting bool, err error) 
 	return v, waiting, err
 }
 
-func (g *gate) decide(l *ledger, v Verdict, inLine bool) {
+func (g *gate) decide(l *transaction, v Verdict, inLine bool) {
 	switch {
 	case v.Allowed():
-		l.Admit(g.spec.Policy, *g.holder, l.now)
-		l.change.Enter = new(runOf(*g.holder))
+		tx.Admit(g.spec.Policy, *g.holder, tx.now)
+		tx.change.Enter = new(runOf(*g.holder))
 	case g.unlogged:
 		return
 	default:
-		l.refuse(v)
+		tx.refuse(v)
 	}
 	if inLine {
-		l.release(g.ticket)
+		tx.release(g.ticket)
 	}
 }
 

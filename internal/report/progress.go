@@ -1,4 +1,4 @@
-package cmd
+package report
 
 import (
 	"fmt"
@@ -15,8 +15,8 @@ import (
 
 const clearLine = "\r\x1b[K"
 
-// narrator is the guard.Observer that talks to a person.
-type narrator struct {
+// Progress is the guard.Observer that talks to a person.
+type Progress struct {
 	quiet, verbose bool
 	patience       time.Duration
 
@@ -28,22 +28,22 @@ type narrator struct {
 	drawn        bool
 }
 
-func (n *narrator) Warn(err error) { n.say("warning: " + err.Error()) }
+func (n *Progress) Warn(err error) { n.say("warning: " + err.Error()) }
 
-func (n *narrator) Step(step string) {
+func (n *Progress) Step(step string) {
 	if n.verbose {
 		n.say(step)
 	}
 }
 
-func (n *narrator) say(message string) {
+func (n *Progress) say(message string) {
 	n.mutex.Lock()
 	defer n.mutex.Unlock()
 	n.erase()
 	say(message)
 }
 
-func (n *narrator) Waiting(v guard.Verdict) {
+func (n *Progress) Waiting(v guard.Verdict) {
 	if n.verbose && (v.Reason != n.verdict.Reason || v.Ahead != n.verdict.Ahead) {
 		n.say(fmt.Sprintf("key %q is waiting: %s", v.Record.Key, explain(v)))
 	}
@@ -56,7 +56,7 @@ func (n *narrator) Waiting(v guard.Verdict) {
 	}
 }
 
-func (n *narrator) Waited() {
+func (n *Progress) Waited() {
 	n.mutex.Lock()
 	defer n.mutex.Unlock()
 	if n.redraw != nil {
@@ -66,14 +66,14 @@ func (n *narrator) Waited() {
 	n.erase()
 }
 
-func (n *narrator) erase() {
+func (n *Progress) erase() {
 	if n.drawn {
 		_, _ = proc.Stderr.Write([]byte(clearLine))
 		n.drawn = false
 	}
 }
 
-func (n *narrator) draw() {
+func (n *Progress) draw() {
 	n.mutex.Lock()
 	defer n.mutex.Unlock()
 	if n.redraw == nil {

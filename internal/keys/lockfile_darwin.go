@@ -1,4 +1,4 @@
-package guard
+package keys
 
 // isFlocked is always false: macOS has no way to look at a lock without trying it.
 func isFlocked(string) bool { return false }
