@@ -1,11 +1,5 @@
 package cmd
 
-import (
-	"github.com/spf13/cobra"
-
-	"guard/internal/queue"
-)
-
 func (a *app) cancelCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "cancel ID...",
@@ -15,34 +9,26 @@ has gone. The status is 1 if a job is unknown, or had already ended in another w
 		Example:           "  guard cancel 7f3k2a",
 		Args:              takes(1, -1),
 		ValidArgsFunction: a.completeJobs(func(state queue.State) bool { return !state.Ended() }),
-		RunE:              func(_ *cobra.Command, args []string) error { return a.cancel(args) },
+		RunE: a.onStore(cancel),
 	}
 }
 
-// cancel carries on past a wrong id, as rm does. It withdraws the pending jobs first,
-// or stopping a running one would let the next on its key start.
-func (a *app) cancel(arguments []string) error {
-	jobs, err := a.openQueue()
-	if err != nil {
-		return err
-	}
+// cancel carries on past a wrong id, as rm does.
+func cancel(ctx context.Context, jobs queue.Queue, args []string) error {
 	status := 0
-	var pending, others []string
-	for _, argument := range arguments {
-		switch job, err := findJob(jobs, argument); {
-		case err != nil:
+	var found []*queue.Job
+	for _, argument := range args {
+		if job, err := findJob(ctx, jobs, argument); err != nil {
 			status = max(status, exitStatus(err))
-		case job.State == queue.Pending:
-			pending = append(pending, job.Order.ID)
-		default:
-			others = append(others, job.Order.ID)
+		} else {
+			found = append(found, job)
 		}
 	}
-	for _, id := range append(pending, others...) {
-		if job, err := jobs.Cancel(id); err != nil {
+	for job, err := range jobs.CancelAll(ctx, found) {
+		if err != nil {
 			status = max(status, exitStatus(err))
 		} else if job.State != queue.Cancelled {
-			say("too late to cancel: " + describeEnd(job))
+			report.Say("too late to cancel: " + report.JobEnd(job))
 			status = max(status, statusNo)
 		}
 	}

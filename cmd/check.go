@@ -1,17 +1,5 @@
 package cmd
 
-import (
-	"errors"
-	"fmt"
-	"time"
-
-	"github.com/spf13/cobra"
-
-	"guard/internal/guard"
-	"guard/internal/text"
-	"guard/internal/timespec"
-)
-
 func (a *app) checkCommand() *cobra.Command {
 	var within time.Duration
 	command := &cobra.Command{
@@ -21,40 +9,25 @@ func (a *app) checkCommand() *cobra.Command {
 		Example:           "  guard check backup --success-within 26h",
 		Args:              takes(1, 1),
 		ValidArgsFunction: a.completeOneKey,
-		RunE: func(_ *cobra.Command, args []string) error {
-			if within == 0 {
-				return errors.New("--success-within is missing; example: guard check backup --success-within 26h")
-			}
-			return a.withKey(args[0], func(keys guard.Keys, key string) error { return check(keys, key, within) })
-		},
+		RunE: a.onStore(onKey(func(ctx context.Context, store keys.Keys, key string) error {
+			return check(ctx, store, key, within)
+		})),
 	}
-	option(flagGroup{command.Flags(), "Flags"}, "success-within", &within, durationKind(time.Nanosecond), "How long ago the last success may have ended")
+	addFlags(command.Flags(), settings.Value("success-within", &within, settings.Duration(time.Nanosecond), "How long ago the last success may have ended"))
 	return command
 }
 
-func check(keys guard.Keys, key string, within time.Duration) error {
-	v, err := keys.Status(key)
-	line, status := "", statusNo
-	switch {
-	case errors.Is(err, guard.ErrNoKey):
-		line = fmt.Sprintf("failing: no such key: %q has never run, or was forgotten", key)
-	case err != nil:
-		return err
-	case v.Record.SucceededAt.IsZero():
-		line = fmt.Sprintf("failing: key %q has never succeeded", key)
-	case v.Now.Sub(v.Record.SucceededAt) > within:
-		line = fmt.Sprintf("failing: key %q last succeeded %s, which is not within %s", key, ago(v.Record.SucceededAt, v.Now), timespec.FormatDuration(within))
-	default:
-		line, status = fmt.Sprintf("ok: key %q succeeded %s", key, ago(v.Record.SucceededAt, v.Now)), 0
+func check(ctx context.Context, store keys.Keys, key string, within time.Duration) error {
+	if within == 0 {
+		return errors.New("--success-within is missing; example: guard check backup --success-within 26h")
 	}
-	if err := printLine(line); err != nil {
+	v, err := store.Status(ctx, key)
+	if err != nil && !errors.Is(err, keys.ErrNoKey) {
 		return err
 	}
-	return exit{status: status}
-}
-
-// printLine writes a command's one-line answer.
-func printLine(line string) error {
-	_, err := fmt.Println(text.Escape(line))
-	return err
+	line, ok := report.Check(key, v, within)
+	if err := report.Line(line); err != nil || ok {
+		return err
+	}
+	return exit{status: statusNo}
 }

@@ -30,7 +30,7 @@ func completionCommand() *cobra.Command {
 		Args:      takes(1, 1),
 		ValidArgs: shells,
 		RunE: func(command *cobra.Command, args []string) error {
-			switch shell, err := choiceKind(shells...).parse(args[0]); shell {
+			switch shell, err := settings.Choice(shells...).Parse(args[0]); shell {
 			case "bash":
 				return command.Root().GenBashCompletionV2(os.Stdout, true)
 			case "zsh":
@@ -38,7 +38,7 @@ func completionCommand() *cobra.Command {
 			case "fish":
 				return command.Root().GenFishCompletion(os.Stdout, true)
 			default:
-				return badValue("completion", args[0], err, "bash")
+				return settings.BadValue("completion", args[0], err, "bash")
 			}
 		},
 	}
@@ -76,10 +76,9 @@ func (a *app) completeOneKey(command *cobra.Command, args []string, prefix strin
 	return a.completeKeys(command, args, prefix)
 }
 
-func (a *app) completeKeys(_ *cobra.Command, _ []string, prefix string) (found []string, _ cobra.ShellCompDirective) {
-	if keys, err := a.openKeys(); err == nil {
-		keys.Warn = func(error) {}
-		_ = keys.Each(func(v guard.Verdict) error {
+func (a *app) completeKeys(command *cobra.Command, _ []string, prefix string) (found []string, _ cobra.ShellCompDirective) {
+	if jobs, err := queue.Open(a.settings.Backend(), func(error) {}); err == nil {
+		_ = jobs.Keys().Each(command.Context(), func(v keys.Verdict) error {
 			// Completion is a line for each word, so it cannot carry control characters.
 			if key := v.Record.Key; strings.HasPrefix(key, prefix) && text.Escape(key) == key {
 				found = append(found, key)
@@ -95,12 +94,11 @@ func (a *app) completeKeys(_ *cobra.Command, _ []string, prefix string) (found [
 
 func (a *app) completeJobs(wanted func(queue.State) bool) cobra.CompletionFunc {
 	return func(command *cobra.Command, named []string, prefix string) (found []string, _ cobra.ShellCompDirective) {
-		if jobs, err := a.openQueue(); err == nil && command.ValidateArgs(append(named, prefix)) == nil {
-			jobs.Warn = func(error) {}
-			_ = jobs.Each(func(job *queue.Job) {
-				id := job.Order.ID
+		if jobs, err := queue.Open(a.settings.Backend(), func(error) {}); err == nil && command.ValidateArgs(append(named, prefix)) == nil {
+			_ = jobs.Each(command.Context(), func(job *queue.Job, _ time.Time) {
+				id := job.Spec.ID
 				if wanted(job.State) && strings.HasPrefix(id, prefix) && !slices.Contains(named, id) && len(found) < maxCompletions {
-					found = append(found, cobra.CompletionWithDesc(id, text.Escape(string(job.State)+", "+job.Order.Spec.Key)))
+					found = append(found, cobra.CompletionWithDesc(id, text.Escape(string(job.State)+", "+job.Spec.Call.Key)))
 				}
 			})
 		}

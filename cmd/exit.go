@@ -20,6 +20,8 @@ type exit struct {
 
 func (exit) Error() string { return "exit" }
 
+func exitAs(outcome guard.Outcome) error { return exit{outcome.Status, outcome.Signal} }
+
 // exitStatus is the one place where an error becomes a message and a status.
 func exitStatus(err error) int {
 	if err == nil {
@@ -31,11 +33,11 @@ func exitStatus(err error) int {
 		}
 		return end.status
 	}
-	say(err.Error())
+	report.Say(err.Error())
 	if failure, ok := errors.AsType[*proc.StartError](err); ok {
 		return failure.Status
 	}
-	if errors.Is(err, guard.ErrNoKey) || errors.Is(err, queue.ErrNoJob) {
+	if errors.Is(err, keys.ErrNoKey) || errors.Is(err, queue.ErrNoJob) {
 		return statusNo
 	}
 	return guard.StatusFault

@@ -20,35 +20,16 @@ func withoutPassword(argument string) string {
 	return argument
 }
 
-// errSecretValue is NAME=value where only a name belongs. The value is not repeated.
-var errSecretValue = errors.New("give only the name, and export the variable")
-
-// badValue words every complaint about a value in the same way.
-func badValue(flag, text string, cause error, example string) error {
-	const maxShown = 60
-	// Stricter than withoutPassword: a bad URL may have lost the "@" after its password.
-	if scheme, _, isURL := strings.Cut(text, "://"); isURL {
-		text = scheme + "://..."
-	}
-	if errors.Is(cause, errSecretValue) {
-		text = text[:strings.Index(text, "=")+1] + "..."
-	}
-	if len(text) > maxShown {
-		text = strings.ToValidUTF8(text[:maxShown], "") + "..."
-	}
-	return fmt.Errorf("%s %q: %w; example: %s %s", flag, text, cause, flag, example)
-}
-
 func explainFlagError(command *cobra.Command, err error) error {
 	if invalid, ok := errors.AsType[*pflag.InvalidValueError](err); ok {
 		if v, ok := invalid.GetFlag().Value.(*value); ok {
-			return badValue(flagName(invalid.GetFlag()), invalid.GetValue(), invalid.Unwrap(), v.example)
+			return settings.BadValue(flagName(invalid.GetFlag()), invalid.GetValue(), invalid.Unwrap(), v.option.Example)
 		}
 		return fmt.Errorf("%[1]s takes no value; write just %[1]s", flagName(invalid.GetFlag()))
 	}
 	if missing, ok := errors.AsType[*pflag.ValueRequiredError](err); ok {
 		if v, ok := missing.GetFlag().Value.(*value); ok {
-			return fmt.Errorf("%[1]s needs a value; example: %[1]s %s", flagName(missing.GetFlag()), v.example)
+			return fmt.Errorf("%[1]s needs a value; example: %[1]s %s", flagName(missing.GetFlag()), v.option.Example)
 		}
 	}
 	// Not pflag's own words, which repeat the rest of the argument, and that may be a password.
@@ -59,7 +40,7 @@ func explainFlagError(command *cobra.Command, err error) error {
 }
 
 func flagName(flag *pflag.Flag) string {
-	if flag.Name == scriptFlag {
+	if flag.Name == settings.ScriptOption {
 		return "-c"
 	}
 	return "--" + flag.Name
@@ -71,11 +52,11 @@ func rejectUnquotedValue(command *cobra.Command, args []string) (err error) {
 	previous := os.Args[len(os.Args)-len(args)-1]
 	command.Flags().Visit(func(flag *pflag.Flag) {
 		v, ok := flag.Value.(*value)
-		if !ok || !strings.HasSuffix(previous, v.given) || v.placeholder != "TIME" && !strings.HasPrefix(v.placeholder, "DUR") && v.placeholder != "N/DUR" {
+		if !ok || !strings.HasSuffix(previous, v.given) || v.Type() != "TIME" && !strings.HasPrefix(v.Type(), "DUR") && v.Type() != "N/DUR" {
 			return
 		}
 		for count := range min(len(args), longestRest) {
-			if whole := v.given + " " + strings.Join(args[:count+1], " "); v.accepts(whole) {
+			if whole := v.given + " " + strings.Join(args[:count+1], " "); v.option.Accepts(whole) {
 				err = fmt.Errorf("%[1]s %[2]q is followed by %[3]q, which is no program; quote the whole value: %[1]s '%[4]s'", flagName(flag), v.given, args[0], whole)
 			}
 		}

@@ -1,175 +1,107 @@
 package cmd
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
-	"time"
-	"unicode/utf8"
 
+	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"guard/internal/timespec"
+	"guard/internal/settings"
 )
-
-const maxKeyLength = 1024
 
 // groupAnnotation names the heading under which help lists a flag.
 const groupAnnotation = "group"
 
-type flagGroup struct {
-	set   *pflag.FlagSet
-	title string
+// addFlags makes a flag of each option.
+func addFlags(set *pflag.FlagSet, options ...settings.Option) {
+	for _, option := range options {
+		if option.Switch != nil {
+			set.BoolVarP(option.Switch, option.Name, option.Short, false, option.Help)
+		} else {
+			set.VarP(&value{option: option, set: set}, option.Name, option.Short, option.Help)
+		}
+		_ = set.SetAnnotation(option.Name, groupAnnotation, []string{cmp.Or(option.Group, "Flags")})
+	}
 }
 
-// kind is one way of spelling a value.
-type kind[T any] struct {
-	placeholder, example string
-	parse                func(string) (T, error)
+// addCallFlags is addFlags for a command whose arguments are a program's.
+func addCallFlags(command *cobra.Command, options ...[]settings.Option) {
+	command.Flags().SetInterspersed(false)
+	command.Flags().SortFlags = false
+	addFlags(command.Flags(), slices.Concat(options...)...)
 }
 
-// value adapts a kind to pflag.
+func jsonOption(asJSON *bool) settings.Option { return settings.Switch("json", asJSON, "Print JSON") }
+
+// value adapts an option to pflag.
 type value struct {
-	set                  *pflag.FlagSet
-	shorthand            string
-	placeholder, example string
-	assign               func(string) error
-	accepts              func(string) bool
+	option settings.Option
+	set    *pflag.FlagSet
 	// given is the latest text that was assigned.
 	given string
 }
 
 func (v *value) String() string { return "" }
 
-func (v *value) Type() string { return v.placeholder }
+func (v *value) Type() string { return v.option.Placeholder }
 
 func (v *value) Set(text string) error {
 	// With an unset variable after it, a flag swallows the next word.
-	isJoined := func(word string) bool { return strings.HasPrefix(word, "-") && strings.HasSuffix(word, "="+text) }
-	if v.looksLikeFlag(text) && slices.Contains(os.Args, text) && !slices.ContainsFunc(os.Args, isJoined) {
+	if looksLikeFlag(v.set, text) && slices.Contains(ownWords().values, text) {
 		return errors.New("its value is missing (an unset variable?)")
 	}
 	// Otherwise "-key a" would be the key "ey".
-	if long := v.shorthand + text; v.shorthand != "" && v.set.Lookup(long) != nil && slices.Contains(os.Args, "-"+long) {
+	if long := v.option.Short + text; v.option.Short != "" && v.set.Lookup(long) != nil && slices.Contains(ownWords().flags, "-"+long) {
 		return fmt.Errorf("-%s needs two dashes", long)
 	}
 	v.given = text
-	return v.assign(text)
+	return v.option.Set(text)
 }
 
-func (v *value) looksLikeFlag(word string) bool {
+func looksLikeFlag(set *pflag.FlagSet, word string) bool {
 	if long, ok := strings.CutPrefix(word, "--"); ok {
 		name, _, _ := strings.Cut(long, "=")
-		return long == "" || v.set.Lookup(name) != nil
+		return long == "" || set.Lookup(name) != nil
 	}
-	return len(word) == 2 && word[0] == '-' && v.set.ShorthandLookup(word[1:]) != nil
+	return len(word) == 2 && word[0] == '-' && set.ShorthandLookup(word[1:]) != nil
 }
 
-// option declares a flag. Its name may be followed by a comma and a shorthand.
-func option[T any](g flagGroup, name string, target *T, k kind[T], usage string) {
-	each(g, name, k, usage, func(parsed T) { *target = parsed })
-}
+// words are those of guard's own part of the command line: its flags, and the values that stand apart from theirs.
+type words struct{ flags, values []string }
 
-// repeatable declares a flag whose values add up.
-func repeatable[T any](g flagGroup, name string, target *[]T, k kind[T], usage string) {
-	each(g, name, k, usage, func(parsed T) { *target = append(*target, parsed) })
-}
-
-func each[T any](g flagGroup, name string, k kind[T], usage string, take func(T)) {
-	name, shorthand, _ := strings.Cut(name, ",")
-	assign := func(text string) error {
-		parsed, err := k.parse(text)
-		if err == nil {
-			take(parsed)
+// ownWords tells what pflag does not: how a value was written. It stops where the guarded command begins.
+func ownWords() (own words) {
+	command, args, _ := Tree().Find(os.Args[1:])
+	command.InitDefaultHelpFlag()
+	set := command.Flags()
+	for i := 0; i < len(args) && args[i] != "--"; i++ {
+		if isFlag := len(args[i]) > 1 && args[i][0] == '-'; isFlag {
+			own.flags = append(own.flags, args[i])
+		} else if set.Lookup(settings.ScriptOption) != nil {
+			break
 		}
-		return err
+		if takesNextWord(set, args[i]) && i+1 < len(args) {
+			i++
+			own.values = append(own.values, args[i])
+		}
 	}
-	accepts := func(text string) bool {
-		_, err := k.parse(text)
-		return err == nil
+	return own
+}
+
+func takesNextWord(set *pflag.FlagSet, word string) bool {
+	takesValue := func(flag *pflag.Flag) bool { return flag != nil && flag.NoOptDefVal == "" }
+	if long, isLong := strings.CutPrefix(word, "--"); isLong {
+		return takesValue(set.Lookup(long))
 	}
-	g.set.VarP(&value{set: g.set, shorthand: shorthand, placeholder: k.placeholder, example: k.example, assign: assign, accepts: accepts}, name, shorthand, usage)
-	_ = g.set.SetAnnotation(name, groupAnnotation, []string{g.title})
-}
-
-func toggle(g flagGroup, name string, target *bool, usage string) {
-	name, shorthand, _ := strings.Cut(name, ",")
-	g.set.BoolVarP(target, name, shorthand, false, usage)
-	_ = g.set.SetAnnotation(name, groupAnnotation, []string{g.title})
-}
-
-func isWord(text, word string) bool { return strings.EqualFold(strings.TrimSpace(text), word) }
-
-func nonEmpty[T ~string](text string) (T, error) {
-	if strings.TrimSpace(text) == "" {
-		return "", errors.New("it is empty (an unset variable?)")
+	for i := 1; i < len(word) && word[0] == '-'; i++ {
+		if takesValue(set.ShorthandLookup(word[i : i+1])) {
+			return i == len(word)-1
+		}
 	}
-	return T(text), nil
-}
-
-func verbatim[T ~string](text string) (T, error) { return T(text), nil }
-
-func parseKey(text string) (string, error) {
-	key := strings.TrimSpace(text)
-	switch {
-	case len(key) > maxKeyLength:
-		return "", fmt.Errorf("it is %d bytes long, and the limit is %d", len(key), maxKeyLength)
-	case !utf8.ValidString(key):
-		return "", errors.New("it is not valid UTF-8")
-	}
-	return nonEmpty[string](key)
-}
-
-func pathKind(placeholder, example string) kind[string] {
-	return kind[string]{placeholder, example, func(text string) (string, error) {
-		if _, err := nonEmpty[string](text); err != nil {
-			return "", err
-		}
-		return absolutePath(strings.TrimSpace(text))
-	}}
-}
-
-func durationKind(least time.Duration) kind[time.Duration] {
-	return kind[time.Duration]{"DUR", "90s", func(text string) (time.Duration, error) {
-		span, err := timespec.ParseDuration(text)
-		switch {
-		case err != nil || span >= least:
-			return span, err
-		case least == time.Nanosecond:
-			return 0, errors.New("it must be more than zero")
-		}
-		return 0, fmt.Errorf("it must be at least %s", timespec.FormatDuration(least))
-	}}
-}
-
-func countKind(least, most int) kind[int] {
-	return kind[int]{"N", "3", func(text string) (int, error) {
-		count, err := strconv.Atoi(strings.TrimSpace(text))
-		if err != nil || count < least || count > most {
-			return 0, fmt.Errorf("it must be a whole number from %d to %d", least, most)
-		}
-		return count, nil
-	}}
-}
-
-// orWord lets one word stand for a value of the kind.
-func orWord[T any](k kind[T], word string, meaning T) kind[T] {
-	return kind[T]{k.placeholder + "|" + word, k.example + " (or " + word + ")", func(text string) (T, error) {
-		if isWord(text, word) {
-			return meaning, nil
-		}
-		return k.parse(text)
-	}}
-}
-
-func choiceKind(choices ...string) kind[string] {
-	return kind[string]{strings.Join(choices, "|"), choices[0], func(text string) (string, error) {
-		if i := slices.IndexFunc(choices, func(choice string) bool { return isWord(text, choice) }); i >= 0 {
-			return choices[i], nil
-		}
-		return "", errors.New("it must be one of " + strings.Join(choices, ", "))
-	}}
+	return false
 }

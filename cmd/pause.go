@@ -1,15 +1,5 @@
 package cmd
 
-import (
-	"fmt"
-	"time"
-
-	"github.com/spf13/cobra"
-
-	"guard/internal/guard"
-	"guard/internal/timespec"
-)
-
 func (a *app) pauseCommand() *cobra.Command {
 	var span time.Duration
 	command := &cobra.Command{
@@ -20,22 +10,20 @@ func (a *app) pauseCommand() *cobra.Command {
   guard pause backup`,
 		Args:              takes(1, 1),
 		ValidArgsFunction: a.completeOneKey,
-		RunE: func(_ *cobra.Command, args []string) error {
-			return a.withKey(args[0], func(keys guard.Keys, key string) error {
-				isNew, err := keys.Pause(key, span)
-				if err != nil {
-					return err
-				}
-				if isNew {
-					warn(fmt.Errorf("key %q has not run before; check its spelling with guard status", key))
-				}
-				if span > 0 {
-					return printLine(fmt.Sprintf("key %q is paused for %s", key, timespec.FormatDuration(span)))
-				}
-				return printLine(fmt.Sprintf("key %q is paused until guard resume", key))
-			})
-		},
+		RunE: a.onStore(onKey(func(ctx context.Context, store keys.Keys, key string) error {
+			isNew, err := store.Pause(ctx, key, span)
+			if err != nil {
+				return err
+			}
+			if isNew {
+				report.Warn(fmt.Errorf("key %q has not run before; check its spelling with guard status", key))
+			}
+			if span > 0 {
+				return report.Line(fmt.Sprintf("key %q is paused for %s", key, timespec.FormatDuration(span)))
+			}
+			return report.Line(fmt.Sprintf("key %q is paused until guard resume", key))
+		})),
 	}
-	option(flagGroup{command.Flags(), "Flags"}, "for", &span, durationKind(time.Nanosecond), "Resume by itself after DUR")
+	addFlags(command.Flags(), settings.Value("for", &span, settings.Duration(time.Nanosecond), "Resume by itself after DUR"))
 	return command
 }

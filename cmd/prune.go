@@ -1,14 +1,5 @@
 package cmd
 
-import (
-	"cmp"
-	"time"
-
-	"github.com/spf13/cobra"
-
-	"guard/internal/queue"
-)
-
 func (a *app) pruneCommand() *cobra.Command {
 	var idle time.Duration
 	command := &cobra.Command{
@@ -19,19 +10,15 @@ Guard also cleans up by itself, so this is never required.`,
 		Example: `  guard prune --idle 7d
   guard prune`,
 		Args: takes(0, 0),
-		RunE: func(*cobra.Command, []string) error {
-			keys, err := a.openKeys()
-			if err != nil {
-				return err
-			}
-			droppedKeys, keysErr := keys.Prune(idle)
-			droppedJobs, jobsErr := queue.Queue{Store: keys.Store, Warn: warn}.Prune(idle)
+		RunE: a.onStore(func(ctx context.Context, jobs queue.Queue, _ []string) error {
+			droppedKeys, keysErr := jobs.Keys().Prune(ctx, idle)
+			droppedJobs, jobsErr := jobs.Prune(ctx, idle)
 			if err := cmp.Or(keysErr, jobsErr); err != nil {
 				return err
 			}
-			return printLine("dropped " + counted(droppedKeys, "key") + " and " + counted(droppedJobs, "job"))
-		},
+			return report.Line("dropped " + report.Counted(droppedKeys, "key") + " and " + report.Counted(droppedJobs, "job"))
+		}),
 	}
-	option(flagGroup{command.Flags(), "Flags"}, "idle", &idle, durationKind(0), "Drop only what has been idle this long (default 0)")
+	addFlags(command.Flags(), settings.Value("idle", &idle, settings.Duration(0), "Drop only what has been idle this long (default 0)"))
 	return command
 }

@@ -1,13 +1,5 @@
 package cmd
 
-import (
-	"fmt"
-
-	"github.com/spf13/cobra"
-
-	"guard/internal/guard"
-)
-
 func (a *app) resetCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:               "reset KEY",
@@ -16,13 +8,11 @@ func (a *app) resetCommand() *cobra.Command {
 		Example:           "  guard reset backup",
 		Args:              takes(1, 1),
 		ValidArgsFunction: a.completeOneKey,
-		RunE:              func(_ *cobra.Command, args []string) error { return a.withKey(args[0], reset) },
+		RunE: a.onStore(onKey(func(ctx context.Context, store keys.Keys, key string) error {
+			if err := store.Reset(ctx, key); err != nil {
+				return err
+			}
+			return report.Line(fmt.Sprintf("key %q is reset", key))
+		})),
 	}
-}
-
-func reset(keys guard.Keys, key string) error {
-	if err := keys.Reset(key); err != nil {
-		return err
-	}
-	return printLine(fmt.Sprintf("key %q is reset", key))
 }

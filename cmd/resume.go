@@ -1,13 +1,5 @@
 package cmd
 
-import (
-	"fmt"
-
-	"github.com/spf13/cobra"
-
-	"guard/internal/guard"
-)
-
 func (a *app) resumeCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:               "resume KEY",
@@ -16,17 +8,15 @@ func (a *app) resumeCommand() *cobra.Command {
 		Example:           "  guard resume backup",
 		Args:              takes(1, 1),
 		ValidArgsFunction: a.completeOneKey,
-		RunE:              func(_ *cobra.Command, args []string) error { return a.withKey(args[0], resume) },
+		RunE: a.onStore(onKey(func(ctx context.Context, store keys.Keys, key string) error {
+			wasPaused, err := store.Resume(ctx, key)
+			if err != nil {
+				return err
+			}
+			if !wasPaused {
+				return report.Line(fmt.Sprintf("key %q was not paused", key))
+			}
+			return report.Line(fmt.Sprintf("key %q is resumed", key))
+		})),
 	}
-}
-
-func resume(keys guard.Keys, key string) error {
-	wasPaused, err := keys.Resume(key)
-	if err != nil {
-		return err
-	}
-	if !wasPaused {
-		return printLine(fmt.Sprintf("key %q was not paused", key))
-	}
-	return printLine(fmt.Sprintf("key %q is resumed", key))
 }

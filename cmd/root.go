@@ -1,4 +1,4 @@
-// Package cmd is guard's command line: flags, wording, tables, exit codes and the choice of store.
+// Package cmd is guard's command line. Each command has a file, which parses, calls, prints and chooses the exit status.
 package cmd
 
 import (
@@ -12,28 +12,22 @@ import (
 
 // Main runs the command line, and returns the status to exit with.
 func Main() int {
-	app := &app{}
-	root := app.root()
+	app := &app{settings: settings.New()}
 	// Nearly every call is a run or a job, which should not pay for building the other commands.
 	switch {
+	case len(os.Args) > 1 && os.Args[1] == queue.RunnerCommand:
+		return runner.Serve(runner.Runner{Signals: app.listen(), Progress: report.NewProgress})
 	case len(os.Args) > 1 && os.Args[1] == "run":
 		app.listen()
+		root := app.root()
 		root.AddCommand(app.runCommand())
-	case len(os.Args) > 1 && os.Args[1] == runnerName:
-		root.AddCommand(app.runnerCommand())
-	default:
-		app.addCommands(root)
+		return exitStatus(root.Execute())
 	}
-	return exitStatus(root.Execute())
+	return exitStatus(app.tree().Execute())
 }
 
-// Tree returns all the commands, for generating the man pages.
-func Tree() *cobra.Command {
-	app := &app{}
-	root := app.root()
-	app.addCommands(root)
-	return root
-}
+// Tree returns all the commands.
+func Tree() *cobra.Command { return (&app{settings: settings.New()}).tree() }
 
 func (a *app) root() *cobra.Command {
 	root := &cobra.Command{
@@ -58,11 +52,12 @@ It keeps its state in files on one machine, or in Redis across many.`,
 	root.Flags().Bool("version", false, "Print the version")
 	root.SetHelpFunc(func(command *cobra.Command, _ []string) { printHelp(os.Stdout, command) })
 	root.SetFlagErrorFunc(explainFlagError)
-	a.addStoreFlags(root.PersistentFlags())
+	addFlags(root.PersistentFlags(), a.settings.StoreOptions()...)
 	return root
 }
 
-func (a *app) addCommands(root *cobra.Command) {
+func (a *app) tree() *cobra.Command {
+	root := a.root()
 	for _, group := range []struct {
 		title    string
 		commands []*cobra.Command
@@ -84,13 +79,14 @@ func (a *app) addCommands(root *cobra.Command) {
 	}
 	a.completeValues(root)
 	root.SetHelpCommand(helpCommand())
+	return root
 }
 
 func rejectUnknownCommand(root *cobra.Command, args []string) error {
 	if len(args) == 0 {
 		return nil
 	}
-	if isWord(args[0], "version") {
+	if strings.EqualFold(args[0], "version") {
 		return fmt.Errorf("unknown command %q; did you mean --version?", args[0])
 	}
 	root.SuggestionsMinimumDistance = 2

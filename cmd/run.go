@@ -1,21 +1,5 @@
 package cmd
 
-import (
-	"fmt"
-	"os"
-	"strings"
-	"time"
-
-	"github.com/spf13/cobra"
-
-	"guard/internal/guard"
-	"guard/internal/proc"
-	"guard/internal/queue"
-	"guard/internal/rules"
-	"guard/internal/state"
-	"guard/internal/timespec"
-)
-
 func (a *app) runCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "run [flags] [--] COMMAND [ARG...]",
@@ -26,136 +10,60 @@ guard's own failure, 126 if not executable and 127 if not found.`,
 		Example: `  guard run --key backup --cooldown 60s -- ./job.sh
   guard run -q --once-per day --timeout 2h --output-on-failure -- ./backup.sh
   guard run --key api --rate 20/s --concurrency 8 --wait forever -c 'curl -s "$URL"'`,
+		RunE: a.run,
 	}
-	flags := addSpecFlags(command)
-	var dryRun, deferring bool
-	group := flagGroup{command.Flags(), "When refused"}
-	toggle(group, "defer", &deferring, "Schedule one run for the earliest allowed time, and exit 0")
-	toggle(group, "dry-run", &dryRun, "Judge and report; run nothing and change nothing")
-	command.RunE = func(command *cobra.Command, args []string) error {
-		spec, err := flags.build(command, args)
-		switch {
-		case err != nil:
-			return err
-		case dryRun:
-			return a.dryRun(spec)
-		case deferring:
-			return a.runOrDefer(spec)
-		}
-		store, err := a.openStore()
-		if err != nil {
-			return err
-		}
-		outcome, err := guard.Run(spec, a.sessionWithFallback(store, spec))
-		return conclude(spec, outcome, err)
-	}
+	addCallFlags(command, a.settings.CallOptions(), a.settings.RunOptions())
 	return command
 }
 
-func (a *app) session(store state.Store, spec guard.Spec) guard.Session {
-	return guard.Session{
-		Store: store, Signals: a.listen(), Environ: os.Environ(),
-		Observer: &narrator{quiet: spec.Quiet, verbose: spec.Verbose, patience: spec.Wait},
-	}
-}
-
-func (a *app) sessionWithFallback(store state.Store, spec guard.Spec) guard.Session {
-	session := a.session(store, spec)
-	switch {
-	case a.onStoreError == "run":
-		session.Fallback, session.FallbackNote = state.Nowhere{}, "running unguarded (--on-store-error run)"
-	case a.onStoreError == "local" && a.usesRedis():
-		if files, err := a.openFiles(); err == nil {
-			session.Fallback, session.FallbackNote = files, "judging by the local files (--on-store-error local)"
-		}
-	}
-	return session
-}
-
-// conclude says what there is to say about a run, and how guard is to end.
-func conclude(spec guard.Spec, outcome guard.Outcome, err error) error {
+func (a *app) run(command *cobra.Command, args []string) error {
+	spec, err := a.spec(command, args)
 	if err != nil {
 		return err
 	}
-	report(spec, outcome)
-	return exit{outcome.Status, outcome.Signal}
-}
-
-func report(spec guard.Spec, outcome guard.Outcome) {
-	switch {
-	case outcome.Cause != nil:
-		say(outcome.Cause.Error())
-	case outcome.Kind == rules.TimedOut:
-		say(fmt.Sprintf("key %q timed out after %s", outcome.Key, timespec.FormatDuration(spec.Timeout)))
-	case outcome.Kind == rules.Rejected:
-		if !spec.Quiet {
-			say(refusalLine(outcome.Refusal, spec.Wait))
-		}
-		if spec.RejectOutput != "" {
-			_, _ = fmt.Fprintln(proc.Stdout, strings.TrimSuffix(string(spec.RejectOutput), "\n"))
-		}
-	}
-}
-
-func (a *app) dryRun(spec guard.Spec) error {
-	keys, err := a.openKeys()
-	if err != nil {
-		return err
-	}
-	program, err := spec.Resolve()
-	if err != nil {
-		return err
-	}
-	verdict, err := keys.Preview(spec, os.Environ())
-	if err != nil {
-		return err
-	}
-	if !verdict.Allowed() {
+	open := queue.Open
+	if a.settings.DryRun {
 		spec.Wait = 0
-		return conclude(spec, guard.Outcome{Kind: rules.Rejected, Status: spec.RejectExit, Refusal: verdict}, nil)
+	} else if a.settings.Defer {
+		open = queue.OpenSigned
 	}
-	if !spec.Quiet {
-		say(fmt.Sprintf("key %q is allowed, and would run %s", spec.Key, program.Path))
-	}
-	return nil
-}
-
-func (a *app) runOrDefer(spec guard.Spec) error {
-	jobs, err := a.openSignedQueue()
+	jobs, err := open(a.settings.Backend(), report.Warn)
 	if err != nil {
 		return err
 	}
-	// A command that is not found is the run's to report.
-	_, _ = spec.Resolve()
-	session := a.sessionWithFallback(jobs.Store, spec)
-	session.WillDefer = true
-	session.Admitted = func(store state.Store, calledAt time.Time) error {
-		if err := (queue.Queue{Store: store, Warn: warn}).DropDeferred(spec.Key, calledAt); err != nil {
-			warn(fmt.Errorf("an earlier deferred run may still follow this one: %w", err))
-		}
-		return nil
+	surroundings := guard.Surroundings{
+		Store: jobs.Store, Progress: report.NewProgress(spec, nil), Signals: a.listen(), Environ: os.Environ(), Exempt: queue.IsServing,
 	}
-	outcome, err := guard.Run(spec, session)
-	if err != nil || outcome.Kind != rules.Rejected {
-		return conclude(spec, outcome, err)
+	surroundings.Fallback, surroundings.FallbackNote = a.settings.Fallback()
+	call := guard.NewCall(spec, surroundings)
+	switch {
+	case a.settings.DryRun:
+		return dryRun(command.Context(), call)
+	case a.settings.Defer:
+		return runOrDefer(command.Context(), jobs, call)
 	}
-	if outcome.FellBack {
-		files, err := a.openFiles()
-		if err != nil {
-			return err
-		}
-		jobs = queue.Queue{Store: files, Warn: warn}
+	return exitAs(guard.Run(command.Context(), call))
+}
+
+func dryRun(ctx context.Context, call *guard.Call) error {
+	program, outcome := call.Preview(ctx)
+	if program == "" {
+		call.Progress.Ended(call.Spec.Key, outcome)
+	} else if !call.Spec.Quiet {
+		report.Say(fmt.Sprintf("key %q is allowed, and would run %s", call.Spec.Key, program))
 	}
-	spec.Wait, spec.Jitter = 0, 0
-	order := queue.Order{Spec: spec, Deferred: true, CreatedAt: outcome.CalledAt, DueAt: outcome.Refusal.NotBefore}
-	job, err := a.submit(jobs, submission{order: order, workers: queue.DefaultPoolSize})
-	if err != nil || spec.Quiet {
+	return exitAs(outcome)
+}
+
+func runOrDefer(ctx context.Context, jobs queue.Queue, call *guard.Call) error {
+	outcome, job, err := jobs.RunOrDefer(ctx, call)
+	switch {
+	case err != nil:
 		return err
+	case job == nil:
+		return exitAs(outcome)
+	case !call.Spec.Quiet:
+		report.Deferred(job, outcome.Refusal)
 	}
-	line := fmt.Sprintf("key %q deferred as job %s: %s", spec.Key, job.Order.ID, explain(outcome.Refusal))
-	if job.Order.Origin == nil {
-		line += "; it will run in a worker's directory and environment, not these"
-	}
-	say(line)
 	return nil
 }

@@ -1,12 +1,12 @@
 package guard
 
 import (
-	"cmp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"guard/internal/keys"
 	"guard/internal/rules"
 )
 
@@ -44,41 +44,38 @@ func wholeSeconds(span time.Duration) string {
 	return strconv.FormatInt(int64((max(span, 0)+time.Second-1)/time.Second), 10)
 }
 
-func (r *run) commandEnv(attempt int) []string {
-	env := append(Without(r.Environ),
-		"GUARD_KEY="+r.spec.Key,
-		"GUARD_ATTEMPT="+strconv.Itoa(attempt),
-		runsVariable+"="+strings.Join(append(enclosingRuns(r.Environ), r.holder.ID), " "))
-	if r.Job.ID != "" {
-		env = append(env, "GUARD_JOB_ID="+r.Job.ID)
-	}
-	if r.verdict.Record == nil || len(r.spec.Policy.Limits) == 0 {
-		return env
-	}
-	tightest := slices.MinFunc(r.verdict.Record.Allowances(r.spec.Policy, r.verdict.Now), func(a, b rules.Allowance) int {
-		return cmp.Or(cmp.Compare(a.Remaining, b.Remaining), b.ResetAt.Compare(a.ResetAt))
+// commandEnv is the environment of an attempt, which that verdict allowed.
+func (c *Call) commandEnv(attempt int, verdict keys.Verdict) []string {
+	env := slices.Concat(Without(c.Environ), c.Told, []string{
+		"GUARD_KEY=" + c.Spec.Key,
+		"GUARD_ATTEMPT=" + strconv.Itoa(attempt),
+		runsVariable + "=" + strings.Join(append(enclosingRuns(c.Environ), c.Request.Holder.ID), " "),
 	})
-	return append(env,
-		"GUARD_LIMIT="+strconv.Itoa(tightest.Count),
-		"GUARD_REMAINING="+strconv.Itoa(tightest.Remaining),
-		"GUARD_RESET="+wholeSeconds(min(tightest.ResetAt.Sub(r.verdict.Now), tightest.Per)))
+	if limit, found := verdict.Tightest(rules.Limit); found {
+		env = append(env,
+			"GUARD_LIMIT="+strconv.Itoa(limit.Size),
+			"GUARD_REMAINING="+strconv.Itoa(limit.Remaining),
+			"GUARD_RESET="+wholeSeconds(min(limit.ResetAt.Sub(verdict.Now), limit.Quota.Per)))
+	}
+	return env
 }
 
-func (r *run) hookEnv(outcome Outcome) []string {
-	command := r.spec.CommandLine()
-	env := append(r.commandEnv(r.attempt),
+func (c *Call) hookEnv(outcome Outcome, verdict keys.Verdict, failures int) []string {
+	command := c.Spec.CommandLine()
+	env := append(c.commandEnv(outcome.Attempts, verdict),
 		"GUARD_COMMAND="+command[:min(len(command), maxCommandVariable)],
 		"GUARD_OUTCOME="+string(outcome.Kind),
 		"GUARD_EXIT_CODE="+strconv.Itoa(outcome.Status),
-		"GUARD_DURATION="+strconv.FormatFloat(r.duration.Seconds(), 'f', 3, 64),
-		"GUARD_FAILURES="+strconv.Itoa(r.failures))
+		"GUARD_DURATION="+strconv.FormatFloat(outcome.Duration.Seconds(), 'f', 3, 64),
+		"GUARD_FAILURES="+strconv.Itoa(failures))
 	if outcome.Kind == rules.Rejected {
-		env = append(env, "GUARD_REASON="+string(outcome.Refusal.Reason))
-		if wait, known := outcome.Refusal.RetryAfter(); known {
-			env = append(env, "GUARD_RETRY_AFTER="+wholeSeconds(wait))
-		}
-	} else if r.output != nil {
-		env = append(env, "GUARD_OUTPUT_FILE="+r.output.file.Name())
+		env = append(env, "GUARD_REASON="+string(verdict.Reason))
+	}
+	if wait, known := verdict.RetryAfter(verdict.Now); known {
+		env = append(env, "GUARD_RETRY_AFTER="+wholeSeconds(wait))
+	}
+	if c.held != nil {
+		env = append(env, "GUARD_OUTPUT_FILE="+c.held.File.Name())
 	}
 	return env
 }

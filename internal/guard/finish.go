@@ -1,123 +1,92 @@
 package guard
 
 import (
+	"cmp"
+	"context"
 	"errors"
-	"fmt"
+	"io"
+	"syscall"
+	"time"
 
+	"guard/internal/keys"
 	"guard/internal/proc"
 	"guard/internal/rules"
 )
 
-// finish records the result, shows held output, runs the hook and frees the slot.
+// Finish is the last step, for a call with a slot or without one.
 // The result goes first, so that a crash during the hook cannot turn a success into a failure.
-func (r *run) finish(outcome Outcome, refund bool) {
-	_, hook := r.hook(outcome.Kind)
-	lingers := hook != ""
-	r.record(func(l *ledger) {
-		if refund {
-			l.Refund(r.verdict.Now, l.now)
+func (c *Call) Finish(slot *keys.Slot, outcome Outcome) Outcome {
+	defer c.held.Close()
+	if outcome.Kind == "" {
+		if slot != nil {
+			c.withGrace(slot.Release)
 		}
-		r.noteResult(l, outcome, "")
-		if holder := l.Holder(r.holder.ID); holder != nil && lingers {
-			holder.Ended = true
-		} else {
-			r.release(l)
-		}
-	})
-	if outcome.Kind != rules.Succeeded {
-		r.showOutput()
-	}
-	if lingers {
-		r.runHook(outcome)
-		r.record(r.release)
-	}
-	r.keys.sweep()
-}
-
-// release lets go of the lock file first, or the next in line would find it still held.
-func (r *run) release(l *ledger) {
-	r.gate.lock.release()
-	l.release(r.holder.ID)
-}
-
-// record makes a change after the fact. Its failure is a warning: the command has run.
-func (r *run) record(edit func(*ledger)) {
-	_, err := r.keys.update(r.spec.Key, func(l *ledger) error {
-		if !l.stored() || l.damage != nil {
-			l.Adopt(r.spec.Policy)
-		}
-		edit(l)
-		return nil
-	})
-	if err != nil {
-		r.Observer.Warn(fmt.Errorf("the end of this run was not recorded: %w", err))
-	}
-}
-
-func (r *run) noteResult(l *ledger, outcome Outcome, reason string) {
-	result := rules.Result{Outcome: outcome.Kind, ExitCode: &outcome.Status, StartedAt: r.startedAt, FinishedAt: l.now}
-	if result.StartedAt.IsZero() || result.StartedAt.After(l.now) {
-		result.StartedAt = l.now
-	}
-	switch {
-	case outcome.Cause != nil:
-		reason = ReasonNotStarted
-	case outcome.Cancelled:
-		reason = ReasonCancelled
-	}
-	l.end(result, Entry{Reason: reason, Attempts: r.attempt, Host: r.holder.Host, Job: r.Job.ID})
-	r.failures = l.Failures
-}
-
-// withdraw gives back a slot and a charge that were never used.
-func (r *run) withdraw() {
-	r.record(func(l *ledger) {
-		l.Refund(r.verdict.Now, l.now)
-		r.release(l)
-	})
-}
-
-func notStarted(cause error) Outcome {
-	outcome := Outcome{Kind: rules.Errored, Status: StatusFault, Cause: cause}
-	if failure, ok := errors.AsType[*proc.StartError](cause); ok {
-		outcome.Status = failure.Status
-	}
-	return outcome
-}
-
-// failUnadmitted ends a call whose command cannot be found, or given what it needs. It takes no slot, but the history should say why nothing ran.
-func (r *run) failUnadmitted(cause error) Outcome {
-	outcome := notStarted(cause)
-	r.record(func(l *ledger) { r.noteResult(l, outcome, "") })
-	r.runHook(outcome)
-	return outcome
-}
-
-// endUnstarted ends a run whose latest attempt was charged but did not start.
-func (r *run) endUnstarted(last Outcome, cause error) Outcome {
-	outcome, wasInterrupted := givenUp(cause)
-	switch {
-	case r.attempt > 0:
-		outcome = r.abandonRetries(last, cause)
-	case wasInterrupted:
-		r.withdraw()
 		return outcome
-	default:
-		outcome = notStarted(cause)
 	}
-	r.finish(outcome, true)
+	hook := c.hookFor(outcome.Kind)
+	hookHoldsSlot := hook.script != "" && slot != nil && outcome.Reason != keys.ReasonLost
+	var failures int
+	interrupt := c.withGrace(func(ctx context.Context) {
+		failures = c.record(ctx, slot, outcome, hookHoldsSlot)
+		if c.held != nil && outcome.Kind != rules.Succeeded {
+			c.showHeld(ctx)
+		}
+	})
+	if hook.script != "" {
+		interrupt = cmp.Or(c.runHook(hook, slot, outcome, failures), interrupt)
+	}
+	if hookHoldsSlot {
+		interrupt = cmp.Or(interrupt, c.withGrace(slot.Release))
+	}
+	outcome.Signal = cmp.Or(interrupt, outcome.Signal)
+	c.Progress.Ended(c.Spec.Key, outcome)
 	return outcome
 }
 
-// endLost ends a run whose lease is gone. If another caller has already buried it, that record stands.
-func (r *run) endLost() (Outcome, error) {
-	r.record(func(l *ledger) {
-		if l.Holder(r.holder.ID) != nil {
-			r.noteResult(l, Outcome{Kind: rules.Failed, Status: StatusFault}, ReasonLost)
-			r.release(l)
+// record returns the key's failures in a row.
+func (c *Call) record(ctx context.Context, slot *keys.Slot, outcome Outcome, keepSlot bool) (failures int) {
+	switch {
+	case keepSlot:
+		return slot.Record(ctx, outcome.result())
+	case slot != nil:
+		return slot.Finish(ctx, outcome.result())
+	case outcome.Reason == keys.ReasonNotStarted:
+		return c.keys().RecordFailedStart(ctx, c.Request, outcome.result())
+	case outcome.Kind == rules.Rejected:
+		// Acquire has recorded it.
+		return outcome.Refusal.Record.Failures
+	}
+	// The store has failed.
+	return 0
+}
+
+// showHeld gives up when ctx ends, since there may be a gigabyte, or a reader that has stalled.
+func (c *Call) showHeld(ctx context.Context) {
+	shown := make(chan error, 1)
+	go func() { shown <- c.held.Show(cmp.Or(c.Output, io.Writer(proc.Stdout))) }()
+	select {
+	case err := <-shown:
+		if err != nil {
+			c.Progress.Warn(err)
 		}
+	case <-ctx.Done():
+	}
+}
+
+// interruptGrace is how long guard goes on with a run's last duties after it was told to end.
+const interruptGrace = 750 * time.Millisecond
+
+// withGrace does work that an interrupt ends only after interruptGrace. It returns the signal if that happened.
+func (c *Call) withGrace(work func(context.Context)) syscall.Signal {
+	listening, stopListening := c.Signals.UntilInterrupt(context.Background())
+	defer stopListening()
+	ctx, giveUp := context.WithCancelCause(context.Background())
+	defer giveUp(nil)
+	stopGrace := context.AfterFunc(listening, func() {
+		time.AfterFunc(interruptGrace, func() { giveUp(context.Cause(listening)) })
 	})
-	r.showOutput()
-	r.lost = nil
-	return Outcome{}, fmt.Errorf("key %q: %w", r.spec.Key, ErrLeaseLost)
+	defer stopGrace()
+	work(ctx)
+	interrupted, _ := errors.AsType[proc.Interrupted](context.Cause(ctx))
+	return interrupted.Signal
 }

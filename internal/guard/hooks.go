@@ -1,40 +1,54 @@
 package guard
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
+	"syscall"
 
+	"guard/internal/keys"
 	"guard/internal/proc"
 	"guard/internal/rules"
 	"guard/internal/text"
 	"guard/internal/timespec"
 )
 
-func (r *run) hook(kind rules.Outcome) (flag string, script text.Raw) {
+// hook is a command string, with the flag that gave it.
+type hook struct {
+	flag   string
+	script text.Raw
+}
+
+func (c *Call) hookFor(kind rules.Outcome) hook {
 	switch kind {
 	case rules.Succeeded:
-		return "--on-success", r.spec.OnSuccess
+		return hook{"--on-success", c.Spec.OnSuccess}
 	case rules.Rejected:
-		return "--on-rejected", r.spec.OnRejected
-	default:
-		return "--on-failure", r.spec.OnFailure
+		return hook{"--on-rejected", c.Spec.OnRejected}
 	}
+	return hook{"--on-failure", c.Spec.OnFailure}
 }
 
-// runHook runs the outcome's hook, if it has one. Whatever goes wrong is only a warning.
-func (r *run) runHook(outcome Outcome) {
-	flag, script := r.hook(outcome.Kind)
-	if script == "" {
-		return
+// runHook only warns of what goes wrong. It returns the signal, if one that was sent to guard ended the hook.
+func (c *Call) runHook(h hook, slot *keys.Slot, outcome Outcome, failures int) syscall.Signal {
+	c.Progress.Step("running the " + h.flag + " hook")
+	verdict, limits := outcome.Refusal, proc.Limits{Timeout: c.Spec.HookTimeout, KillAfter: c.Spec.KillAfter}
+	if slot != nil {
+		verdict = slot.Verdict
 	}
-	r.Observer.Step("running the " + flag + " hook")
-	if err := r.runScript(string(script), r.hookEnv(outcome)); err != nil {
-		r.Observer.Warn(fmt.Errorf("the %s hook failed: %w", flag, err))
+	if slot != nil && outcome.Reason != keys.ReasonLost {
+		limits.Lost = slot.KillBy()
 	}
+	err := c.runScript(string(h.script), c.hookEnv(outcome, verdict, failures), limits)
+	if err != nil {
+		c.Progress.Warn(fmt.Errorf("the %s hook failed: %w", h.flag, err))
+	}
+	interrupted, _ := errors.AsType[proc.Interrupted](err)
+	return interrupted.Signal
 }
 
-func (r *run) runScript(script string, env []string) error {
+func (c *Call) runScript(script string, env []string, limits proc.Limits) error {
 	program, err := proc.Find(proc.Split(script))
 	if err != nil {
 		return err
@@ -44,21 +58,20 @@ func (r *run) runScript(script string, env []string) error {
 		return err
 	}
 	defer empty.Close()
-	// The signal that ended the command was not meant for its hook.
-	r.Signals.Pending()
+	// A signal that is still pending was meant for the command, and must not end its hook.
+	c.Signals.Pending()
 	child, err := proc.Start(program, proc.Setup{
-		Env: env, Streams: [3]*os.File{empty, os.Stderr, nil}, Collect: r.Job.Log, Stoppable: true, Signals: r.Signals,
+		Env: env, Streams: [3]*os.File{empty, os.Stderr, nil}, Relays: relayTo(c.Output), Stoppable: true, Signals: c.Signals, Exempt: c.Exempt,
 	})
 	if err != nil {
 		return err
 	}
-	switch exit := child.Wait(proc.Limits{Timeout: r.spec.HookTimeout, KillAfter: r.spec.KillAfter, Lost: r.lost}); {
+	switch exit := child.Wait(context.Background(), limits); {
 	case exit.TimedOut:
-		return fmt.Errorf("it timed out after %s (--hook-timeout)", timespec.FormatDuration(r.spec.HookTimeout))
+		return fmt.Errorf("it timed out after %s (--hook-timeout)", timespec.FormatDuration(limits.Timeout))
 	case exit.Lost:
 		return errors.New("it was stopped, as the lease could not be renewed")
 	case exit.Status != 0 && exit.Interrupt != 0:
-		r.interrupt = exit.Interrupt
 		return proc.Interrupted{Signal: exit.Interrupt}
 	case exit.Status != 0:
 		return fmt.Errorf("exit status %d", exit.Status)

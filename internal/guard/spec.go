@@ -1,5 +1,3 @@
-// Package guard carries out one run: admit, execute, record, hooks. It also answers
-// questions about keys, and changes them, through the same records and rules.
 package guard
 
 import (
@@ -9,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"guard/internal/keys"
 	"guard/internal/proc"
 	"guard/internal/rules"
 	"guard/internal/state"
@@ -46,6 +45,11 @@ type Spec struct {
 	RejectOutput text.Raw `json:"reject_output,omitempty"`
 	Quiet        bool     `json:"quiet,omitempty"`
 	Verbose      bool     `json:"verbose,omitempty"`
+}
+
+// Request is what the call asks of its key, but for who is asking.
+func (s Spec) Request() keys.Request {
+	return keys.Request{Key: s.Key, Policy: s.Policy, LockFile: string(s.LockFile), MaxWait: s.Wait}
 }
 
 // Argv is the command as it will be started.

@@ -1,6 +1,7 @@
 package keys
 
 import (
+	"context"
 	"fmt"
 	"time"
 
@@ -9,8 +10,8 @@ import (
 )
 
 // Pause refuses new runs of a key, until it is resumed if span is zero. It reports whether the key is new.
-func (k Keys) Pause(key string, span time.Duration) (isNew bool, err error) {
-	err = k.amend(key, func(tx *transaction) error {
+func (k Keys) Pause(ctx context.Context, key string, span time.Duration) (isNew bool, err error) {
+	err = k.amend(ctx, key, func(tx *transaction) error {
 		isNew, tx.Pause, tx.UsedAt = !tx.stored(), &rules.Pause{Since: tx.now, For: span}, tx.now
 		return nil
 	})
@@ -18,8 +19,8 @@ func (k Keys) Pause(key string, span time.Duration) (isNew bool, err error) {
 }
 
 // Resume ends a pause, and reports whether there was one.
-func (k Keys) Resume(key string) (wasPaused bool, err error) {
-	err = k.amend(key, func(tx *transaction) error {
+func (k Keys) Resume(ctx context.Context, key string) (wasPaused bool, err error) {
+	err = k.amend(ctx, key, func(tx *transaction) error {
 		wasPaused, tx.Pause, tx.UsedAt = tx.Pause != nil, nil, tx.now
 		return tx.mustExist()
 	})
@@ -27,8 +28,8 @@ func (k Keys) Resume(key string) (wasPaused bool, err error) {
 }
 
 // Reset clears a key's cooldown, period and quotas. A live run keeps its slot.
-func (k Keys) Reset(key string) error {
-	return k.amend(key, func(tx *transaction) error {
+func (k Keys) Reset(ctx context.Context, key string) error {
+	return k.amend(ctx, key, func(tx *transaction) error {
 		tx.Reset()
 		return tx.mustExist()
 	})
@@ -42,38 +43,28 @@ func (tx *transaction) mustExist() error {
 }
 
 // amend changes a key from outside, and wakes the first waiter, who may be asleep until a time that no longer holds.
-func (k Keys) amend(key string, edit func(*transaction) error) error {
-	var first string
-	_, err := k.update(key, func(tx *transaction) error {
-		first = ""
-		for _, id := range tx.Waiters {
-			if tx.snapshot.Present(state.Run{ID: id}) {
-				first = id
-				break
-			}
-		}
+func (k Keys) amend(ctx context.Context, key string, edit func(*transaction) error) error {
+	var line []string
+	_, err := k.update(ctx, key, func(tx *transaction) error {
+		tx.dropDeadWaiters()
+		line = tx.Waiters
 		return edit(tx)
 	})
-	if err != nil || first == "" {
+	if err != nil || len(line) == 0 {
 		return err
 	}
-	return k.Store.Ring(keyRef(key), first)
+	return k.Store.Wake(ctx, keyRef(key), line[0])
 }
 
 // Prune drops the keys that no rule needs and nobody has used for this long, and counts them.
-func (k Keys) Prune(idle time.Duration) (dropped int, err error) {
-	// An edit may be repeated, but only straight after itself.
-	var lastDropped string
-	err = k.Store.UpdateAll(state.Keys, func(snapshot state.Snapshot) (state.Change, error) {
-		if snapshot.Place == lastDropped {
-			dropped, lastDropped = dropped-1, ""
-		}
+func (k Keys) Prune(ctx context.Context, idle time.Duration) (dropped int, err error) {
+	return k.Store.UpdateAll(ctx, state.Keys, func(snapshot state.Snapshot) (state.Change, error) {
 		tx, err := begin(snapshot, "")
 		if err != nil {
 			k.Warn(err)
 			return state.Change{}, nil
 		}
-		tx.ahead("")
+		tx.dropDeadWaiters()
 		until, bounded := tx.NeededUntil()
 		isIdle := bounded && !until.After(tx.now) && tx.now.Sub(tx.UsedAt) >= idle
 		if tx.Occupied() || !isIdle && tx.damage == nil {
@@ -82,20 +73,19 @@ func (k Keys) Prune(idle time.Duration) (dropped int, err error) {
 		if tx.damage != nil {
 			k.Warn(fmt.Errorf("%w; it was set aside", tx.damage))
 		}
-		dropped, lastDropped, tx.change.Delete = dropped+1, snapshot.Place, true
+		tx.change.Delete = true
 		return tx.commit()
 	})
-	return dropped, err
 }
 
 // sweep drops a few keys that have expired. A fault in someone else's key is not this call's concern.
-func (k Keys) sweep() {
-	_ = k.Store.Sweep(state.Keys, func(snapshot state.Snapshot) (state.Change, error) {
+func (k Keys) sweep(ctx context.Context) {
+	_ = k.Store.Sweep(ctx, state.Keys, func(snapshot state.Snapshot) (state.Change, error) {
 		tx, err := begin(snapshot, "")
 		if err != nil || tx.damage != nil {
 			return state.Change{}, err
 		}
-		tx.ahead("")
+		tx.dropDeadWaiters()
 		return tx.commit()
 	})
 }

@@ -1,6 +1,7 @@
 package keys
 
 import (
+	"context"
 	"encoding/json"
 	"slices"
 	"strconv"
@@ -16,11 +17,21 @@ const (
 	ReasonUnseen = "interrupted"
 	// ReasonLost is a run that was stopped because its lease could not be kept.
 	ReasonLost = "lease"
-	// ReasonCancelled is a job that was stopped by cancel.
+	// ReasonCancelled was stopped by guard cancel.
 	ReasonCancelled = "cancelled"
 	// ReasonNotStarted is a command that was not found, or not executable.
 	ReasonNotStarted = "start"
 )
+
+// Result is how a run ended.
+type Result struct {
+	Outcome rules.Outcome
+	// Reason is set if it did not end by itself.
+	Reason string
+	// ExitCode is nil when nobody saw the end.
+	ExitCode *int
+	Attempts int
+}
 
 // Entry is a run, or a row of like refusals.
 type Entry struct {
@@ -47,11 +58,17 @@ func (tx *transaction) log(log state.Log, row string, entry Entry) {
 	}
 }
 
-// end records a run's result, and adds it to the history with the entry's details.
-func (tx *transaction) end(result rules.Result, entry Entry) {
-	tx.End(result)
-	entry.At, entry.FinishedAt, entry.Outcome, entry.ExitCode = result.StartedAt, result.FinishedAt, result.Outcome, result.ExitCode
-	tx.log(state.RunLog, "", entry)
+// end records a run's result, and adds it to the history.
+func (tx *transaction) end(holder rules.Holder, result Result) {
+	startedAt := holder.StartedAt
+	if startedAt.IsZero() || startedAt.After(tx.now) {
+		startedAt = tx.now
+	}
+	tx.End(rules.Result{Outcome: result.Outcome, ExitCode: result.ExitCode, StartedAt: startedAt, FinishedAt: tx.now})
+	tx.log(state.RunLog, "", Entry{
+		At: startedAt, FinishedAt: tx.now, Outcome: result.Outcome, Reason: result.Reason, ExitCode: result.ExitCode,
+		Attempts: result.Attempts, Host: holder.Host, Job: holder.Job,
+	})
 }
 
 // refuse adds a refusal to the history. Those with one reason and no run between them form a row.
@@ -64,8 +81,8 @@ func (tx *transaction) refuse(v Verdict) {
 }
 
 // History lists a key's ended runs and its refusals, oldest first.
-func (k Keys) History(key string) ([]Entry, error) {
-	tx, err := k.read(key)
+func (k Keys) History(ctx context.Context, key string) ([]Entry, error) {
+	tx, err := k.read(ctx, key)
 	if err == nil {
 		err = tx.mustExist()
 	}
@@ -75,7 +92,7 @@ func (k Keys) History(key string) ([]Entry, error) {
 	// Runs that have died unseen are not in the log until the key's next call.
 	events := tx.change.Events
 	for _, log := range []state.Log{state.RunLog, state.RefusalLog} {
-		logged, err := k.Store.Events(keyRef(key), log)
+		logged, err := k.Store.Events(ctx, keyRef(key), log)
 		if err != nil {
 			return nil, err
 		}

@@ -4,13 +4,10 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 
 	"golang.org/x/sys/unix"
-
-	"guard/internal/proc"
 )
 
 // flockedFiles is the set of device:inode in /proc/locks, read once for a whole listing.
@@ -25,7 +22,6 @@ var flockedFiles = sync.OnceValue(func() map[string]bool {
 	return files
 })
 
-// isFlocked looks without touching: trying the lock could refuse someone else's flock -n.
 func isFlocked(path string) bool {
 	var stat unix.Stat_t
 	return unix.Stat(path, &stat) == nil &&
@@ -35,9 +31,10 @@ func isFlocked(path string) bool {
 // inheritsFlock reports whether the lock on a file is held through a descriptor that this process was given.
 func inheritsFlock(path string) bool {
 	file, err := os.Stat(path)
-	return err == nil && slices.ContainsFunc(proc.InheritedDescriptors(), func(fd int) bool {
-		open, err := os.Stat("/proc/self/fd/" + strconv.Itoa(fd))
-		info, _ := os.ReadFile("/proc/self/fdinfo/" + strconv.Itoa(fd))
+	descriptors, _ := os.ReadDir("/proc/self/fd")
+	return err == nil && slices.ContainsFunc(descriptors, func(fd os.DirEntry) bool {
+		open, err := os.Stat("/proc/self/fd/" + fd.Name())
+		info, _ := os.ReadFile("/proc/self/fdinfo/" + fd.Name())
 		return err == nil && os.SameFile(file, open) && strings.Contains(string(info), " FLOCK ")
 	})
 }

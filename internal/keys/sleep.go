@@ -22,7 +22,7 @@ func Sleep(ctx context.Context, span time.Duration) bool {
 func sleepBy(ctx context.Context, span, slice time.Duration, wallClock func() time.Time) bool {
 	began, wallBegan := time.Now(), wallClock()
 	left := func() time.Duration { return span - max(time.Since(began), wallClock().Sub(wallBegan)) }
-	for {
+	for ctx.Err() == nil {
 		if rest := left(); rest > 0 && rest <= timerGrain {
 			_, _ = unix.Select(0, nil, nil, nil, new(unix.NsecToTimeval(rest.Nanoseconds())))
 		}
@@ -34,8 +34,8 @@ func sleepBy(ctx context.Context, span, slice time.Duration, wallClock func() ti
 		}
 		select {
 		case <-ctx.Done():
-			return false
 		case <-time.After(wait):
 		}
 	}
+	return false
 }

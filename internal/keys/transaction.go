@@ -2,6 +2,7 @@ package keys
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -12,23 +13,11 @@ import (
 	"guard/internal/state"
 )
 
-// ErrNoKey is the answer about a key that has no record.
-var ErrNoKey = errors.New("no such key")
-
 // syncBeyond is how far rules must remember for their record to be worth a sync: less is lost in a reboot anyway.
 const syncBeyond = time.Minute
 
 // occupiedKeep is the least Keep of a record with a holder or a waiter.
 const occupiedKeep = time.Minute
-
-// Keys is a store, seen as keys with rules.
-type Keys struct {
-	Store state.Store
-	// Warn is told of faults that do not stop the work.
-	Warn func(error)
-}
-
-func keyRef(key string) state.Ref { return state.Ref{Kind: state.Keys, Name: key} }
 
 // transaction is a key's record, brought up to date, with the change being made to it.
 type transaction struct {
@@ -40,7 +29,40 @@ type transaction struct {
 	damage error
 }
 
-// begin reads a record. The key is empty when only the record knows it.
+// update edits a key's record atomically. The edit may run more than once.
+func (k Keys) update(ctx context.Context, key string, edit func(*transaction) error) (state.Presence, error) {
+	var damage error
+	presence, err := state.UpdateOne(ctx, k.Store, keyRef(key), func(snapshot state.Snapshot) (state.Change, error) {
+		tx, err := begin(snapshot, key)
+		if err != nil {
+			return state.Change{}, err
+		}
+		damage = tx.damage
+		if err := edit(tx); err != nil {
+			return state.Change{}, err
+		}
+		change, err := tx.commit()
+		if bytes.Equal(change.Data, snapshot.Data) {
+			change.Data = nil
+		}
+		return change, err
+	})
+	if err == nil && damage != nil {
+		k.Warn(fmt.Errorf("%w; it was set aside, and key %q starts afresh", damage, key))
+	}
+	return presence, err
+}
+
+// read gives a key's record as update would see it, and changes nothing.
+func (k Keys) read(ctx context.Context, key string) (*transaction, error) {
+	snapshot, err := k.Store.Read(ctx, keyRef(key))
+	if err != nil {
+		return nil, err
+	}
+	return begin(snapshot, key)
+}
+
+// begin decodes a record. The key is empty when only the record knows it.
 func begin(snapshot state.Snapshot, key string) (*transaction, error) {
 	tx := &transaction{snapshot: snapshot, now: snapshot.Now.UTC()}
 	if tx.stored() || snapshot.Err != nil {
@@ -56,7 +78,7 @@ func begin(snapshot state.Snapshot, key string) (*transaction, error) {
 	if !tx.stored() || tx.damage != nil {
 		tx.startAfresh(key)
 	}
-	tx.Settle(tx.now)
+	tx.Advance(tx.now)
 	tx.buryDead()
 	return tx, nil
 }
@@ -83,34 +105,16 @@ func (tx *transaction) buryDead() {
 			continue
 		}
 		if !holder.Ended {
-			result := rules.Result{Outcome: rules.Failed, StartedAt: holder.StartedAt, FinishedAt: tx.now}
-			tx.end(result, Entry{Reason: ReasonUnseen, Host: holder.Host, Job: holder.Job})
+			tx.end(holder, Result{Outcome: rules.Failed, Reason: ReasonUnseen})
 		}
 		tx.release(holder.ID)
 	}
 }
 
+// release takes a holder or a waiter out of the record, and ends its presence.
 func (tx *transaction) release(id string) {
 	tx.Release(id)
 	tx.change.Leave = append(tx.change.Leave, id)
-}
-
-// ahead finds the nearest live waiter before a ticket, dropping the dead ones between.
-// A ticket that is not in line stands at its end.
-func (tx *transaction) ahead(ticket string) (id string, position int) {
-	position = slices.Index(tx.Waiters, ticket)
-	if position < 0 {
-		position = len(tx.Waiters)
-	}
-	for ; position > 0; position-- {
-		id = tx.Waiters[position-1]
-		if tx.snapshot.Present(state.Run{ID: id}) {
-			return id, position
-		}
-		tx.Waiters = slices.Delete(tx.Waiters, position-1, position)
-		tx.change.Leave = append(tx.change.Leave, id)
-	}
-	return "", 0
 }
 
 // keep is how long the record is still wanted.
@@ -128,46 +132,12 @@ func (tx *transaction) keep() time.Duration {
 
 // commit turns the transaction into a change. A record that nothing wants any more is deleted.
 func (tx *transaction) commit() (_ state.Change, err error) {
-	if tx.change.Keep = tx.keep(); tx.change.Keep <= 0 || tx.change.Delete {
+	tx.change.Keep = tx.keep()
+	if tx.change.Keep <= 0 || tx.change.Delete {
 		tx.change.Delete, tx.change.Events = tx.stored(), nil
 		return tx.change, nil
 	}
 	tx.change.Durable = tx.Pause != nil || tx.Reach(tx.now) > syncBeyond
 	tx.change.Data, err = json.Marshal(&tx.Record)
 	return tx.change, err
-}
-
-// WarmCodec has encoding/json work out a record's fields, which it then remembers.
-func WarmCodec() { _, _ = json.Marshal(&rules.Record{}) }
-
-// update edits a key's record atomically. The edit may run more than once.
-func (k Keys) update(key string, edit func(*transaction) error) (state.Presence, error) {
-	var damage error
-	presence, err := k.Store.Update(keyRef(key), func(snapshot state.Snapshot) (state.Change, error) {
-		tx, err := begin(snapshot, key)
-		if err == nil {
-			damage, err = tx.damage, edit(tx)
-		}
-		if err != nil {
-			return state.Change{}, err
-		}
-		change, err := tx.commit()
-		if bytes.Equal(change.Data, snapshot.Data) {
-			change.Data = nil
-		}
-		return change, err
-	})
-	if err == nil && damage != nil {
-		k.Warn(fmt.Errorf("%w; it was set aside, and key %q starts afresh", damage, key))
-	}
-	return presence, err
-}
-
-// read gives a key's record as update would see it, and changes nothing.
-func (k Keys) read(key string) (*transaction, error) {
-	snapshot, err := k.Store.Read(keyRef(key))
-	if err != nil {
-		return nil, err
-	}
-	return begin(snapshot, key)
 }

@@ -1,4 +1,4 @@
-package guard
+package output
 
 import (
 	"cmp"
@@ -7,22 +7,20 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"time"
 
 	"golang.org/x/sys/unix"
 
-	"guard/internal/proc"
 	"guard/internal/state"
 )
 
-// heldOutput is the file of --output-on-failure. A nil *heldOutput holds nothing.
-type heldOutput struct {
-	file  *os.File
+// Held is the file of --output-on-failure. A nil *Held holds nothing.
+type Held struct {
+	File  *os.File
 	named bool
 }
 
-// holdOutput makes the file. Unless a hook needs its name it has none, so that a crash leaves nothing behind.
-func holdOutput(named bool) (*heldOutput, error) {
+// Hold makes the file. Unless a hook needs its name it has none, so that a crash leaves nothing behind.
+func Hold(named bool) (*Held, error) {
 	// /tmp is often memory.
 	onDisk := "/var/tmp"
 	if unix.Access(onDisk, unix.W_OK) != nil {
@@ -36,14 +34,14 @@ func holdOutput(named bool) (*heldOutput, error) {
 	if !named {
 		_ = os.Remove(path)
 	}
-	return &heldOutput{file, named}, nil
+	return &Held{file, named}, nil
 }
 
-// show copies to stdout what has been written so far.
-func (o *heldOutput) show() error {
-	info, err := o.file.Stat()
+// Show copies what has been written so far. A reader that has left is no fault.
+func (h *Held) Show(to io.Writer) error {
+	info, err := h.File.Stat()
 	if err == nil {
-		_, err = io.Copy(proc.Stdout, io.NewSectionReader(o.file, 0, info.Size()))
+		_, err = io.Copy(to, io.NewSectionReader(h.File, 0, info.Size()))
 	}
 	if err != nil && !errors.Is(err, unix.EPIPE) {
 		return fmt.Errorf("cannot show the command's output: %w", err)
@@ -51,40 +49,13 @@ func (o *heldOutput) show() error {
 	return nil
 }
 
-func (o *heldOutput) close() {
-	if o == nil {
+// Close drops the file.
+func (h *Held) Close() {
+	if h == nil {
 		return
 	}
-	_ = o.file.Close()
-	if o.named {
-		_ = os.Remove(o.file.Name())
-	}
-}
-
-// showGrace lets ordinary output be shown whole, although the signal that ended the command reaches guard late.
-const showGrace = 250 * time.Millisecond
-
-// showOutput gives up on an interrupt, since there may be a gigabyte, or a reader that has stalled.
-func (r *run) showOutput() {
-	if r.output == nil {
-		return
-	}
-	shown := make(chan error, 1)
-	go func() { shown <- r.output.show() }()
-	var abandoned <-chan time.Time
-	for {
-		select {
-		case err := <-shown:
-			if err != nil {
-				r.Observer.Warn(err)
-			}
-			return
-		case received := <-r.Signals.Received():
-			if sig := proc.Fatal(received); proc.IsInterrupt(sig) && abandoned == nil {
-				r.interrupt, abandoned = sig, time.After(showGrace)
-			}
-		case <-abandoned:
-			return
-		}
+	_ = h.File.Close()
+	if h.named {
+		_ = os.Remove(h.File.Name())
 	}
 }

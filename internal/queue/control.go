@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"guard/internal/guard"
+	"guard/internal/keys"
 	"guard/internal/pid"
 	"guard/internal/proc"
 	"guard/internal/state"
@@ -18,85 +18,104 @@ const (
 	latestLook  = 500 * time.Millisecond
 )
 
-const urgeEvery = time.Second
+// strandedAfter is how long a wait for a pending job lasts before it warns that no worker runs.
+const strandedAfter = 2 * time.Second
+
+// remindEvery is how often a runner is told of a cancel, as it may die before it acts.
+const remindEvery = time.Second
 
 // Wait blocks until a job has ended, or ctx has. It waits out an outage of the store, as the job does.
-func (q Queue) Wait(ctx context.Context, id string) (*Job, error) {
-	for warned := false; ; {
-		job, snapshot, err := q.inspect(id)
-		if errors.Is(err, state.ErrUnavailable) && ctx.Err() == nil {
-			if !warned {
-				q.Warn(fmt.Errorf("%w; still waiting for job %s", err, id))
+func (q Queue) Wait(ctx context.Context, spec JobSpec) (*Job, error) {
+	warnedOfOutage, checkWorkersAt := false, time.Now().Add(strandedAfter)
+	for ctx.Err() == nil {
+		job, snapshot, err := q.Inspect(ctx, spec.ID)
+		switch {
+		case errors.Is(err, state.ErrUnavailable):
+			if !warnedOfOutage {
+				q.Warn(fmt.Errorf("%w; still waiting for job %s", err, spec.ID))
 			}
-			warned = true
-			guard.Sleep(ctx, latestLook)
-			continue
-		}
-		if err != nil || ctx.Err() != nil {
-			return job, err
-		}
-		if job.State.Ended() {
-			q.recordUnattended(job)
+			warnedOfOutage = true
+			keys.Sleep(ctx, latestLook)
+		case errors.Is(err, ErrNoJob) && spec.Deferred:
+			// A deferred job that is replaced leaves no record.
+			return &Job{Spec: spec, State: Cancelled, Note: "replaced by a later call"}, nil
+		case errors.Is(err, ErrNoJob):
+			return nil, fmt.Errorf("%w: %s was removed during the wait, as by guard prune", err, spec.ID)
+		case err != nil:
+			return nil, err
+		case job.State.Ended():
+			q.recordUnattended(ctx, job)
 			return job, nil
+		case job.State == Running:
+			q.Watch(ctx, job)
+		case !checkWorkersAt.IsZero() && time.Now().After(checkWorkersAt):
+			q.warnIfStranded(ctx, "job "+spec.ID+" is pending")
+			checkWorkersAt = time.Time{}
+		default:
+			keys.Sleep(ctx, min(max(job.Spec.DueAt.Sub(snapshot.Now).Abs(), soonestLook), latestLook))
 		}
-		if job.State == Running {
-			q.Store.Watch(ctx, jobRef(id), job.Run)
-			continue
+	}
+	return nil, context.Cause(ctx)
+}
+
+// Watch blocks until a running job may have ended, or ctx has.
+func (q Queue) Watch(ctx context.Context, job *Job) { q.Store.Watch(ctx, jobRef(job.Spec.ID), job.Run) }
+
+// CancelAll cancels jobs, and yields each as it ended. It withdraws the pending ones first,
+// or stopping a running one would let the next on its key start.
+func (q Queue) CancelAll(ctx context.Context, jobs []*Job) iter.Seq2[*Job, error] {
+	return func(yield func(*Job, error) bool) {
+		for _, pending := range []bool{true, false} {
+			for _, job := range jobs {
+				if (job.State == Pending) == pending && !yield(q.cancel(ctx, job.Spec.ID)) {
+					return
+				}
+			}
 		}
-		distance := job.Spec.DueAt.Sub(snapshot.Now).Abs()
-		guard.Sleep(ctx, min(max(distance, soonestLook), latestLook))
 	}
 }
 
-// Cancel withdraws a pending job, or stops a running one and waits for its end.
-func (q Queue) Cancel(id string) (*Job, error) {
-	job, err := q.update(id, func(job *Job, now time.Time) bool {
+// cancel withdraws a pending job, or stops a running one and waits for its end.
+func (q Queue) cancel(ctx context.Context, id string) (*Job, error) {
+	job, err := q.update(ctx, id, func(job *Job, now time.Time) bool {
 		if job.State.Ended() {
 			return false
 		}
-		if job.Cancelling = true; job.State == Pending {
+		job.Cancelling = true
+		if job.State == Pending {
 			job.end(Cancelled, "", now)
 		}
 		return true
 	})
-	if err != nil {
-		return nil, err
-	}
-	if job.State != Running {
+	if err == nil && job.State != Running {
 		// The job is cancelled whether or not a worker hears of it now.
-		_, _ = q.WakeWorkers()
-		return job, nil
+		_, _ = q.WakeWorkers(ctx)
 	}
-	for !job.State.Ended() {
-		if job, err = q.urge(job); err != nil {
-			return nil, err
+	for err == nil && job.State == Running {
+		if err = q.stop(ctx, job); err == nil {
+			job, err = q.recordEnd(ctx, id)
 		}
 	}
-	// With no runner and no worker, nobody else would record the end and erase the environment.
-	return q.refresh(id)
+	return job, err
 }
 
-// urge tells a job's runner of the cancellation, and waits a while: the runner may die before it acts.
-func (q Queue) urge(job *Job) (*Job, error) {
-	if err := q.Store.Ring(jobRef(job.Spec.ID), job.Run.ID); err != nil {
-		return nil, err
+// stop tells a job's runner of the cancel, or does a dead runner's part, and then waits a while for the end.
+func (q Queue) stop(ctx context.Context, job *Job) error {
+	ref := jobRef(job.Spec.ID)
+	if err := q.Store.Wake(ctx, ref, job.Run.ID); err != nil {
+		return err
 	}
-	q.stopOrphan(job)
-	ctx, stop := context.WithTimeout(context.Background(), urgeEvery)
-	defer stop()
-	return q.Wait(ctx, job.Spec.ID)
-}
-
-// stopOrphan does a dead runner's part of a cancellation.
-func (q Queue) stopOrphan(job *Job) {
-	if job.Run.Guard.Liveness() != pid.Dead {
-		return
+	if job.Run.Guard.Liveness() == pid.Dead {
+		snapshot, err := q.Store.Read(ctx, ref)
+		if err != nil {
+			return err
+		}
+		for _, run := range snapshot.Holders() {
+			proc.StopOrphan(ctx, run.Command, proc.Limits{KillAfter: job.Spec.Call.KillAfter}, IsServing)
+		}
 	}
-	snapshot, err := q.Store.Read(jobRef(job.Spec.ID))
-	if err != nil {
-		return
-	}
-	for _, run := range snapshot.Holders() {
-		proc.StopOrphan(run.Command, job.Spec.Call.KillAfter)
-	}
+	ctx, cancel := context.WithTimeout(ctx, remindEvery)
+	defer cancel()
+	q.Watch(ctx, job)
+	return nil
 }

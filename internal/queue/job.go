@@ -1,16 +1,15 @@
-// Package queue keeps delayed jobs, and runs each at most once through guard's one run path.
 package queue
 
 import (
-	"crypto/hmac"
-	"crypto/sha256"
-	"encoding/hex"
+	"cmp"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
 	"guard/internal/guard"
+	"guard/internal/keys"
 	"guard/internal/state"
 	"guard/internal/text"
 )
@@ -44,7 +43,8 @@ type JobSpec struct {
 	Deferred  bool          `json:"deferred,omitempty"`
 	// Lease, unless zero, takes the place of the worker's.
 	Lease time.Duration `json:"lease_ns,omitempty"`
-	Spec  guard.Spec    `json:"spec"`
+	// Call is what to run, and under which rules.
+	Call guard.Spec `json:"spec"`
 	// Origin is nil for a job that runs in its worker's directory and environment, with Env added.
 	Origin *Origin    `json:"origin,omitempty"`
 	Env    []text.Raw `json:"env,omitempty"`
@@ -56,11 +56,13 @@ type Origin struct {
 	Umask int      `json:"umask"`
 }
 
-// Job is an order, and what has become of it.
+// Job is a JobSpec, and what has become of it.
 type Job struct {
 	Version   int    `json:"version"`
 	State     State  `json:"state"`
-	JobSpec     JobSpec  `json:"order"`
+	// StoredSpec is Spec as it was stored. Those are the bytes that are signed, so they are never encoded anew.
+	StoredSpec json.RawMessage `json:"order"`
+	Spec JobSpec `json:"-"`
 	Signature string `json:"signature,omitempty"`
 
 	Run        state.Run `json:"run,omitzero"`
@@ -73,24 +75,56 @@ type Job struct {
 	Note string `json:"note,omitempty"`
 }
 
-// WarmCodec does for a job, and for its key, what guard.WarmCodec does.
-func WarmCodec() {
-	_, _ = json.Marshal(&Job{})
-	guard.WarmCodec()
-}
-
 // FormatVersion implements state.Document.
 func (j *Job) FormatVersion() int { return j.Version }
 
 // Validate implements state.Document.
 func (j *Job) Validate() error {
-	states := []State{Pending, Running, Succeeded, Failed, Cancelled, Expired, Interrupted}
-	spec := j.Spec.Call
-	if !state.ValidID(j.Spec.ID) || !slices.Contains(states, j.State) || spec.Key == "" || len(spec.Args) == 0 && spec.Script == "" {
-		return errors.New("it lacks an id, a state, a key or a command")
+	if !slices.Contains([]State{Pending, Running, Succeeded, Failed, Cancelled, Expired, Interrupted}, j.State) {
+		return errors.New("it has no state")
 	}
-	return spec.Policy.Validate()
+	return nil
 }
+
+// decodeJob reads a job. The id is empty when only the record knows it.
+func decodeJob(snapshot state.Snapshot, id string) (*Job, error) {
+	if snapshot.Data == nil && snapshot.Err == nil {
+		return nil, ErrNoJob
+	}
+	job := &Job{}
+	if err := state.Decode(snapshot, job); err != nil {
+		return nil, err
+	}
+	if err := cmp.Or(json.Unmarshal(job.StoredSpec, &job.Spec), job.Spec.validate(id)); err != nil {
+		return nil, fmt.Errorf("%s is %w (%w)", snapshot.Place, state.ErrDamaged, err)
+	}
+	return job, nil
+}
+
+func (s *JobSpec) validate(id string) error {
+	switch {
+	case !state.ValidID(s.ID) || s.Call.Key == "" || len(s.Call.Args) == 0 && s.Call.Script == "":
+		return errors.New("it lacks an id, a key or a command")
+	case id != "" && s.ID != id:
+		return errors.New("it names another job")
+	}
+	return s.Call.Policy.Validate()
+}
+
+// WaitLimit is when a job's --wait runs out. Without one, a job waits for as long as it takes.
+func (s *JobSpec) WaitLimit() (limit time.Time, limited bool) {
+	return s.DueAt.Add(s.Call.Wait), s.Call.Wait > 0 && s.Call.Wait != guard.Forever
+}
+
+// Request is what the job asks of its key.
+func (s *JobSpec) Request() keys.Request {
+	request := s.Call.Request()
+	request.Holder.Job = s.ID
+	return request
+}
+
+// Log names the job's log.
+func (j *Job) Log() state.Output { return state.Output{Ref: jobRef(j.Spec.ID)} }
 
 // Status is what waiting for an ended job exits with.
 func (j *Job) Status() int {
@@ -106,11 +140,11 @@ func (j *Job) Status() int {
 // end erases the environment, which may hold secrets and is of no more use.
 func (j *Job) end(final State, note string, now time.Time) {
 	j.State, j.Note, j.FinishedAt = final, note, now.UTC()
-	j.Spec.Env, j.Signature = nil, ""
+	j.Spec.Env, j.StoredSpec, j.Signature = nil, nil, ""
 }
 
-// settle notices what happened while nobody was looking, and reports whether anything had.
-func (j *Job) settle(snapshot state.Snapshot) bool {
+// noticeEnd ends a job that expired or died while nobody was looking, and reports whether it did.
+func (j *Job) noticeEnd(snapshot state.Snapshot) bool {
 	switch {
 	case j.State == Pending && j.Spec.Expire > 0 && snapshot.Now.After(j.Spec.DueAt.Add(j.Spec.Expire)):
 		j.end(Expired, "it could not start in time (--expire)", snapshot.Now)
@@ -133,20 +167,11 @@ func (j *Job) store(now time.Time) (change state.Change, err error) {
 			change.Leave = []string{j.Run.ID}
 		}
 	}
+	if j.StoredSpec == nil {
+		if j.StoredSpec, err = json.Marshal(&j.Spec); err != nil {
+			return change, err
+		}
+	}
 	change.Data, err = json.Marshal(j)
 	return change, err
-}
-
-func sign(order JobSpec, secret string) (string, error) {
-	if secret == "" {
-		return "", nil
-	}
-	mac := hmac.New(sha256.New, []byte(secret))
-	err := json.NewEncoder(mac).Encode(order)
-	return hex.EncodeToString(mac.Sum(nil)), err
-}
-
-func (j *Job) isSignedWith(secret string) bool {
-	want, err := sign(j.Spec, secret)
-	return secret == "" || err == nil && hmac.Equal([]byte(want), []byte(j.Signature))
 }

@@ -1,135 +1,105 @@
+// Package queue keeps delayed jobs, and sees that each starts at most once and that none is lost.
+//
+// The protocol. A job is a record of its own, with an entry in the due index until it ends.
+//
+//	pending ──> running ──> succeeded, failed, cancelled or interrupted
+//	   └──────> cancelled, expired or failed
+//
+// Submit stores the job, then wakes the workers or starts one. A worker (package worker) decides which due
+// job goes next, and starts a process for it (package runner). That runner claims the job by becoming present
+// in its record. A claim writes nothing, so a runner that dies now leaves the job pending. Once it has the
+// key's slot, the runner writes "running", and only then starts the command; it also writes the result.
+// A running job with no presence has therefore died unseen, and whoever notices ends it as interrupted.
 package queue
 
 import (
-	"cmp"
+	"context"
 	"errors"
 	"fmt"
+	"os"
+	"strings"
 	"time"
 
-	"guard/internal/guard"
+	"guard/internal/keys"
 	"guard/internal/state"
+	"guard/internal/state/backend"
 )
-
-// SecretVariable holds the secret with which jobs on a shared store are signed.
-const SecretVariable = "GUARD_QUEUE_SECRET"
-
-// idLength gives a billion ids that are still easy to type.
-const idLength = 6
 
 // ErrNoJob is the answer about an id that has no record.
 var ErrNoJob = errors.New("no such job")
 
-var errIDTaken = errors.New("the id is taken")
-
 // Queue is the jobs of a store.
 type Queue struct {
 	Store state.Store
-	// Secret signs and checks jobs. It is empty on files, where ownership does that.
+	// Backend is how the processes that the queue starts find the same store.
+	Backend backend.Choice
+	// Secret signs and checks jobs on a store that spans hosts.
 	Secret string
 	// Warn is told of faults that do not stop the work.
 	Warn func(error)
 }
 
-func (q Queue) keys() guard.Keys { return guard.Keys{Store: q.Store, Warn: q.Warn} }
+// Open is enough for looking at jobs and cancelling them.
+func Open(choice backend.Choice, warn func(error)) (Queue, error) {
+	store, err := choice.Open()
+	return Queue{Store: store, Backend: choice, Warn: warn}, err
+}
+
+// OpenSigned is for adding and running jobs.
+func OpenSigned(choice backend.Choice, warn func(error)) (Queue, error) {
+	q, err := Open(choice, warn)
+	if err != nil || !q.Store.SpansHosts() {
+		return q, err
+	}
+	if q.Secret = strings.TrimSpace(os.Getenv(SecretVariable)); q.Secret == "" {
+		return q, fmt.Errorf("jobs on Redis are signed, so set %s to the same secret here and for every worker", SecretVariable)
+	}
+	return q, nil
+}
+
+// Keys are those of the same store.
+func (q Queue) Keys() keys.Keys { return keys.Keys{Store: q.Store, Warn: q.Warn} }
 
 func jobRef(id string) state.Ref { return state.Ref{Kind: state.Jobs, Name: id} }
 
-// decodeJob reads a job. The id is empty when only the record knows it.
-func decodeJob(snapshot state.Snapshot, id string) (*Job, error) {
-	if snapshot.Data == nil && snapshot.Err == nil {
-		return nil, ErrNoJob
-	}
-	job := &Job{}
-	if err := state.Decode(snapshot, job); err != nil {
-		return nil, err
-	}
-	if id != "" && job.Spec.ID != id {
-		return nil, fmt.Errorf("%s is %w (it names another job)", snapshot.Place, state.ErrDamaged)
-	}
-	return job, nil
-}
-
-// Add stores an order durably, and gives it its id. An order with no due time is due after delay, by the store's clock.
-func (q Queue) Add(order JobSpec, delay time.Duration) (*Job, error) {
-	for {
-		job := &Job{Version: state.Version, State: Pending, JobSpec: order}
-		job.Spec.ID = state.NewID(idLength)
-		_, err := q.Store.Update(jobRef(job.Spec.ID), func(snapshot state.Snapshot) (_ state.Change, err error) {
-			if snapshot.Data != nil {
-				return state.Change{}, errIDTaken
-			}
-			due := order.DueAt
-			if due.IsZero() {
-				due = snapshot.Now
-			}
-			job.Spec.CreatedAt = cmp.Or(order.CreatedAt, snapshot.Now).UTC()
-			job.Spec.DueAt = due.Add(delay + time.Millisecond - 1).Truncate(time.Millisecond).UTC()
-			if job.Signature, err = sign(job.Spec, q.Secret); err != nil {
-				return state.Change{}, err
-			}
-			change, err := job.store(snapshot.Now)
-			change.Enqueue = job.Spec.DueAt
-			return change, err
-		})
-		if !errors.Is(err, errIDTaken) {
-			return job, err
-		}
-	}
-}
-
 // Get reads a job as it stands, and changes nothing.
-func (q Queue) Get(id string) (*Job, error) {
-	job, _, err := q.inspect(id)
+func (q Queue) Get(ctx context.Context, id string) (*Job, error) {
+	job, _, err := q.Inspect(ctx, id)
 	return job, err
 }
 
-func (q Queue) inspect(id string) (*Job, state.Snapshot, error) {
-	snapshot, err := q.Store.Read(jobRef(id))
-	if err != nil {
-		return nil, snapshot, err
-	}
-	job, err := decodeJob(snapshot, id)
-	if err != nil || !job.settle(snapshot) {
+// Inspect is Get, with the snapshot that tells the store's time and whether a runner has claimed the job.
+func (q Queue) Inspect(ctx context.Context, id string) (*Job, state.Snapshot, error) {
+	job, snapshot, err := q.read(ctx, id)
+	if err != nil || !job.noticeEnd(snapshot) {
 		return job, snapshot, err
 	}
 	// A runner that was just in time may be writing the start of a job that looks expired,
 	// and a job that ended properly since the read looks just like one that died.
 	isStarting := job.State == Expired && len(snapshot.Holders()) > 0
-	if snapshot, err = q.Store.Read(jobRef(id)); err != nil {
-		return nil, snapshot, err
-	}
-	if job, err = decodeJob(snapshot, id); err == nil && !isStarting {
-		job.settle(snapshot)
+	if job, snapshot, err = q.read(ctx, id); err == nil && !isStarting {
+		job.noticeEnd(snapshot)
 	}
 	return job, snapshot, err
 }
 
-// Each reads every job, in no order. One that cannot be read is only a warning.
-func (q Queue) Each(visit func(*Job)) error {
-	return q.Store.Each(state.Jobs, func(snapshot state.Snapshot) error {
-		job, err := decodeJob(snapshot, "")
-		if err == nil && job.settle(snapshot) {
-			if job, err = q.Get(job.Spec.ID); err == nil {
-				q.recordUnattended(job)
-			}
-		}
-		if err == nil {
-			visit(job)
-		} else if !errors.Is(err, ErrNoJob) {
-			q.Warn(err)
-		}
-		return nil
-	})
+func (q Queue) read(ctx context.Context, id string) (*Job, state.Snapshot, error) {
+	snapshot, err := q.Store.Read(ctx, jobRef(id))
+	if err != nil {
+		return nil, snapshot, err
+	}
+	job, err := decodeJob(snapshot, id)
+	return job, snapshot, err
 }
 
-// update settles a job and edits it atomically. The edit reports whether it changed anything.
-func (q Queue) update(id string, edit func(job *Job, now time.Time) bool) (job *Job, err error) {
-	_, err = q.Store.Update(jobRef(id), func(snapshot state.Snapshot) (_ state.Change, err error) {
+// update edits a job atomically, after noticing an end that nobody saw. The edit reports whether it changed anything.
+func (q Queue) update(ctx context.Context, id string, edit func(job *Job, now time.Time) bool) (job *Job, err error) {
+	_, err = state.UpdateOne(ctx, q.Store, jobRef(id), func(snapshot state.Snapshot) (_ state.Change, err error) {
 		if job, err = decodeJob(snapshot, id); err != nil {
 			return state.Change{}, err
 		}
-		settled := job.settle(snapshot)
-		if edited := edit(job, snapshot.Now); !edited && !settled {
+		noticed := job.noticeEnd(snapshot)
+		if edited := edit(job, snapshot.Now); !edited && !noticed {
 			return state.Change{}, nil
 		}
 		return job.store(snapshot.Now)
@@ -137,68 +107,21 @@ func (q Queue) update(id string, edit func(job *Job, now time.Time) bool) (job *
 	return job, err
 }
 
-// refresh records what happened to a job while nobody was looking.
-func (q Queue) refresh(id string) (*Job, error) {
-	return q.update(id, func(*Job, time.Time) bool { return false })
+// recordEnd stores an end that nobody saw, which erases the job's environment.
+func (q Queue) recordEnd(ctx context.Context, id string) (*Job, error) {
+	return q.update(ctx, id, func(*Job, time.Time) bool { return false })
 }
 
-// recordUnattended stores an end that only a reader has noticed, which erases the environment.
-// If a worker runs, that is left to it, so that its log tells of the end.
-func (q Queue) recordUnattended(job *Job) {
-	if job.State != Expired && job.State != Interrupted {
-		return
-	}
-	if workers, err := q.Workers(); err == nil && len(workers) == 0 {
-		_, _ = q.refresh(job.Spec.ID)
+// recordUnattended is recordEnd for a reader. If a worker runs, that is left to it, so that its log tells of the end.
+func (q Queue) recordUnattended(ctx context.Context, job *Job) {
+	if (job.State == Expired || job.State == Interrupted) && q.CheckWorkers(ctx) != nil {
+		_, _ = q.recordEnd(ctx, job.Spec.ID)
 	}
 }
 
-// Sweep drops a few ended jobs that are past their retention. Its faults are not the caller's concern.
-func (q Queue) Sweep() {
-	_ = q.Store.Sweep(state.Jobs, func(snapshot state.Snapshot) (state.Change, error) {
-		job, err := decodeJob(snapshot, "")
-		if err != nil {
-			return state.Change{}, err
-		}
-		change, err := job.store(snapshot.Now)
-		change.Delete = change.Keep <= 0
-		return change, err
-	})
-	// A recentJobs is due for review only when all its jobs are long past.
-	_ = q.Store.Sweep(state.RecentJobs, expireRecent)
-}
-
-// Prune drops the jobs that ended at least this long ago, and counts them.
-func (q Queue) Prune(idle time.Duration) (int, error) {
-	dropped, awaited := map[string]bool{}, map[string]bool{}
-	// Any record tells the store's time.
-	start, err := q.Store.Read(workerListRef())
-	if err != nil {
-		return 0, err
+func ignore(err, harmless error) error {
+	if errors.Is(err, harmless) {
+		return nil
 	}
-	err = q.Store.UpdateAll(state.Jobs, func(snapshot state.Snapshot) (state.Change, error) {
-		job, err := decodeJob(snapshot, "")
-		if err != nil {
-			q.Warn(err)
-			return state.Change{}, nil
-		}
-		job.settle(snapshot)
-		if !job.State.Ended() {
-			awaited[job.Spec.Call.Key] = true
-		}
-		if !job.State.Ended() || snapshot.Now.Sub(job.FinishedAt) < idle {
-			return state.Change{}, nil
-		}
-		dropped[job.Spec.ID] = true
-		change, err := job.store(snapshot.Now)
-		change.Data, change.Delete = nil, true
-		return change, err
-	})
-	if err != nil {
-		return len(dropped), err
-	}
-	return len(dropped), q.Store.UpdateAll(state.RecentJobs, func(snapshot state.Snapshot) (state.Change, error) {
-		list, err := decodeRecent(snapshot)
-		return state.Change{Delete: err == nil && !awaited[list.Key] && list.UpdatedAt.Before(start.Now)}, nil
-	})
+	return err
 }

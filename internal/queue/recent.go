@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"slices"
@@ -25,13 +26,13 @@ type recentJobs struct {
 type recentJob struct {
 	ID       string `json:"id"`
 	Deferred bool   `json:"deferred,omitempty"`
-	// CreatedAt orders deferred calls, which may wait for different times before they are filed.
+	// CreatedAt orders deferred calls, which may wait for different times before they get here.
 	CreatedAt time.Time `json:"created_at,omitzero"`
 }
 
-func (b *recentJobs) FormatVersion() int { return b.Version }
+func (r *recentJobs) FormatVersion() int { return r.Version }
 
-func (b *recentJobs) Validate() error { return nil }
+func (r *recentJobs) Validate() error { return nil }
 
 func recentRef(key string) state.Ref { return state.Ref{Kind: state.RecentJobs, Name: key} }
 
@@ -46,10 +47,11 @@ func decodeRecent(snapshot state.Snapshot) (*recentJobs, error) {
 	return list, nil
 }
 
-func (b *recentJobs) store(now time.Time) (change state.Change, err error) {
-	change.Keep = b.LastDue.Add(Retention).Sub(now)
-	if change.Delete = change.Keep <= 0; !change.Delete {
-		change.Data, err = json.Marshal(b)
+func (r *recentJobs) store(now time.Time) (change state.Change, err error) {
+	change.Keep = r.LastDue.Add(Retention).Sub(now)
+	change.Delete = change.Keep <= 0
+	if !change.Delete {
+		change.Data, err = json.Marshal(r)
 	}
 	return change, err
 }
@@ -62,14 +64,14 @@ func expireRecent(snapshot state.Snapshot) (state.Change, error) {
 	return list.store(snapshot.Now)
 }
 
-// File notes a new job under its key, and withdraws those that it supersedes: all that are pending
+// Supersede notes a new job under its key, and withdraws those that it supersedes: all that are pending
 // if it replaces, and the deferred ones if it is deferred. The new job is already stored, so a crash
 // here can leave two jobs but never none. A deferred job that finds a later call's withdraws itself, and takes that one's id.
-func (q Queue) Supersede(job *Job, replace bool) (replaced []string, err error) {
-	order := &job.Spec
+func (q Queue) Supersede(ctx context.Context, job *Job, replace bool) (replaced []string, err error) {
+	spec := &job.Spec
 	var superseded []recentJob
 	var later string
-	_, err = q.Store.Update(recentRef(order.Call.Key), func(snapshot state.Snapshot) (state.Change, error) {
+	_, err = state.UpdateOne(ctx, q.Store, recentRef(spec.Call.Key), func(snapshot state.Snapshot) (state.Change, error) {
 		list, err := decodeRecent(snapshot)
 		if err != nil {
 			return state.Change{}, err
@@ -77,52 +79,53 @@ func (q Queue) Supersede(job *Job, replace bool) (replaced []string, err error) 
 		superseded, later = nil, ""
 		for _, entry := range list.Jobs {
 			// A stamp in the future says only that the clock was set back.
-			if order.Deferred && entry.Deferred && entry.CreatedAt.After(order.CreatedAt) && !entry.CreatedAt.After(snapshot.Now) {
+			if spec.Deferred && entry.Deferred && entry.CreatedAt.After(spec.CreatedAt) && !entry.CreatedAt.After(snapshot.Now) {
 				later = entry.ID
 				return state.Change{}, nil
 			}
 		}
 		list.Jobs = slices.DeleteFunc(list.Jobs, func(entry recentJob) bool {
-			goes := replace || order.Deferred && entry.Deferred
+			goes := replace || spec.Deferred && entry.Deferred
 			if goes {
 				superseded = append(superseded, entry)
 			}
 			return goes
 		})
-		list.Jobs = append(list.Jobs[max(0, len(list.Jobs)+1-recentLength):], recentJob{order.ID, order.Deferred, order.CreatedAt})
-		list.Key, list.UpdatedAt = order.Call.Key, snapshot.Now.UTC()
-		if order.DueAt.After(list.LastDue) {
-			list.LastDue = order.DueAt
+		list.Jobs = append(list.Jobs[max(0, len(list.Jobs)+1-recentLength):], recentJob{spec.ID, spec.Deferred, spec.CreatedAt})
+		list.Key, list.UpdatedAt = spec.Call.Key, snapshot.Now.UTC()
+		if spec.DueAt.After(list.LastDue) {
+			list.LastDue = spec.DueAt
 		}
 		change, err := list.store(snapshot.Now)
-		change.Durable = replace || order.Deferred
+		change.Durable = replace || spec.Deferred
 		return change, err
 	})
 	if err == nil && later != "" {
-		_, err = q.withdraw(order.ID, "replaced by job "+later, time.Time{})
-		order.ID = later
+		_, err = q.withdraw(ctx, spec.ID, "replaced by job "+later, time.Time{})
+		spec.ID = later
 	}
 	if err != nil || len(superseded) == 0 {
 		return nil, err
 	}
 	// If this call was held up until its job had started, that run is no substitute for a later call's.
 	var startedAt time.Time
-	if current, err := q.Get(order.ID); err == nil {
+	if current, err := q.Get(ctx, spec.ID); err == nil {
 		startedAt = current.StartedAt
 	}
 	for _, entry := range superseded {
-		withdrawn, withdrawErr := q.withdraw(entry.ID, "replaced by job "+order.ID, startedAt)
-		if err = errors.Join(err, withdrawErr); withdrawn {
+		withdrawn, withdrawErr := q.withdraw(ctx, entry.ID, "replaced by job "+spec.ID, startedAt)
+		err = errors.Join(err, withdrawErr)
+		if withdrawn {
 			replaced = append(replaced, entry.ID)
 		}
 	}
 	return replaced, err
 }
 
-// DropDeferred withdraws what a key deferred before the making of a call that was allowed.
+// dropDeferred withdraws what a key deferred before the making of a call that was allowed.
 // The older command would otherwise run after the newer one.
-func (q Queue) DropDeferred(key string, before time.Time) error {
-	snapshot, err := q.Store.Read(recentRef(key))
+func (q Queue) dropDeferred(ctx context.Context, key string, before time.Time) error {
+	snapshot, err := q.Store.Read(ctx, recentRef(key))
 	if err != nil {
 		return err
 	}
@@ -134,19 +137,19 @@ func (q Queue) DropDeferred(key string, before time.Time) error {
 		if !entry.Deferred {
 			continue
 		}
-		if withdrawn, err := q.withdraw(entry.ID, "replaced by a call that was allowed", before); err != nil {
+		if withdrawn, err := q.withdraw(ctx, entry.ID, "replaced by a call that was allowed", before); err != nil {
 			return err
 		} else if withdrawn {
-			_, _ = q.WakeWorkers()
+			_, _ = q.WakeWorkers(ctx)
 		}
 	}
 	return nil
 }
 
-// supersede withdraws a job if it is pending, and older than before where that is given.
+// withdraw cancels a job if it is pending, and older than before where that is given.
 // A deferred job leaves no record, as a flood of calls would leave a flood of them.
-func (q Queue) withdraw(id, note string, before time.Time) (withdrawn bool, err error) {
-	_, err = q.Store.Update(jobRef(id), func(snapshot state.Snapshot) (state.Change, error) {
+func (q Queue) withdraw(ctx context.Context, id, note string, before time.Time) (withdrawn bool, err error) {
+	_, err = state.UpdateOne(ctx, q.Store, jobRef(id), func(snapshot state.Snapshot) (state.Change, error) {
 		job, err := decodeJob(snapshot, id)
 		withdrawn = err == nil && job.State == Pending && (before.IsZero() || job.Spec.CreatedAt.Before(before))
 		if !withdrawn {

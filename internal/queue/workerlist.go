@@ -1,39 +1,43 @@
 package queue
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"slices"
 
 	"guard/internal/state"
 )
 
-// workerList lists the workers. It closes the race between a new job and a worker that is leaving:
-// a scheduler stores its job and then reads the workerList, while a worker takes itself off the workerList
-// and then reads the agenda. Whichever comes second sees the other.
+var errNoWorker = errors.New("no worker is running; start one with: guard worker")
+
+// workerList closes the race between a new job and a worker that is leaving: a scheduler stores
+// its job and then reads the list, while a worker takes itself off the list and then reads the
+// due index. Whichever comes second sees the other.
 type workerList struct {
 	Version int      `json:"version"`
-	Workers []string `json:"workers"`
-	// Seals tell which workers share a secret, without giving it away.
-	Seals map[string]string `json:"seals,omitempty"`
+	IDs     []string `json:"workers"`
+	// SecretProofs has each worker's secretProof.
+	SecretProofs map[string]string `json:"seals,omitempty"`
 }
 
-func (r *workerList) FormatVersion() int { return r.Version }
+func (l *workerList) FormatVersion() int { return l.Version }
 
-func (r *workerList) Validate() error { return nil }
+func (l *workerList) Validate() error { return nil }
 
 func workerListRef() state.Ref { return state.Ref{Kind: state.Workers, Name: "all"} }
 
-// readRoster splits the workers into the live and the dead. A damaged workerList lists none.
-func readRoster(snapshot state.Snapshot) (live workerList, dead []string, err error) {
+// decodeWorkers splits the workers into the live and the dead. A damaged list has none.
+func decodeWorkers(snapshot state.Snapshot) (live workerList, dead []string, err error) {
 	var listed workerList
 	if err := state.Decode(snapshot, &listed); err != nil && !errors.Is(err, state.ErrDamaged) {
 		return live, nil, err
 	}
-	live = workerList{Version: state.Version, Seals: map[string]string{}}
-	for _, id := range listed.Workers {
+	live = workerList{Version: state.Version, SecretProofs: map[string]string{}}
+	for _, id := range listed.IDs {
 		if snapshot.Present(state.Run{ID: id}) {
-			live.add(id, listed.Seals[id])
+			live.add(id, listed.SecretProofs[id])
 		} else {
 			dead = append(dead, id)
 		}
@@ -41,45 +45,78 @@ func readRoster(snapshot state.Snapshot) (live workerList, dead []string, err er
 	return live, dead, nil
 }
 
-func (r *workerList) add(id, seal string) {
-	if r.Workers = append(r.Workers, id); seal != "" {
-		r.Seals[id] = seal
+func (l *workerList) add(id, proof string) {
+	l.IDs = append(l.IDs, id)
+	if proof != "" {
+		l.SecretProofs[id] = proof
 	}
 }
 
-// seal is the signature of an order that no worker would run. It is empty on files.
-func (q Queue) seal(worker string) string {
-	seal, _ := sign(JobSpec{ID: worker}, q.Secret)
-	return seal
-}
-
-// joinRoster adds a worker. One that is spare is not added beside a live one.
-func (q Queue) joinRoster(id string, spare bool) (state.Presence, error) {
-	return q.Store.Update(workerListRef(), func(snapshot state.Snapshot) (state.Change, error) {
-		live, dead, err := readRoster(snapshot)
-		if err != nil || spare && len(live.Workers) > 0 {
-			return state.Change{}, err
-		}
-		live.add(id, q.seal(id))
-		return live.store(state.Change{Enter: &state.Run{ID: id}, Leave: dead})
-	})
-}
-
-func (r *workerList) store(change state.Change) (_ state.Change, err error) {
-	if change.Keep, change.Delete = state.Forever, len(r.Workers) == 0; !change.Delete {
-		change.Data, err = json.Marshal(r)
+func (l *workerList) store(change state.Change) (_ state.Change, err error) {
+	change.Keep, change.Delete = state.Forever, len(l.IDs) == 0
+	if !change.Delete {
+		change.Data, err = json.Marshal(l)
 	}
 	return change, err
 }
 
-// tidyRoster drops the workers that have left. Nothing depends on it, as their presences say the same.
-func (q Queue) tidyRoster() {
+func (q Queue) workers(ctx context.Context) (workerList, error) {
+	snapshot, err := q.Store.Read(ctx, workerListRef())
+	if err != nil {
+		return workerList{}, err
+	}
+	live, _, err := decodeWorkers(snapshot)
+	return live, err
+}
+
+// Membership is a worker's place on the list.
+type Membership struct {
+	state.Presence
+	// Woken tells the worker to read the due index again.
+	Woken <-chan struct{}
+	queue Queue
+	id    string
+}
+
+// Join puts a worker on the list. If it is wanted only when no other runs, and one does, Join wakes that one and returns nil.
+func (q Queue) Join(ctx context.Context, onlyIfAlone bool) (m *Membership, err error) {
+	m = &Membership{queue: q, id: state.NewRunID()}
+	m.Presence, err = state.UpdateOne(ctx, q.Store, workerListRef(), func(snapshot state.Snapshot) (state.Change, error) {
+		live, dead, err := decodeWorkers(snapshot)
+		if err != nil || onlyIfAlone && len(live.IDs) > 0 {
+			return state.Change{}, err
+		}
+		live.add(m.id, q.secretProof(m.id))
+		return live.store(state.Change{Enter: &state.Run{ID: m.id}, Leave: dead})
+	})
+	if err != nil {
+		return nil, err
+	} else if m.Presence == nil {
+		_, err = q.wake(ctx)
+		return nil, err
+	}
+	if m.Woken, err = m.Wakeups(ctx); err != nil {
+		m.Leave(ctx)
+		return nil, err
+	}
+	return m, nil
+}
+
+// IsDropped reports whether the worker is known to be off the list, as when its presence was deleted.
+func (m *Membership) IsDropped(ctx context.Context) bool {
+	live, err := m.queue.workers(ctx)
+	return err == nil && !slices.Contains(live.IDs, m.id)
+}
+
+// Leave ends the presence, which is what counts, and then tidies the list if it can.
+func (m *Membership) Leave(ctx context.Context) {
+	m.Close()
 	// Reading first spares a state directory that was deleted from being made again.
-	if snapshot, err := q.Store.Read(workerListRef()); err != nil || snapshot.Data == nil {
+	if snapshot, err := m.queue.Store.Read(ctx, workerListRef()); err != nil || snapshot.Data == nil {
 		return
 	}
-	_, _ = q.Store.Update(workerListRef(), func(snapshot state.Snapshot) (state.Change, error) {
-		live, dead, err := readRoster(snapshot)
+	_, _ = state.UpdateOne(ctx, m.queue.Store, workerListRef(), func(snapshot state.Snapshot) (state.Change, error) {
+		live, dead, err := decodeWorkers(snapshot)
 		if err != nil {
 			return state.Change{}, err
 		}
@@ -87,35 +124,38 @@ func (q Queue) tidyRoster() {
 	})
 }
 
-func (q Queue) liveRoster() (workerList, error) {
-	snapshot, err := q.Store.Read(workerListRef())
-	if err != nil {
-		return workerList{}, err
+// CheckWorkers fails if it is known that no worker runs.
+func (q Queue) CheckWorkers(ctx context.Context) error {
+	if live, err := q.workers(ctx); err == nil && len(live.IDs) == 0 {
+		return errNoWorker
 	}
-	live, _, err := readRoster(snapshot)
-	return live, err
+	return nil
 }
 
-// Workers lists the workers that are alive.
-func (q Queue) Workers() ([]string, error) {
-	live, err := q.liveRoster()
-	return live.Workers, err
+func (q Queue) warnIfStranded(ctx context.Context, situation string) {
+	if err := q.CheckWorkers(ctx); err != nil {
+		q.Warn(fmt.Errorf("%s, but %w", situation, err))
+	}
 }
 
-// CheckSecret fails if workers are alive, but none would accept a job signed here.
-func (q Queue) CheckSecret() error {
-	live, err := q.liveRoster()
-	if len(live.Workers) == 0 || slices.ContainsFunc(live.Workers, func(id string) bool { return live.Seals[id] == q.seal(id) }) {
-		return err
+// checkSecret fails if none of the workers would accept a job signed here.
+func (q Queue) checkSecret(live workerList) error {
+	if slices.ContainsFunc(live.IDs, func(id string) bool { return live.SecretProofs[id] == q.secretProof(id) }) {
+		return nil
 	}
 	return errors.New("no running worker has the same " + SecretVariable + ", so none will take it")
 }
 
-// WakeWorkers has every worker read the agenda again, and reports whether there is one.
-func (q Queue) WakeWorkers() (bool, error) {
-	live, err := q.Workers()
-	for _, id := range live {
-		err = errors.Join(err, q.Store.Ring(workerListRef(), id))
+// WakeWorkers has every worker read the due index again, and reports whether there is one.
+func (q Queue) WakeWorkers(ctx context.Context) (bool, error) {
+	live, err := q.wake(ctx)
+	return len(live.IDs) > 0, err
+}
+
+func (q Queue) wake(ctx context.Context) (workerList, error) {
+	live, err := q.workers(ctx)
+	for _, id := range live.IDs {
+		err = errors.Join(err, q.Store.Wake(ctx, workerListRef(), id))
 	}
-	return len(live) > 0, err
+	return live, err
 }

@@ -15,87 +15,113 @@ import (
 
 const clearLine = "\r\x1b[K"
 
-// Progress is the guard.Observer that talks to a person.
-type Progress struct {
-	quiet, verbose bool
-	patience       time.Duration
+// progress is the guard.Progress that talks to a person.
+type progress struct {
+	spec           guard.Spec
+	stdout, stderr io.Writer
 
 	// mutex guards the countdown, which a timer redraws.
 	mutex        sync.Mutex
-	verdict      guard.Verdict
+	verdict      keys.Verdict
 	began, heard time.Time
 	redraw       *time.Timer
 	drawn        bool
 }
 
-func (n *Progress) Warn(err error) { n.say("warning: " + err.Error()) }
+// NewProgress talks on this process's own streams, or into a log if that is not nil.
+func NewProgress(spec guard.Spec, log io.Writer) guard.Progress {
+	if log != nil {
+		return &progress{spec: spec, stdout: log, stderr: log}
+	}
+	return &progress{spec: spec, stdout: proc.Stdout, stderr: proc.Stderr}
+}
 
-func (n *Progress) Step(step string) {
-	if n.verbose {
-		n.say(step)
+func (p *progress) Ended(key string, outcome guard.Outcome) {
+	switch {
+	case outcome.Kind == rules.Errored:
+		p.tell(outcome.Err.Error())
+	case outcome.Err != nil:
+		p.Warn(outcome.Err)
+	}
+	if outcome.Kind == rules.TimedOut {
+		p.tell(fmt.Sprintf("key %q timed out after %s", key, timespec.FormatDuration(p.spec.Timeout)))
+	}
+	if outcome.Kind == rules.Rejected && !p.spec.Quiet {
+		p.tell(refusalLine(outcome.Refusal, p.spec.Wait))
+	}
+	if outcome.Kind == rules.Rejected && p.spec.RejectOutput != "" {
+		fmt.Fprintln(p.stdout, strings.TrimSuffix(string(p.spec.RejectOutput), "\n"))
 	}
 }
 
-func (n *Progress) say(message string) {
-	n.mutex.Lock()
-	defer n.mutex.Unlock()
-	n.erase()
-	say(message)
+func (p *progress) Warn(err error) { p.tell("warning: " + err.Error()) }
+
+func (p *progress) Step(step string) {
+	if p.spec.Verbose {
+		p.tell(step)
+	}
 }
 
-func (n *Progress) Waiting(v guard.Verdict) {
-	if n.verbose && (v.Reason != n.verdict.Reason || v.Ahead != n.verdict.Ahead) {
-		n.say(fmt.Sprintf("key %q is waiting: %s", v.Record.Key, explain(v)))
+func (p *progress) tell(message string) {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	p.erase()
+	sayTo(p.stderr, message)
+}
+
+func (p *progress) Waiting(v keys.Verdict) {
+	if p.spec.Verbose && (v.Reason != p.verdict.Reason || v.Ahead != p.verdict.Ahead) {
+		p.tell(fmt.Sprintf("key %q is waiting: %s", v.Record.Key, explain(v)))
 	}
-	n.mutex.Lock()
-	defer n.mutex.Unlock()
-	n.verdict, n.heard = v, time.Now()
-	if n.began.IsZero() && !n.quiet && term.IsTerminal(int(proc.Stderr)) {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	p.verdict, p.heard = v, time.Now()
+	if p.began.IsZero() && !p.spec.Quiet && term.IsTerminal(int(proc.Stderr)) {
 		// A brief wait shows nothing, or a paced loop would flicker.
-		n.began, n.redraw = n.heard, time.AfterFunc(200*time.Millisecond, n.draw)
+		p.began, p.redraw = p.heard, time.AfterFunc(200*time.Millisecond, p.draw)
 	}
 }
 
-func (n *Progress) Waited() {
-	n.mutex.Lock()
-	defer n.mutex.Unlock()
-	if n.redraw != nil {
-		n.redraw.Stop()
+func (p *progress) Waited() {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	if p.redraw != nil {
+		p.redraw.Stop()
 	}
-	n.began, n.redraw = time.Time{}, nil
-	n.erase()
+	p.began, p.redraw = time.Time{}, nil
+	p.erase()
 }
 
-func (n *Progress) erase() {
-	if n.drawn {
+func (p *progress) erase() {
+	if p.drawn {
 		_, _ = proc.Stderr.Write([]byte(clearLine))
-		n.drawn = false
+		p.drawn = false
 	}
 }
 
-func (n *Progress) draw() {
-	n.mutex.Lock()
-	defer n.mutex.Unlock()
-	if n.redraw == nil {
+func (p *progress) draw() {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	if p.redraw == nil {
 		return
 	}
-	n.redraw.Reset(time.Second)
+	p.redraw.Reset(time.Second)
 	if !proc.Stderr.InForeground() {
 		return
 	}
-	v := n.verdict
-	v.Now = v.Now.Add(time.Since(n.heard))
+	v := p.verdict
+	v.Now = v.Now.Add(time.Since(p.heard))
 	// The clock comes first, where a narrow terminal cannot cut it off.
-	clock := timespec.Elapsed(time.Since(n.began).Round(time.Second)) + " so far"
-	if wait, known := v.RetryAfter(); known && v.Ahead == 0 {
+	clock := timespec.Elapsed(time.Since(p.began).Round(time.Second)) + " so far"
+	if wait, known := v.RetryAfter(v.Now); known && v.Ahead == 0 {
 		clock = timespec.Roughly(wait) + " left"
-	} else if n.patience != guard.Forever {
-		clock = "up to " + timespec.Roughly(n.patience-time.Since(n.began)) + " more"
+	} else if p.spec.Wait != guard.Forever {
+		clock = "up to " + timespec.Roughly(p.spec.Wait-time.Since(p.began)) + " more"
 	}
 	line := text.Escape(fmt.Sprintf("guard: waiting (%s) for key %q: %s", clock, v.Record.Key, cause(v)))
 	if width, _, err := term.GetSize(int(proc.Stderr)); err == nil && width > 0 {
 		line = truncate(line, width-1)
 	}
 	_, _ = proc.Stderr.Write([]byte(clearLine + line))
-	n.drawn = true
+	p.drawn = true
 }

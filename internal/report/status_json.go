@@ -51,7 +51,7 @@ type lastJSON struct {
 	FinishedAt *string       `json:"finished_at"`
 }
 
-func statusAsJSON(v guard.Verdict) statusJSON {
+func statusAsJSON(v keys.Verdict) statusJSON {
 	record := v.Record
 	status := statusJSON{
 		Key: record.Key, Allowed: v.Allowed(), Reason: orNull(v.Reason), RetryAt: jsonTime(v.RetryAt), Waiting: v.Ahead,
@@ -60,11 +60,12 @@ func statusAsJSON(v guard.Verdict) statusJSON {
 	for _, h := range record.Holders {
 		status.Running = append(status.Running, holderJSON{h.Host, h.PID(), h.Guard.PID, h.Program, orNull(h.Job), jsonTime(h.StartedAt)})
 	}
-	for _, a := range v.Allowances() {
-		status.Limits = append(status.Limits, limitJSON{a.Count, a.Per.Seconds(), a.Remaining, jsonTime(a.ResetAt)})
-	}
-	if p := record.Policy; p.HasRate() {
-		status.Rate = &rateJSON{p.Rate.Count, p.Rate.Per.Seconds(), p.Burst, record.Bucket(p, v.Now).Tokens(v.Now)}
+	for _, a := range v.Allowances {
+		if a.Rule == rules.Rate {
+			status.Rate = &rateJSON{a.Quota.Count, a.Quota.Per.Seconds(), a.Size, a.Remaining}
+		} else {
+			status.Limits = append(status.Limits, limitJSON{a.Size, a.Quota.Per.Seconds(), a.Remaining, jsonTime(a.ResetAt)})
+		}
 	}
 	if last := record.Last; last != nil {
 		status.Last = &lastJSON{last.Outcome, last.ExitCode, jsonTime(last.StartedAt), jsonTime(last.FinishedAt)}

@@ -14,11 +14,8 @@ import (
 	"guard/internal/timespec"
 )
 
-func showKey(keys guard.Keys, key string, asJSON bool) error {
-	v, err := keys.Status(key)
-	if err != nil {
-		return err
-	}
+// Status shows one key.
+func Status(v keys.Verdict, history []keys.Entry, asJSON bool) error {
 	out := newScreen()
 	if asJSON {
 		data, err := json.MarshalIndent(statusAsJSON(v), "", "  ")
@@ -29,7 +26,7 @@ func showKey(keys guard.Keys, key string, asJSON bool) error {
 	if !v.Allowed() {
 		answer = "would be refused: " + explain(v)
 	}
-	out.print(out.paint(bold, text.Escape(key)), " ", out.paint(verdictColour(v), text.Escape(answer)), "\n")
+	out.print(out.paint(bold, text.Escape(v.Record.Key)), " ", out.paint(verdictColour(v), text.Escape(answer)), "\n")
 	field := func(name, content string) { out.print(fmt.Sprintf("  %-14s%s\n", name, content)) }
 	if last := v.Record.Last; v.Reason == rules.Cooldown && last != nil && last.ExitCode == nil && last.FinishedAt.Equal(v.Now) {
 		field("next run", "after a cooldown that starts at the next call; guard reset skips it")
@@ -40,20 +37,16 @@ func showKey(keys guard.Keys, key string, asJSON bool) error {
 		field("running", text.Escape(describeHolder(holder, v.Now)))
 	}
 	if v.Ahead > 0 {
-		field("waiting", counted(v.Ahead, "caller"))
+		field("waiting", Counted(v.Ahead, "caller"))
 	}
-	for _, q := range quotasOf(v) {
-		field(string(q.rule), fmt.Sprintf("%s%d of %d left (%s)", out.bar(q.left, q.size), q.left, q.size, q.quota))
+	for _, q := range v.Allowances {
+		field(string(q.Rule), fmt.Sprintf("%s%d of %d left (%s)", out.bar(q.Remaining, q.Size), q.Remaining, q.Size, q.Quota))
 	}
 	if last := v.Record.Last; last != nil {
 		field("last run", describeResult(*last, v))
 		if last.Outcome != rules.Succeeded && !v.Record.SucceededAt.IsZero() {
 			field("last success", ago(v.Record.SucceededAt, v.Now))
 		}
-	}
-	history, err := keys.History(key)
-	if err != nil {
-		warn(err)
 	}
 	for _, entry := range slices.Backward(history) {
 		if entry.Outcome == rules.Rejected {
@@ -67,7 +60,7 @@ func showKey(keys guard.Keys, key string, asJSON bool) error {
 	return out.Flush()
 }
 
-func describeResult(result rules.Result, v guard.Verdict) string {
+func describeResult(result rules.Result, v keys.Verdict) string {
 	description := string(result.Outcome) + " " + ago(result.FinishedAt, v.Now)
 	switch {
 	case result.ExitCode == nil:
@@ -83,8 +76,8 @@ func describeResult(result rules.Result, v guard.Verdict) string {
 	return description
 }
 
-func describeRefusal(entry guard.Entry, now time.Time) string {
-	description := fmt.Sprintf("%s, %s (%s)", entry.Reason, ago(entry.LastAt, now), counted(entry.Count, "time"))
+func describeRefusal(entry keys.Entry, now time.Time) string {
+	description := fmt.Sprintf("%s, %s (%s)", entry.Reason, ago(entry.LastAt, now), Counted(entry.Count, "time"))
 	if entry.LockFile {
 		description += "; " + lockFileWasHeld
 	}
@@ -105,7 +98,7 @@ func (s *screen) bar(left, size int) string {
 }
 
 // strip draws the latest outcomes, newest last.
-func (s *screen) strip(history []guard.Entry) string {
+func (s *screen) strip(history []keys.Entry) string {
 	const length = 40
 	var marks strings.Builder
 	for _, entry := range history[max(0, len(history)-length):] {

@@ -1,3 +1,4 @@
+// Package report is all that guard says: sentences, tables, JSON and metrics.
 package report
 
 import (
@@ -12,52 +13,62 @@ import (
 	"guard/internal/timespec"
 )
 
-// say writes one line in guard's voice. Whatever users' text it holds cannot drive the terminal.
-func say(message string) { _, _ = proc.Stderr.Write([]byte("guard: " + text.Escape(message) + "\n")) }
+// Say writes one line in guard's voice. Whatever users' text it holds cannot drive the terminal.
+func Say(message string) { sayTo(proc.Stderr, message) }
 
-func warn(err error) { say("warning: " + err.Error()) }
+func sayTo(to io.Writer, message string) { _, _ = io.WriteString(to, "guard: "+text.Escape(message)+"\n") }
+
+// Line writes a command's one-line answer to stdout.
+func Line(line string) error {
+	_, err := fmt.Println(text.Escape(line))
+	return err
+}
+
+// Warn says that something is amiss, although the work goes on.
+func Warn(err error) { Say("warning: " + err.Error()) }
 
 func localTime(t time.Time) string { return t.Local().Format("2006-01-02 15:04:05 MST") }
 
 func ago(t, now time.Time) string { return timespec.Elapsed(now.Sub(t)) + " ago" }
 
-func counted(n int, noun string) string {
+// Counted is a number with its noun.
+func Counted(n int, noun string) string {
 	if n != 1 {
 		noun += "s"
 	}
 	return fmt.Sprintf("%d %s", n, noun)
 }
 
-func refusalLine(v guard.Verdict, patience time.Duration) string {
+func refusalLine(v keys.Verdict, maxWait time.Duration) string {
 	line := fmt.Sprintf("key %q refused: %s", v.Record.Key, explain(v))
-	if patience > 0 {
+	if maxWait > 0 {
 		if v.Reason == rules.Busy && v.NotBefore.After(v.Now) {
 			line += "; its other rules allow no run for at least " + timespec.Roughly(v.NotBefore.Sub(v.Now))
 		}
-		line += "; that is beyond --wait " + timespec.FormatDuration(patience)
+		line += "; that is beyond --wait " + timespec.FormatDuration(maxWait)
 	}
 	return line
 }
 
 // explain gives the reason for a refusal, with who is in the way or how long it lasts.
-func explain(v guard.Verdict) string {
+func explain(v keys.Verdict) string {
 	detail := cause(v)
-	if wait, known := v.RetryAfter(); known {
+	if wait, known := v.RetryAfter(v.Now); known {
 		detail += "; allowed again in " + timespec.Roughly(wait)
 	}
 	return detail
 }
 
-func cause(v guard.Verdict) string {
+func cause(v keys.Verdict) string {
 	record := v.Record
 	switch v.Reason {
 	case rules.Busy:
 		return "busy, " + obstacle(v)
 	case rules.Cooldown:
-		if v.RetryAt.Equal(record.SuccessEnd.Add(record.Policy.Cooldown)) {
-			return "cooldown of " + timespec.FormatDuration(record.Policy.Cooldown)
+		if v.AfterFailure {
+			return "cooldown of " + timespec.FormatDuration(v.Cooldown) + " after a failed run"
 		}
-		return "cooldown of " + timespec.FormatDuration(record.Policy.FailureCooldown) + " after a failed run"
+		return "cooldown of " + timespec.FormatDuration(v.Cooldown)
 	case rules.Period:
 		return "period, it has already succeeded " + strings.Replace("this "+record.Policy.OncePer.Unit, "this day", "today", 1)
 	case rules.Limit, rules.Rate:
@@ -71,7 +82,7 @@ func cause(v guard.Verdict) string {
 	return string(v.Reason)
 }
 
-func obstacle(v guard.Verdict) string {
+func obstacle(v keys.Verdict) string {
 	if v.LockFile != "" {
 		return "another process holds the lock file " + v.LockFile
 	}
@@ -79,11 +90,11 @@ func obstacle(v guard.Verdict) string {
 	if len(v.Blockers) > 0 {
 		parts = append(parts, "held by "+describeHolder(v.Blockers[0], v.Now))
 		if others := len(v.Record.Holders) - 1; others > 0 {
-			parts = append(parts, "and by "+counted(others, "other run"))
+			parts = append(parts, "and by "+Counted(others, "other run"))
 		}
 	}
 	if v.Ahead > 0 {
-		parts = append(parts, counted(v.Ahead, "caller")+" waiting ahead")
+		parts = append(parts, Counted(v.Ahead, "caller")+" waiting ahead")
 	}
 	if v.Nested {
 		parts = append(parts, "and this call is nested inside a run of the same key")

@@ -33,70 +33,118 @@ const (
 	Retrying
 )
 
+// Request is what matters to a decision, besides the policy and the record.
+type Request struct {
+	Standing Standing
+	// HeldLockFile is a lock file of the call that another process holds.
+	HeldLockFile string
+}
+
 // Decision is the answer to one call.
 type Decision struct {
-	// Reason is empty when the call may run.
-	Reason Reason
-	// Quota is the limit or rate that Reason refers to.
-	Quota timespec.Quota
-	// RetryAt is when the call will be allowed. It is zero when that depends on someone else.
-	RetryAt time.Time
+	Obstacle
 	// NotBefore is the soonest that the call could be allowed.
 	NotBefore time.Time
+	// Allowances are what is left of each limit, and then of the rate.
+	Allowances []Allowance
+}
+
+// Obstacle is the rule that refuses a call. It is zero when the call may run.
+type Obstacle struct {
+	Reason Reason
+	// RetryAt is when the call will be allowed. It is zero when that depends on someone else.
+	RetryAt time.Time
+	// Quota is the limit or rate that is used up.
+	Quota timespec.Quota
+	// Cooldown is the length of the one that applies, and AfterFailure says which that is.
+	Cooldown     time.Duration
+	AfterFailure bool
 	// Blockers are holders of which at least one must end first.
 	Blockers []Holder
 	// LapsesAt, unless zero, is when Blockers may stop being in the way although none has ended.
 	LapsesAt time.Time
+	// LockFile is set when nothing but that file's holder is in the way.
+	LockFile string
 }
 
 // Allowed reports whether the call may run.
-func (d Decision) Allowed() bool { return d.Reason == "" }
+func (o Obstacle) Allowed() bool { return o.Reason == "" }
 
-// Judge applies a policy to a settled record. Every way of asking ends up here.
-func Judge(p Policy, r *Record, standing Standing, now time.Time) Decision {
+// RetryAfter is the time until the call is allowed, if that is known.
+func (o Obstacle) RetryAfter(now time.Time) (wait time.Duration, known bool) {
+	wait = o.RetryAt.Sub(now)
+	if o.Reason == Limit {
+		// Starts are stamped to the next millisecond, which must not show as an extra second.
+		wait = min(wait, o.Quota.Per)
+	}
+	return wait, !o.RetryAt.IsZero()
+}
+
+// Judge applies a policy to a record that has been advanced to now. Every way of asking ends up here.
+// A pause outranks a busy key, and that the timed rules, of which the one that lasts longest is the reason.
+func Judge(p Policy, r *Record, request Request, now time.Time) Decision {
 	d := Decision{NotBefore: now}
-	// Of the rules that end at a known time, the one that ends last is the reason.
-	blockUntil := func(until time.Time, reason Reason, quota timespec.Quota) {
-		if until.After(d.NotBefore) {
-			d = Decision{Reason: reason, Quota: quota, RetryAt: until, NotBefore: until}
-		}
-	}
-	for _, limit := range p.Limits {
-		if usage := r.Starts.Usage(limit.Count, limit.Per, now); usage.Remaining == 0 {
-			blockUntil(usage.ResetAt, Limit, limit)
-		}
-	}
-	if p.HasRate() {
-		blockUntil(r.Bucket(p, now).ReadyAt(), Rate, p.Rate)
-	}
-	if standing == Retrying {
+	d.judgeQuotas(p, r, now)
+	if request.Standing == Retrying {
 		return d
 	}
-	blockUntil(r.SuccessEnd.Add(p.Cooldown), Cooldown, timespec.Quota{})
-	blockUntil(r.FailureEnd.Add(p.FailureCooldown), Cooldown, timespec.Quota{})
-	if p.hasPeriod() && !r.SuccessStart.IsZero() {
-		blockUntil(p.OncePer.End(r.SuccessStart), Period, timespec.Quota{})
-	}
-
-	if d.Blockers = blockers(p, r, now); len(d.Blockers) > 0 {
-		d.Reason, d.RetryAt = Busy, time.Time{}
-		if p.hasPeriod() {
-			d.LapsesAt = p.OncePer.End(now)
-		} else if !slices.ContainsFunc(r.Holders, func(h Holder) bool { return h.Ended }) {
-			// The end that frees the slot will itself start a cooldown.
-			d.NotBefore = latest(d.NotBefore, now.Add(min(p.Cooldown, p.FailureCooldown)))
-		}
-	} else if standing == Behind && d.Allowed() {
-		d.Reason = Busy
-	}
+	d.judgeLastRun(p, r)
+	d.judgeHolders(p, r, request, now)
 	if r.Pause != nil {
-		d.Reason, d.RetryAt = Paused, time.Time{}
+		d.Obstacle = Obstacle{Reason: Paused}
 		if r.Pause.For > 0 {
 			d.NotBefore = latest(d.NotBefore, r.Pause.Until())
 			d.RetryAt = d.NotBefore
 		}
 	}
 	return d
+}
+
+func (d *Decision) blockIfLonger(obstacle Obstacle) {
+	if obstacle.RetryAt.After(d.NotBefore) {
+		d.Obstacle, d.NotBefore = obstacle, obstacle.RetryAt
+	}
+}
+
+func (d *Decision) judgeQuotas(p Policy, r *Record, now time.Time) {
+	for _, limit := range p.Limits {
+		usage := r.Starts.Usage(limit.Count, limit.Per, now)
+		d.Allowances = append(d.Allowances, Allowance{Limit, limit, limit.Count, usage})
+		if usage.Remaining == 0 {
+			d.blockIfLonger(Obstacle{Reason: Limit, Quota: limit, RetryAt: usage.ResetAt})
+		}
+	}
+	if p.HasRate() {
+		bucket := r.bucket(p, now)
+		d.Allowances = append(d.Allowances, Allowance{Rate, p.Rate, p.Burst, window.Usage{Remaining: bucket.Tokens(now)}})
+		d.blockIfLonger(Obstacle{Reason: Rate, Quota: p.Rate, RetryAt: bucket.ReadyAt()})
+	}
+}
+
+func (d *Decision) judgeLastRun(p Policy, r *Record) {
+	d.blockIfLonger(Obstacle{Reason: Cooldown, Cooldown: p.Cooldown, RetryAt: r.SuccessEnd.Add(p.Cooldown)})
+	d.blockIfLonger(Obstacle{Reason: Cooldown, Cooldown: p.FailureCooldown, AfterFailure: true, RetryAt: r.FailureEnd.Add(p.FailureCooldown)})
+	if p.hasPeriod() && !r.SuccessStart.IsZero() {
+		d.blockIfLonger(Obstacle{Reason: Period, RetryAt: p.OncePer.End(r.SuccessStart)})
+	}
+}
+
+func (d *Decision) judgeHolders(p Policy, r *Record, request Request, now time.Time) {
+	switch inTheWay := blockers(p, r, now); {
+	case len(inTheWay) > 0:
+		d.Obstacle = Obstacle{Reason: Busy, Blockers: inTheWay}
+		if p.hasPeriod() {
+			d.LapsesAt = p.OncePer.End(now)
+		} else if !slices.ContainsFunc(r.Holders, func(h Holder) bool { return h.Ended }) {
+			// The end that frees the slot will itself start a cooldown.
+			d.NotBefore = latest(d.NotBefore, now.Add(min(p.Cooldown, p.FailureCooldown)))
+		}
+	case !d.Allowed():
+	case request.Standing == Behind:
+		d.Reason = Busy
+	case request.HeldLockFile != "":
+		d.Obstacle = Obstacle{Reason: Busy, LockFile: request.HeldLockFile}
+	}
 }
 
 func blockers(p Policy, r *Record, now time.Time) []Holder {
@@ -114,8 +162,8 @@ func blockers(p Policy, r *Record, now time.Time) []Holder {
 	return nil
 }
 
-// Bucket is the state of the policy's token bucket.
-func (r *Record) Bucket(p Policy, now time.Time) window.Bucket {
+// bucket is the state of the policy's token bucket.
+func (r *Record) bucket(p Policy, now time.Time) window.Bucket {
 	if i := r.bucketIndex(p); i >= 0 {
 		return r.Buckets[i]
 	}
@@ -132,17 +180,22 @@ func (r *Record) bucketIndex(p Policy) int {
 	})
 }
 
-// Allowance is what is left of one limit.
+// Allowance is what is left of one limit or rate.
 type Allowance struct {
-	timespec.Quota
+	Rule  Reason
+	Quota timespec.Quota
+	// Size is the most that can be left: a limit's count, or a rate's burst.
+	Size int
 	window.Usage
 }
 
-// Allowances gives the state of each of the policy's limits.
-func (r *Record) Allowances(p Policy, now time.Time) []Allowance {
-	allowances := make([]Allowance, len(p.Limits))
-	for i, limit := range p.Limits {
-		allowances[i] = Allowance{limit, r.Starts.Usage(limit.Count, limit.Per, now)}
+// Tightest finds the allowance of these rules with the least left and, of equals, the one that lasts longest.
+func (d Decision) Tightest(rules ...Reason) (tightest Allowance, found bool) {
+	for _, a := range d.Allowances {
+		isTighter := a.Remaining < tightest.Remaining || a.Remaining == tightest.Remaining && a.ResetAt.After(tightest.ResetAt)
+		if slices.Contains(rules, a.Rule) && (!found || isTighter) {
+			tightest, found = a, true
+		}
 	}
-	return allowances
+	return tightest, found
 }

@@ -14,7 +14,7 @@ const baselineStarts = 100
 // maxRemembered bounds the different rates and periods that a key tracks.
 const maxRemembered = 16
 
-// Memory is the most that any call has asked a key to remember. It only grows, so
+// Memory is the most that any call has asked a key to remember. Until a reset it only grows, so
 // that a caller with short rules cannot erase what one with longer rules needs.
 type Memory struct {
 	Starts   int               `json:"starts,omitempty"`
@@ -39,10 +39,11 @@ func (m Memory) validate() error {
 // Adopt notes the policy of a call, allowed or not.
 func (r *Record) Adopt(p Policy) {
 	r.Policy = p
-	r.remember(p)
+	r.Remember(p)
 }
 
-func (r *Record) remember(p Policy) {
+// Remember makes the record keep what a policy needs.
+func (r *Record) Remember(p Policy) {
 	m := &r.Memory
 	m.Cooldown, m.Failure = max(m.Cooldown, p.Cooldown), max(m.Failure, p.FailureCooldown)
 	for _, limit := range p.Limits {

@@ -152,10 +152,10 @@ func TestNoRuleNeedsARecordAfterNeededUntil(t *testing.T) {
 }
 
 func hasFullQuotas(k *key, p Policy) bool {
-	for _, allowance := range k.Allowances(p, k.now) {
-		if allowance.Remaining != allowance.Count {
+	for _, allowance := range k.ask(p, First).Allowances {
+		if allowance.Remaining != allowance.Size {
 			return false
 		}
 	}
-	return !p.HasRate() || k.Bucket(p, k.now).Tokens(k.now) == p.Burst
+	return true
 }

@@ -80,9 +80,9 @@ func (k *key) reloaded() *key {
 }
 
 func (k *key) ask(p Policy, standing Standing) Decision {
-	k.Settle(k.now)
+	k.Advance(k.now)
 	k.Adopt(p)
-	return Judge(p, &k.Record, standing, k.now)
+	return Judge(p, &k.Record, Request{Standing: standing}, k.now)
 }
 
 // starts returns the id of a run that must be allowed.

@@ -8,9 +8,9 @@ import (
 // periodSlack lets the clock step back across midnight without moving a success into yesterday.
 const periodSlack = time.Minute
 
-// Settle brings a record up to now. It ends a pause that has run out, and pulls back stamps that
+// Advance brings a record up to now. It ends a pause that has run out, and pulls back stamps that
 // lie in the future, so that a clock set back blocks for one cooldown or window at most.
-func (r *Record) Settle(now time.Time) {
+func (r *Record) Advance(now time.Time) {
 	pullBack := func(stamps ...*time.Time) {
 		for _, stamp := range stamps {
 			if stamp.After(now) {
@@ -47,7 +47,7 @@ func (r *Record) Admit(p Policy, holder Holder, now time.Time) {
 
 // Spend charges one start. It counts against every caller's quotas, not only this policy's.
 func (r *Record) Spend(p Policy, now time.Time) {
-	r.remember(p)
+	r.Remember(p)
 	for i, bucket := range r.Buckets {
 		r.Buckets[i] = bucket.Spend(now)
 	}
@@ -94,5 +94,6 @@ func (r *Record) Release(id string) {
 	r.Waiters = slices.DeleteFunc(r.Waiters, func(ticket string) bool { return ticket == id })
 }
 
-// Reset clears cooldowns, quotas and the period. Holders, the line and a pause stay.
-func (r *Record) Reset() { r.Spent = Spent{} }
+// Reset clears cooldowns, quotas and the period, and forgets which rules have been asked for.
+// Holders, the line and a pause stay.
+func (r *Record) Reset() { r.Spent, r.Memory = Spent{}, Memory{} }

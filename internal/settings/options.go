@@ -1,137 +1,94 @@
-package cmd
+package settings
 
 import (
-	"cmp"
-	"errors"
-	"fmt"
 	"slices"
 	"time"
 
-	"github.com/spf13/cobra"
-
 	"guard/internal/guard"
 	"guard/internal/rules"
+	"guard/internal/state/backend"
 	"guard/internal/text"
 	"guard/internal/timespec"
 )
 
-// scriptFlag is the long name of -c, as in flock(1).
-const scriptFlag = "command"
-
 const (
-	maxCount   = 1_000_000_000
-	maxLimits  = 16
-	maxRetries = 1_000_000
+	maxCount    = 1_000_000_000
+	maxRetries  = 1_000_000
+	maxPoolSize = 1000
 )
 
-// specFlags are the flags that run and schedule share.
-type specFlags struct {
-	spec     guard.Spec
-	lockFile string
-	rates    []timespec.Quota
+// ScriptOption is the long name of -c, as in flock(1).
+const ScriptOption = "command"
+
+// StoreOptions are those of every command.
+func (s *Settings) StoreOptions() []Option {
+	return group("Store",
+		Value("state-dir", &s.store.StateDir, path("DIR", "/var/lib/guard"), "Keep state here (GUARD_STATE_DIR; default ~/.local/state/guard)"),
+		Value("redis", &s.store.Redis, Kind[string]{"URL", "redis://db1:6379", nonEmpty[string]}, "Share keys and jobs between hosts (GUARD_REDIS, GUARD_REDIS_PASSWORD)"),
+		Value("lease", &s.store.Lease, Duration(backend.MinLease), "On Redis, how long a silent holder keeps its slot (default 15s)"),
+		Value("on-store-error", &s.onStoreError, Choice("fail", "local", "run"), "When run cannot use the store: exit 125 (default), use local files, or run unguarded"),
+	)
 }
 
-func addSpecFlags(command *cobra.Command) *specFlags {
-	f := &specFlags{spec: guard.Spec{
-		Policy: rules.DefaultPolicy(), RejectExit: guard.StatusRefused,
-		KillAfter: 10 * time.Second, RetryDelay: time.Second, HookTimeout: time.Minute,
-	}}
-	set, spec, policy := command.Flags(), &f.spec, &f.spec.Policy
-	// Flags after the first other word are the command's.
-	set.SetInterspersed(false)
-	set.SortFlags = false
-	duration := durationKind(0)
-
-	g := flagGroup{set, "Rules"}
-	option(g, "key,k", &spec.Key, kind[string]{"KEY", "backup", parseKey}, "Calls with the same key share the rules (default: derived from the command)")
-	option(g, "concurrency", &policy.Concurrency, orWord(countKind(1, maxCount), "unlimited", rules.Unlimited), "Runs at once (default 1)")
-	option(g, "cooldown", &policy.Cooldown, duration, "Pause after a run ends")
-	option(g, "failure-cooldown", &policy.FailureCooldown, duration, "Replaces --cooldown after a failed run")
-	option(g, "once-per", &policy.OncePer, kind[timespec.Period]{"PERIOD", "day", parsePeriod}, "One successful run per calendar minute, hour, day, week or month")
-	repeatable(g, "limit", &policy.Limits, kind[timespec.Quota]{"N/DUR", "10/1m", parseLimit}, "At most N starts in any DUR; repeatable")
-	repeatable(g, "rate", &f.rates, kind[timespec.Quota]{"N/DUR", "10/1m", timespec.ParseQuota}, "Token bucket: N starts per DUR, evenly paced")
-	option(g, "burst", &policy.Burst, countKind(1, maxCount), "Starts that --rate allows in a row (default 1)")
-	option(g, "lock-file", &f.lockFile, pathKind("PATH", "/run/lock/backup.lock"), "Also hold flock(2) on PATH, to exclude flock(1)")
-	option(g, "forget-after", &policy.ForgetAfter, duration, "Drop the key this long after its rules stop needing it (default 90d)")
-
-	g = flagGroup{set, "When refused"}
-	option(g, "wait,w", &spec.Wait, orWord(duration, "forever", guard.Forever), "Queue up, first come first served")
-	option(g, "reject-exit,E", &spec.RejectExit, countKind(0, 255), "Exit with N instead of 75")
-	option(g, "reject-output", &spec.RejectOutput, kind[text.Raw]{"TEXT", "skipped", verbatim[text.Raw]}, "Print TEXT on stdout")
-	toggle(g, "quiet,q", &spec.Quiet, "Print no refusal line")
-	toggle(g, "verbose,v", &spec.Verbose, "Explain each step")
-
-	g = flagGroup{set, "Execution"}
-	option(g, scriptFlag+",c", &spec.Script, kind[text.Raw]{"STRING", "'make | tee log'", nonEmpty[text.Raw]}, "Run a command string, as /bin/sh would")
-	option(g, "timeout", &spec.Timeout, duration, "Send TERM to the command and all its descendants after DUR")
-	option(g, "kill-after", &spec.KillAfter, duration, "Send KILL this long after TERM (default 10s)")
-	option(g, "retry", &spec.Retries, countKind(0, maxRetries), "Make up to N more attempts")
-	option(g, "retry-delay", &spec.RetryDelay, duration, "The first delay between attempts, which then doubles (default 1s)")
-	option(g, "jitter", &spec.Jitter, duration, "Sleep a random time up to DUR before asking")
-	toggle(g, "output-on-failure", &spec.OutputOnFailure, "Hold the output, and show it only if the run fails")
-
-	g = flagGroup{set, "Hooks"}
-	hook := kind[text.Raw]{"STRING", "'logger backup'", verbatim[text.Raw]}
-	option(g, "on-success", &spec.OnSuccess, hook, "Run after a success, before the slot is freed")
-	option(g, "on-failure", &spec.OnFailure, hook, "Run after a failure, a timeout, a failed start or a store error")
-	option(g, "on-rejected", &spec.OnRejected, hook, "Run after a refusal")
-	option(g, "hook-timeout", &spec.HookTimeout, duration, "Stop a hook after DUR (default 60s)")
-	return f
+// CallOptions are those that run and schedule share.
+func (s *Settings) CallOptions() []Option {
+	spec, policy := &s.spec, &s.spec.Policy
+	duration := Duration(0)
+	hook := Kind[text.Raw]{"STRING", "'logger backup'", verbatim[text.Raw]}
+	return slices.Concat(group("Rules",
+		Value("key,k", &spec.Key, Kind[string]{"KEY", "backup", ParseKey}, "Calls with the same key share the rules (default: derived from the command)"),
+		Value("concurrency", &policy.Concurrency, orWord(Count(1, maxCount), "unlimited", rules.Unlimited), "Runs at once (default 1)"),
+		Value("cooldown", &policy.Cooldown, duration, "Pause after a run ends"),
+		Value("failure-cooldown", &policy.FailureCooldown, duration, "Replaces --cooldown after a failed run"),
+		Value("once-per", &policy.OncePer, Kind[timespec.Period]{"PERIOD", "day", parsePeriod}, "One successful run per calendar minute, hour, day, week or month"),
+		List("limit", &policy.Limits, Kind[timespec.Quota]{"N/DUR", "10/1m", parseLimit}, "At most N starts in any DUR; repeatable"),
+		List("rate", &s.rates, Kind[timespec.Quota]{"N/DUR", "10/1m", timespec.ParseQuota}, "Token bucket: N starts per DUR, evenly paced"),
+		Value("burst", &policy.Burst, Count(1, maxCount), "Starts that --rate allows in a row (default 1)"),
+		Value("lock-file", &s.lockFile, path("PATH", "/run/lock/backup.lock"), "Also hold flock(2) on PATH, to exclude flock(1)"),
+		Value("forget-after", &policy.ForgetAfter, duration, "Drop the key this long after its rules stop needing it (default 90d)"),
+	), group("When refused",
+		Value("wait,w", &spec.Wait, orWord(duration, "forever", guard.Forever), "Queue up, first come first served"),
+		Value("reject-exit,E", &spec.RejectExit, Count(0, 255), "Exit with N instead of 75"),
+		Value("reject-output", &spec.RejectOutput, Kind[text.Raw]{"TEXT", "skipped", verbatim[text.Raw]}, "Print TEXT on stdout"),
+		Switch("quiet,q", &spec.Quiet, "Print no refusal line"),
+		Switch("verbose,v", &spec.Verbose, "Explain each step"),
+	), group("Execution",
+		Value(ScriptOption+",c", &spec.Script, Kind[text.Raw]{"STRING", "'make | tee log'", nonEmpty[text.Raw]}, "Run a command string, as /bin/sh would"),
+		Value("timeout", &spec.Timeout, duration, "Send TERM to the command and all its descendants after DUR"),
+		Value("kill-after", &spec.KillAfter, duration, "Send KILL this long after TERM (default 10s)"),
+		Value("retry", &spec.Retries, Count(0, maxRetries), "Make up to N more attempts"),
+		Value("retry-delay", &spec.RetryDelay, duration, "The first delay between attempts, which then doubles (default 1s)"),
+		Value("jitter", &spec.Jitter, duration, "Sleep a random time up to DUR before asking"),
+		Switch("output-on-failure", &spec.OutputOnFailure, "Hold the output, and show it only if the run fails"),
+	), group("Hooks",
+		Value("on-success", &spec.OnSuccess, hook, "Run after a success, before the slot is freed"),
+		Value("on-failure", &spec.OnFailure, hook, "Run after a failure, a timeout, a failed start or a store error"),
+		Value("on-rejected", &spec.OnRejected, hook, "Run after a refusal"),
+		Value("hook-timeout", &spec.HookTimeout, duration, "Stop a hook after DUR (default 60s)"),
+	))
 }
 
-func parsePeriod(text string) (timespec.Period, error) {
-	return timespec.ParsePeriod(text, timespec.ZoneName())
+// RunOptions are those of run alone.
+func (s *Settings) RunOptions() []Option {
+	return group("When refused",
+		Switch("defer", &s.Defer, "Schedule one run for the earliest allowed time, and exit 0"),
+		Switch("dry-run", &s.DryRun, "Judge and report; run nothing and change nothing"),
+	)
 }
 
-func parseLimit(text string) (timespec.Quota, error) {
-	limit, err := timespec.ParseQuota(text)
-	if err == nil && limit.Count > rules.MaxLimit {
-		err = fmt.Errorf("an exact window holds at most %d starts, so use --rate with --burst", rules.MaxLimit)
-	}
-	return limit, err
+// ScheduleOptions are those of schedule alone.
+func (s *Settings) ScheduleOptions() []Option {
+	job := &s.submission
+	return group("Scheduling",
+		Value("in", &job.Delay, Duration(0), "Run after DUR"),
+		Value("at", &job.Spec.DueAt, Kind[time.Time]{"TIME", "'tomorrow 15:00'", parseTime}, "Run at TIME: 15:00, 3pm, 'fri 9:00', '2031-01-02 15:00'"),
+		Switch("replace", &job.Replace, "Replace the key's pending job; with --in, a debounce"),
+		Value("expire", &job.Spec.Expire, Duration(time.Nanosecond), "Skip the job if it cannot start within DUR of its time"),
+		Switch("no-worker", &job.NoWorker, "Only store the job"),
+		Value("workers", &job.PoolSize, PoolSize(), "Size of the pool, if this call starts the worker (default 4)"),
+		List("env", &job.Spec.Env, Kind[text.Raw]{"NAME", "API_TOKEN", lookUpVariable}, "On Redis, send this variable with the job; repeatable"),
+	)
 }
 
-// build checks the flags against one another, and adds the command.
-func (f *specFlags) build(command *cobra.Command, args []string) (guard.Spec, error) {
-	spec, policy := &f.spec, &f.spec.Policy
-	spec.Args, spec.LockFile = text.Convert[text.Raw](args), text.Raw(f.lockFile)
-	if !command.Flags().Changed("failure-cooldown") {
-		policy.FailureCooldown = policy.Cooldown
-	}
-	policy.Rate = cmp.Or(f.rates...)
-	switch {
-	case len(slices.Compact(f.rates)) > 1:
-		return *spec, errors.New("--rate may be given once; for a second quota, add --limit")
-	case len(args) == 0 && spec.Script == "":
-		return *spec, fmt.Errorf("there is no command to run; usage: guard %s", command.Use)
-	case len(args) > 0 && spec.Script != "":
-		return *spec, fmt.Errorf("-c takes one string, but %q follows it; quote the whole command: -c 'make all'", args[0])
-	case policy.Burst > 0 && !policy.HasRate():
-		return *spec, fmt.Errorf("--burst %d needs a rate; example: --rate 10/1m --burst %[1]d", policy.Burst)
-	case len(policy.Limits) > maxLimits:
-		return *spec, fmt.Errorf("--limit may be given at most %d times", maxLimits)
-	case policy.HasRate():
-		policy.Burst = max(policy.Burst, 1)
-		if err := policy.Validate(); err != nil {
-			return *spec, badValue("--burst", fmt.Sprint(policy.Burst), err, "3")
-		}
-	}
-	return *spec, rejectUnquotedValue(command, args)
-}
-
-// keyArgument reads a key that is given as an argument.
-func keyArgument(argument string) (string, error) {
-	key, err := parseKey(argument)
-	if err != nil {
-		return "", badValue("key", argument, err, "backup")
-	}
-	return key, nil
-}
-
-// aboutKey names the key in an answer of "no such key".
-func aboutKey(key string, err error) error {
-	if errors.Is(err, guard.ErrNoKey) {
-		return fmt.Errorf("%w: %q; guard status lists the keys", err, withoutPassword(key))
-	}
-	return err
-}
+// PoolSize is the kind of --workers.
+func PoolSize() Kind[int] { return Count(1, maxPoolSize) }

@@ -1,104 +1,108 @@
-package cmd
+// Package runner is the process that carries out one job and records its result, so that a worker's death loses nothing.
+//
+// The protocol. A worker starts "guard run-job ID", and writes a request to its stdin, since the Redis URL
+// may hold a password. The runner answers on its stdout, a line each: "started" once the job is sure
+// to end in this runner, and anything that went wrong. After an upgrade, a worker of the last release starts
+// runners of this one, so the protocol may only grow.
+package runner
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
-	"io"
+	"fmt"
 	"os"
-	"os/exec"
 	"strings"
-	"sync/atomic"
-	"syscall"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"guard/internal/guard"
+	"guard/internal/proc"
+	"guard/internal/queue"
+	"guard/internal/state/backend"
+	"guard/internal/text"
 )
 
-// spareLife is how close together two jobs must come to count as a burst, and how long a spare runner waits for the next.
-const spareLife = 100 * time.Millisecond
+const startedLine = "started"
 
-// runners starts a worker's runner processes. In a burst it keeps one started ahead,
-// since jobs that follow one another would otherwise each wait for a start-up.
-type runners struct {
-	self       string
-	spares     chan *runnerProcess
-	lastLaunch atomic.Pointer[time.Time]
+// Assignment is what a worker asks of a runner.
+type Assignment struct {
+	Job string `json:"job"`
+	// Run is the id under which the runner is present, by which the worker knows its own.
+	Run string `json:"run"`
+	// Ticket is the place in the key's line that the worker kept.
+	Ticket string `json:"ticket,omitempty"`
+	// Final makes a refusal end the job, as its --wait is used up.
+	Final bool `json:"final,omitempty"`
+	// Lease is the job's own, if it has one.
+	Lease time.Duration `json:"lease_ns,omitempty"`
 }
 
-func newRunners(self string) *runners {
-	r := &runners{self: self, spares: make(chan *runnerProcess)}
-	r.lastLaunch.Store(&time.Time{})
-	return r
+type request struct {
+	Assignment
+	Backend  backend.Choice `json:"store"`
+	StateDir text.Raw       `json:"state_dir"`
 }
 
-type runnerProcess struct {
-	*exec.Cmd
-	request io.WriteCloser
-	answers io.Reader
-}
-
-// start gives the process a label, only so that ps shows it.
-func (r *runners) start(label string) (_ *runnerProcess, err error) {
-	runner := &runnerProcess{Cmd: exec.Command(r.self, runnerName, label)}
-	if unix.Access(r.self, unix.X_OK) != nil {
-		// The binary was removed under the worker, which would otherwise block the queue for good.
-		runner.Path = "/proc/self/exe"
+// Launch is the worker's end. It returns when the runner has started its job or has given up,
+// and wait returns when the runner has exited.
+func Launch(choice backend.Choice, assignment Assignment) (started bool, wait func() error) {
+	failed := func(err error) (bool, func() error) { return false, func() error { return err } }
+	dir, _ := choice.Dir()
+	message, err := json.Marshal(request{assignment, choice, text.Raw(dir)})
+	if err != nil {
+		return failed(err)
+	}
+	runner, err := queue.Command(queue.RunnerCommand, assignment.Job)
+	if err != nil {
+		return failed(err)
 	}
 	// Without the mark of a run that the worker is part of, a job outlives that run's guard.
-	runner.Env = guard.Without(os.Environ())
-	// In a session of its own, a job does not get the Ctrl-C or hangup that is meant for the worker.
-	runner.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	if runner.request, err = runner.StdinPipe(); err != nil {
-		return nil, err
+	runner.Env, runner.Stdin = guard.Without(os.Environ()), bytes.NewReader(message)
+	answers, err := runner.StdoutPipe()
+	if err == nil {
+		err = runner.Start()
 	}
-	if runner.answers, err = runner.StdoutPipe(); err != nil {
-		return nil, err
-	}
-	return runner, runner.Start()
-}
-
-// offerSpare leaves any fault to be met by a launch.
-func (r *runners) offerSpare() {
-	spare, err := r.start("next")
 	if err != nil {
-		return
+		return failed(err)
 	}
-	select {
-	case r.spares <- spare:
-	case <-time.After(spareLife):
-		_ = spare.request.Close()
-		_ = spare.Wait()
+	lines := bufio.NewScanner(answers)
+	var faults []string
+	readUntilStart := func() bool {
+		for lines.Scan() {
+			if lines.Text() == startedLine {
+				return true
+			}
+			faults = append(faults, lines.Text())
+		}
+		return false
 	}
-}
-
-// launch returns when the runner has exited.
-func (r *runners) launch(request runnerRequest, started func()) (err error) {
-	var runner *runnerProcess
-	select {
-	case runner = <-r.spares:
-	default:
-		if runner, err = r.start(request.Job); err != nil {
+	return readUntilStart(), func() error {
+		readUntilStart()
+		if err := runner.Wait(); len(faults) == 0 {
 			return err
 		}
+		return errors.New(strings.Join(faults, "; "))
 	}
-	sendErr := cmp.Or(json.NewEncoder(runner.request).Encode(request), runner.request.Close())
-	if now := time.Now(); now.Sub(*r.lastLaunch.Swap(&now)) < spareLife {
-		go r.offerSpare()
+}
+
+// Serve is the runner's end. It returns the status to exit with.
+func Serve(r Runner) int {
+	var asked request
+	err := json.NewDecoder(os.Stdin).Decode(&asked)
+	if err == nil {
+		asked.Backend.StateDir, asked.Backend.Lease = string(asked.StateDir), cmp.Or(asked.Lease, asked.Backend.Lease)
+		r.Queue, err = queue.OpenSigned(asked.Backend, func(error) {})
 	}
-	var complaints []string
-	for lines := bufio.NewScanner(runner.answers); lines.Scan(); {
-		if lines.Text() == startedLine {
-			started()
-		} else {
-			complaints = append(complaints, lines.Text())
-		}
+	// Through os.Stdout, the death of the worker would kill the runner with SIGPIPE.
+	if err == nil {
+		err = r.Run(context.Background(), asked.Assignment, func() { fmt.Fprintln(proc.Stdout, startedLine) })
 	}
-	if err = runner.Wait(); len(complaints) > 0 {
-		return errors.New(strings.Join(complaints, "; "))
+	if err != nil {
+		fmt.Fprintln(proc.Stdout, err)
+		return guard.StatusFault
 	}
-	return cmp.Or(err, sendErr)
+	return 0
 }

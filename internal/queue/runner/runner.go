@@ -1,145 +1,118 @@
-package queue
+package runner
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"slices"
 	"strings"
 	"syscall"
-	"time"
-
-	"golang.org/x/sys/unix"
 
 	"guard/internal/guard"
-	"guard/internal/pid"
+	"guard/internal/keys"
+	"guard/internal/output"
+	"guard/internal/proc"
+	"guard/internal/queue"
 	"guard/internal/rules"
 	"guard/internal/state"
 	"guard/internal/text"
 )
 
-// Assignment is what a worker asks of the process that runs one job.
-type Assignment struct {
-	Job string `json:"job"`
-	// Run is the id under which the runner is present, by which the worker knows its own.
-	Run string `json:"run"`
-	// Ticket is the place in the key's line that the worker kept.
-	Ticket string `json:"ticket,omitempty"`
-	// Final makes a refusal end the job, as its --wait is used up.
-	Final bool `json:"final,omitempty"`
-	// Lease is the job's own, if it has one.
-	Lease time.Duration `json:"lease_ns,omitempty"`
-}
-
-// Runner is the process that carries out one job and records its result, so that a worker's death loses nothing.
+// Runner carries out a job, by the three steps of any run.
 type Runner struct {
-	Queue
-	// Session gives the surroundings of a run of this spec.
-	Session func(guard.Spec) guard.Session
-	// Started is called once the command runs.
-	Started func()
-	// Report words the result, into the job's log.
-	Report func(guard.Spec, guard.Outcome, error)
+	Queue   queue.Queue
+	Signals *proc.Signals
+	// Progress returns what words a run's progress into its log.
+	Progress func(spec guard.Spec, log io.Writer) guard.Progress
 }
 
-var errNotOurs = errors.New("the job is no longer there for this runner")
-
-// Run takes over this process's directory, umask and output. It leaves the job pending if its rules refuse it.
-func (r Runner) Run(assignment Assignment) error {
-	run := state.Run{ID: assignment.Run, Guard: pid.Self()}
-	job, presence, err := r.claim(assignment.Job, run)
-	if presence == nil {
+// Run takes over this process's directory, umask and environment. It leaves the job pending if it cannot start yet.
+func (r Runner) Run(ctx context.Context, assignment Assignment, started func()) error {
+	claim, err := r.Queue.Claim(ctx, assignment.Job, assignment.Run)
+	if claim == nil {
 		return err
 	}
-	defer presence.Close()
-	cancel, err := r.listenForCancel(assignment.Job, presence)
+	defer claim.Presence.Close()
+	cancellable, err := claim.UntilCancelled(ctx)
 	if err != nil {
 		return err
 	}
-	output, finishOutput, err := r.Store.OpenOutput(assignment.Job)
+	log, closeLog, err := r.openLog(claim.Job)
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(unix.Dup2(int(output.Fd()), 1), unix.Dup2(int(output.Fd()), 2)); err != nil {
-		return err
+	outcome, err := r.perform(cancellable, claim, assignment, log, started)
+	logErr := closeLog(ctx)
+	if outcome.Kind == "" {
+		return cmp.Or(err, logErr, claim.PutBack(ctx))
 	}
-
-	spec := job.Order.Spec
-	spec.Wait = 0
-	session := r.Session(spec)
-	session.Job = guard.Job{
-		ID: assignment.Job, RunID: run.ID, Presence: presence, Cancel: cancel, Started: r.Started,
-		Ticket: assignment.Ticket, Patient: !assignment.Final, Log: output,
-	}
-	session.Environ, session.Job.Fault = enter(job.Order, session.Environ)
-	session.Admitted = func(state.Store, time.Time) error { return r.markRunning(assignment.Job, run) }
-	outcome, runErr := guard.Run(spec, session)
-	if outcome.Kind == "" || outcome.Kind == rules.Rejected && !assignment.Final {
-		return cmp.Or(finishOutput(), r.putBack(assignment.Job, run), ignore(outcome.Cause, errNotOurs))
-	}
-	r.Report(spec, outcome, runErr)
-	outputErr := finishOutput()
-	if err := r.finish(assignment.Job, run, outcome, runErr); err != nil && runErr == nil {
+	if err := claim.Finish(ctx, outcome); err != nil {
 		return fmt.Errorf("its exit status, %d, was not recorded: %w", outcome.Status, err)
-	} else if err != nil {
-		return err
 	}
-	return outputErr
+	return logErr
 }
 
-func ignore(err, harmless error) error {
-	if errors.Is(err, harmless) {
-		return nil
-	}
-	return err
-}
-
-// claim enters the job if it is due and nobody else has. That writes nothing, so a runner that dies now leaves it pending.
-func (r Runner) claim(id string, run state.Run) (job *Job, presence state.Presence, err error) {
-	presence, err = r.Store.Update(jobRef(id), func(snapshot state.Snapshot) (_ state.Change, err error) {
-		if job, err = decodeJob(snapshot, id); err != nil {
-			return state.Change{}, ignore(err, ErrNoJob)
-		}
-		job.settle(snapshot)
-		if job.State != Pending || job.Order.DueAt.After(snapshot.Now) || len(snapshot.Holders()) > 0 {
-			return state.Change{}, nil
-		}
-		if !job.isSignedWith(r.Secret) {
-			return state.Change{}, errUnsigned
-		}
-		return state.Change{Enter: &run}, nil
-	})
-	return job, presence, err
-}
-
-func (r Runner) listenForCancel(id string, presence state.Presence) (<-chan struct{}, error) {
-	bell, err := presence.Bell()
+// perform returns an outcome with no Kind if nothing ran, and the job is to wait for another try.
+func (r Runner) perform(ctx context.Context, claim *queue.Claim, assignment Assignment, log io.Writer, started func()) (guard.Outcome, error) {
+	empty, err := os.Open(os.DevNull)
 	if err != nil {
-		return nil, err
+		return guard.Outcome{}, err
 	}
-	cancel := make(chan struct{})
-	go func() {
-		for range bell {
-			if job, err := r.Get(id); err == nil && job.Cancelling {
-				close(cancel)
-				return
-			}
+	defer empty.Close()
+	spec := claim.Job.Spec
+	environ, dirErr := enter(spec)
+	call := guard.NewCall(spec.Call, guard.Surroundings{
+		Store: r.Queue.Store, Progress: r.Progress(spec.Call, log), Signals: r.Signals, Exempt: queue.IsServing,
+		Environ: environ, Told: []string{"GUARD_JOB_ID=" + spec.ID}, Stdin: empty, Output: log,
+	})
+	// The worker has done the waiting, and a job is no part of the run that happened to start its worker.
+	call.Request.MaxWait, call.Request.IsInside = 0, nil
+	call.Request.Holder.ID, call.Request.Holder.Job = assignment.Run, spec.ID
+	call.Request.Ticket, call.Request.WillAskAgain = assignment.Ticket, !assignment.Final
+
+	var slot *keys.Slot
+	outcome := guard.NotStarted(dirErr)
+	if dirErr == nil {
+		slot, outcome = call.Acquire(ctx)
+	}
+	if slot != nil {
+		if isOurs, err := claim.MarkRunning(ctx); !isOurs {
+			return call.Finish(slot, guard.Outcome{}), err
 		}
-	}()
-	return cancel, nil
+		started()
+		slot.Share(claim.Presence)
+		return call.Finish(slot, call.Execute(ctx, slot)), nil
+	}
+	if outcome.Kind == "" || outcome.Kind == rules.Rejected && !assignment.Final || errors.Is(outcome.Err, state.ErrUnavailable) {
+		return guard.Outcome{}, outcome.Err
+	}
+	started()
+	return call.Finish(nil, outcome), nil
+}
+
+// openLog prefers a file, which goes on being written if the runner is killed.
+func (r Runner) openLog(job *queue.Job) (log io.Writer, closeLog func(context.Context) error, err error) {
+	if files, isLocal := r.Queue.Store.(state.Files); isLocal {
+		file, err := files.OpenOutput(job.Log())
+		return file, func(context.Context) error { return file.Close() }, err
+	}
+	sent := output.NewLog(r.Queue.Store, job.Log())
+	return sent, sent.Close, nil
 }
 
 // enter moves this process to where the job runs, and returns the job's environment.
-func enter(order Order, workerEnviron []string) ([]string, error) {
-	environ := text.Convert[string](order.Env)
-	if order.Origin == nil {
-		sent := []string{SecretVariable}
+func enter(spec queue.JobSpec) ([]string, error) {
+	environ := text.Convert[string](spec.Env)
+	if spec.Origin == nil {
+		replaced := []string{queue.SecretVariable}
 		for _, entry := range environ {
 			name, _, _ := strings.Cut(entry, "=")
-			sent = append(sent, name)
+			replaced = append(replaced, name)
 		}
-		environ = slices.Concat(guard.Without(workerEnviron, sent...), environ)
+		environ = slices.Concat(guard.Without(os.Environ(), replaced...), environ)
 	}
 	// The command is looked up, and its held output placed, by the job's own variables.
 	os.Clearenv()
@@ -147,76 +120,12 @@ func enter(order Order, workerEnviron []string) ([]string, error) {
 		name, value, _ := strings.Cut(entry, "=")
 		_ = os.Setenv(name, value)
 	}
-	if order.Origin == nil {
+	if spec.Origin == nil {
 		return environ, nil
 	}
-	syscall.Umask(order.Origin.Umask)
-	if err := syscall.Chdir(string(order.Origin.Dir)); err != nil {
-		return environ, fmt.Errorf("cannot enter the job's directory %s: %w", order.Origin.Dir, err)
+	syscall.Umask(spec.Origin.Umask)
+	if err := syscall.Chdir(string(spec.Origin.Dir)); err != nil {
+		return environ, fmt.Errorf("cannot enter the job's directory %s: %w", spec.Origin.Dir, err)
 	}
 	return environ, nil
-}
-
-// markRunning is the point of no return: it is on disk before the command starts, and is never undone after that.
-func (r Runner) markRunning(id string, run state.Run) error {
-	job, err := r.update(id, func(job *Job, now time.Time) bool {
-		if job.State != Pending {
-			return false
-		}
-		job.State, job.Run, job.StartedAt = Running, run, now.UTC()
-		job.Host, _ = os.Hostname()
-		return true
-	})
-	if errors.Is(err, ErrNoJob) || err == nil && (job.State != Running || job.Run.ID != run.ID) {
-		return errNotOurs
-	}
-	return err
-}
-
-// putBack makes a job pending again when its command is known not to have started.
-func (r Runner) putBack(id string, run state.Run) error {
-	_, err := r.update(id, func(job *Job, now time.Time) bool {
-		if job.State != Running || job.Run.ID != run.ID {
-			return false
-		}
-		job.State, job.Run, job.StartedAt, job.Host = Pending, state.Run{}, time.Time{}, ""
-		if job.Cancelling {
-			job.end(Cancelled, "", now)
-		}
-		return true
-	})
-	return ignore(err, ErrNoJob)
-}
-
-func (r Runner) finish(id string, run state.Run, outcome guard.Outcome, fault error) error {
-	if errors.Is(fault, state.ErrUnavailable) {
-		// Nothing ran, and the store may come back: the job is not given up.
-		return fault
-	}
-	final, note := Failed, ""
-	switch {
-	case fault != nil:
-		note = fault.Error()
-	case outcome.Cancelled:
-		final = Cancelled
-	case outcome.Kind == rules.Succeeded:
-		final = Succeeded
-	case outcome.Kind == rules.TimedOut:
-		note = "it timed out"
-	case outcome.Kind == rules.Rejected:
-		note = "its --wait ran out (" + string(outcome.Refusal.Reason) + ")"
-	case outcome.Cause != nil:
-		note = outcome.Cause.Error()
-	}
-	_, err := r.update(id, func(job *Job, now time.Time) bool {
-		// A job taken for interrupted, when its lease ran out, still gets its true result.
-		if job.Run.ID != run.ID && job.State != Pending {
-			return false
-		}
-		job.Run, job.ExitCode = run, &outcome.Status
-		job.end(final, note, now)
-		return true
-	})
-	r.Sweep()
-	return ignore(err, ErrNoJob)
 }

@@ -1,113 +1,79 @@
-package queue
+package worker
 
 import (
-	"cmp"
-	"container/heap"
+	"context"
 	"slices"
 	"time"
-
-	"guard/internal/state"
 )
 
-// task is the little that a worker remembers of a due job.
-type task struct {
-	entry     state.Entry
-	key       string
-	createdAt time.Time
-	lease     time.Duration
-	// lane is the key, until the job's --wait runs out.
-	lane      string
-	deadlines []*time.Timer
-	// backoff is the latest pause after a runner that came back without starting the job.
-	backoff time.Duration
-	// away is set while a runner has the job.
-	away bool
-}
-
-func (t *task) compare(other *task) int {
-	return cmp.Or(t.entry.Due.Compare(other.entry.Due), t.createdAt.Compare(other.createdAt), t.entry.Compare(other.entry))
-}
-
-// lane is one key's due jobs, in order. Only the first asks the rules, so a
-// thousand jobs behind a busy key cost no more than one, and hold up no other key.
-type lane struct {
-	name  string
-	tasks []*task
-	// occupied is set while the first job waits for its turn or is being started.
-	occupied    bool
-	stopWaiting func()
-	// position is the lane's index among the ready ones, or notReady.
-	position int
-}
-
-const notReady = -1
-
-// readyLanes is a heap of the lanes that could use a slot, by their first job.
-type readyLanes []*lane
-
-func (r readyLanes) Len() int           { return len(r) }
-func (r readyLanes) Less(i, j int) bool { return r[i].tasks[0].compare(r[j].tasks[0]) < 0 }
-
-func (r readyLanes) Swap(i, j int) {
-	r[i], r[j] = r[j], r[i]
-	r[i].position, r[j].position = i, j
-}
-
-func (r *readyLanes) Push(item any) {
-	if l, ok := item.(*lane); ok {
-		l.position, *r = len(*r), append(*r, l)
+// enqueue puts each task behind the others of its key. Only a key's first task asks the rules,
+// so a thousand jobs behind a busy key cost no more than one, and hold up no other key.
+func (d *dispatcher) enqueue(tasks []*task) {
+	d.mutex.Lock()
+	defer d.mutex.Unlock()
+	for _, t := range tasks {
+		waiting, isServed := d.queues[t.key]
+		if !isServed {
+			d.queues[t.key] = nil
+			// Asking here, not in the goroutine, keeps the pool's order that of the due times.
+			d.pool.ask(t)
+			d.goroutines.Go(func() { d.serveKey(t) })
+			continue
+		}
+		i, _ := slices.BinarySearchFunc(waiting, t, (*task).compare)
+		d.queues[t.key] = slices.Insert(waiting, i, t)
+		d.stepAsideAt(t, t.expiresAt)
+		d.stepAsideAt(t, t.waitEndsAt)
 	}
 }
 
-func (r *readyLanes) Pop() any {
-	last := (*r)[len(*r)-1]
-	last.position, *r = notReady, (*r)[:len(*r)-1]
-	return last
-}
-
-// rearrange changes a lane, and keeps the heap and the map in step with it.
-func (p *pool) rearrange(l *lane, change func()) {
-	if l.position != notReady {
-		heap.Remove(&p.ready, l.position)
-	}
-	change()
-	switch {
-	case l.occupied:
-	case len(l.tasks) > 0:
-		heap.Push(&p.ready, l)
-	default:
-		delete(p.lanes, l.name)
+// serveKey serves a key's tasks, one after another, until there are no more.
+func (d *dispatcher) serveKey(t *task) {
+	for t != nil {
+		d.serve(t)
+		next := d.next(t.key)
+		d.pool.started(t)
+		t = next
 	}
 }
 
-func (p *pool) enqueue(t *task) {
-	l := p.lanes[t.lane]
-	if l == nil {
-		l = &lane{name: t.lane, position: notReady}
-		p.lanes[t.lane] = l
+// next takes a key's next task, and asks the pool for its slot.
+func (d *dispatcher) next(key string) *task {
+	d.mutex.Lock()
+	defer d.mutex.Unlock()
+	waiting := d.queues[key]
+	if len(waiting) == 0 {
+		delete(d.queues, key)
+		return nil
 	}
-	i, _ := slices.BinarySearchFunc(l.tasks, t, (*task).compare)
-	p.rearrange(l, func() { l.tasks = slices.Insert(l.tasks, i, t) })
-	if i == 0 && l.stopWaiting != nil {
-		l.stopWaiting()
-	}
+	d.queues[key] = waiting[1:]
+	d.pool.ask(waiting[0])
+	return waiting[0]
 }
 
-func (p *pool) dequeue(t *task) {
-	l := p.lanes[t.lane]
-	i, _ := slices.BinarySearchFunc(l.tasks, t, (*task).compare)
-	p.rearrange(l, func() {
-		if i == 0 {
-			l.tasks = l.tasks[1:]
-		} else {
-			l.tasks = slices.Delete(l.tasks, i, i+1)
+// dequeue takes a task out of its key's queue, and reports whether it was there. The caller holds the mutex.
+func (d *dispatcher) dequeue(t *task) bool {
+	i, found := slices.BinarySearchFunc(d.queues[t.key], t, (*task).compare)
+	if found {
+		d.queues[t.key] = slices.Delete(d.queues[t.key], i, i+1)
+	}
+	return found
+}
+
+// stepAsideAt sees that --expire and --wait are met even by a job that is still behind another: it is then served by itself.
+func (d *dispatcher) stepAsideAt(t *task, deadline time.Time) {
+	if deadline.IsZero() {
+		return
+	}
+	timer := time.AfterFunc(time.Until(deadline), func() {
+		d.mutex.Lock()
+		defer d.mutex.Unlock()
+		if d.dequeue(t) {
+			d.goroutines.Go(func() {
+				d.serve(t)
+				d.pool.started(t)
+			})
 		}
 	})
-	if i == 0 && l.stopWaiting != nil {
-		l.stopWaiting()
-	}
+	context.AfterFunc(t.ctx, func() { timer.Stop() })
 }
-
-func (p *pool) occupy(l *lane) { p.rearrange(l, func() { l.occupied = true }) }
-
-func (p *pool) vacate(l *lane) { p.rearrange(l, func() { l.occupied = false }) }

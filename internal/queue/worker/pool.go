@@ -1,144 +1,111 @@
-package queue
+package worker
 
 import (
 	"context"
-	"errors"
-	"fmt"
+	"slices"
+	"sync"
 	"time"
-
-	"guard/internal/guard"
-	"guard/internal/state"
 )
 
-// claimPause is the wait for another worker's runner to start a job that it has claimed.
-const claimPause = 20 * time.Millisecond
+// phase is what a task has of the pool.
+type phase int
 
-// maxInLine bounds the keys for which a worker keeps a place in line, as each takes a thread and descriptors.
-// Jobs of further keys just ask again after faultPause.
-const maxInLine = 200
+const (
+	// outside has nothing: it is behind another job of its key, or in the key's line.
+	outside phase = iota
+	// asking waits for a slot.
+	asking
+	// starting has a slot, and holds back the jobs that are due after it, so that jobs start in order.
+	starting
+	// running has a slot.
+	running
+)
 
-// pool is the part of a shift that decides which job gets a free slot.
+// headStart is the longest that a starting job holds back others. Only a runner that is stuck takes so long.
+const headStart = 2 * time.Second
+
+// pool gives a fixed number of slots to tasks, soonest due first.
 type pool struct {
-	lanes map[string]*lane
-	ready readyLanes
-	// running counts the slots in use, and inLine the lanes that wait for their turn.
-	running, inLine int
-	// starting is the job launched last, until its command runs.
-	starting *task
+	mutex      sync.Mutex
+	size, used int
+	asking     []*task
+	// latest is the task that got the last slot.
+	latest *task
 }
 
-// hold takes a job in hand.
-func (s *shift) hold(job *Job, entry state.Entry, now time.Time) {
-	key := job.Order.Spec.Key
-	t := &task{entry: entry, key: key, lane: key, createdAt: job.Order.CreatedAt, lease: job.Order.Lease}
-	s.inHand[entry.Job] = t
-	if job.State == Running {
-		s.followElsewhere(t)
-		return
+func (p *pool) inUse() int {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	return p.used
+}
+
+// ask puts a task in the order, unless it is there or has a slot. The result closes when it has one.
+func (p *pool) ask(t *task) <-chan struct{} {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	if t.phase == outside {
+		t.phase, t.granted = asking, make(chan struct{})
+		i, _ := slices.BinarySearchFunc(p.asking, t, (*task).compare)
+		p.asking = slices.Insert(p.asking, i, t)
+		p.grant()
 	}
-	s.enqueue(t)
-	s.setDeadlines(t, job.Order, now)
+	return t.granted
 }
 
-// drop lets go of a job. If it is still on the agenda, a later scan takes it up again.
-func (s *shift) drop(t *task) {
-	for _, deadline := range t.deadlines {
-		deadline.Stop()
+// await reports whether the task got a slot before ctx ended. Either way, it must be released.
+func (p *pool) await(ctx context.Context, t *task) bool {
+	select {
+	case <-p.ask(t):
+	case <-ctx.Done():
 	}
-	delete(s.inHand, t.entry.Job)
-	s.mustScan = s.mustScan || len(s.inHand) == 0
+	return ctx.Err() == nil
 }
 
-// withdraw drops a job that waits in a lane.
-func (s *shift) withdraw(t *task) {
-	s.dequeue(t)
-	s.drop(t)
+// takeIfFree gives a task a slot out of order, if there is one.
+func (p *pool) takeIfFree(t *task) bool {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	if p.used >= p.size {
+		return false
+	}
+	t.phase = running
+	p.used++
+	return true
 }
 
-// dispatch fills the free slots, soonest due first.
-func (s *shift) dispatch() {
-	for s.running < s.PoolSize && len(s.ready) > 0 && s.ctx.Err() == nil {
-		l := s.ready[0]
-		if s.starting != nil && l.tasks[0].entry.Due.After(s.starting.entry.Due) {
+// started lets the jobs after this one go.
+func (p *pool) started(t *task) {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	if t.phase == starting {
+		t.phase = running
+		p.grant()
+	}
+}
+
+// release takes back whatever the task has.
+func (p *pool) release(t *task) {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	switch t.phase {
+	case asking:
+		p.asking = slices.DeleteFunc(p.asking, func(other *task) bool { return other == t })
+	case starting, running:
+		p.used--
+	}
+	t.phase = outside
+	p.grant()
+}
+
+func (p *pool) grant() {
+	for p.used < p.size && len(p.asking) > 0 {
+		t := p.asking[0]
+		if p.latest != nil && p.latest.phase == starting && t.entry.Due.After(p.latest.entry.Due) {
 			return
 		}
-		s.advance(l)
+		t.phase, p.latest, p.asking = starting, t, p.asking[1:]
+		p.used++
+		close(t.granted)
+		time.AfterFunc(headStart, func() { p.started(t) })
 	}
-}
-
-// advance launches a lane's first job, or has the lane wait for whatever is in the way.
-func (s *shift) advance(l *lane) {
-	t := l.tasks[0]
-	job, snapshot, err := s.inspect(t.entry.Job)
-	switch {
-	case errors.Is(err, state.ErrUnavailable):
-		s.Warn(err)
-		s.rest(l, faultPause)
-	case err != nil || job.State.Ended() || !job.isSignedWith(s.Secret):
-		s.withdraw(t)
-		s.mustScan = true
-	case job.State == Running:
-		s.dequeue(t)
-		s.followElsewhere(t)
-	case job.Order.DueAt.After(snapshot.Now):
-		// The clock was set back.
-		s.rest(l, faultPause)
-	case len(snapshot.Holders()) > 0:
-		s.rest(l, claimPause)
-	default:
-		s.consult(l, job, snapshot.Now)
-	}
-}
-
-// consult asks the rules first, so that a refused job takes no slot and no process.
-func (s *shift) consult(l *lane, job *Job, now time.Time) {
-	spec, patience := job.Order.Spec, guard.Forever
-	if limit, limited := job.Order.waitLimit(); limited {
-		patience = limit.Sub(now)
-	}
-	verdict, err := s.keys().Preview(spec, nil)
-	switch {
-	case err != nil, verdict.Allowed():
-		// The runner meets the same fault, and records it against the job.
-		s.launch(l, nil, false)
-	case patience <= 0:
-		s.launch(l, nil, true)
-	case s.inLine >= maxInLine:
-		s.rest(l, faultPause)
-	default:
-		s.awaitTurn(l, spec, patience)
-	}
-}
-
-func (s *shift) rest(l *lane, span time.Duration) {
-	s.occupy(l)
-	s.after(span, func() { s.vacate(l) })
-}
-
-func (s *shift) awaitTurn(l *lane, spec guard.Spec, patience time.Duration) {
-	ctx, cancel := context.WithCancel(s.ctx)
-	s.occupy(l)
-	s.inLine++
-	t := l.tasks[0]
-	l.stopWaiting = cancel
-	go func() {
-		turn, err := s.keys().AwaitTurn(ctx, spec, patience)
-		s.calls <- func() {
-			wanted := ctx.Err() == nil && len(l.tasks) > 0 && l.tasks[0] == t
-			cancel()
-			s.inLine--
-			l.stopWaiting = nil
-			switch {
-			case wanted && err != nil:
-				s.Warn(fmt.Errorf("job %s: %w", t.entry.Job, err))
-				s.rest(l, faultPause)
-			case wanted && s.running < s.PoolSize:
-				s.launch(l, turn, turn.Refused)
-			default:
-				// A place at the head of the line would hold up other callers until a slot came free.
-				turn.Close()
-				s.vacate(l)
-			}
-		}
-	}()
 }

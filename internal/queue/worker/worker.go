@@ -1,174 +1,173 @@
-package queue
+// Package worker decides which due job starts when. It holds nothing that the store does not,
+// so it may be killed at any instant.
+//
+// One goroutine, the dispatcher (this file), reads the due index and makes a task of each entry.
+// Each key with due work has a goroutine (keyqueue.go) that takes its tasks in order, and for each
+// waits for a slot in the pool (pool.go) and for the key's rules, then launches a runner (serve.go).
+package worker
 
 import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
+	"sync"
 	"time"
 
+	"guard/internal/keys"
+	"guard/internal/queue"
+	"guard/internal/queue/runner"
 	"guard/internal/state"
 )
 
-// DefaultPoolSize is how many jobs a worker runs at once, unless told otherwise.
-const DefaultPoolSize = 4
-
-// rescanEvery catches a job whose scheduler died between storing it and ringing.
+// rescanEvery catches a job whose scheduler died between storing it and waking the worker.
 const rescanEvery = 5 * time.Second
 
 // faultPause keeps a worker from hammering a store or a runner that fails.
 const faultPause = time.Second
 
-var errUnsigned = errors.New("its signature does not match " + SecretVariable)
-
-// Worker starts due jobs. It holds nothing that the store does not, so it may be killed at any instant.
+// Worker starts due jobs.
 type Worker struct {
-	Queue
+	Queue    queue.Queue
 	PoolSize int
 	// UntilIdle makes the worker leave when no job is pending or running.
 	UntilIdle bool
-	// Spare makes it leave at once if another worker runs.
-	Spare bool
-	// Launch runs a Runner in a process of its own, and returns when that has exited.
-	Launch func(assignment Assignment, started func()) error
+	// Background marks one that a scheduler started. It leaves if another worker runs.
+	Background bool
+	// Launch is runner.Launch, or a test's stand-in.
+	Launch func(runner.Assignment) (started bool, wait func() error)
 	// Joined is called once schedulers can see the worker.
 	Joined func()
 	Log    func(string)
 }
 
-// shift is a worker at work. One goroutine owns it; the others hand it functions to call.
-type shift struct {
+// dispatcher is a worker at work.
+type dispatcher struct {
 	Worker
-	ctx   context.Context
-	calls chan func()
+	membership *queue.Membership
+	pool       *pool
+	// places has a token for each place that the worker keeps in a key's line.
+	places     chan struct{}
+	goroutines sync.WaitGroup
+	// rescan asks for the due index to be read again.
+	rescan chan struct{}
 
-	id       string
-	presence state.Presence
-	bell     <-chan struct{}
-
-	// inHand are the due jobs being dealt with, and skipped those that this worker will not run.
-	inHand  map[string]*task
-	skipped map[string]bool
-	// cleared are the entries that the latest scan took off the agenda, which a store may fail to do.
-	cleared map[string]bool
-	pool
-
-	// relieve ends the shift as a signal would.
-	relieve   context.CancelFunc
-	mustScan  bool
-	noneAhead bool
-	stopTimer context.CancelFunc
+	mutex sync.Mutex
+	// tasks are the entries being dealt with, and done those that need nothing more, though they may still be listed.
+	tasks map[state.Entry]*task
+	done  map[state.Entry]bool
+	// queues has the tasks that wait behind another of their key. A key is there while its goroutine runs.
+	queues map[string][]*task
 }
 
 // Run works until ctx ends or, if told to, the queue is empty. It then waits for the jobs that it started.
-func (w Worker) Run(ctx context.Context) error {
-	ctx, relieve := context.WithCancel(ctx)
-	defer relieve()
-	s := &shift{
-		Worker: w, ctx: ctx, relieve: relieve, calls: make(chan func()), mustScan: true, stopTimer: func() {},
-		inHand: map[string]*task{}, skipped: map[string]bool{}, pool: pool{lanes: map[string]*lane{}},
+func (w Worker) Run(ctx context.Context) (err error) {
+	d := &dispatcher{
+		Worker: w, pool: &pool{size: w.PoolSize}, places: make(chan struct{}, maxPlaces), rescan: make(chan struct{}, 1),
+		tasks: map[state.Entry]*task{}, done: map[state.Entry]bool{}, queues: map[string][]*task{},
 	}
-	if joined, err := s.join(); !joined {
+	if d.membership, err = w.Queue.Join(ctx, w.Background); d.membership == nil {
 		return err
 	}
 	w.Joined()
-	w.Sweep()
-	for ctx.Err() == nil {
-		if s.mustScan {
-			s.scan()
-		}
-		s.dispatch()
-		if s.UntilIdle && s.isIdle() && !s.mustScan && s.tryToLeave() {
-			return nil
-		}
-		if !s.mustScan {
-			s.awaitEvent()
-		}
+	w.Queue.Sweep(ctx)
+	working, stop := context.WithCancel(ctx)
+	d.dispatch(working)
+	stop()
+	d.leave(ctx)
+	if running := d.pool.inUse(); running > 0 {
+		w.Log(fmt.Sprintf("taking no more jobs; waiting for %d running", running))
 	}
-	s.leave()
-	if s.running > 0 {
-		s.Log(fmt.Sprintf("taking no more jobs; waiting for %d running", s.running))
-	}
-	for s.running > 0 {
-		(<-s.calls)()
-	}
+	d.goroutines.Wait()
 	return nil
 }
 
-// after has the shift's own goroutine make a call, later.
-func (s *shift) after(span time.Duration, call func()) *time.Timer {
-	return time.AfterFunc(span, func() { s.calls <- call })
+func (d *dispatcher) dispatch(ctx context.Context) {
+	for ctx.Err() == nil {
+		sleep, idle := d.scan(ctx)
+		switch {
+		case idle && d.UntilIdle && d.membership == nil:
+			return
+		case idle && d.UntilIdle:
+			// One more scan follows, since a job added until now found no reason to start another worker.
+			d.leave(ctx)
+		case d.membership == nil || d.membership.IsDropped(ctx):
+			d.leave(ctx)
+			var err error
+			if d.membership, err = d.Queue.Join(ctx, d.Background); err != nil {
+				d.warn(ctx, err)
+				keys.Sleep(ctx, faultPause)
+			} else if d.membership == nil {
+				// Another worker has taken its place.
+				return
+			}
+		default:
+			d.sleep(ctx, min(sleep, rescanEvery))
+		}
+	}
 }
 
-func (s *shift) awaitEvent() {
-	var lost <-chan time.Time
-	if s.presence != nil {
-		lost = s.presence.Lost()
+// leaveTimeout bounds the tidying of the worker list, on which nothing depends.
+const leaveTimeout = 500 * time.Millisecond
+
+func (d *dispatcher) leave(ctx context.Context) {
+	if d.membership != nil {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), leaveTimeout)
+		defer cancel()
+		d.membership.Leave(ctx)
+		d.membership = nil
 	}
+}
+
+func (d *dispatcher) sleep(ctx context.Context, span time.Duration) {
+	sleeping, wake := context.WithCancel(ctx)
+	defer wake()
+	go func() {
+		keys.Sleep(sleeping, span)
+		wake()
+	}()
 	select {
-	case call := <-s.calls:
-		call()
-	case <-s.bell:
-		s.mustScan = true
-	case <-lost:
-		s.presence.Close()
-		s.presence, s.mustScan = nil, true
-	case <-s.ctx.Done():
+	case <-sleeping.Done():
+	case <-d.rescan:
+	case <-d.membership.Woken:
+	case <-d.membership.Lost():
+		d.leave(ctx)
 	}
 }
 
-// join puts the worker on the roster. The caller must scan afterwards, as rings until now went unheard.
-func (s *shift) join() (joined bool, err error) {
-	s.id = state.NewRunID()
-	if s.presence, err = s.joinRoster(s.id, s.Spare); s.presence == nil {
-		if err == nil {
-			_, err = s.WakeWorkers()
-		}
-		return false, err
+// warn passes over a fault that only says that ctx has ended.
+func (d *dispatcher) warn(ctx context.Context, err error) {
+	if ctx.Err() == nil {
+		d.Queue.Warn(err)
 	}
-	if s.bell, err = s.presence.Bell(); err != nil {
-		s.leave()
-	}
-	return err == nil, err
 }
 
-// rejoin reports whether it has put back a worker whose presence was lost or deleted.
-// A spare one that has been replaced meanwhile stands down, or workers would pile up.
-func (s *shift) rejoin() bool {
-	if s.presence != nil {
-		if live, err := s.Workers(); err != nil || slices.Contains(live, s.id) {
-			return false
+// scan takes up the jobs that have come due, and lets go of those that were withdrawn.
+// It returns the time until the next one, and whether there is nothing left to do or to wait for.
+func (d *dispatcher) scan(ctx context.Context) (sleep time.Duration, idle bool) {
+	entries, sleep, err := d.Queue.Store.Due(ctx)
+	nothingAhead := sleep == state.Forever
+	if err == nil && d.UntilIdle && !nothingAhead && len(entries) == 0 {
+		// A crash can leave an entry with no job, and a worker must not stay for years on its account.
+		var next state.Entry
+		next, err = d.Queue.Store.Any(ctx)
+		nothingAhead = next.Job == ""
+		if !nothingAhead && isStale(d.Queue.Get(ctx, next.Job)) {
+			entries = append(entries, next)
 		}
-		s.leave()
 	}
-	joined, err := s.join()
+	if err == nil {
+		err = d.take(ctx, d.reconcile(entries))
+	}
 	if err != nil {
-		s.Warn(err)
-	} else if !joined {
-		s.relieve()
+		d.warn(ctx, err)
+		return faultPause, false
 	}
-	return joined
+	d.mutex.Lock()
+	defer d.mutex.Unlock()
+	return sleep, nothingAhead && len(d.tasks) == 0
 }
 
-func (s *shift) leave() {
-	if s.presence != nil {
-		s.presence.Close()
-		s.presence = nil
-		s.tidyRoster()
-	}
-}
-
-func (s *shift) isIdle() bool { return s.noneAhead && len(s.inHand) == 0 }
-
-// tryToLeave goes off the roster, then looks once more: a job added before that found no reason to start another worker.
-func (s *shift) tryToLeave() bool {
-	s.leave()
-	entries, sleep, err := s.Store.Due()
-	isNew := func(entry state.Entry) bool { return !s.skipped[entry.Job] && !s.cleared[entry.Job] }
-	if err == nil && (sleep == state.Forever || s.clearStaleEntries()) && !slices.ContainsFunc(entries, isNew) {
-		return true
-	}
-	s.mustScan = true
-	joined, err := s.join()
-	return !joined && err == nil
+// isStale tells from the reading of a job that it has no place in the due index.
+func isStale(job *queue.Job, err error) bool {
+	return errors.Is(err, queue.ErrNoJob) || errors.Is(err, state.ErrDamaged) || err == nil && job.State.Ended()
 }

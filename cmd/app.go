@@ -1,0 +1,80 @@
+package cmd
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"guard/internal/guard"
+	"guard/internal/keys"
+	"guard/internal/proc"
+	"guard/internal/queue"
+	"guard/internal/report"
+	"guard/internal/settings"
+)
+
+// app is what the commands share.
+type app struct {
+	settings *settings.Settings
+	signals *proc.Signals
+}
+
+func (a *app) listen() *proc.Signals {
+	if a.signals == nil {
+		a.signals = proc.Listen()
+	}
+	return a.signals
+}
+
+// spec is the call that the flags and arguments of run or schedule describe.
+func (a *app) spec(command *cobra.Command, args []string) (guard.Spec, error) {
+	spec, err := a.settings.Spec(args, command.Flags().Changed)
+	if errors.Is(err, settings.ErrNoCommand) {
+		return spec, fmt.Errorf("%w; usage: guard %s", err, command.Use)
+	} else if err != nil {
+		return spec, err
+	}
+	return spec, rejectUnquotedValue(command, args)
+}
+
+// work is what a command does with its store.
+type work func(ctx context.Context, jobs queue.Queue, args []string) error
+
+// onStore opens the store for a command's work.
+func (a *app) onStore(do work) func(*cobra.Command, []string) error {
+	return func(command *cobra.Command, args []string) error {
+		jobs, err := queue.Open(a.settings.Backend(), report.Warn)
+		if err != nil {
+			return err
+		}
+		return do(command.Context(), jobs, args)
+	}
+}
+
+// onKey makes work of something to do with the key that is a command's first argument.
+func onKey(do func(ctx context.Context, store keys.Keys, key string) error) work {
+	return func(ctx context.Context, jobs queue.Queue, args []string) error {
+		key, err := settings.ParseKey(args[0])
+		if err != nil {
+			return settings.BadValue("key", args[0], err, "backup")
+		}
+		if err = do(ctx, jobs.Keys(), key); errors.Is(err, keys.ErrNoKey) {
+			return fmt.Errorf("%w: %q; guard status lists the keys", err, withoutPassword(key))
+		}
+		return err
+	}
+}
+
+func allKeys(ctx context.Context, store keys.Keys) report.Keys {
+	return func(visit func(keys.Verdict) error) error { return store.Each(ctx, visit) }
+}
+
+func findJob(ctx context.Context, jobs queue.Queue, argument string) (*queue.Job, error) {
+	job, err := jobs.Get(ctx, strings.ToLower(strings.TrimSpace(argument)))
+	if errors.Is(err, queue.ErrNoJob) {
+		err = fmt.Errorf("%w: %q; guard jobs --all lists the ids", err, withoutPassword(argument))
+	}
+	return job, err
+}

@@ -1,0 +1,40 @@
+// Package keys is every transaction on a key: acquiring a slot, standing in line, recording a result,
+// status, history and administration. It joins package rules, which decides, to a store, which remembers.
+//
+// The protocol. A key's record lists its holders and its waiters by id, and each of those keeps a
+// presence in the store, which ends when it dies. A transaction reads the record, counts any holder
+// whose presence has gone as a failed run, asks rules.Judge, and writes the result in one atomic step:
+//
+//	allowed                    the caller becomes a holder, and its start is charged
+//	refused, willing to wait   it takes a ticket at the end of the line, or keeps the one that it has
+//	refused otherwise          the refusal goes into the history, and nothing is spent
+//
+// A waiter watches only the waiter just ahead of it, so the end of a run wakes one process, however long
+// the line is. The first in line watches what refuses it: the holders, a lock file, or the clock. A reset
+// or a resume sends it a wakeup. Whatever woke a waiter, it then makes the same transaction again.
+package keys
+
+import (
+	"errors"
+
+	"guard/internal/state"
+)
+
+// ErrNoKey is the answer about a key that has no record.
+var ErrNoKey = errors.New("no such key")
+
+// Store is the part of a store that keys need.
+type Store interface {
+	state.Records
+	state.Presences
+	state.Logs
+}
+
+// Keys is a store, seen as keys with rules.
+type Keys struct {
+	Store Store
+	// Warn is told of faults that do not stop the work.
+	Warn func(error)
+}
+
+func keyRef(key string) state.Ref { return state.Ref{Kind: state.Keys, Name: key} }

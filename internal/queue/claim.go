@@ -1,0 +1,117 @@
+package queue
+
+import (
+	"context"
+	"os"
+	"time"
+
+	"guard/internal/guard"
+	"guard/internal/keys"
+	"guard/internal/pid"
+	"guard/internal/rules"
+	"guard/internal/state"
+)
+
+// Claim is a runner's sole right to a job.
+type Claim struct {
+	Job      *Job
+	Presence state.Presence
+	queue    Queue
+	run      state.Run
+}
+
+// Claim enters a job under a run's id. It returns nil if the job is not due and pending, or another runner has it.
+func (q Queue) Claim(ctx context.Context, id, runID string) (c *Claim, err error) {
+	c = &Claim{queue: q, run: state.Run{ID: runID, Guard: pid.Self()}}
+	c.Presence, err = state.UpdateOne(ctx, q.Store, jobRef(id), func(snapshot state.Snapshot) (_ state.Change, err error) {
+		if c.Job, err = decodeJob(snapshot, id); err != nil {
+			return state.Change{}, ignore(err, ErrNoJob)
+		}
+		c.Job.noticeEnd(snapshot)
+		if c.Job.State != Pending || c.Job.Spec.DueAt.After(snapshot.Now) || len(snapshot.Holders()) > 0 {
+			return state.Change{}, nil
+		}
+		return state.Change{Enter: &c.run}, q.Verify(c.Job)
+	})
+	if c.Presence == nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+// UntilCancelled returns a context that ends, with guard.ErrCancelled, when the job is cancelled.
+func (c *Claim) UntilCancelled(parent context.Context) (context.Context, error) {
+	wakeups, err := c.Presence.Wakeups(parent)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithCancelCause(parent)
+	go func() {
+		for range wakeups {
+			if job, err := c.queue.Get(ctx, c.Job.Spec.ID); err == nil && job.Cancelling {
+				break
+			}
+		}
+		cancel(guard.ErrCancelled)
+	}()
+	return ctx, nil
+}
+
+// MarkRunning is the point of no return: it is on disk before the command starts.
+// It is false if the job was cancelled or has expired since the claim.
+func (c *Claim) MarkRunning(ctx context.Context) (bool, error) {
+	job, err := c.queue.update(ctx, c.Job.Spec.ID, func(job *Job, now time.Time) bool {
+		if job.State != Pending {
+			return false
+		}
+		job.State, job.Run, job.StartedAt = Running, c.run, now.UTC()
+		job.Host, _ = os.Hostname()
+		return true
+	})
+	return err == nil && c.isRunning(job), ignore(err, ErrNoJob)
+}
+
+func (c *Claim) isRunning(job *Job) bool { return job.State == Running && job.Run.ID == c.run.ID }
+
+// PutBack makes a job pending again when its command is known not to have started.
+func (c *Claim) PutBack(ctx context.Context) error {
+	_, err := c.queue.update(ctx, c.Job.Spec.ID, func(job *Job, now time.Time) bool {
+		if !c.isRunning(job) {
+			return false
+		}
+		job.State, job.Run, job.StartedAt, job.Host = Pending, state.Run{}, time.Time{}, ""
+		if job.Cancelling {
+			job.end(Cancelled, "", now)
+		}
+		return true
+	})
+	return ignore(err, ErrNoJob)
+}
+
+// Finish ends the job with the outcome of its run.
+func (c *Claim) Finish(ctx context.Context, outcome guard.Outcome) error {
+	final, note := Failed, ""
+	switch {
+	case outcome.Reason == keys.ReasonCancelled:
+		final = Cancelled
+	case outcome.Kind == rules.Succeeded:
+		final = Succeeded
+	case outcome.Kind == rules.TimedOut:
+		note = "it timed out"
+	case outcome.Kind == rules.Rejected:
+		note = "its --wait ran out (" + string(outcome.Refusal.Reason) + ")"
+	case outcome.Kind == rules.Errored:
+		note = outcome.Err.Error()
+	}
+	_, err := c.queue.update(ctx, c.Job.Spec.ID, func(job *Job, now time.Time) bool {
+		// A job taken for interrupted, when its lease ran out, still gets its true result.
+		if job.Run.ID != c.run.ID && job.State != Pending {
+			return false
+		}
+		job.Run, job.ExitCode = c.run, &outcome.Status
+		job.end(final, note, now)
+		return true
+	})
+	c.queue.Sweep(ctx)
+	return ignore(err, ErrNoJob)
+}

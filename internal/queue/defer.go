@@ -1,0 +1,34 @@
+package queue
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"guard/internal/guard"
+	"guard/internal/rules"
+	"guard/internal/state"
+)
+
+// RunOrDefer is guard.Run, except that a refused call becomes a job, which it returns.
+func (q Queue) RunOrDefer(ctx context.Context, call *guard.Call) (guard.Outcome, *Job, error) {
+	began := time.Now()
+	slot, outcome := call.Acquire(ctx)
+	// Jobs go where the call was judged, which may be the fallback store.
+	if store, ok := call.Store.(state.Store); ok && !store.SpansHosts() {
+		q.Store, q.Secret = store, ""
+	}
+	if outcome.Kind == rules.Rejected {
+		spec := JobSpec{Call: call.Spec, Deferred: true, CreatedAt: outcome.Refusal.StoreTime(began), DueAt: outcome.Refusal.NotBefore}
+		spec.Call.Wait, spec.Call.Jitter = 0, 0
+		job, _, err := q.Submit(ctx, Submission{Spec: spec, PoolSize: DefaultPoolSize})
+		return outcome, job, err
+	}
+	if slot != nil {
+		if err := q.dropDeferred(ctx, call.Spec.Key, slot.Verdict.StoreTime(began)); err != nil {
+			q.Warn(fmt.Errorf("an earlier deferred run may still follow this one: %w", err))
+		}
+		outcome = call.Execute(ctx, slot)
+	}
+	return call.Finish(slot, outcome), nil, nil
+}

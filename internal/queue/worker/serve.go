@@ -1,0 +1,161 @@
+package worker
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"guard/internal/guard"
+	"guard/internal/keys"
+	"guard/internal/queue"
+	"guard/internal/queue/runner"
+	"guard/internal/state"
+	"guard/internal/timespec"
+)
+
+// maxPlaces bounds the keys in whose lines a worker keeps a place, as each takes descriptors.
+// Jobs of further keys ask again after faultPause.
+const maxPlaces = 32
+
+// Why a job was not started, where that is no fault.
+var (
+	errCameBack = errors.New("the job was not to be had")
+	errNotPending = errors.New("the job is no longer there to be started")
+	errAskAgain   = errors.New("the job has given back its slot, and must ask for another")
+)
+
+// serve returns when the key's next job may go: this one has started, or never will.
+func (d *dispatcher) serve(t *task) {
+	ctx := t.ctx
+	if !t.expiresAt.IsZero() {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithDeadline(ctx, t.expiresAt)
+		defer cancel()
+	}
+	for pause := time.Millisecond; d.pool.await(ctx, t); {
+		err := d.start(ctx, t)
+		if err == nil {
+			return
+		}
+		d.pool.release(t)
+		if errors.Is(err, errNotPending) {
+			break
+		} else if errors.Is(err, errAskAgain) {
+			continue
+		} else if !errors.Is(err, errCameBack) {
+			d.warn(ctx, fmt.Errorf("job %s: %w", t.entry.Job, err))
+			pause = faultPause
+		}
+		// Losing a race is normal, but a job that keeps coming back must not start runners as fast as they can go.
+		keys.Sleep(ctx, pause)
+		pause = min(2*pause, faultPause)
+	}
+	d.pool.release(t)
+	d.goroutines.Go(func() { d.follow(t.ctx, t, "") })
+}
+
+// start launches a runner for a task that has a slot, once the key's rules allow it.
+func (d *dispatcher) start(ctx context.Context, t *task) error {
+	job, snapshot, err := d.Queue.Inspect(ctx, t.entry.Job)
+	switch {
+	case errors.Is(err, state.ErrUnavailable):
+		return err
+	case err != nil || job.State != queue.Pending || d.Queue.Verify(job) != nil:
+		return errNotPending
+	case job.Spec.DueAt.After(snapshot.Now) || len(snapshot.Holders()) > 0:
+		// The clock was set back, or another worker's runner has claimed the job.
+		return errCameBack
+	}
+	turn, err := d.awaitTurn(ctx, t, job.Spec)
+	if err != nil {
+		return err
+	}
+	assignment := runner.Assignment{Job: t.entry.Job, Run: state.NewRunID(), Ticket: turn.Ticket, Final: turn.Refused, Lease: job.Spec.Lease}
+	started, wait := d.Launch(assignment)
+	turn.Close()
+	if !started {
+		return cmp.Or(runnerFault(wait()), errCameBack)
+	}
+	d.Log(fmt.Sprintf("job %s accepted (key %q)", t.entry.Job, t.key))
+	d.goroutines.Go(func() {
+		if err := runnerFault(wait()); err != nil {
+			d.Queue.Warn(fmt.Errorf("job %s: %w", t.entry.Job, err))
+		}
+		d.follow(context.WithoutCancel(ctx), t, assignment.Run)
+	})
+	return nil
+}
+
+func runnerFault(err error) error {
+	if err != nil {
+		return fmt.Errorf("its runner failed: %w", err)
+	}
+	return nil
+}
+
+// awaitTurn asks the rules before any process is started. A job that they refuse
+// gives its slot back while it stands in the key's line, and needs one again when its turn comes.
+func (d *dispatcher) awaitTurn(ctx context.Context, t *task, spec queue.JobSpec) (keys.Turn, error) {
+	request := spec.Request()
+	request.MaxWait = guard.Forever
+	if !t.waitEndsAt.IsZero() {
+		request.MaxWait = time.Until(t.waitEndsAt)
+	}
+	// The runner will meet the same fault, and knows whether that ends the job.
+	if verdict, err := d.Queue.Keys().Preview(ctx, request); err != nil || verdict.Allowed() || request.MaxWait <= 0 {
+		return keys.Turn{Refused: request.MaxWait <= 0}, ctx.Err()
+	}
+	d.pool.release(t)
+	select {
+	case d.places <- struct{}{}:
+		defer func() { <-d.places }()
+	case <-ctx.Done():
+		return keys.Turn{}, errAskAgain
+	case <-time.After(min(faultPause, request.MaxWait)):
+		return keys.Turn{}, errAskAgain
+	}
+	turn, err := d.Queue.Keys().AwaitTurn(ctx, request)
+	if err == nil && !d.pool.takeIfFree(t) {
+		// A place at the head of the line would hold up other callers until a slot came free.
+		turn.Close()
+		return keys.Turn{}, errAskAgain
+	}
+	return turn, err
+}
+
+// follow blocks while a job runs, and records its end if it died unseen or expired. The run is that of this worker's runner, if any.
+func (d *dispatcher) follow(ctx context.Context, t *task, run string) {
+	job, recorded, err := d.Queue.Tidy(ctx, t.entry)
+	for err == nil && job != nil && job.State == queue.Running {
+		d.Queue.Watch(ctx, job)
+		job, recorded, err = d.Queue.Tidy(ctx, t.entry)
+	}
+	d.pool.release(t)
+	done := err == nil && (job == nil || job.State.Ended())
+	switch {
+	case err != nil:
+		d.warn(ctx, fmt.Errorf("job %s: %w", t.entry.Job, err))
+	case done && job != nil && (recorded || run != "" && job.Run.ID == run):
+		d.Log(describeEnd(job))
+	}
+	if !done {
+		keys.Sleep(t.ctx, faultPause)
+	}
+	d.drop(t, done)
+}
+
+func describeEnd(job *queue.Job) string {
+	line := fmt.Sprintf("job %s ended: %s", job.Spec.ID, job.State)
+	if job.ExitCode != nil {
+		line += fmt.Sprintf(", exit status %d", *job.ExitCode)
+	}
+	if !job.StartedAt.IsZero() {
+		line += ", after " + timespec.Elapsed(job.FinishedAt.Sub(job.StartedAt))
+	}
+	if job.Note != "" {
+		line += ": " + job.Note
+	}
+	return line
+}

@@ -1,0 +1,58 @@
+package settings
+
+import "strings"
+
+// Option is one row of the table: a name, a parser that stores what it reads, and a line of help.
+type Option struct {
+	Name, Short string
+	// Group is the heading under which help lists it.
+	Group, Help string
+	// Placeholder and Example show what it takes. They are empty for a switch.
+	Placeholder, Example string
+	// Switch is where an option that takes no value is stored.
+	Switch *bool
+	// Set stores a value, and Accepts only tells whether it could.
+	Set     func(string) error
+	Accepts func(string) bool
+}
+
+// Value declares an option whose last value counts. Its name may be followed by a comma and a letter.
+func Value[T any](name string, target *T, kind Kind[T], help string) Option {
+	return newOption(name, kind, help, func(parsed T) { *target = parsed })
+}
+
+// List declares an option whose values add up.
+func List[T any](name string, target *[]T, kind Kind[T], help string) Option {
+	return newOption(name, kind, help, func(parsed T) { *target = append(*target, parsed) })
+}
+
+// Switch declares an option that takes no value.
+func Switch(name string, target *bool, help string) Option {
+	name, short, _ := strings.Cut(name, ",")
+	return Option{Name: name, Short: short, Help: help, Switch: target}
+}
+
+func newOption[T any](name string, kind Kind[T], help string, store func(T)) Option {
+	name, short, _ := strings.Cut(name, ",")
+	return Option{
+		Name: name, Short: short, Help: help, Placeholder: kind.Placeholder, Example: kind.Example,
+		Set: func(text string) error {
+			parsed, err := kind.Parse(text)
+			if err == nil {
+				store(parsed)
+			}
+			return err
+		},
+		Accepts: func(text string) bool {
+			_, err := kind.Parse(text)
+			return err == nil
+		},
+	}
+}
+
+func group(title string, options ...Option) []Option {
+	for i := range options {
+		options[i].Group = title
+	}
+	return options
+}

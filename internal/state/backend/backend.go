@@ -1,0 +1,79 @@
+// Package backend opens the store that a call has chosen.
+package backend
+
+import (
+	"cmp"
+	"errors"
+	"os"
+	"os/user"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"guard/internal/state"
+	"guard/internal/state/filestore"
+	"guard/internal/state/redisstore"
+)
+
+// MinLease is the shortest Lease.
+const MinLease = redisstore.MinLease
+
+// Choice says where state is kept: in Redis if that is set, and otherwise in StateDir.
+type Choice struct {
+	// StateDir is not in the JSON, which would spoil a path that is not UTF-8.
+	StateDir string        `json:"-"`
+	Redis    string        `json:"redis,omitempty"`
+	Lease    time.Duration `json:"lease_ns,omitempty"`
+}
+
+// Open returns the chosen store. It neither connects nor writes.
+func (c Choice) Open() (state.Store, error) {
+	if c.Redis != "" {
+		return redisstore.New(redisstore.Options{URL: c.Redis, Password: os.Getenv("GUARD_REDIS_PASSWORD"), Lease: c.Lease})
+	}
+	dir, err := c.Dir()
+	if err != nil {
+		return nil, err
+	}
+	return filestore.New(dir), nil
+}
+
+// Dir is the absolute path of the state directory.
+func (c Choice) Dir() (string, error) {
+	return AbsolutePath(cmp.Or(c.StateDir, "~/.local/state/guard"))
+}
+
+// AbsolutePath also expands a leading tilde, which reaches guard as it is from a crontab's variables.
+func AbsolutePath(path string) (string, error) {
+	if path == "~" || strings.HasPrefix(path, "~/") {
+		home, err := homeDir()
+		if err != nil {
+			return "", err
+		}
+		path = home + path[1:]
+	}
+	if filepath.IsAbs(path) {
+		return path, nil
+	}
+	// Not filepath.Abs, whose cleaning would change what "link/../x" means.
+	dir, err := os.Getwd()
+	return dir + "/" + path, err
+}
+
+// homeDir is $HOME, unless that is unset or, as under sudo, another user's.
+func homeDir() (string, error) {
+	home := os.Getenv("HOME")
+	var stat syscall.Stat_t
+	if home != "" && (syscall.Stat(home, &stat) != nil || int(stat.Uid) == os.Geteuid()) {
+		return home, nil
+	}
+	if account, err := user.LookupId(strconv.Itoa(os.Geteuid())); err == nil && account.HomeDir != "" {
+		return account.HomeDir, nil
+	}
+	if home == "" {
+		return "", errors.New("there is no home directory to keep state in; set GUARD_STATE_DIR")
+	}
+	return home, nil
+}
