@@ -86,7 +86,7 @@ func TestModesDoNotDependOnTheUmask(t *testing.T) {
 			}
 			func() {
 				defer syscall.Umask(syscall.Umask(umask))
-				_, err := f.change(keyRef("k"), busyChange()).Bell()
+				_, err := f.change(keyRef("k"), busyChange()).Wakeups()
 				must(t, err)
 				f.enqueue("job", epoch)
 			}()
@@ -114,7 +114,7 @@ func TestAQueueThatOthersCanWriteIsRefused(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t)
 	f.enqueue("job", epoch)
-	must(t, os.Chmod(filepath.Dir(f.agendaPath()), 0o770))
+	must(t, os.Chmod(filepath.Dir(f.dueIndexPath()), 0o770))
 	if entries, _, err := f.Due(); err == nil || len(entries) > 0 {
 		t.Errorf("got %v, %v", entries, err)
 	}

@@ -3,7 +3,7 @@
 //	keys/ab/HASH.json         a record, with its logs beside it
 //	runs/HASH.ID              a presence
 //	review-keys/DAY/HH/MM/    records by the time at which they may be dropped
-//	queue/UID/                one user's jobs, agenda, presences and review index
+//	queue/UID/                one user's jobs, presences, due index ("agenda") and expiry index
 //
 // The locking protocol: a record changes only under an flock on its shard directory, which, unlike
 // a lock file, cannot be deleted from under its holder. The new record takes the old one's place

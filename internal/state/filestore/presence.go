@@ -24,9 +24,9 @@ type presence struct {
 	id    string
 	file  *os.File
 	// length is where the command's line goes.
-	length int64
-	bell   *bell
-	once   sync.Once
+	length   int64
+	listener *listener
+	once     sync.Once
 }
 
 func presenceName(hash, id string) string { return hash + "." + id }
@@ -100,7 +100,7 @@ func (s *Store) removePresence(kind state.Kind, hash, id string) {
 		return
 	}
 	if runs, err := s.open(kind, existing, runsDir); err == nil {
-		runs.remove(presenceName(hash, id) + bellSuffix)
+		runs.remove(presenceName(hash, id) + wakeupSuffix)
 		runs.remove(presenceName(hash, id))
 		runs.close()
 	}
@@ -121,8 +121,8 @@ func (p *presence) Close() {
 		// Unlike closing, unlocking also frees the copy that a daemon may have kept.
 		_ = unix.Flock(int(p.file.Fd()), unix.LOCK_UN)
 		_ = p.file.Close()
-		if p.bell != nil {
-			p.bell.close()
+		if p.listener != nil {
+			p.listener.close()
 		}
 		p.store.mutex.Lock()
 		defer p.store.mutex.Unlock()

@@ -19,14 +19,14 @@ type record struct {
 	kind        state.Kind
 	hash        string
 	data        []byte
-	// reviewAt is the record's place in the review index, or zero.
-	reviewAt time.Time
+	// expiresAt is the record's place in the expiry index, or zero.
+	expiresAt time.Time
 }
 
 func readRecord(area, shard *dir, kind state.Kind, hash string) (*record, error) {
 	raw, err := shard.read(hash + recordSuffix)
 	r := &record{area: area, shard: shard, kind: kind, hash: hash}
-	r.data, r.reviewAt = splitReview(raw)
+	r.data, r.expiresAt = splitExpiry(raw)
 	return r, err
 }
 

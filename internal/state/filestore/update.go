@@ -16,7 +16,7 @@ func (s *Store) Update(ref state.Ref, edit state.Edit) (state.Presence, error) {
 	return s.update(area, ref, hashOf(ref), edit)
 }
 
-// update works from the hash, since a sweep does not know the name. Only the agenda needs that.
+// update works from the hash, since a sweep does not know the name. Only the due index needs that.
 func (s *Store) update(area *dir, ref state.Ref, hash string, edit state.Edit) (state.Presence, error) {
 	shard, release, err := lockShard(area, ref.Kind, hash)
 	if err != nil {
@@ -49,7 +49,7 @@ func (s *Store) update(area *dir, ref state.Ref, hash string, edit state.Edit) (
 // which readers drop, and never a record without one.
 func (s *Store) apply(r *record, name string, change state.Change) error {
 	if !change.Enqueue.IsZero() {
-		if err := agendaOf(r.area).add(change.Enqueue, name, true); err != nil {
+		if err := dueIndexOf(r.area).add(change.Enqueue, name, true); err != nil {
 			return err
 		}
 	}
@@ -67,7 +67,7 @@ func (s *Store) apply(r *record, name string, change state.Change) error {
 	if err != nil {
 		// The write may have failed only at its last sync, and then the record needs its entry.
 		if current, readErr := r.shard.read(r.hash + recordSuffix); current == nil && readErr == nil && !change.Enqueue.IsZero() {
-			agendaOf(r.area).remove(change.Enqueue, name)
+			dueIndexOf(r.area).remove(change.Enqueue, name)
 		}
 		return err
 	}
@@ -81,7 +81,7 @@ func (s *Store) apply(r *record, name string, change state.Change) error {
 		s.leave(r, id)
 	}
 	if !change.Dequeue.IsZero() {
-		agendaOf(r.area).remove(change.Dequeue, name)
+		dueIndexOf(r.area).remove(change.Dequeue, name)
 	}
 	return nil
 }
@@ -94,7 +94,7 @@ func (r *record) delete() error {
 	if err := ignoreMissing(r.shard.fault("remove", name, unix.Unlinkat(r.shard.fd, name, 0))); err != nil {
 		return err
 	}
-	r.unfile()
+	r.removeExpiryEntry()
 	return nil
 }
 

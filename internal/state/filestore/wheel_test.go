@@ -19,7 +19,7 @@ func (f *fixture) enqueue(id string, due time.Time) {
 	f.change(state.Ref{Kind: state.Jobs, Name: id}, change)
 }
 
-func (f *fixture) agendaPath() string {
+func (f *fixture) dueIndexPath() string {
 	return filepath.Join(f.path, "queue", fmt.Sprint(os.Geteuid()), "agenda")
 }
 
@@ -49,8 +49,8 @@ func TestASleeperMeetsEveryEntryOnTime(t *testing.T) {
 		}
 		f.time = f.time.Add(sleep)
 	}
-	if left, _ := os.ReadDir(f.agendaPath()); len(pending) > 0 || len(left) > 0 {
-		t.Errorf("%d entries were missed, and the agenda still holds %v", len(pending), left)
+	if left, _ := os.ReadDir(f.dueIndexPath()); len(pending) > 0 || len(left) > 0 {
+		t.Errorf("%d entries were missed, and the due index still holds %v", len(pending), left)
 	}
 }
 
@@ -58,10 +58,10 @@ func TestTheWheelIgnoresStraysAndClearsEmptyDirectories(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t)
 	f.enqueue("job", epoch)
-	empty := filepath.Join(f.agendaPath(), "2030-01-01")
+	empty := filepath.Join(f.dueIndexPath(), "2030-01-01")
 	must(t, os.MkdirAll(filepath.Join(empty, "00", "00"), 0o700))
 	for _, dir := range []string{"", "2031-01-02", "2031-01-02/15", "2031-01-02/15/00"} {
-		must(t, os.WriteFile(filepath.Join(f.agendaPath(), dir, ".DS_Store"), nil, 0o600))
+		must(t, os.WriteFile(filepath.Join(f.dueIndexPath(), dir, ".DS_Store"), nil, 0o600))
 	}
 	entries, sleep, err := f.Due()
 	if err != nil || len(entries) != 1 || sleep != state.Forever {

@@ -22,7 +22,7 @@ func presenceScenarios() []scenario {
 		{"Watch returns when the run closes", watchSeesClose},
 		{"Watch does not wait for an absent run", watchAbsent},
 		{"Watch blocks until its context ends", watchBlocks},
-		{"a bell hears every later ring", bellRings},
+		{"a listener hears every later wakeup", wakeupsArrive},
 	}
 }
 
@@ -198,28 +198,28 @@ func watchBlocks(p *place) {
 	}
 }
 
-func bellRings(p *place) {
+func wakeupsArrive(p *place) {
 	run, other := waiter(), waiter()
 	presence := p.enter(job("j"), run)
-	p.must(p.theirs.Ring(job("j"), run.ID))
-	bell, err := presence.Bell()
+	p.must(p.theirs.Wake(job("j"), run.ID))
+	wakeups, err := presence.Wakeups()
 	p.must(err)
-	otherBell, err := p.enter(job("j"), other).Bell()
+	otherWakeups, err := p.enter(job("j"), other).Wakeups()
 	p.must(err)
 	for range 3 {
-		p.must(p.theirs.Ring(job("j"), run.ID))
-		p.receive("the bell sounds", bell)
+		p.must(p.theirs.Wake(job("j"), run.ID))
+		p.receive("the wakeup arrives", wakeups)
 	}
 	select {
-	case <-otherBell:
-		p.Error("another run's bell sounded")
+	case <-otherWakeups:
+		p.Error("another run was woken")
 	default:
 	}
-	// Nobody listens to these, and the ringer must not be held up.
+	// Nobody listens to these, and the sender must not be held up.
 	for range 100 {
-		p.must(p.theirs.Ring(job("j"), run.ID))
+		p.must(p.theirs.Wake(job("j"), run.ID))
 	}
-	p.receive("the bell sounds", bell)
+	p.receive("the wakeup arrives", wakeups)
 	presence.Close()
-	p.must(p.theirs.Ring(job("j"), run.ID))
+	p.must(p.theirs.Wake(job("j"), run.ID))
 }

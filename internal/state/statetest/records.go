@@ -36,7 +36,7 @@ func emptyPlace(p *place) {
 	p.wantAll(state.Keys)
 	p.wantEvents(key("k"), state.RunLog)
 	p.wantDue()
-	p.must(p.mine.Ring(key("k"), state.NewRunID()))
+	p.must(p.mine.Wake(key("k"), state.NewRunID()))
 	p.must(p.mine.Sweep(state.Keys, always(write(1))))
 	p.must(p.mine.UpdateAll(state.Keys, always(write(1))))
 	p.apply(key("k"), state.Change{Delete: true})
@@ -89,7 +89,7 @@ func awkwardNames(p *place) {
 }
 
 func kindsAreApart(p *place) {
-	kinds := []state.Kind{state.Keys, state.Jobs, state.Backlogs, state.Workers}
+	kinds := []state.Kind{state.Keys, state.Jobs, state.RecentJobs, state.Workers}
 	for i, kind := range kinds {
 		p.apply(state.Ref{Kind: kind, Name: "same"}, write(i))
 	}

@@ -24,7 +24,7 @@ type scenario struct {
 // each call of open must return another client of that place. The suite closes the clients.
 func Run(t *testing.T, newPlace func(t *testing.T) (open func() state.Store)) {
 	t.Helper()
-	for _, group := range [][]scenario{recordScenarios(), scanScenarios(), presenceScenarios(), logScenarios(), agendaScenarios()} {
+	for _, group := range [][]scenario{recordScenarios(), scanScenarios(), presenceScenarios(), logScenarios(), dueIndexScenarios()} {
 		for _, s := range group {
 			t.Run(s.name, func(t *testing.T) {
 				p := &place{T: t, open: newPlace(t)}

@@ -7,7 +7,7 @@ import (
 	"guard/internal/state"
 )
 
-func agendaScenarios() []scenario {
+func dueIndexScenarios() []scenario {
 	return []scenario{
 		{"due jobs come soonest first", dueInOrder},
 		{"a job is never due early", neverEarly},
@@ -44,12 +44,12 @@ func (p *place) enqueue(id string, in time.Duration) state.Entry {
 
 func dueInOrder(p *place) {
 	if sleep := p.wantDue(); sleep != state.Forever {
-		p.Errorf("an empty agenda advises a sleep of %v", sleep)
+		p.Errorf("an empty due index advises a sleep of %v", sleep)
 	}
 	second, third, first := p.enqueue("b", -2*time.Hour), p.enqueue("a", -time.Second), p.enqueue("c", -400*time.Hour)
 	p.enqueue("d", 100*time.Hour)
 	p.enqueue("e", 3*time.Hour)
-	// Asking takes nothing off the agenda.
+	// Asking takes nothing off the due index.
 	for range 2 {
 		if sleep := p.wantDue(first, second, third); sleep <= 0 || sleep > 3*time.Hour {
 			p.Errorf("with a job in 3h, the advised sleep is %v", sleep)
@@ -87,7 +87,7 @@ func entriesMove(p *place) {
 	p.apply(job("a"), state.Change{Delete: true})
 	p.apply(job("a"), state.Change{Dequeue: moved.Due})
 	if sleep := p.wantDue(); sleep != state.Forever {
-		p.Errorf("an emptied agenda advises a sleep of %v", sleep)
+		p.Errorf("an emptied due index advises a sleep of %v", sleep)
 	}
 	p.wantAll(state.Jobs)
 	p.wantAny(state.Entry{})

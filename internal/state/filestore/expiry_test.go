@@ -39,7 +39,7 @@ func TestSweepsAreBoundedAndLeaveNothing(t *testing.T) {
 	}
 }
 
-func TestARecordHasOneReviewNoLaterThanItExpires(t *testing.T) {
+func TestARecordHasOneExpiryEntryNoLaterThanItExpires(t *testing.T) {
 	t.Parallel()
 	f, hash := newFixture(t), hashOf(keyRef("k"))
 	for _, step := range []struct {
@@ -65,9 +65,9 @@ func TestARecordHasOneReviewNoLaterThanItExpires(t *testing.T) {
 	}
 }
 
-func TestRecordsThatFailTheirReviewDoNotBlockTheRest(t *testing.T) {
+func TestRecordsThatFailTheirSweepDoNotBlockTheRest(t *testing.T) {
 	t.Parallel()
-	f, refusal := newFixture(t), errors.New("cannot be reviewed")
+	f, refusal := newFixture(t), errors.New("cannot be swept")
 	for i := range sweepSize {
 		f.change(keyRef(fmt.Sprint(i)), keptFor(time.Minute))
 	}

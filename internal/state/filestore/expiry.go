@@ -12,41 +12,41 @@ import (
 // sweepSize bounds what one call does for other records. Above one, sweeps outrun new keys.
 const sweepSize = 16
 
-// A record remembers its entry in the review index in a last field, which only this package sees.
+// A record remembers its entry in the expiry index in a last field, which only this package sees.
 const (
-	reviewField  = `,"review_at":"`
-	reviewLayout = "2006-01-02T15:04:05.000Z"
-	reviewEnd    = "\"}\n"
+	expiryField  = `,"review_at":"`
+	expiryLayout = "2006-01-02T15:04:05.000Z"
+	expiryEnd    = "\"}\n"
 )
 
-func splitReview(raw []byte) (data []byte, reviewAt time.Time) {
-	start := len(raw) - len(reviewField) - len(reviewLayout) - len(reviewEnd)
-	if start < 1 || !bytes.HasPrefix(raw[start:], []byte(reviewField)) {
+func splitExpiry(raw []byte) (data []byte, expiresAt time.Time) {
+	start := len(raw) - len(expiryField) - len(expiryLayout) - len(expiryEnd)
+	if start < 1 || !bytes.HasPrefix(raw[start:], []byte(expiryField)) {
 		return raw, time.Time{}
 	}
-	reviewAt, err := time.Parse(reviewLayout+reviewEnd, string(raw[start+len(reviewField):]))
+	expiresAt, err := time.Parse(expiryLayout+expiryEnd, string(raw[start+len(expiryField):]))
 	if err != nil {
 		return raw, time.Time{}
 	}
-	return append(raw[:start], '}'), reviewAt
+	return append(raw[:start], '}'), expiresAt
 }
 
-func joinReview(data []byte, reviewAt time.Time) []byte {
-	if reviewAt.IsZero() {
+func joinExpiry(data []byte, expiresAt time.Time) []byte {
+	if expiresAt.IsZero() {
 		return data
 	}
-	return append(data[:len(data)-1:len(data)-1], reviewField+reviewAt.Format(reviewLayout)+reviewEnd...)
+	return append(data[:len(data)-1:len(data)-1], expiryField+expiresAt.Format(expiryLayout)+expiryEnd...)
 }
 
-// write stores the record, and sees that it is reviewed no later than it expires. An entry that is
+// write stores the record, and sees that it is swept no later than it expires. An entry that is
 // merely early stays, so a key in steady use touches the index once in its whole Keep.
 func (r *record) write(change state.Change, now time.Time) error {
-	var reviewAt time.Time
+	var expiresAt time.Time
 	if change.Keep != state.Forever {
-		reviewAt = now.Add(change.Keep + time.Millisecond - 1).Truncate(time.Millisecond)
-		if r.reviewAt.After(now) && !r.reviewAt.After(reviewAt) {
-			reviewAt = r.reviewAt
-		} else if err := reviewOf(r.area, r.kind).add(reviewAt, r.hash, false); err != nil {
+		expiresAt = now.Add(change.Keep + time.Millisecond - 1).Truncate(time.Millisecond)
+		if r.expiresAt.After(now) && !r.expiresAt.After(expiresAt) {
+			expiresAt = r.expiresAt
+		} else if err := expiryIndexOf(r.area, r.kind).add(expiresAt, r.hash, false); err != nil {
 			return err
 		}
 	}
@@ -55,22 +55,22 @@ func (r *record) write(change state.Change, now time.Time) error {
 			return err
 		}
 	}
-	if err := r.shard.replace(r.hash+recordSuffix, joinReview(change.Data, reviewAt), change.Durable); err != nil {
+	if err := r.shard.replace(r.hash+recordSuffix, joinExpiry(change.Data, expiresAt), change.Durable); err != nil {
 		return err
 	}
-	if !reviewAt.Equal(r.reviewAt) {
-		r.unfile()
+	if !expiresAt.Equal(r.expiresAt) {
+		r.removeExpiryEntry()
 	}
 	return nil
 }
 
-func (r *record) unfile() {
-	if !r.reviewAt.IsZero() {
-		reviewOf(r.area, r.kind).remove(r.reviewAt, r.hash)
+func (r *record) removeExpiryEntry() {
+	if !r.expiresAt.IsZero() {
+		expiryIndexOf(r.area, r.kind).remove(r.expiresAt, r.hash)
 	}
 }
 
-func reviewOf(area *dir, kind state.Kind) wheel { return wheel{area, "review-" + string(kind)} }
+func expiryIndexOf(area *dir, kind state.Kind) wheel { return wheel{area, "review-" + string(kind)} }
 
 // Sweep implements state.Records.
 func (s *Store) Sweep(kind state.Kind, edit state.Edit) error {
@@ -79,14 +79,14 @@ func (s *Store) Sweep(kind state.Kind, edit state.Edit) error {
 		return ignoreMissing(err)
 	}
 	defer area.close()
-	index := reviewOf(area, kind)
+	index := expiryIndexOf(area, kind)
 	entries, _, err := index.due(s.now(), sweepSize)
 	for _, entry := range entries {
 		if len(entry.name) == hashLength {
 			_, updateErr := s.update(area, state.Ref{Kind: kind}, entry.name, ifStored(edit))
 			err = errors.Join(err, updateErr)
 		}
-		// Even after a failure: a record that cannot be reviewed must not block all the others.
+		// Even after a failure: a record that cannot be swept must not block all the others.
 		index.remove(entry.at, entry.name)
 	}
 	return err

@@ -9,26 +9,26 @@ import (
 	"guard/internal/state"
 )
 
-const bellSuffix = ".bell"
+const wakeupSuffix = ".bell"
 
-// bell is a FIFO beside a presence. It is read by a blocked thread, as macOS cannot poll a FIFO.
-type bell struct {
-	fd     int
-	rings  chan struct{}
-	closed atomic.Bool
-	done   chan struct{}
+// listener is a FIFO beside a presence. It is read by a blocked thread, as macOS cannot poll a FIFO.
+type listener struct {
+	fd      int
+	wakeups chan struct{}
+	closed  atomic.Bool
+	done    chan struct{}
 }
 
-func (p *presence) Bell() (<-chan struct{}, error) {
-	if p.bell != nil {
-		return p.bell.rings, nil
+func (p *presence) Wakeups() (<-chan struct{}, error) {
+	if p.listener != nil {
+		return p.listener.wakeups, nil
 	}
 	runs, err := p.store.open(p.kind, create, runsDir)
 	if err != nil {
 		return nil, err
 	}
 	defer runs.close()
-	name := presenceName(p.hash, p.id) + bellSuffix
+	name := presenceName(p.hash, p.id) + wakeupSuffix
 	if err := makeFIFO(runs, name); err != nil {
 		return nil, runs.fault("create", name, err)
 	}
@@ -41,12 +41,12 @@ func (p *presence) Bell() (<-chan struct{}, error) {
 		_ = unix.Close(fd)
 		return nil, runs.fault("set up", name, err)
 	}
-	p.bell = &bell{fd: fd, rings: make(chan struct{}, 1), done: make(chan struct{})}
-	go p.bell.listen()
-	return p.bell.rings, nil
+	p.listener = &listener{fd: fd, wakeups: make(chan struct{}, 1), done: make(chan struct{})}
+	go p.listener.listen()
+	return p.listener.wakeups, nil
 }
 
-func (b *bell) listen() {
+func (b *listener) listen() {
 	defer close(b.done)
 	var buffer [256]byte
 	for {
@@ -55,13 +55,13 @@ func (b *bell) listen() {
 			return
 		}
 		select {
-		case b.rings <- struct{}{}:
+		case b.wakeups <- struct{}{}:
 		default:
 		}
 	}
 }
 
-func (b *bell) close() {
+func (b *listener) close() {
 	b.closed.Store(true)
 	_, _ = unix.Write(b.fd, []byte{0})
 	go func() {
@@ -70,8 +70,8 @@ func (b *bell) close() {
 	}()
 }
 
-// Ring implements state.Presences.
-func (s *Store) Ring(ref state.Ref, id string) error {
+// Wake implements state.Presences.
+func (s *Store) Wake(ref state.Ref, id string) error {
 	if !state.ValidID(id) {
 		return nil
 	}
@@ -80,12 +80,12 @@ func (s *Store) Ring(ref state.Ref, id string) error {
 		return ignoreMissing(err)
 	}
 	defer runs.close()
-	fd, err := runs.openFile(presenceName(hashOf(ref), id)+bellSuffix, unix.O_RDWR)
+	fd, err := runs.openFile(presenceName(hashOf(ref), id)+wakeupSuffix, unix.O_RDWR)
 	if err != nil {
 		return ignoreMissing(err)
 	}
 	defer unix.Close(fd)
-	// This fails only when the FIFO is full of rings already.
+	// This fails only when the FIFO is full of wakeups already.
 	_, _ = unix.Write(fd, []byte{0})
 	return nil
 }

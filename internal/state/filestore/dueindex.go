@@ -7,16 +7,16 @@ import (
 	"guard/internal/state"
 )
 
-func agendaOf(area *dir) wheel { return wheel{area, "agenda"} }
+func dueIndexOf(area *dir) wheel { return wheel{area, "agenda"} }
 
-// Due implements state.Agenda.
+// Due implements state.DueIndex.
 func (s *Store) Due() ([]state.Entry, time.Duration, error) {
 	area, err := s.area(state.Jobs, existing)
 	if err != nil {
 		return nil, state.Forever, ignoreMissing(err)
 	}
 	defer area.close()
-	found, next, err := agendaOf(area).due(s.now(), everything)
+	found, next, err := dueIndexOf(area).due(s.now(), everything)
 	entries := make([]state.Entry, len(found))
 	for i, entry := range found {
 		entries[i] = state.Entry{Job: entry.name, Due: entry.at}
@@ -28,7 +28,7 @@ func (s *Store) Due() ([]state.Entry, time.Duration, error) {
 	return entries, max(0, next.Sub(s.now())), err
 }
 
-// Any implements state.Agenda.
+// Any implements state.DueIndex.
 func (s *Store) Any() (state.Entry, error) {
 	area, err := s.area(state.Jobs, existing)
 	if err != nil {
@@ -36,7 +36,7 @@ func (s *Store) Any() (state.Entry, error) {
 	}
 	defer area.close()
 	endOfTime := time.Date(9999, time.December, 31, 0, 0, 0, 0, time.UTC)
-	found, _, err := agendaOf(area).due(endOfTime, 1)
+	found, _, err := dueIndexOf(area).due(endOfTime, 1)
 	if len(found) == 0 {
 		return state.Entry{}, err
 	}
