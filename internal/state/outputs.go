@@ -5,7 +5,7 @@ import (
 	"os"
 )
 
-// OutputCap is how much of the end of an output AppendOutput keeps.
+// OutputCap is how much of the end of an output AppendOutput keeps, at least. No chunk is longer.
 const OutputCap = 1 << 20
 
 // Output names a stream of bytes that belongs to a record, and goes with it. Only its writer's user can read it.
@@ -18,6 +18,7 @@ type Output struct {
 // Chunk is a piece of what one writer has to add to an output.
 type Chunk struct {
 	// Writer is an id that tells this writer's offsets from those of an earlier attempt at a job.
+	// A writer sends its chunks one at a time, and through one Store.
 	Writer string
 	// Offset is the place of Data in all that the writer was given. A chunk that is sent again adds
 	// nothing, and one that skips ahead drops all that came before it.
@@ -37,6 +38,7 @@ type Outputs interface {
 // Files is the further ability of a store on this machine: files that go on being written after guard has died.
 type Files interface {
 	// OpenOutput opens an output for reading and appending, with no cap. The record need not exist yet.
+	// An output is written either in this way or by AppendOutput, not both.
 	OpenOutput(output Output) (*os.File, error)
 	// OpenWorkerLog opens the file to which a background worker writes.
 	OpenWorkerLog() (*os.File, error)

@@ -18,7 +18,7 @@ func dueIndexScenarios() []scenario {
 // wantDue returns the sleep that the store advises.
 func (p *place) wantDue(want ...state.Entry) time.Duration {
 	p.Helper()
-	got, sleep, err := p.theirs.Due()
+	got, sleep, err := p.theirs.Due(p.Context())
 	p.must(err)
 	if !slices.EqualFunc(got, want, func(a, b state.Entry) bool { return a.Job == b.Job && a.Due.Equal(b.Due) }) {
 		p.Fatalf("Due() = %v, want %v", got, want)
@@ -28,7 +28,7 @@ func (p *place) wantDue(want ...state.Entry) time.Duration {
 
 func (p *place) wantAny(want state.Entry) {
 	p.Helper()
-	got, err := p.theirs.Any()
+	got, err := p.theirs.Any(p.Context())
 	p.must(err)
 	if got.Compare(want) != 0 {
 		p.Fatalf("Any() = %v, want %v", got, want)
@@ -61,7 +61,7 @@ func neverEarly(p *place) {
 	entry := p.enqueue("a", 100*time.Millisecond)
 	p.wantAny(entry)
 	p.await("the job is due", func() bool {
-		entries, sleep, err := p.theirs.Due()
+		entries, sleep, err := p.theirs.Due(p.Context())
 		p.must(err)
 		if len(entries) == 0 && sleep > 100*time.Millisecond {
 			p.Fatalf("a sleep of %v would miss the job", sleep)

@@ -15,9 +15,6 @@ func logScenarios() []scenario {
 		{"logs are capped apart", logsAreCapped},
 		{"racing events all count", racingEvents},
 		{"events alone make no record", eventsMakeNoRecord},
-		{"deleting drops logs and output", deleteDropsAll},
-		{"output can be followed and appended to", outputIsFollowed},
-		{"the tail of long output is exact", longOutput},
 	}
 }
 
@@ -30,7 +27,7 @@ func event(log state.Log, row string, n int) state.Event {
 
 func (p *place) events(ref state.Ref, log state.Log) []state.Event {
 	p.Helper()
-	events, err := p.theirs.Events(ref, log)
+	events, err := p.theirs.Events(p.Context(), ref, log)
 	p.must(err)
 	return events
 }
@@ -97,7 +94,7 @@ func racingEvents(p *place) {
 	const clients = 20
 	p.apply(key("k"), write(1))
 	p.race(clients, func(store state.Store) error {
-		_, err := store.Update(key("k"), always(state.Change{Events: []state.Event{event(state.RefusalLog, "busy", 1)}}))
+		_, err := state.UpdateOne(p.Context(), store, key("k"), always(state.Change{Events: []state.Event{event(state.RefusalLog, "busy", 1)}}))
 		return err
 	})
 	p.wantEvents(key("k"), state.RefusalLog, row{1, clients})
@@ -108,91 +105,4 @@ func eventsMakeNoRecord(p *place) {
 	p.wantData(key("k"), nil)
 	p.wantAll(state.Keys)
 	p.wantEvents(key("k"), state.RefusalLog)
-}
-
-// output reads from offset to the end, and tells where what it returns begins.
-func (p *place) output(id string, offset int64) (all []byte, start int64) {
-	p.Helper()
-	for start = offset; ; {
-		data, at, err := p.theirs.ReadOutput(id, offset)
-		p.must(err)
-		if len(data) == 0 {
-			return all, start
-		}
-		if at < offset {
-			p.Fatalf("ReadOutput(%d) started at %d", offset, at)
-		} else if at > offset {
-			all, start = nil, at
-		}
-		all, offset = append(all, data...), at+int64(len(data))
-	}
-}
-
-func (p *place) wantOutput(id string, offset int64, want string) {
-	p.Helper()
-	if got, start := p.output(id, offset); string(got) != want || start != offset {
-		p.Fatalf("output from %d is %q at %d, want %q", offset, got, start, want)
-	}
-}
-
-func (p *place) print(id string, text []byte) {
-	p.Helper()
-	file, finish, err := p.mine.OpenOutput(id)
-	p.must(err)
-	_, err = file.Write(text)
-	p.must(err)
-	p.must(finish())
-}
-
-func deleteDropsAll(p *place) {
-	p.apply(job("j"), write(1))
-	p.log(job("j"), event(state.RunLog, "", 1), event(state.RefusalLog, "busy", 1))
-	p.print("j", []byte("old"))
-	p.apply(job("j"), state.Change{Delete: true})
-	p.wantOutput("j", 0, "")
-	p.apply(job("j"), write(2))
-	p.wantEvents(job("j"), state.RunLog)
-	p.wantEvents(job("j"), state.RefusalLog)
-	p.wantOutput("j", 0, "")
-}
-
-func outputIsFollowed(p *place) {
-	p.wantOutput("j", 0, "")
-	p.apply(job("j"), write(1))
-	file, finish, err := p.mine.OpenOutput("j")
-	p.must(err)
-	_, err = file.WriteString("one\n")
-	p.must(err)
-	p.await("the output of a running job shows", func() bool {
-		got, _ := p.output("j", 0)
-		return string(got) == "one\n"
-	})
-	_, err = file.WriteString("\xff\x00")
-	p.must(err)
-	p.must(finish())
-	p.wantOutput("j", 4, "\xff\x00")
-
-	p.apply(job("j"), write(2))
-	p.print("j", []byte("two"))
-	p.wantOutput("j", 0, "one\n\xff\x00two")
-	p.wantOutput("j", 9, "")
-	p.wantOutput("j", 99, "")
-}
-
-func longOutput(p *place) {
-	const leastKept = 1 << 20
-	p.apply(job("j"), write(1))
-	var all []byte
-	// A store that keeps a tail has to trim after the second part, and to skip within the third.
-	for _, size := range []int{700_001, 700_002, 2_500_003, 5} {
-		from := len(all)
-		for len(all) < from+size {
-			all = fmt.Appendf(all, "%d\n", len(all))
-		}
-		p.print("j", all[from:])
-		got, start := p.output("j", 0)
-		if len(got) < min(len(all), leastKept) || !bytes.Equal(got, all[start:]) {
-			p.Fatalf("of %d bytes, the %d from %d are too few or not the ones written", len(all), len(got), start)
-		}
-	}
 }

@@ -15,6 +15,8 @@ func presenceScenarios() []scenario {
 		{"a waiter is present until it closes", presentUntilClosed},
 		{"one change turns a waiter into a holder", waiterBecomesHolder},
 		{"holders are found without the data", holdersWithoutData},
+		{"a note is kept with a presence", notesAreKept},
+		{"only a lease has no descriptor", leasesSpanHosts},
 		{"a run can enter a record that has no data", enterWithoutData},
 		{"a held record outlasts its keep", heldRecordStays},
 		{"racers never share a slot", racersExclude},
@@ -37,7 +39,7 @@ func leave(runs ...state.Run) state.Change {
 func presentUntilLeft(p *place) {
 	first, second := holder(), holder()
 	presence := p.enter(key("k"), first)
-	presence.Attach(pid.Self())
+	presence.Attach(pid.Self(), nil)
 	p.enter(key("k"), second)
 	p.wantPresent(key("k"), first, true)
 
@@ -93,6 +95,47 @@ func holdersWithoutData(p *place) {
 	p.wantHolders(key("k"), run)
 }
 
+func (p *place) wantNote(ref state.Ref, run state.Run, want []byte) {
+	p.Helper()
+	if got := p.read(ref).Note(run.ID); string(got) != string(want) || (got == nil) != (want == nil) {
+		p.Fatalf("the note is %q, want %q", got, want)
+	}
+}
+
+func notesAreKept(p *place) {
+	run, ticket, silent := holder(), waiter(), waiter()
+	run.Note, ticket.Note = []byte(`{"text":"é \n 1 2 \"3\""}`), numbered(2)
+	presence := p.enter(key("k"), run)
+	p.enter(key("k"), ticket)
+	p.enter(key("k"), silent)
+	p.apply(key("k"), state.Change{Delete: true})
+	p.wantNote(key("k"), run, run.Note)
+	p.wantNote(key("k"), ticket, ticket.Note)
+	p.wantNote(key("k"), silent, nil)
+	p.wantNote(key("other"), run, nil)
+	p.wantHolders(key("k"), run)
+	if got := p.read(key("k")).Holders()[0].Note; string(got) != string(run.Note) {
+		p.Errorf("Holders() gives the note %q, want %q", got, run.Note)
+	}
+	if !p.mine.SpansHosts() {
+		for n, command := range []pid.Identity{pid.Self(), {}} {
+			presence.Attach(command, numbered(n))
+			p.wantNote(key("k"), run, numbered(n))
+			if got := p.read(key("k")).Holders()[0].Command; got != command {
+				p.Errorf("the command is %v, want %v", got, command)
+			}
+		}
+	}
+	p.apply(key("k"), leave(run))
+	p.wantNote(key("k"), run, nil)
+}
+
+func leasesSpanHosts(p *place) {
+	if descriptor := p.enter(key("k"), holder()).Descriptor(); (descriptor == nil) != p.mine.SpansHosts() {
+		p.Errorf("the descriptor is %v, and SpansHosts is %v", descriptor, p.mine.SpansHosts())
+	}
+}
+
 func enterWithoutData(p *place) {
 	workers, run := state.Ref{Kind: state.Workers, Name: "all"}, waiter()
 	p.apply(workers, state.Change{Enter: &run})
@@ -115,7 +158,7 @@ func racersExclude(p *place) {
 	p.race(8, func(store state.Store) error {
 		for run := holder(); ; {
 			var ahead []state.Run
-			presence, err := store.Update(key("k"), func(snapshot state.Snapshot) (state.Change, error) {
+			presence, err := state.UpdateOne(p.Context(), store, key("k"), func(snapshot state.Snapshot) (state.Change, error) {
 				if ahead = snapshot.Holders(); len(ahead) > 0 {
 					return state.Change{}, nil
 				}
@@ -133,7 +176,7 @@ func racersExclude(p *place) {
 			}
 			time.Sleep(time.Millisecond)
 			inside.Add(-1)
-			_, err = store.Update(key("k"), always(leave(run)))
+			_, err = state.UpdateOne(p.Context(), store, key("k"), always(leave(run)))
 			return err
 		}
 	})
@@ -146,7 +189,7 @@ func (p *place) watchUntilGone(ref state.Ref, run state.Run) <-chan struct{} {
 		for p.Context().Err() == nil {
 			p.theirs.Watch(p.Context(), ref, run)
 			// Only the id is asked about, as the process that stands for a holder's guard lives on.
-			if snapshot, err := p.theirs.Read(ref); err == nil && !snapshot.Present(state.Run{ID: run.ID}) {
+			if snapshot, err := p.theirs.Read(p.Context(), ref); err == nil && !snapshot.Present(state.Run{ID: run.ID}) {
 				close(gone)
 				return
 			}
@@ -201,13 +244,13 @@ func watchBlocks(p *place) {
 func wakeupsArrive(p *place) {
 	run, other := waiter(), waiter()
 	presence := p.enter(job("j"), run)
-	p.must(p.theirs.Wake(job("j"), run.ID))
-	wakeups, err := presence.Wakeups()
+	p.must(p.theirs.Wake(p.Context(), job("j"), run.ID))
+	wakeups, err := presence.Wakeups(p.Context())
 	p.must(err)
-	otherWakeups, err := p.enter(job("j"), other).Wakeups()
+	otherWakeups, err := p.enter(job("j"), other).Wakeups(p.Context())
 	p.must(err)
 	for range 3 {
-		p.must(p.theirs.Wake(job("j"), run.ID))
+		p.must(p.theirs.Wake(p.Context(), job("j"), run.ID))
 		p.receive("the wakeup arrives", wakeups)
 	}
 	select {
@@ -217,9 +260,9 @@ func wakeupsArrive(p *place) {
 	}
 	// Nobody listens to these, and the sender must not be held up.
 	for range 100 {
-		p.must(p.theirs.Wake(job("j"), run.ID))
+		p.must(p.theirs.Wake(p.Context(), job("j"), run.ID))
 	}
 	p.receive("the wakeup arrives", wakeups)
 	presence.Close()
-	p.must(p.theirs.Wake(job("j"), run.ID))
+	p.must(p.theirs.Wake(p.Context(), job("j"), run.ID))
 }

@@ -30,15 +30,15 @@ func emptyPlace(p *place) {
 	if snapshot.Data != nil || snapshot.Err != nil || snapshot.Place == "" {
 		p.Errorf("snapshot = %+v, want only a time and a place", snapshot)
 	}
-	if snapshot.Present(waiter()) || len(snapshot.Holders()) != 0 {
+	if snapshot.Present(waiter()) || len(snapshot.Holders()) != 0 || snapshot.Note(state.NewRunID()) != nil {
 		p.Error("somebody is present")
 	}
 	p.wantAll(state.Keys)
 	p.wantEvents(key("k"), state.RunLog)
 	p.wantDue()
-	p.must(p.mine.Wake(key("k"), state.NewRunID()))
-	p.must(p.mine.Sweep(state.Keys, always(write(1))))
-	p.must(p.mine.UpdateAll(state.Keys, always(write(1))))
+	p.must(p.mine.Wake(p.Context(), key("k"), state.NewRunID()))
+	p.must(p.mine.Sweep(p.Context(), state.Keys, always(write(1))))
+	p.updateAll(state.Keys, 0, always(write(1)))
 	p.apply(key("k"), state.Change{Delete: true})
 	p.wantAll(state.Keys)
 }
@@ -46,7 +46,7 @@ func emptyPlace(p *place) {
 func writeReplaceDelete(p *place) {
 	p.apply(key("k"), write(1))
 	p.wantData(key("k"), numbered(1))
-	_, err := p.theirs.Update(key("k"), func(snapshot state.Snapshot) (state.Change, error) {
+	_, err := state.UpdateOne(p.Context(), p.theirs, key("k"), func(snapshot state.Snapshot) (state.Change, error) {
 		return state.Change{Data: numbered(numberIn(snapshot.Data) + 1), Keep: state.Forever, Durable: true}, nil
 	})
 	p.must(err)
@@ -60,7 +60,7 @@ func writeReplaceDelete(p *place) {
 func editsThatChangeNothing(p *place) {
 	p.apply(key("k"), write(1))
 	refusal, run := errors.New("no"), waiter()
-	presence, err := p.mine.Update(key("k"), func(state.Snapshot) (state.Change, error) {
+	presence, err := state.UpdateOne(p.Context(), p.mine, key("k"), func(state.Snapshot) (state.Change, error) {
 		return state.Change{Data: numbered(2), Keep: time.Hour, Enter: &run}, refusal
 	})
 	if !errors.Is(err, refusal) || err.Error() != refusal.Error() || presence != nil {
@@ -119,7 +119,7 @@ func racingUpdates(p *place) {
 	const clients, rounds = 10, 10
 	p.race(clients, func(store state.Store) error {
 		for range rounds {
-			_, err := store.Update(key("k"), func(snapshot state.Snapshot) (state.Change, error) {
+			_, err := state.UpdateOne(p.Context(), store, key("k"), func(snapshot state.Snapshot) (state.Change, error) {
 				change := write(numberIn(snapshot.Data) + 1)
 				change.Events = []state.Event{event(state.RunLog, "row", 0)}
 				return change, nil
@@ -156,7 +156,7 @@ const (
 
 // sweptAway sweeps as guard does, dropping what nobody holds, and reports whether the record is gone.
 func (p *place) sweptAway(ref state.Ref) bool {
-	p.must(p.theirs.Sweep(ref.Kind, func(snapshot state.Snapshot) (state.Change, error) {
+	p.must(p.theirs.Sweep(p.Context(), ref.Kind, func(snapshot state.Snapshot) (state.Change, error) {
 		switch {
 		case numberIn(snapshot.Data) == stillNeeded:
 			return write(stillNeeded), nil

@@ -3,6 +3,7 @@ package statetest
 
 import (
 	"fmt"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -24,14 +25,25 @@ type scenario struct {
 // each call of open must return another client of that place. The suite closes the clients.
 func Run(t *testing.T, newPlace func(t *testing.T) (open func() state.Store)) {
 	t.Helper()
-	for _, group := range [][]scenario{recordScenarios(), scanScenarios(), presenceScenarios(), logScenarios(), dueIndexScenarios()} {
-		for _, s := range group {
-			t.Run(s.name, func(t *testing.T) {
-				p := &place{T: t, open: newPlace(t)}
-				p.mine, p.theirs = p.client(), p.client()
-				s.test(p)
-			})
-		}
+	RunSingleRecord(t, newPlace)
+	runScenarios(t, newPlace, multiRecordScenarios())
+}
+
+// RunSingleRecord is Run for a place that cannot change several records in one step, such as a Redis Cluster.
+func RunSingleRecord(t *testing.T, newPlace func(t *testing.T) (open func() state.Store)) {
+	t.Helper()
+	runScenarios(t, newPlace, slices.Concat(
+		recordScenarios(), scanScenarios(), presenceScenarios(), logScenarios(), outputScenarios(), dueIndexScenarios()))
+}
+
+func runScenarios(t *testing.T, newPlace func(t *testing.T) (open func() state.Store), scenarios []scenario) {
+	t.Helper()
+	for _, s := range scenarios {
+		t.Run(s.name, func(t *testing.T) {
+			p := &place{T: t, open: newPlace(t)}
+			p.mine, p.theirs = p.client(), p.client()
+			s.test(p)
+		})
 	}
 }
 
@@ -78,7 +90,7 @@ func (p *place) must(err error) {
 
 func (p *place) apply(ref state.Ref, change state.Change) state.Presence {
 	p.Helper()
-	presence, err := p.mine.Update(ref, always(change))
+	presence, err := state.UpdateOne(p.Context(), p.mine, ref, always(change))
 	p.must(err)
 	if (presence != nil) != (change.Enter != nil) {
 		p.Fatalf("Update returned presence %v for Enter %v", presence, change.Enter)
@@ -98,7 +110,7 @@ func (p *place) enter(ref state.Ref, run state.Run) state.Presence {
 
 func (p *place) read(ref state.Ref) state.Snapshot {
 	p.Helper()
-	snapshot, err := p.theirs.Read(ref)
+	snapshot, err := p.theirs.Read(p.Context(), ref)
 	p.must(err)
 	return snapshot
 }
