@@ -23,6 +23,9 @@ type Event struct {
 	// Row, unless empty, folds this event into the log's newest one if that has the same Row.
 	// It holds only letters, digits and dashes.
 	Row string
+	// Tally, unless empty, adds one to the record's counter of that name, which is never trimmed and
+	// lasts as long as the record. It is spelled like a Row, and is not read back with the event.
+	Tally string
 	// Data is a JSON object on one line, of at most 400 bytes. A row keeps that of its first event.
 	Data []byte
 	// Count and LastAt are filled in by the store: the events in the row, and the time of its last.
@@ -34,4 +37,8 @@ type Event struct {
 type Logs interface {
 	// Events reads a log, oldest first.
 	Events(ctx context.Context, ref Ref, log Log) ([]Event, error)
+	// EachWithEvents is Each, with those events of each record whose LastAt is not before since:
+	// first the RunLog's and then the RefusalLog's, each oldest first. A record with none is visited too.
+	// If the clock was set back, a log whose newest event is before since may be passed over.
+	EachWithEvents(ctx context.Context, kind Kind, since time.Time, visit func(Snapshot, []Event) error) error
 }

@@ -23,6 +23,7 @@ func (NopStore) Read(context.Context, Ref) (Snapshot, error) {
 		Present: func(Run) bool { return false },
 		Holders: func() []Run { return nil },
 		Note:    func(string) []byte { return nil },
+		Tallies: func() map[string]int { return nil },
 	}, nil
 }
 

@@ -9,9 +9,10 @@ import (
 // Kind is a family of records. Its value is part of the stored format.
 type Kind string
 
-// Keys may be shared between users. The other kinds belong to the queue.
+// Keys and Pauses may be shared between users. The other kinds belong to the queue.
 const (
 	Keys       Kind = "keys"
+	Pauses     Kind = "pauses"
 	Jobs       Kind = "jobs"
 	RecentJobs Kind = "backlogs"
 	Workers    Kind = "workers"
@@ -21,6 +22,9 @@ const (
 type Ref struct {
 	Kind Kind
 	Name string
+	// ReadOnly has Update read the record with the others, but neither lock it nor check that it stays
+	// the same, and ignore its change. It may be of any kind. Other methods take no notice of it.
+	ReadOnly bool
 }
 
 // Records reads and changes records atomically.
@@ -63,6 +67,8 @@ type Snapshot struct {
 	Holders func() []Run
 	// Note returns what a run keeps with its presence, or nil.
 	Note func(id string) []byte
+	// Tallies returns the record's counters, by name. See Event.Tally.
+	Tallies func() map[string]int
 }
 
 // Forever is the Keep of a record that must not expire.
@@ -76,8 +82,12 @@ type Change struct {
 	Keep time.Duration
 	// Durable asks that Data outlast a power cut.
 	Durable bool
-	// Delete drops the record with its logs and output.
+	// Urgent marks a change that ends or cancels work. It may use a reserve when the disk is full.
+	Urgent bool
+	// Delete drops the record with its logs, tallies and outputs.
 	Delete bool
+	// DropOutputs deletes these named outputs of the record, where they exist.
+	DropOutputs []string
 	// SetAside keeps a copy of the old data, which is damaged, for a person to look at.
 	SetAside bool
 

@@ -2,9 +2,12 @@ package statetest
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"guard/internal/state"
 )
@@ -15,6 +18,8 @@ func logScenarios() []scenario {
 		{"logs are capped apart", logsAreCapped},
 		{"racing events all count", racingEvents},
 		{"events alone make no record", eventsMakeNoRecord},
+		{"tallies count events and go with the record", talliesCount},
+		{"EachWithEvents gives the recent events of both logs", recentEvents},
 	}
 }
 
@@ -74,7 +79,7 @@ func logsAreCapped(p *place) {
 	for n := 0; n < total; n += batch {
 		events := make([]state.Event, batch)
 		for i := range events {
-			events[i] = state.Event{Log: state.RefusalLog, Data: padded(n + i)}
+			events[i] = state.Event{Log: state.RefusalLog, Tally: "all", Data: padded(n + i)}
 		}
 		p.log(key("k"), events...)
 	}
@@ -88,21 +93,97 @@ func logsAreCapped(p *place) {
 		}
 	}
 	p.wantEvents(key("k"), state.RunLog, row{1, 1})
+	p.wantTallies(key("k"), map[string]int{"all": total})
 }
 
 func racingEvents(p *place) {
 	const clients = 20
 	p.apply(key("k"), write(1))
 	p.race(clients, func(store state.Store) error {
-		_, err := state.UpdateOne(p.Context(), store, key("k"), always(state.Change{Events: []state.Event{event(state.RefusalLog, "busy", 1)}}))
+		_, err := state.UpdateOne(p.Context(), store, key("k"), always(state.Change{Events: []state.Event{tallied("busy")}}))
 		return err
 	})
 	p.wantEvents(key("k"), state.RefusalLog, row{1, clients})
+	p.wantTallies(key("k"), map[string]int{"busy": clients})
 }
 
 func eventsMakeNoRecord(p *place) {
-	p.log(key("k"), event(state.RefusalLog, "busy", 1))
+	p.log(key("k"), tallied("busy"))
 	p.wantData(key("k"), nil)
+	p.wantTallies(key("k"), nil)
 	p.wantAll(state.Keys)
 	p.wantEvents(key("k"), state.RefusalLog)
+}
+
+func tallied(tally string) state.Event {
+	return state.Event{Log: state.RefusalLog, Row: "row", Tally: tally, Data: numbered(1)}
+}
+
+func (p *place) wantTallies(ref state.Ref, want map[string]int) {
+	p.Helper()
+	if got := p.read(ref).Tallies(); !maps.Equal(got, want) {
+		p.Fatalf("the tallies are %v, want %v", got, want)
+	}
+}
+
+func talliesCount(p *place) {
+	first := write(1)
+	first.Events = []state.Event{tallied("busy"), tallied("busy-2"), tallied(""), tallied("busy")}
+	p.apply(key("k"), first)
+	p.apply(key("k"), write(2))
+	for range 10 {
+		p.log(key("k"), tallied("busy"))
+	}
+	want := map[string]int{"busy": 12, "busy-2": 1}
+	p.wantTallies(key("k"), want)
+	p.wantTallies(key("other"), nil)
+	p.must(p.theirs.Each(p.Context(), state.Keys, func(snapshot state.Snapshot) error {
+		if got := snapshot.Tallies(); !maps.Equal(got, want) {
+			p.Errorf("Each shows the tallies %v, want %v", got, want)
+		}
+		return nil
+	}))
+	p.apply(key("k"), state.Change{Delete: true})
+	p.apply(key("k"), write(3))
+	p.wantTallies(key("k"), nil)
+}
+
+// wantSince takes, for the number in each record, the logs and numbers of its events.
+func (p *place) wantSince(since time.Time, want map[int]string) {
+	p.Helper()
+	got := map[int]string{}
+	p.must(p.theirs.EachWithEvents(p.Context(), state.Keys, since, func(snapshot state.Snapshot, events []state.Event) error {
+		var words []string
+		for _, e := range events {
+			words = append(words, fmt.Sprintf("%s:%dx%d", e.Log, numberIn(e.Data), e.Count))
+		}
+		got[numberIn(snapshot.Data)] += strings.Join(words, " ")
+		return snapshot.Err
+	}))
+	if !maps.Equal(got, want) {
+		p.Fatalf("since %v the events are %v, want %v", since, got, want)
+	}
+}
+
+func recentEvents(p *place) {
+	p.fill(3)
+	p.log(key("1"), event(state.RunLog, "", 1))
+	p.log(key("2"), event(state.RunLog, "", 2), event(state.RefusalLog, "busy", 3))
+	old := p.read(key("2")).Now
+	p.await("the clock moves", func() bool { return p.read(key("2")).Now.Sub(old) > time.Millisecond })
+	p.log(key("2"), event(state.RefusalLog, "busy", 4), event(state.RunLog, "", 5), event(state.RunLog, "", 6))
+
+	p.wantSince(time.Time{}, map[int]string{0: "", 1: "runs:1x1", 2: "runs:2x1 runs:5x1 runs:6x1 refusals:3x2"})
+	exactly := p.events(key("2"), state.RefusalLog)[0].LastAt
+	p.wantSince(exactly, map[int]string{0: "", 1: "", 2: "runs:5x1 runs:6x1 refusals:3x2"})
+	p.wantSince(exactly.Add(time.Hour), map[int]string{0: "", 1: "", 2: ""})
+
+	enough, visits := errors.New("enough"), 0
+	err := p.theirs.EachWithEvents(p.Context(), state.Keys, old, func(state.Snapshot, []state.Event) error {
+		visits++
+		return enough
+	})
+	if !errors.Is(err, enough) || visits != 1 {
+		p.Errorf("EachWithEvents = %v after %d visits, want the error of the first", err, visits)
+	}
 }

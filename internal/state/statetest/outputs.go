@@ -15,6 +15,7 @@ func outputScenarios() []scenario {
 		{"outputs are apart", outputsAreApart},
 		{"a chunk that is sent again adds nothing", chunksAreRepeated},
 		{"a chunk that skips ahead drops what came before", chunkSkipsAhead},
+		{"named outputs can be dropped", outputsAreDropped},
 		{"output makes no record", outputMakesNoRecord},
 		{"the tail of long output is exact", longOutput},
 	}
@@ -133,6 +134,24 @@ func chunkSkipsAhead(p *place) {
 	if data, _, err := p.theirs.ReadOutput(p.Context(), output, 0); err != nil || !bytes.HasPrefix(data, []byte("x")) {
 		p.Errorf("the output begins with %q, %v", data, err)
 	}
+}
+
+func outputsAreDropped(p *place) {
+	p.apply(key("k"), write(1))
+	for _, name := range []string{"a", "a-1", "b", "c"} {
+		p.print(named(name), name)
+	}
+	for range 3 {
+		p.print(named("a"), string(make([]byte, state.OutputCap/2)))
+	}
+	p.apply(key("k"), state.Change{DropOutputs: []string{"a", "missing"}})
+	change := write(2)
+	change.DropOutputs = []string{"b"}
+	p.apply(key("k"), change)
+	for name, want := range map[string]string{"a": "", "a-1": "a-1", "b": "", "c": "c"} {
+		p.wantOutput(named(name), 0, want)
+	}
+	p.wantData(key("k"), numbered(2))
 }
 
 func outputMakesNoRecord(p *place) {

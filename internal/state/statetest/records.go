@@ -17,6 +17,7 @@ func recordScenarios() []scenario {
 		{"any text is a name of its own", awkwardNames},
 		{"kinds are apart", kindsAreApart},
 		{"a large record survives", largeRecord},
+		{"an urgent change is a change", urgentChange},
 		{"setting aside makes way for new data", setAside},
 		{"racing updates each count once", racingUpdates},
 		{"the clock does not run backwards", clockAdvances},
@@ -89,7 +90,7 @@ func awkwardNames(p *place) {
 }
 
 func kindsAreApart(p *place) {
-	kinds := []state.Kind{state.Keys, state.Jobs, state.RecentJobs, state.Workers}
+	kinds := []state.Kind{state.Keys, state.Pauses, state.Jobs, state.RecentJobs, state.Workers}
 	for i, kind := range kinds {
 		p.apply(state.Ref{Kind: kind, Name: "same"}, write(i))
 	}
@@ -103,6 +104,15 @@ func largeRecord(p *place) {
 	p.apply(key("k"), state.Change{Data: data, Keep: time.Hour})
 	if got := p.read(key("k")).Data; string(got) != string(data) {
 		p.Errorf("read %d bytes that differ from the %d written", len(got), len(data))
+	}
+}
+
+func urgentChange(p *place) {
+	for n := range 3 {
+		change := write(n)
+		change.Urgent = true
+		p.apply(key("k"), change)
+		p.wantAll(state.Keys, n)
 	}
 }
 

@@ -33,7 +33,8 @@ func Run(t *testing.T, newPlace func(t *testing.T) (open func() state.Store)) {
 func RunSingleRecord(t *testing.T, newPlace func(t *testing.T) (open func() state.Store)) {
 	t.Helper()
 	runScenarios(t, newPlace, slices.Concat(
-		recordScenarios(), scanScenarios(), presenceScenarios(), logScenarios(), outputScenarios(), dueIndexScenarios()))
+		recordScenarios(), scanScenarios(), presenceScenarios(), logScenarios(), outputScenarios(),
+		pauseScenarios(), dueIndexScenarios()))
 }
 
 func runScenarios(t *testing.T, newPlace func(t *testing.T) (open func() state.Store), scenarios []scenario) {
