@@ -31,6 +31,8 @@ type Process struct {
 	PID, Parent, Group int
 	Start              uint64
 	Zombie             bool
+	// Stopped is by a signal or by a tracer.
+	Stopped bool
 }
 
 var (
@@ -52,7 +54,7 @@ func Of(pid int) Identity {
 
 // Liveness tells whether the process still runs.
 func (id Identity) Liveness() Liveness {
-	if id.PID <= 0 || id.Realm == "" || id.Realm != realm() {
+	if !id.isLocal() {
 		return Unknown
 	}
 	if id == Self() {
@@ -67,3 +69,16 @@ func (id Identity) Liveness() Liveness {
 	}
 	return Unknown
 }
+
+// Stopped reports whether this is provably that process, and a signal or a tracer has stopped it.
+// A process under strace is stopped for an instant at each system call.
+func (id Identity) Stopped() bool {
+	if !id.isLocal() {
+		return false
+	}
+	process, err := Lookup(id.PID)
+	return err == nil && process.Start == id.Start && process.Stopped
+}
+
+// isLocal reports whether the identity's numbers mean here what they meant where it was taken.
+func (id Identity) isLocal() bool { return id.PID > 0 && id.Realm != "" && id.Realm == realm() }

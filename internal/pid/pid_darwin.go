@@ -7,8 +7,11 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// zombieState is SZOMB in <sys/proc.h>.
-const zombieState = 5
+// SSTOP and SZOMB in <sys/proc.h>.
+const (
+	stoppedState = 4
+	zombieState  = 5
+)
 
 // Lookup reads one row of the process table.
 func Lookup(pid int) (Process, error) {
@@ -56,11 +59,12 @@ func AnyCarries(string) bool { return false }
 
 func fromKernel(info *unix.KinfoProc) Process {
 	return Process{
-		PID:    int(info.Proc.P_pid),
-		Parent: int(info.Eproc.Ppid),
-		Group:  int(info.Eproc.Pgid),
-		Start:  uint64(info.Proc.P_starttime.Nano()),
-		Zombie: info.Proc.P_stat == zombieState,
+		PID:     int(info.Proc.P_pid),
+		Parent:  int(info.Eproc.Ppid),
+		Group:   int(info.Eproc.Pgid),
+		Start:   uint64(info.Proc.P_starttime.Nano()),
+		Zombie:  info.Proc.P_stat == zombieState,
+		Stopped: info.Proc.P_stat == stoppedState,
 	}
 }
 

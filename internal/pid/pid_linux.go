@@ -47,6 +47,7 @@ func Lookup(pid int) (Process, error) {
 	process.Start, _ = strconv.ParseUint(fields[startField], 10, 64)
 	// A process whose first thread has exited shows as a zombie while its other threads work.
 	process.Zombie = strings.ContainsAny(fields[stateField], "ZX") && fields[threadsField] == "1"
+	process.Stopped = strings.ContainsAny(fields[stateField], "Tt")
 	return process, nil
 }
 
