@@ -42,4 +42,7 @@ type Files interface {
 	OpenOutput(output Output) (*os.File, error)
 	// OpenWorkerLog opens the file to which a background worker writes.
 	OpenWorkerLog() (*os.File, error)
+	// CheckWritable changes nothing. It gives the error that an update of the record would,
+	// if a directory on the way cannot be written or made.
+	CheckWritable(ref Ref) error
 }

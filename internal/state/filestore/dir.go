@@ -3,7 +3,6 @@ package filestore
 import (
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -76,7 +75,7 @@ func openRoot(path string, mode openMode) (*dir, error) {
 		err = unix.Fstat(fd, &stat)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%w: %w", state.ErrUnavailable, explain("open the state directory", path, err))
+		return nil, rootFault(path, err)
 	}
 	return &dir{fd: fd, path: path, access: accessOf(&stat)}, nil
 }
@@ -97,7 +96,7 @@ func makeRoot(path string) error {
 	}
 	if fd, err := unix.Open(parent, dirFlags, 0); err == nil {
 		// Best effort: the parent is not ours, and may not be readable.
-		_ = unix.Fsync(fd)
+		_ = syncFD(fd)
 		_ = unix.Close(fd)
 	}
 	return unix.Chmod(path, 0o700)
@@ -146,99 +145,48 @@ func (d *dir) child(mode openMode, name string, access access) (*dir, error) {
 }
 
 func (d *dir) makeChild(name string, access access) error {
-	draft := name
-	if access != privateAccess {
-		// Another user must never meet the directory before it has its permissions.
-		draft = ".new-" + state.NewRunID()
+	if access == privateAccess {
+		return d.makeDir(name, access)
 	}
-	if err := unix.Mkdirat(d.fd, draft, 0o700); err != nil {
-		return err
-	}
-	fd, err := unix.Openat(d.fd, draft, dirFlags|unix.O_NOFOLLOW, 0)
-	if errors.Is(err, unix.EACCES) && unix.Fchmodat(d.fd, draft, 0o700, unix.AT_SYMLINK_NOFOLLOW) == nil {
-		// The umask took away even the owner's right to read.
-		fd, err = unix.Openat(d.fd, draft, dirFlags|unix.O_NOFOLLOW, 0)
-	}
+	// Another user must not meet the directory before it has its permissions.
+	draft := ".new-" + state.NewRunID()
+	err := d.makeDir(draft, access)
 	if err == nil {
-		err = access.apply(fd, 0o700)
-		_ = unix.Close(fd)
+		err = renameExclusive(d.fd, draft, name)
 	}
-	if draft != name {
-		if err == nil {
-			err = renameExclusive(d.fd, draft, name)
-		}
-		if err != nil {
-			d.removeDir(draft)
-		}
+	if err != nil {
+		d.removeDir(draft)
+	}
+	if errors.Is(err, unix.EINVAL) || errors.Is(err, errors.ErrUnsupported) {
+		// Some file systems have only the plain rename, which would replace an empty directory that is in use.
+		return d.makeDir(name, access)
 	}
 	return err
 }
 
-// openFile never blocks, even if a FIFO stands where a file should.
-func (d *dir) openFile(name string, flags int) (int, error) {
-	fd, err := unix.Openat(d.fd, name, flags|unix.O_CLOEXEC|unix.O_NOFOLLOW|unix.O_NONBLOCK, 0o600)
+func (d *dir) makeDir(name string, access access) error {
+	if err := unix.Mkdirat(d.fd, name, 0o700); err != nil {
+		return err
+	}
+	fd, err := unix.Openat(d.fd, name, dirFlags|unix.O_NOFOLLOW, 0)
+	if errors.Is(err, unix.EACCES) && unix.Fchmodat(d.fd, name, 0o700, unix.AT_SYMLINK_NOFOLLOW) == nil {
+		// The umask took away even the owner's right to read.
+		fd, err = unix.Openat(d.fd, name, dirFlags|unix.O_NOFOLLOW, 0)
+	}
 	if err != nil {
-		return -1, d.fault("open", name, err)
+		return err
 	}
-	return fd, nil
+	defer unix.Close(fd)
+	return access.apply(fd, 0o700)
 }
 
-// createFile makes a new file, or fails with fs.ErrExist.
-func (d *dir) createFile(name string, flags int) (int, error) {
-	fd, err := d.openFile(name, flags|unix.O_CREAT|unix.O_EXCL)
-	if err != nil {
-		return -1, err
-	}
-	if err := d.access.apply(fd, 0o600); err != nil {
-		_ = unix.Close(fd)
-		d.remove(name)
-		return -1, d.fault("set the mode of", name, err)
-	}
-	return fd, nil
-}
-
-func (d *dir) openOrCreate(name string, flags int) (int, error) {
-	fd, err := d.openFile(name, flags)
-	if errors.Is(err, fs.ErrNotExist) {
-		if fd, err = d.createFile(name, flags); errors.Is(err, fs.ErrExist) {
-			return d.openFile(name, flags)
+// retryIfRemoved repeats work that makes a directory and then uses it, since anyone may clear away an empty one in between.
+func retryIfRemoved(work func() error) (err error) {
+	for range 100 {
+		err = work()
+		if !errors.Is(err, fs.ErrNotExist) {
+			break
 		}
 	}
-	return fd, err
-}
-
-func (d *dir) remove(name string) { _ = unix.Unlinkat(d.fd, name, 0) }
-
-// removeDir removes a directory if it is empty.
-func (d *dir) removeDir(name string) bool { return unix.Unlinkat(d.fd, name, unix.AT_REMOVEDIR) == nil }
-
-func (d *dir) sync() error { return d.fault("sync", "", unix.Fsync(d.fd)) }
-
-// eachName lists the directory in bounded memory, until visit returns false.
-func (d *dir) eachName(visit func(name string) bool) error {
-	if _, err := unix.Seek(d.fd, 0, io.SeekStart); err != nil {
-		return d.fault("list", "", err)
-	}
-	var buffer [4096]byte
-	for {
-		n, err := unix.ReadDirent(d.fd, buffer[:])
-		if n <= 0 || errors.Is(err, unix.ENOENT) {
-			return ignoreMissing(d.fault("list", "", err))
-		}
-		_, _, names := unix.ParseDirent(buffer[:n], -1, nil)
-		for _, name := range names {
-			if !visit(name) {
-				return nil
-			}
-		}
-	}
-}
-
-func (d *dir) names() ([]string, error) {
-	var names []string
-	err := d.eachName(func(name string) bool {
-		names = append(names, name)
-		return true
-	})
-	return names, err
+	return err
 }

@@ -70,7 +70,7 @@ func TestAFIFOInARecordsPlaceDoesNotBlock(t *testing.T) {
 	f := newFixture(t)
 	must(t, os.MkdirAll(filepath.Dir(f.fileOf("k", "")), 0o700))
 	must(t, syscall.Mkfifo(f.fileOf("k", recordSuffix), 0o600))
-	if snapshot, err := f.Read(keyRef("k")); err != nil || snapshot.Data == nil || len(snapshot.Data) > 0 {
+	if snapshot, err := f.Read(f.t.Context(), keyRef("k")); err != nil || snapshot.Data == nil || len(snapshot.Data) > 0 {
 		t.Errorf("read %q, %v; want an empty record", snapshot.Data, err)
 	}
 }
@@ -86,7 +86,7 @@ func TestModesDoNotDependOnTheUmask(t *testing.T) {
 			}
 			func() {
 				defer syscall.Umask(syscall.Umask(umask))
-				_, err := f.change(keyRef("k"), busyChange()).Wakeups()
+				_, err := f.change(keyRef("k"), busyChange()).Wakeups(t.Context())
 				must(t, err)
 				f.enqueue("job", epoch)
 			}()
@@ -115,7 +115,7 @@ func TestAQueueThatOthersCanWriteIsRefused(t *testing.T) {
 	f := newFixture(t)
 	f.enqueue("job", epoch)
 	must(t, os.Chmod(filepath.Dir(f.dueIndexPath()), 0o770))
-	if entries, _, err := f.Due(); err == nil || len(entries) > 0 {
+	if entries, _, err := f.Due(t.Context()); err == nil || len(entries) > 0 {
 		t.Errorf("got %v, %v", entries, err)
 	}
 }

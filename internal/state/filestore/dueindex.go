@@ -1,6 +1,7 @@
 package filestore
 
 import (
+	"context"
 	"slices"
 	"time"
 
@@ -10,7 +11,7 @@ import (
 func dueIndexOf(area *dir) wheel { return wheel{area, "agenda"} }
 
 // Due implements state.DueIndex.
-func (s *Store) Due() ([]state.Entry, time.Duration, error) {
+func (s *Store) Due(context.Context) ([]state.Entry, time.Duration, error) {
 	area, err := s.area(state.Jobs, existing)
 	if err != nil {
 		return nil, state.Forever, ignoreMissing(err)
@@ -29,7 +30,7 @@ func (s *Store) Due() ([]state.Entry, time.Duration, error) {
 }
 
 // Any implements state.DueIndex.
-func (s *Store) Any() (state.Entry, error) {
+func (s *Store) Any(context.Context) (state.Entry, error) {
 	area, err := s.area(state.Jobs, existing)
 	if err != nil {
 		return state.Entry{}, ignoreMissing(err)

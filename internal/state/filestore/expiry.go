@@ -2,14 +2,14 @@ package filestore
 
 import (
 	"bytes"
+	"context"
 	"errors"
-	"strings"
 	"time"
 
 	"guard/internal/state"
 )
 
-// sweepSize bounds what one call does for other records. Above one, sweeps outrun new keys.
+// sweepSize is the most records that one call sweeps. A call adds at most a few, so the sweeps keep up.
 const sweepSize = 16
 
 // A record remembers its entry in the expiry index in a last field, which only this package sees.
@@ -38,30 +38,27 @@ func joinExpiry(data []byte, expiresAt time.Time) []byte {
 	return append(data[:len(data)-1:len(data)-1], expiryField+expiresAt.Format(expiryLayout)+expiryEnd...)
 }
 
-// write stores the record, and sees that it is swept no later than it expires. An entry that is
+// addExpiryEntry sees that the record is swept no later than it expires. An entry that is
 // merely early stays, so a key in steady use touches the index once in its whole Keep.
-func (r *record) write(change state.Change, now time.Time) error {
-	var expiresAt time.Time
-	if change.Keep != state.Forever {
-		expiresAt = now.Add(change.Keep + time.Millisecond - 1).Truncate(time.Millisecond)
-		if r.expiresAt.After(now) && !r.expiresAt.After(expiresAt) {
-			expiresAt = r.expiresAt
-		} else if err := expiryIndexOf(r.area, r.kind).add(expiresAt, r.hash, false); err != nil {
-			return err
+func (st *step) addExpiryEntry(now time.Time) error {
+	if st.change.Keep == state.Forever {
+		return nil
+	}
+	needed := now.Add(st.change.Keep + time.Millisecond - 1).Truncate(time.Millisecond)
+	if st.expiresAt.After(now) {
+		st.nextExpiry = st.expiresAt
+		if !st.expiresAt.After(needed) {
+			return nil
 		}
 	}
-	if r.data == nil && change.Durable {
-		if err := r.syncParents(); err != nil {
-			return err
-		}
+	err := expiryIndexOf(st.area, st.kind).add(needed, st.hash, false)
+	if err == nil {
+		st.nextExpiry = needed
+	} else if st.change.Urgent && isFull(err) {
+		// The record is swept late, or else stays until it is written again or pruned.
+		return nil
 	}
-	if err := r.shard.replace(r.hash+recordSuffix, joinExpiry(change.Data, expiresAt), change.Durable); err != nil {
-		return err
-	}
-	if !expiresAt.Equal(r.expiresAt) {
-		r.removeExpiryEntry()
-	}
-	return nil
+	return err
 }
 
 func (r *record) removeExpiryEntry() {
@@ -73,7 +70,7 @@ func (r *record) removeExpiryEntry() {
 func expiryIndexOf(area *dir, kind state.Kind) wheel { return wheel{area, "review-" + string(kind)} }
 
 // Sweep implements state.Records.
-func (s *Store) Sweep(kind state.Kind, edit state.Edit) error {
+func (s *Store) Sweep(ctx context.Context, kind state.Kind, edit state.Edit) error {
 	area, err := s.area(kind, existing)
 	if err != nil {
 		return ignoreMissing(err)
@@ -82,59 +79,29 @@ func (s *Store) Sweep(kind state.Kind, edit state.Edit) error {
 	index := expiryIndexOf(area, kind)
 	entries, _, err := index.due(s.now(), sweepSize)
 	for _, entry := range entries {
-		if len(entry.name) == hashLength {
-			_, updateErr := s.update(area, state.Ref{Kind: kind}, entry.name, ifStored(edit))
-			err = errors.Join(err, updateErr)
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
 		}
-		// Even after a failure: a record that cannot be swept must not block all the others.
+		sweepErr := s.sweepRecord(ctx, area, kind, entry.name, edit)
+		if _, isHeld := errors.AsType[*state.HeldError](sweepErr); isHeld {
+			continue
+		}
+		// The entry goes even after a failure, or a few bad records would block the sweep of all others.
 		index.remove(entry.at, entry.name)
+		err = errors.Join(err, sweepErr)
 	}
 	return err
 }
 
-func ifStored(edit state.Edit) state.Edit {
-	return func(snapshot state.Snapshot) (state.Change, error) {
-		if snapshot.Data == nil {
-			return state.Change{}, nil
-		}
-		return edit(snapshot)
-	}
-}
-
-// UpdateAll implements state.Records. It carries on past a record that fails.
-func (s *Store) UpdateAll(kind state.Kind, edit state.Edit) error {
-	area, err := s.area(kind, existing)
-	if err != nil {
-		return ignoreMissing(err)
-	}
-	defer area.close()
-	var first error
-	note := func(err error) error {
-		if first == nil {
-			first = err
-		}
+func (s *Store) sweepRecord(ctx context.Context, area *dir, kind state.Kind, hash string, edit state.Edit) error {
+	if len(hash) != hashLength {
 		return nil
 	}
-	err = s.eachShard(kind, func(shard *dir, names []string) error {
-		for _, name := range names {
-			if hash, ok := recordHash(name); ok {
-				_, err := s.update(area, state.Ref{Kind: kind}, hash, ifStored(edit))
-				_ = note(err)
-			} else if strings.HasSuffix(name, draftSuffix) || strings.HasSuffix(name, damagedSuffix) {
-				_ = note(removeLocked(shard, name))
-			}
-		}
-		return nil
-	}, note)
-	return errors.Join(err, first, s.clearDeadPresences(area, kind))
-}
-
-func removeLocked(shard *dir, name string) error {
-	unlock, err := shard.lock()
+	locked, err := tryLock(area, shardPath(kind, hash))
 	if err != nil {
 		return err
 	}
-	defer unlock()
-	shard.remove(name)
-	return nil
+	defer locked.release()
+	_, err = s.updateStored(ctx, area, locked, kind, hash, edit)
+	return err
 }

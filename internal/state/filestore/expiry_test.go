@@ -15,7 +15,7 @@ import (
 // sweep deletes what is offered, and counts it.
 func (f *fixture) sweep() (count int) {
 	f.t.Helper()
-	must(f.t, f.Sweep(state.Keys, func(state.Snapshot) (state.Change, error) {
+	must(f.t, f.Sweep(f.t.Context(), state.Keys, func(state.Snapshot) (state.Change, error) {
 		count++
 		return state.Change{Delete: true}, nil
 	}))
@@ -34,7 +34,7 @@ func TestSweepsAreBoundedAndLeaveNothing(t *testing.T) {
 	counts := []int{f.sweep()}
 	f.time = epoch.Add(time.Hour)
 	counts = append(counts, f.sweep(), f.sweep(), f.sweep(), f.sweep())
-	if want := []int{0, sweepSize, sweepSize, 1, 0}; !slices.Equal(counts, want) || len(f.files("")) > 0 {
+	if want := []int{0, sweepSize, sweepSize, 1, 0}; !slices.Equal(counts, want) || !slices.Equal(f.files(""), []string{"reserve/space"}) {
 		t.Errorf("swept %v, want %v; left %v", counts, want, f.files(""))
 	}
 }
@@ -73,7 +73,7 @@ func TestRecordsThatFailTheirSweepDoNotBlockTheRest(t *testing.T) {
 	}
 	f.change(keyRef("sound"), keptFor(time.Hour))
 	f.time = epoch.Add(time.Hour)
-	err := f.Sweep(state.Keys, func(state.Snapshot) (state.Change, error) { return state.Change{}, refusal })
+	err := f.Sweep(f.t.Context(), state.Keys, func(state.Snapshot) (state.Change, error) { return state.Change{}, refusal })
 	if count := f.sweep(); !errors.Is(err, refusal) || count != 1 {
 		t.Errorf("got %v, and then %d swept", err, count)
 	}
@@ -87,8 +87,8 @@ func TestADraftLeftByACrashIsHarmlessAndClearedAway(t *testing.T) {
 	crash()
 	f.change(keyRef("k"), state.Change{Data: []byte(`{"n":2}`), Keep: time.Hour})
 	crash()
-	must(t, f.UpdateAll(state.Keys, func(state.Snapshot) (state.Change, error) { return state.Change{}, nil }))
-	snapshot, err := f.Read(keyRef("k"))
+	f.tidy()
+	snapshot, err := f.Read(f.t.Context(), keyRef("k"))
 	if err != nil || string(snapshot.Data) != `{"n":2}` || len(f.files("keys")) != 1 {
 		t.Errorf("read %s, %v; files %v", snapshot.Data, err, f.files("keys"))
 	}

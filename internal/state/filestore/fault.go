@@ -16,8 +16,8 @@ import (
 
 var errSymlink = errors.New("it is a symbolic link, which guard does not follow: remove it")
 
-// fault words a failed system call. Someone else's file or a symlink inside the directory is
-// a mistake to mend, so unlike a full disk it never counts as the store being unavailable.
+// fault turns a failed system call into an error for a person. It wraps state.ErrUnavailable, except
+// for someone else's file or a symlink: those are mistakes, and a fallback would hide them.
 func (d *dir) fault(action, name string, err error) error {
 	if err == nil {
 		return nil
@@ -27,6 +27,14 @@ func (d *dir) fault(action, name string, err error) error {
 		return err
 	}
 	return fmt.Errorf("%w: %w", state.ErrUnavailable, err)
+}
+
+// rootFault is fault for the state directory itself. Without that there is no store, whatever the cause.
+func rootFault(path string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%w: %w", state.ErrUnavailable, explain("open the state directory", path, err))
 }
 
 func explain(action, path string, err error) error {

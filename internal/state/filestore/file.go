@@ -1,6 +1,8 @@
 package filestore
 
 import (
+	"bytes"
+	"cmp"
 	"errors"
 	"io/fs"
 
@@ -12,7 +14,7 @@ const maxFileSize = 64 << 20
 
 const draftSuffix = ".new"
 
-// read returns a whole file: nil if it is missing, and empty if it is.
+// read returns a whole file. The data is nil only if the file is missing.
 func (d *dir) read(name string) ([]byte, error) {
 	fd, err := d.openFile(name, unix.O_RDONLY)
 	if err != nil {
@@ -21,6 +23,20 @@ func (d *dir) read(name string) ([]byte, error) {
 	defer unix.Close(fd)
 	data, err := readAll(fd)
 	return data, d.fault("read", name, err)
+}
+
+// readSettled is read for a file that is written over in place. It reads until two results agree.
+func (d *dir) readSettled(name string) ([]byte, error) {
+	const maxReads = 10
+	data, err := d.read(name)
+	for reads := 1; reads < maxReads && data != nil && err == nil; reads++ {
+		previous := data
+		data, err = d.read(name)
+		if bytes.Equal(data, previous) {
+			break
+		}
+	}
+	return data, err
 }
 
 func readAll(fd int) ([]byte, error) {
@@ -64,9 +80,14 @@ func writeAt(fd int, offset int64, data []byte) error {
 	return nil
 }
 
-// replace puts data in a file's place atomically, or leaves the old file. The caller holds the
-// directory's lock, so the draft's name is free, unless a crash left one behind.
-func (d *dir) replace(name string, data []byte, durable bool) error {
+// padLines lengthens data with empty lines, so that one write covers all of a file's old content.
+func padLines(data []byte, length int) []byte {
+	return append(data, bytes.Repeat([]byte("\n"), max(0, length-len(data)))...)
+}
+
+// writeDraft writes what is to take a file's place. The caller holds the directory's lock,
+// so the draft's name is free, unless a crash left one behind.
+func (d *dir) writeDraft(name string, data []byte, durable bool) error {
 	draft := name + draftSuffix
 	fd, err := d.createFile(draft, unix.O_WRONLY)
 	if errors.Is(err, fs.ErrExist) {
@@ -78,18 +99,22 @@ func (d *dir) replace(name string, data []byte, durable bool) error {
 	}
 	err = writeAt(fd, 0, data)
 	if err == nil && durable {
-		err = unix.Fsync(fd)
+		err = syncFD(fd)
+	} else if err == nil {
+		startWriteback(fd)
 	}
-	if closeErr := unix.Close(fd); err == nil {
-		err = closeErr
+	if err := cmp.Or(err, unix.Close(fd)); err != nil {
+		d.remove(draft)
+		return d.fault("write", name, err)
 	}
-	if err == nil && exchange(d.fd, draft, name) != nil {
-		err = unix.Renameat(d.fd, draft, d.fd, name)
-	}
+	return nil
+}
+
+// publishDraft puts a file's draft in its place atomically.
+func (d *dir) publishDraft(name string, durable bool) error {
+	err := unix.Renameat(d.fd, name+draftSuffix, d.fd, name)
 	if err == nil && durable {
-		err = unix.Fsync(d.fd)
+		err = syncFD(d.fd)
 	}
-	// After an exchange this is the old file, which must last until the new name is on disk.
-	d.remove(draft)
 	return d.fault("write", name, err)
 }

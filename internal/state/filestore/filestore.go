@@ -1,14 +1,18 @@
 // Package filestore keeps guard's state in a directory, with no daemon.
 //
-//	keys/ab/HASH.json         a record, with its logs beside it
+//	keys/ab/HASH.json         a record, with its logs, tallies and outputs beside it
 //	runs/HASH.ID              a presence
-//	review-keys/DAY/HH/MM/    records by the time at which they may be dropped
-//	queue/UID/                one user's jobs, presences, due index ("agenda") and expiry index
+//	review-keys/DAY/HH/MM/    the expiry index: records by the time at which they may be dropped
+//	reserve/space             room for urgent changes on a full disk
+//	pauses/, runs-pauses/, review-pauses/    the same for pauses
+//	queue/UID/                the same for one user's jobs, with their due index in agenda/
 //
 // The locking protocol: a record changes only under an flock on its shard directory, which, unlike
-// a lock file, cannot be deleted from under its holder. The new record takes the old one's place
+// a lock file, cannot be deleted from under its holder. An update of several records locks all
+// their shards or none, and holds none while it waits. The new record takes the old one's place
 // atomically, so readers need no lock. A run is present while its own file is locked, and the
-// kernel drops that lock when the run dies; see liveness.go for the second line of defence.
+// kernel drops that lock when the run dies. Where the run's processes can be seen, they decide
+// instead; see liveness.go.
 package filestore
 
 import (
@@ -17,8 +21,10 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"guard/internal/state"
@@ -30,24 +36,44 @@ type Store struct {
 	// Clock is replaced by tests.
 	Clock func() time.Time
 
+	lockTimeout time.Duration
+
+	// Watches have threads of their own, so that long ones cannot slow the waits for a shard.
+	lockWaits, watches blockedCalls
+	watchers           atomic.Int64
+	watchTurn          sync.Mutex
+
+	// mutex guards the maps.
 	mutex sync.Mutex
-	// held are the presences of this process, by run id.
+	// held are the presences of this process, by file name.
 	held map[string]*presence
-	// watches are the blocked flock calls, by run id. They cannot be cancelled, so they are shared.
-	watches map[string]chan struct{}
+	// seenUnlocked are the presences that Watch has found without their lock.
+	seenUnlocked map[string]bool
+	// received is how much of each writer's output has been appended.
+	received map[writerKey]int64
 }
 
-var _ state.Store = (*Store)(nil)
+var (
+	_ state.Store = (*Store)(nil)
+	_ state.Files = (*Store)(nil)
+)
 
 // New returns the store in this directory, which is made when first written to.
 func New(path string) *Store {
 	return &Store{
-		path:    path,
-		Clock:   time.Now,
-		held:    map[string]*presence{},
-		watches: map[string]chan struct{}{},
+		path:         path,
+		Clock:        time.Now,
+		lockTimeout:  lockTimeout,
+		lockWaits:    blockedCalls{done: map[string]chan struct{}{}},
+		watches:      blockedCalls{done: map[string]chan struct{}{}},
+		held:         map[string]*presence{},
+		seenUnlocked: map[string]bool{},
+		received:     map[writerKey]int64{},
 	}
 }
+
+// SpansHosts implements state.Records.
+func (s *Store) SpansHosts() bool { return false }
 
 // Close implements state.Store.
 func (s *Store) Close() {}
@@ -55,10 +81,20 @@ func (s *Store) Close() {}
 // now drops the monotonic reading, which stands still during suspend.
 func (s *Store) now() time.Time { return s.Clock().Round(0).UTC() }
 
-// area opens the part of the directory that holds a kind: keys may be shared, the queue never is.
+// isShared tells the kinds that users may share from those of the queue, which is private.
+func isShared(kind state.Kind) bool { return kind == state.Keys || kind == state.Pauses }
+
+func (s *Store) areaPath(kind state.Kind) string {
+	if isShared(kind) {
+		return s.path
+	}
+	return filepath.Join(s.path, "queue", strconv.Itoa(os.Geteuid()))
+}
+
+// area opens the part of the directory that holds a kind.
 func (s *Store) area(kind state.Kind, mode openMode) (*dir, error) {
 	root, err := openRoot(s.path, mode)
-	if err != nil || kind == state.Keys {
+	if err != nil || isShared(kind) {
 		return root, err
 	}
 	defer root.close()
@@ -70,7 +106,7 @@ func (s *Store) area(kind state.Kind, mode openMode) (*dir, error) {
 	owner := strconv.Itoa(os.Geteuid())
 	own, err := queues.private(existing, owner)
 	if errors.Is(err, fs.ErrNotExist) && mode == create {
-		// A job is only as durable as the way to it.
+		// A job outlasts a power cut only if the directories above it do.
 		if own, err = queues.private(create, owner); err == nil {
 			_, _ = queues.sync(), root.sync()
 		}
@@ -91,10 +127,17 @@ func (s *Store) open(kind state.Kind, mode openMode, names ...string) (*dir, err
 // hashLength is that of a record's file name, less its ending.
 const hashLength = 32
 
-// hashOf keeps users' text out of paths, and letter case apart on any file system.
+// hashOf names a record's files. A hash keeps users' text out of paths, and tells "a" from "A" on any file system.
 func hashOf(ref state.Ref) string {
 	sum := sha256.Sum256([]byte(string(ref.Kind) + "\x00" + ref.Name))
 	return hex.EncodeToString(sum[:hashLength/2])
 }
 
 func shardOf(hash string) string { return hash[:2] }
+
+// shardPath is the place of a record's shard inside its area.
+func shardPath(kind state.Kind, hash string) string { return string(kind) + "/" + shardOf(hash) }
+
+func (s *Store) openShard(kind state.Kind, hash string, mode openMode) (*dir, error) {
+	return s.open(kind, mode, string(kind), shardOf(hash))
+}

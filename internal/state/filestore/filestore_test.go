@@ -48,7 +48,7 @@ func keptFor(keep time.Duration) state.Change {
 }
 
 func (f *fixture) try(ref state.Ref, change state.Change) (state.Presence, error) {
-	presence, err := f.Update(ref, func(state.Snapshot) (state.Change, error) { return change, nil })
+	presence, err := state.UpdateOne(f.t.Context(), f, ref, func(state.Snapshot) (state.Change, error) { return change, nil })
 	if presence != nil {
 		f.t.Cleanup(presence.Close)
 	}
@@ -79,4 +79,11 @@ func (f *fixture) files(part string) (paths []string) {
 		return err
 	})))
 	return paths
+}
+
+// tidy runs UpdateAll on the keys, and changes none.
+func (f *fixture) tidy() {
+	f.t.Helper()
+	_, err := f.UpdateAll(f.t.Context(), state.Keys, func(state.Snapshot) (state.Change, error) { return state.Change{}, nil })
+	must(f.t, err)
 }

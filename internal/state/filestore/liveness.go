@@ -15,7 +15,7 @@ func (s *Store) openPresence(kind state.Kind, hash, id string) (int, error) {
 	if !state.ValidID(id) {
 		return -1, fs.ErrNotExist
 	}
-	runs, err := s.open(kind, existing, runsDir)
+	runs, err := s.open(kind, existing, runsDir(kind))
 	if err != nil {
 		return -1, err
 	}
@@ -25,8 +25,9 @@ func (s *Store) openPresence(kind state.Kind, hash, id string) (int, error) {
 
 func isLocked(fd int) bool { return lockFD(fd, unix.LOCK_SH|unix.LOCK_NB) != nil }
 
-// present weighs the evidence. Processes decide where they can be checked: the lock may be gone
-// with its file or a closed descriptor, or linger in a daemon. The lock decides where they cannot.
+// present reports whether a run is alive. Its guard and command decide if they can be seen from here,
+// because the lock can mislead: it is lost when its file is deleted or the command closes its
+// descriptors, and a daemon may keep it after the run. Otherwise the lock decides.
 func (s *Store) present(kind state.Kind, hash string, run state.Run) bool {
 	guard := run.Guard.Liveness()
 	if guard == pid.Alive {
@@ -44,7 +45,7 @@ func (s *Store) present(kind state.Kind, hash string, run state.Run) bool {
 	}
 	if run.Command.PID == 0 && err == nil {
 		data, _ := readAll(fd)
-		_, run.Command = parseIdentities(data)
+		run.Command = parsePresence(run.ID, data).Command
 	}
 	if command := run.Command.Liveness(); command != pid.Unknown {
 		return command == pid.Alive
@@ -55,7 +56,7 @@ func (s *Store) present(kind state.Kind, hash string, run state.Run) bool {
 
 // eachPresence reads the presence files whose names begin with prefix.
 func (s *Store) eachPresence(kind state.Kind, prefix string, visit func(hash string, run state.Run)) error {
-	runs, err := s.open(kind, existing, runsDir)
+	runs, err := s.open(kind, existing, runsDir(kind))
 	if err != nil {
 		return ignoreMissing(err)
 	}
@@ -63,10 +64,8 @@ func (s *Store) eachPresence(kind state.Kind, prefix string, visit func(hash str
 	return runs.eachName(func(name string) bool {
 		hash, id, _ := strings.Cut(name, ".")
 		if strings.HasPrefix(name, prefix) && len(hash) == hashLength && state.ValidID(id) {
-			run := state.Run{ID: id}
-			data, _ := runs.read(name)
-			run.Guard, run.Command = parseIdentities(data)
-			visit(hash, run)
+			data, _ := runs.readSettled(name)
+			visit(hash, parsePresence(id, data))
 		}
 		return true
 	})
@@ -82,18 +81,15 @@ func (s *Store) holders(kind state.Kind, hash string) []state.Run {
 	return live
 }
 
-// clearDeadPresences removes the files of runs that died before a record came to name them.
-func (s *Store) clearDeadPresences(area *dir, kind state.Kind) error {
-	return s.eachPresence(kind, "", func(hash string, run state.Run) {
-		if kind != state.Keys && kind != state.Jobs || s.present(kind, hash, run) {
-			return
-		}
-		// Under the record's lock, since a file being entered is not locked yet.
-		if _, release, err := lockShard(area, kind, hash); err == nil {
-			if !s.present(kind, hash, run) {
-				s.removePresence(kind, hash, run.ID)
-			}
-			release()
-		}
-	})
+func (s *Store) note(kind state.Kind, hash, id string) []byte {
+	if !state.ValidID(id) {
+		return nil
+	}
+	runs, err := s.open(kind, existing, runsDir(kind))
+	if err != nil {
+		return nil
+	}
+	defer runs.close()
+	data, _ := runs.readSettled(presenceName(hash, id))
+	return parsePresence(id, data).Note
 }

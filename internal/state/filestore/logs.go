@@ -2,7 +2,8 @@ package filestore
 
 import (
 	"bytes"
-	"os"
+	"cmp"
+	"context"
 	"strconv"
 	"strings"
 	"time"
@@ -15,11 +16,9 @@ import (
 // A log is a line for each event: count, time of the last, row and JSON, with spaces between.
 // It is cut back only when it reaches maxLogSize, so the cost of an append does not grow.
 const (
-	maxLineSize  = 512
-	maxLogSize   = 3 * state.LogLength * maxLineSize / 2
-	eventLayout  = "2006-01-02T15:04:05.000000000Z"
-	outputSuffix = ".out"
-	outputChunk  = 64 << 10
+	maxLineSize = 512
+	maxLogSize  = 3 * state.LogLength * maxLineSize / 2
+	eventLayout = "2006-01-02T15:04:05.000000000Z"
 )
 
 func logSuffix(log state.Log) string { return "." + string(log) }
@@ -39,6 +38,28 @@ func parseEvent(line []byte) (event state.Event, ok bool) {
 	return event, event.Count > 0
 }
 
+// logEnd is where a log's last whole line ends. Anything after it is from a failed write, and is written over.
+type logEnd struct {
+	offset int64
+	// lastLine is nil if no line ends near the end of the file.
+	lastLine []byte
+}
+
+func readEnd(fd int) (logEnd, error) {
+	size, err := sizeOf(fd)
+	if err != nil {
+		return logEnd{}, err
+	}
+	start := max(0, size-2*maxLineSize)
+	tail, err := readAt(fd, start, size-start)
+	whole := bytes.LastIndexByte(tail, '\n') + 1
+	end := logEnd{offset: start + int64(whole)}
+	if whole > 0 {
+		end.lastLine = tail[bytes.LastIndexByte(tail[:whole-1], '\n')+1 : whole]
+	}
+	return end, err
+}
+
 func (r *record) appendEvent(event state.Event, now time.Time) error {
 	name := r.hash + logSuffix(event.Log)
 	fd, err := r.shard.openOrCreate(name, unix.O_RDWR)
@@ -46,31 +67,22 @@ func (r *record) appendEvent(event state.Event, now time.Time) error {
 		return err
 	}
 	defer unix.Close(fd)
-	size, err := sizeOf(fd)
+	end, err := readEnd(fd)
 	if err != nil {
 		return err
 	}
-	tail, err := readAt(fd, max(0, size-2*maxLineSize), min(size, 2*maxLineSize))
-	if err != nil {
-		return err
-	}
-	// Anything after the last line end is the stump of a failed write, and is written over.
-	whole := bytes.LastIndexByte(tail, '\n') + 1
-	offset := size - int64(len(tail)-whole)
+	offset := end.offset
 	event.Count, event.LastAt = 1, now
-	if event.Row != "" && whole > 0 {
-		line := tail[bytes.LastIndexByte(tail[:whole-1], '\n')+1 : whole]
-		if newest, ok := parseEvent(line); ok && newest.Row == event.Row {
-			event.Count, event.Data = newest.Count+1, newest.Data
-			offset -= int64(len(line))
-		}
+	if newest, ok := parseEvent(end.lastLine); ok && event.Row != "" && newest.Row == event.Row {
+		event.Count, event.Data = newest.Count+1, newest.Data
+		offset -= int64(len(end.lastLine))
 	}
 	line := formatEvent(event)
-	if whole == 0 && offset > 0 {
-		// The stump is longer than the tail, as after a power cut, so it is closed off instead.
+	if end.lastLine == nil && offset > 0 {
+		// The broken line is too long to write over, as after a power cut, so it is closed off instead.
 		line = append([]byte("\n"), line...)
 	}
-	if err := writeAt(fd, offset, line); err != nil || size < maxLogSize {
+	if err := writeAt(fd, offset, line); err != nil || end.offset < maxLogSize {
 		return err
 	}
 	data, err := readAll(fd)
@@ -78,75 +90,56 @@ func (r *record) appendEvent(event state.Event, now time.Time) error {
 		return err
 	}
 	lines := bytes.SplitAfter(data, []byte("\n"))
-	return r.shard.replace(name, bytes.Join(lines[max(0, len(lines)-1-state.LogLength):], nil), false)
-}
-
-func (s *Store) openShard(ref state.Ref, mode openMode) (shard *dir, hash string, err error) {
-	hash = hashOf(ref)
-	shard, err = s.open(ref.Kind, mode, string(ref.Kind), shardOf(hash))
-	return shard, hash, err
+	if err := r.shard.writeDraft(name, bytes.Join(lines[max(0, len(lines)-1-state.LogLength):], nil), false); err != nil {
+		return err
+	}
+	return r.shard.publishDraft(name, false)
 }
 
 // Events implements state.Logs.
-func (s *Store) Events(ref state.Ref, log state.Log) ([]state.Event, error) {
-	shard, hash, err := s.openShard(ref, existing)
+func (s *Store) Events(_ context.Context, ref state.Ref, log state.Log) ([]state.Event, error) {
+	hash := hashOf(ref)
+	shard, err := s.openShard(ref.Kind, hash, existing)
 	if err != nil {
 		return nil, ignoreMissing(err)
 	}
 	defer shard.close()
-	data, err := shard.read(hash + logSuffix(log))
+	return readEvents(shard, hash, log, time.Time{})
+}
+
+// EachWithEvents implements state.Logs.
+func (s *Store) EachWithEvents(ctx context.Context, kind state.Kind, since time.Time, visit func(state.Snapshot, []state.Event) error) error {
+	return s.eachRecord(ctx, kind, func(r *record, snapshot state.Snapshot) error {
+		if snapshot.Err != nil {
+			return visit(snapshot, nil)
+		}
+		runs, runsErr := readEvents(r.shard, r.hash, state.RunLog, since)
+		refusals, refusalsErr := readEvents(r.shard, r.hash, state.RefusalLog, since)
+		snapshot.Err = cmp.Or(runsErr, refusalsErr)
+		return visit(snapshot, append(runs, refusals...))
+	})
+}
+
+// readEvents gives the events that are not before since. Of a log that ends earlier, it reads only the end.
+func readEvents(shard *dir, hash string, log state.Log, since time.Time) ([]state.Event, error) {
+	name := hash + logSuffix(log)
+	fd, err := shard.openFile(name, unix.O_RDONLY)
+	if err != nil {
+		return nil, ignoreMissing(err)
+	}
+	defer unix.Close(fd)
+	if end, err := readEnd(fd); err == nil {
+		if newest, ok := parseEvent(end.lastLine); ok && newest.LastAt.Before(since) {
+			return nil, nil
+		}
+	}
+	data, err := readAll(fd)
 	var events []state.Event
 	for line := range bytes.Lines(data) {
-		if event, ok := parseEvent(line); ok {
+		if event, ok := parseEvent(line); ok && !event.LastAt.Before(since) {
 			event.Log = log
 			events = append(events, event)
 		}
 	}
-	return events, err
-}
-
-// OpenOutput implements state.Logs.
-func (s *Store) OpenOutput(job string) (*os.File, func() error, error) {
-	shard, hash, err := s.openShard(state.Ref{Kind: state.Jobs, Name: job}, create)
-	if err != nil {
-		return nil, nil, err
-	}
-	defer shard.close()
-	file, err := shard.openAppending(hash + outputSuffix)
-	return file, func() error { return file.Close() }, err
-}
-
-// OpenWorkerLog opens the file to which a background worker writes.
-func (s *Store) OpenWorkerLog() (*os.File, error) {
-	area, err := s.area(state.Workers, create)
-	if err != nil {
-		return nil, err
-	}
-	defer area.close()
-	return area.openAppending("worker.log")
-}
-
-func (d *dir) openAppending(name string) (*os.File, error) {
-	fd, err := d.openOrCreate(name, unix.O_WRONLY|unix.O_APPEND)
-	if err != nil {
-		return nil, err
-	}
-	_ = unix.SetNonblock(fd, false)
-	return os.NewFile(uintptr(fd), d.pathOf(name)), nil
-}
-
-// ReadOutput implements state.Logs.
-func (s *Store) ReadOutput(job string, offset int64) ([]byte, int64, error) {
-	shard, hash, err := s.openShard(state.Ref{Kind: state.Jobs, Name: job}, existing)
-	if err != nil {
-		return nil, offset, ignoreMissing(err)
-	}
-	defer shard.close()
-	fd, err := shard.openFile(hash+outputSuffix, unix.O_RDONLY)
-	if err != nil {
-		return nil, offset, ignoreMissing(err)
-	}
-	defer unix.Close(fd)
-	data, err := readAt(fd, offset, outputChunk)
-	return data, offset, shard.fault("read", hash+outputSuffix, err)
+	return events, shard.fault("read", name, err)
 }

@@ -20,7 +20,7 @@ func (f *fixture) log(events ...state.Event) {
 
 func (f *fixture) logged() []state.Event {
 	f.t.Helper()
-	events, err := f.Events(keyRef("k"), state.RunLog)
+	events, err := f.Events(f.t.Context(), keyRef("k"), state.RunLog)
 	must(f.t, err)
 	return events
 }

@@ -14,41 +14,70 @@ import (
 	"guard/internal/state"
 )
 
-const runsDir = "runs"
+// runsDir holds the presences of a kind. Those of pauses lie apart, as a prune of keys does not lock their shards.
+func runsDir(kind state.Kind) string {
+	if kind == state.Pauses {
+		return "runs-pauses"
+	}
+	return "runs"
+}
 
-// presence is an flock on the run's own file, which lists its guard and its command, a line each.
+// presence is an flock on the run's own file. The file has a line each for the guard, the command
+// and the note. A line is empty if the run has none, and empty lines at the end may be left out.
 type presence struct {
 	store *Store
 	kind  state.Kind
 	hash  string
 	id    string
+	guard pid.Identity
 	file  *os.File
-	// length is where the command's line goes.
-	length   int64
+	// length is that of the file.
+	length   int
 	listener *listener
 	once     sync.Once
 }
 
 func presenceName(hash, id string) string { return hash + "." + id }
 
-func identityLine(id pid.Identity) []byte {
-	return fmt.Appendf(nil, "%d %d %q\n", id.PID, id.Start, id.Realm)
+func formatIdentity(id pid.Identity) string {
+	if id.PID == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%d %d %q", id.PID, id.Start, id.Realm)
 }
 
-func parseIdentities(data []byte) (guard, command pid.Identity) {
-	lines := strings.Split(string(data), "\n")
-	for i, id := range []*pid.Identity{&guard, &command} {
-		if i < len(lines)-1 {
-			if _, err := fmt.Sscanf(lines[i], "%d %d %q", &id.PID, &id.Start, &id.Realm); err != nil {
-				*id = pid.Identity{}
-			}
-		}
+func parseIdentity(line string) (id pid.Identity) {
+	if _, err := fmt.Sscanf(line, "%d %d %q", &id.PID, &id.Start, &id.Realm); err != nil {
+		return pid.Identity{}
 	}
-	return guard, command
+	return id
+}
+
+// parsePresence ignores a line that has no end, since it was cut short.
+func parsePresence(id string, data []byte) state.Run {
+	var lines [3]string
+	all := strings.Split(string(data), "\n")
+	copy(lines[:], all[:len(all)-1])
+	run := state.Run{ID: id, Guard: parseIdentity(lines[0]), Command: parseIdentity(lines[1])}
+	if lines[2] != "" {
+		run.Note = []byte(lines[2])
+	}
+	return run
+}
+
+func (p *presence) write(command pid.Identity, note []byte) error {
+	text := strings.TrimRight(formatIdentity(p.guard)+"\n"+formatIdentity(command)+"\n"+string(note), "\n")
+	if text != "" {
+		text += "\n"
+	}
+	data := padLines([]byte(text), p.length)
+	p.length = len(data)
+	_, err := p.file.WriteAt(data, 0)
+	return err
 }
 
 func (s *Store) enter(r *record, run state.Run) (*presence, error) {
-	runs, err := r.area.sub(create, runsDir)
+	runs, err := r.area.sub(create, runsDir(r.kind))
 	if err != nil {
 		return nil, err
 	}
@@ -58,20 +87,16 @@ func (s *Store) enter(r *record, run state.Run) (*presence, error) {
 	if err != nil {
 		return nil, err
 	}
-	var line []byte
-	if run.Guard.PID != 0 {
-		line = identityLine(run.Guard)
-	}
 	// Blocking mode keeps the file out of Go's poller.
-	err = errors.Join(unix.SetNonblock(fd, false), lockFD(fd, unix.LOCK_EX), writeAt(fd, 0, line))
-	p := &presence{store: s, kind: r.kind, hash: r.hash, id: run.ID, file: os.NewFile(uintptr(fd), name), length: int64(len(line))}
-	if err != nil {
+	err = errors.Join(unix.SetNonblock(fd, false), lockFD(fd, unix.LOCK_EX))
+	p := &presence{store: s, kind: r.kind, hash: r.hash, id: run.ID, guard: run.Guard, file: os.NewFile(uintptr(fd), name)}
+	if err := errors.Join(err, p.write(run.Command, run.Note)); err != nil {
 		p.Close()
 		return nil, runs.fault("write", name, err)
 	}
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	s.held[run.ID] = p
+	s.held[name] = p
 	return p, nil
 }
 
@@ -86,7 +111,7 @@ func lockFD(fd, how int) error {
 // leave ends a presence, whether it is this process's own or a dead run's.
 func (s *Store) leave(r *record, id string) {
 	s.mutex.Lock()
-	own := s.held[id]
+	own := s.held[presenceName(r.hash, id)]
 	s.mutex.Unlock()
 	if own != nil {
 		own.Close()
@@ -99,7 +124,7 @@ func (s *Store) removePresence(kind state.Kind, hash, id string) {
 	if !state.ValidID(id) {
 		return
 	}
-	if runs, err := s.open(kind, existing, runsDir); err == nil {
+	if runs, err := s.open(kind, existing, runsDir(kind)); err == nil {
 		runs.remove(presenceName(hash, id) + wakeupSuffix)
 		runs.remove(presenceName(hash, id))
 		runs.close()
@@ -110,9 +135,9 @@ func (p *presence) Descriptor() *os.File { return p.file }
 
 func (p *presence) Lost() <-chan time.Time { return nil }
 
-func (p *presence) Attach(command pid.Identity) {
-	// If this fails, the lock and the mark in the command's environment still stand.
-	_, _ = p.file.WriteAt(identityLine(command), p.length)
+func (p *presence) Attach(command pid.Identity, note []byte) {
+	// If this fails, the command is still found by its copy of the lock, or by the run's id in its environment.
+	_ = p.write(command, note)
 }
 
 func (p *presence) Close() {
@@ -126,6 +151,6 @@ func (p *presence) Close() {
 		}
 		p.store.mutex.Lock()
 		defer p.store.mutex.Unlock()
-		delete(p.store.held, p.id)
+		delete(p.store.held, presenceName(p.hash, p.id))
 	})
 }

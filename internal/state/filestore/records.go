@@ -2,8 +2,13 @@ package filestore
 
 import (
 	"bytes"
+	"context"
+	"errors"
+	"path/filepath"
 	"strings"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"guard/internal/state"
 )
@@ -25,20 +30,31 @@ type record struct {
 
 func readRecord(area, shard *dir, kind state.Kind, hash string) (*record, error) {
 	raw, err := shard.read(hash + recordSuffix)
+	// Any other ending is damage, or a file that is being written through the reserve.
+	if len(raw) > 0 && !bytes.HasSuffix(raw, []byte("}")) && !bytes.HasSuffix(raw, []byte("}\n")) {
+		raw, err = shard.readSettled(hash + recordSuffix)
+		raw = raw[:len(bytes.TrimRight(raw, " "))]
+	}
 	r := &record{area: area, shard: shard, kind: kind, hash: hash}
 	r.data, r.expiresAt = splitExpiry(raw)
 	return r, err
 }
 
 // Read implements state.Records.
-func (s *Store) Read(ref state.Ref) (state.Snapshot, error) {
+func (s *Store) Read(_ context.Context, ref state.Ref) (state.Snapshot, error) {
 	hash := hashOf(ref)
 	data, place, err := s.peek(ref.Kind, hash)
 	return s.unlockedSnapshot(ref.Kind, hash, data, place), err
 }
 
+// lacksRecord takes one system call. If in doubt, it is false.
+func (s *Store) lacksRecord(kind state.Kind, hash string) bool {
+	var stat unix.Stat_t
+	return errors.Is(unix.Lstat(filepath.Join(s.areaPath(kind), shardPath(kind, hash), hash+recordSuffix), &stat), unix.ENOENT)
+}
+
 func (s *Store) peek(kind state.Kind, hash string) (data []byte, place string, err error) {
-	shard, err := s.open(kind, existing, string(kind), shardOf(hash))
+	shard, err := s.openShard(kind, hash, existing)
 	if err != nil {
 		return nil, s.path, ignoreMissing(err)
 	}
@@ -54,10 +70,13 @@ func (s *Store) snapshot(kind state.Kind, hash string, data []byte, place string
 		Place:   place,
 		Present: func(run state.Run) bool { return s.present(kind, hash, run) },
 		Holders: func() []state.Run { return s.holders(kind, hash) },
+		Note:    func(id string) []byte { return s.note(kind, hash, id) },
+		Tallies: func() map[string]int { return s.tallies(kind, hash) },
 	}
 }
 
-// unlockedSnapshot does not mistake a run that has ended properly since the read for one that died.
+// unlockedSnapshot is for data that may be stale. A run that has left the record since it was read
+// still counts as present, or the reader would take it for one that died.
 func (s *Store) unlockedSnapshot(kind state.Kind, hash string, data []byte, place string) state.Snapshot {
 	snapshot := s.snapshot(kind, hash, data, place)
 	snapshot.Present = func(run state.Run) bool {
@@ -71,12 +90,20 @@ func (s *Store) unlockedSnapshot(kind state.Kind, hash string, data []byte, plac
 }
 
 // Each implements state.Records.
-func (s *Store) Each(kind state.Kind, visit func(state.Snapshot) error) error {
+func (s *Store) Each(ctx context.Context, kind state.Kind, visit func(state.Snapshot) error) error {
+	return s.eachRecord(ctx, kind, func(_ *record, snapshot state.Snapshot) error { return visit(snapshot) })
+}
+
+// eachRecord gives no record for a shard that cannot be read, only a snapshot with the error.
+func (s *Store) eachRecord(ctx context.Context, kind state.Kind, visit func(*record, state.Snapshot) error) error {
 	return s.eachShard(kind, func(shard *dir, names []string) error {
 		for _, name := range names {
-			hash, ok := recordHash(name)
-			if !ok {
+			hash, ok := strings.CutSuffix(name, recordSuffix)
+			if !ok || len(hash) != hashLength {
 				continue
+			}
+			if ctx.Err() != nil {
+				return context.Cause(ctx)
 			}
 			r, err := readRecord(nil, shard, kind, hash)
 			if r.data == nil && err == nil {
@@ -84,17 +111,12 @@ func (s *Store) Each(kind state.Kind, visit func(state.Snapshot) error) error {
 			}
 			snapshot := s.unlockedSnapshot(kind, hash, r.data, shard.pathOf(name))
 			snapshot.Err = err
-			if err := visit(snapshot); err != nil {
+			if err := visit(r, snapshot); err != nil {
 				return err
 			}
 		}
 		return nil
-	}, func(err error) error { return visit(state.Snapshot{Err: err}) })
-}
-
-func recordHash(name string) (string, bool) {
-	hash, ok := strings.CutSuffix(name, recordSuffix)
-	return hash, ok && len(hash) == hashLength
+	}, func(err error) error { return visit(nil, state.Snapshot{Err: err}) })
 }
 
 // eachShard passes each shard with its names to visit, or the reason why it is unreadable to skip.

@@ -1,112 +1,87 @@
 package filestore
 
 import (
-	"golang.org/x/sys/unix"
+	"context"
 
 	"guard/internal/state"
 )
 
 // Update implements state.Records.
-func (s *Store) Update(ref state.Ref, edit state.Edit) (state.Presence, error) {
-	area, err := s.area(ref.Kind, create)
+func (s *Store) Update(ctx context.Context, refs []state.Ref, edit func([]state.Snapshot) ([]state.Change, error)) ([]state.Presence, error) {
+	kind := state.Keys
+	var shards []string
+	for _, ref := range refs {
+		if !ref.ReadOnly {
+			kind, shards = ref.Kind, append(shards, shardPath(ref.Kind, hashOf(ref)))
+		}
+	}
+	area, err := s.area(kind, create)
 	if err != nil {
 		return nil, err
 	}
 	defer area.close()
-	return s.update(area, ref, hashOf(ref), edit)
-}
+	locked, err := s.lock(ctx, area, shards...)
+	if err != nil {
+		return nil, err
+	}
+	defer locked.release()
 
-// update works from the hash, since a sweep does not know the name. Only the due index needs that.
-func (s *Store) update(area *dir, ref state.Ref, hash string, edit state.Edit) (state.Presence, error) {
-	shard, release, err := lockShard(area, ref.Kind, hash)
+	records, snapshots, now := make([]*record, len(refs)), make([]state.Snapshot, len(refs)), s.now()
+	for i, ref := range refs {
+		if ref.ReadOnly {
+			snapshots[i], err = s.readIfStored(ctx, ref)
+		} else {
+			records[i], snapshots[i], err = s.readLocked(area, locked, kind, hashOf(ref))
+		}
+		if err != nil {
+			return nil, err
+		}
+		snapshots[i].Now = now
+	}
+	changes, err := edit(snapshots)
 	if err != nil {
 		return nil, err
 	}
-	defer release()
-	r, err := readRecord(area, shard, ref.Kind, hash)
-	if err != nil {
-		return nil, err
-	}
-	change, err := edit(s.snapshot(ref.Kind, hash, r.data, shard.pathOf(hash+recordSuffix)))
-	if err != nil {
-		return nil, err
-	}
-	if change.Enter == nil {
-		return nil, s.apply(r, ref.Name, change)
-	}
-	entered, err := s.enter(r, *change.Enter)
-	if err != nil {
-		return nil, err
-	}
-	if err := s.apply(r, ref.Name, change); err != nil {
-		entered.Close()
-		return nil, err
-	}
-	return entered, nil
-}
-
-// apply orders its steps so that a crash between two leaves a spare index entry or presence,
-// which readers drop, and never a record without one.
-func (s *Store) apply(r *record, name string, change state.Change) error {
-	if !change.Enqueue.IsZero() {
-		if err := dueIndexOf(r.area).add(change.Enqueue, name, true); err != nil {
-			return err
+	var steps []*step
+	for i, r := range records {
+		if r != nil {
+			steps = append(steps, &step{record: r, index: i, name: refs[i].Name, change: changes[i]})
 		}
 	}
-	if change.SetAside {
-		_ = unix.Linkat(r.shard.fd, r.hash+recordSuffix, r.shard.fd, r.hash+damagedSuffix+draftSuffix, 0)
-		_ = unix.Renameat(r.shard.fd, r.hash+damagedSuffix+draftSuffix, r.shard.fd, r.hash+damagedSuffix)
+	if err := s.apply(ctx, steps...); err != nil {
+		return nil, err
 	}
-	var err error
-	switch {
-	case change.Delete:
-		err = r.delete()
-	case change.Data != nil:
-		err = r.write(change, s.now())
+	presences := make([]state.Presence, len(refs))
+	for _, st := range steps {
+		presences[st.index] = st.presence
 	}
-	if err != nil {
-		// The write may have failed only at its last sync, and then the record needs its entry.
-		if current, readErr := r.shard.read(r.hash + recordSuffix); current == nil && readErr == nil && !change.Enqueue.IsZero() {
-			dueIndexOf(r.area).remove(change.Enqueue, name)
-		}
-		return err
-	}
-	if !change.Delete && (change.Data != nil || r.data != nil) {
-		for _, event := range change.Events {
-			// History is worth less than a run: a full log must not undo or block the change.
-			_ = r.appendEvent(event, s.now())
-		}
-	}
-	for _, id := range change.Leave {
-		s.leave(r, id)
-	}
-	if !change.Dequeue.IsZero() {
-		dueIndexOf(r.area).remove(change.Dequeue, name)
-	}
-	return nil
+	return presences, nil
 }
 
-func (r *record) delete() error {
-	for _, suffix := range []string{logSuffix(state.RunLog), logSuffix(state.RefusalLog), outputSuffix} {
-		r.shard.remove(r.hash + suffix)
+// updateStored updates one locked record, unless it has gone. It works from the hash, since a scan does not know the name.
+func (s *Store) updateStored(ctx context.Context, area *dir, locked *locks, kind state.Kind, hash string, edit state.Edit) (deleted bool, err error) {
+	r, snapshot, err := s.readLocked(area, locked, kind, hash)
+	if err != nil || r.data == nil {
+		return false, err
 	}
-	name := r.hash + recordSuffix
-	if err := ignoreMissing(r.shard.fault("remove", name, unix.Unlinkat(r.shard.fd, name, 0))); err != nil {
-		return err
+	change, err := edit(snapshot)
+	if err == nil {
+		err = s.apply(ctx, &step{record: r, change: change})
 	}
-	r.removeExpiryEntry()
-	return nil
+	return err == nil && change.Delete, err
 }
 
-// syncParents makes the way to a new record as durable as the record.
-func (r *record) syncParents() error {
-	shards, err := r.area.sub(existing, string(r.kind))
-	if err != nil {
-		return err
+func (s *Store) readLocked(area *dir, locked *locks, kind state.Kind, hash string) (*record, state.Snapshot, error) {
+	shard := locked.dirs[shardPath(kind, hash)]
+	r, err := readRecord(area, shard, kind, hash)
+	return r, s.snapshot(kind, hash, r.data, shard.pathOf(hash+recordSuffix)), err
+}
+
+// readIfStored is Read for a record that is usually missing, which one system call finds out.
+func (s *Store) readIfStored(ctx context.Context, ref state.Ref) (state.Snapshot, error) {
+	hash := hashOf(ref)
+	if s.lacksRecord(ref.Kind, hash) {
+		return s.snapshot(ref.Kind, hash, nil, s.path), nil
 	}
-	defer shards.close()
-	if err := shards.sync(); err != nil {
-		return err
-	}
-	return r.area.sync()
+	return s.Read(ctx, ref)
 }

@@ -1,7 +1,10 @@
 package filestore
 
 import (
+	"context"
 	"errors"
+	"os"
+	"runtime"
 	"sync/atomic"
 
 	"golang.org/x/sys/unix"
@@ -11,19 +14,18 @@ import (
 
 const wakeupSuffix = ".bell"
 
-// listener is a FIFO beside a presence. It is read by a blocked thread, as macOS cannot poll a FIFO.
+// listener reads the FIFO beside a presence. Any byte written to it is a wakeup.
 type listener struct {
-	fd      int
+	fifo    *os.File
 	wakeups chan struct{}
 	closed  atomic.Bool
-	done    chan struct{}
 }
 
-func (p *presence) Wakeups() (<-chan struct{}, error) {
+func (p *presence) Wakeups(context.Context) (<-chan struct{}, error) {
 	if p.listener != nil {
 		return p.listener.wakeups, nil
 	}
-	runs, err := p.store.open(p.kind, create, runsDir)
+	runs, err := p.store.open(p.kind, create, runsDir(p.kind))
 	if err != nil {
 		return nil, err
 	}
@@ -32,50 +34,47 @@ func (p *presence) Wakeups() (<-chan struct{}, error) {
 	if err := makeFIFO(runs, name); err != nil {
 		return nil, runs.fault("create", name, err)
 	}
-	// Being a writer too, the reader never sees the end of the file.
+	// The FIFO is opened for writing too, so that reading it never meets an end of file.
 	fd, err := runs.openFile(name, unix.O_RDWR)
 	if err != nil {
 		return nil, err
 	}
-	if err := errors.Join(runs.access.apply(fd, 0o600), unix.SetNonblock(fd, false)); err != nil {
+	// A non-blocking file is read through Go's poller, with no thread. Go does not poll FIFOs on macOS.
+	if err := errors.Join(runs.access.apply(fd, 0o600), unix.SetNonblock(fd, runtime.GOOS == "linux")); err != nil {
 		_ = unix.Close(fd)
 		return nil, runs.fault("set up", name, err)
 	}
-	p.listener = &listener{fd: fd, wakeups: make(chan struct{}, 1), done: make(chan struct{})}
+	p.listener = &listener{fifo: os.NewFile(uintptr(fd), name), wakeups: make(chan struct{}, 1)}
 	go p.listener.listen()
 	return p.listener.wakeups, nil
 }
 
-func (b *listener) listen() {
-	defer close(b.done)
+func (l *listener) listen() {
+	defer l.fifo.Close()
 	var buffer [256]byte
 	for {
-		_, err := unix.Read(b.fd, buffer[:])
-		if b.closed.Load() || err != nil && !errors.Is(err, unix.EINTR) {
+		if _, err := l.fifo.Read(buffer[:]); err != nil || l.closed.Load() {
 			return
 		}
 		select {
-		case b.wakeups <- struct{}{}:
+		case l.wakeups <- struct{}{}:
 		default:
 		}
 	}
 }
 
-func (b *listener) close() {
-	b.closed.Store(true)
-	_, _ = unix.Write(b.fd, []byte{0})
-	go func() {
-		<-b.done
-		_ = unix.Close(b.fd)
-	}()
+// close ends the read with a byte, since closing the file would not interrupt it on macOS.
+func (l *listener) close() {
+	l.closed.Store(true)
+	_, _ = l.fifo.Write([]byte{0})
 }
 
 // Wake implements state.Presences.
-func (s *Store) Wake(ref state.Ref, id string) error {
+func (s *Store) Wake(_ context.Context, ref state.Ref, id string) error {
 	if !state.ValidID(id) {
 		return nil
 	}
-	runs, err := s.open(ref.Kind, existing, runsDir)
+	runs, err := s.open(ref.Kind, existing, runsDir(ref.Kind))
 	if err != nil {
 		return ignoreMissing(err)
 	}

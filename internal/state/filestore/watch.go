@@ -9,32 +9,40 @@ import (
 	"guard/internal/state"
 )
 
-// How often Watch looks at processes. The lock tells of every end but two: a command that
-// outlived its guard and left a daemon (slow), and a run whose lock is gone (fast).
 const (
+	// slowRecheck is how often a holder's processes are looked at while its lock is held.
+	// A daemon may keep the lock after the holder's guard and command have died.
 	slowRecheck = time.Second
+	// fastRecheck is how often a run is looked at when no blocked flock call will report its end.
 	fastRecheck = 50 * time.Millisecond
+	// pollSpacing slows the polling of many runs, so that a process makes about 500 polls a second.
+	pollSpacing = 2 * time.Millisecond
+	// maxSeenUnlocked bounds Store.seenUnlocked. Forgetting a run costs one early return.
+	maxSeenUnlocked = 1000
 )
 
-// Watch implements state.Presences.
+// Watch implements state.Presences. It blocks on the run's lock if a thread can be spared, and otherwise polls.
 func (s *Store) Watch(ctx context.Context, ref state.Ref, run state.Run) {
 	hash := hashOf(ref)
-	unlocked, isNew := s.watchLock(ref.Kind, hash, run.ID)
-	select {
-	case <-unlocked:
-		if !isNew {
-			// The caller has seen the lock go, and finds the run still there.
+	name := presenceName(hash, run.ID)
+	if !s.isHeld(ref.Kind, hash, run) {
+		// A caller that comes back has found the run present without its lock, and must not spin.
+		if s.markUnlocked(name) {
 			select {
 			case <-ctx.Done():
 			case <-time.After(fastRecheck):
 			}
 		}
 		return
-	default:
 	}
+	s.watchers.Add(1)
+	defer s.watchers.Add(-1)
 	for {
+		unlocked := s.watches.start(name, func() { s.awaitUnlocked(ref.Kind, hash, run.ID) })
 		var recheck <-chan time.Time
-		if run.Guard.PID != 0 {
+		if unlocked == nil {
+			recheck = time.After(min(slowRecheck, max(fastRecheck, time.Duration(s.watchers.Load())*pollSpacing)))
+		} else if run.Guard.PID != 0 {
 			recheck = time.After(slowRecheck)
 		}
 		select {
@@ -43,36 +51,41 @@ func (s *Store) Watch(ctx context.Context, ref state.Ref, run state.Run) {
 		case <-unlocked:
 			return
 		case <-recheck:
-			if !s.present(ref.Kind, hash, run) {
+			if !s.isHeld(ref.Kind, hash, run) {
 				return
 			}
 		}
 	}
 }
 
-// watchMemory is how long a finished watch is remembered.
-const watchMemory = time.Minute
+// isHeld reports whether the run is present and still has its lock.
+// Watchers take turns, since each one in a system call needs a thread and descriptors.
+func (s *Store) isHeld(kind state.Kind, hash string, run state.Run) bool {
+	s.watchTurn.Lock()
+	defer s.watchTurn.Unlock()
+	fd, err := s.openPresence(kind, hash, run.ID)
+	if err != nil {
+		return false
+	}
+	defer unix.Close(fd)
+	return isLocked(fd) && (run.Guard.PID == 0 || s.present(kind, hash, run))
+}
 
-// watchLock returns a channel that closes when the run's lock is free or its file is missing.
-func (s *Store) watchLock(kind state.Kind, hash, id string) (unlocked chan struct{}, isNew bool) {
+func (s *Store) awaitUnlocked(kind state.Kind, hash, id string) {
+	if fd, err := s.openPresence(kind, hash, id); err == nil {
+		_ = lockFD(fd, unix.LOCK_SH)
+		_ = unix.Close(fd)
+	}
+}
+
+// markUnlocked remembers that Watch found a presence without its lock, and reports whether it had before.
+func (s *Store) markUnlocked(name string) (again bool) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	if unlocked, known := s.watches[id]; known {
-		return unlocked, false
+	again = s.seenUnlocked[name]
+	if len(s.seenUnlocked) >= maxSeenUnlocked {
+		clear(s.seenUnlocked)
 	}
-	unlocked = make(chan struct{})
-	s.watches[id] = unlocked
-	go func() {
-		if fd, err := s.openPresence(kind, hash, id); err == nil {
-			_ = lockFD(fd, unix.LOCK_SH)
-			_ = unix.Close(fd)
-		}
-		close(unlocked)
-		time.AfterFunc(watchMemory, func() {
-			s.mutex.Lock()
-			defer s.mutex.Unlock()
-			delete(s.watches, id)
-		})
-	}()
-	return unlocked, true
+	s.seenUnlocked[name] = true
+	return again
 }

@@ -1,8 +1,6 @@
 package filestore
 
 import (
-	"errors"
-	"io/fs"
 	"slices"
 	"strings"
 	"time"
@@ -37,14 +35,7 @@ func (w wheel) locate(at time.Time, name string) (dirs []string, file string) {
 
 func (w wheel) add(at time.Time, name string, durable bool) error {
 	dirs, file := w.locate(at, name)
-	var err error
-	// Someone else may clear away an empty directory between our making it and using it.
-	for range 100 {
-		if err = addEntry(w.area, dirs, file, durable); !errors.Is(err, fs.ErrNotExist) {
-			break
-		}
-	}
-	return err
+	return retryIfRemoved(func() error { return addEntry(w.area, dirs, file, durable) })
 }
 
 func addEntry(parent *dir, dirs []string, file string, durable bool) error {

@@ -35,7 +35,7 @@ func TestASleeperMeetsEveryEntryOnTime(t *testing.T) {
 	slices.SortFunc(pending, state.Entry.Compare)
 	// A sleep may end at the start of the entry's day, hour or minute before it ends at the entry.
 	for range len(pending)*len(wheelLevels) + 1 {
-		entries, sleep, err := f.Due()
+		entries, sleep, err := f.Due(t.Context())
 		must(t, err)
 		for _, entry := range entries {
 			if entry.Compare(pending[0]) != 0 || !entry.Due.Equal(f.time) {
@@ -63,7 +63,7 @@ func TestTheWheelIgnoresStraysAndClearsEmptyDirectories(t *testing.T) {
 	for _, dir := range []string{"", "2031-01-02", "2031-01-02/15", "2031-01-02/15/00"} {
 		must(t, os.WriteFile(filepath.Join(f.dueIndexPath(), dir, ".DS_Store"), nil, 0o600))
 	}
-	entries, sleep, err := f.Due()
+	entries, sleep, err := f.Due(t.Context())
 	if err != nil || len(entries) != 1 || sleep != state.Forever {
 		t.Errorf("got %v, a sleep of %s and %v", entries, sleep, err)
 	}
