@@ -2,9 +2,12 @@ package statetest
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"guard/internal/state"
 )
@@ -15,9 +18,8 @@ func logScenarios() []scenario {
 		{"logs are capped apart", logsAreCapped},
 		{"racing events all count", racingEvents},
 		{"events alone make no record", eventsMakeNoRecord},
-		{"deleting drops logs and output", deleteDropsAll},
-		{"output can be followed and appended to", outputIsFollowed},
-		{"the tail of long output is exact", longOutput},
+		{"tallies count events and go with the record", talliesCount},
+		{"EachWithEvents gives the recent events of both logs", recentEvents},
 	}
 }
 
@@ -30,7 +32,7 @@ func event(log state.Log, row string, n int) state.Event {
 
 func (p *place) events(ref state.Ref, log state.Log) []state.Event {
 	p.Helper()
-	events, err := p.theirs.Events(ref, log)
+	events, err := p.theirs.Events(p.Context(), ref, log)
 	p.must(err)
 	return events
 }
@@ -77,7 +79,7 @@ func logsAreCapped(p *place) {
 	for n := 0; n < total; n += batch {
 		events := make([]state.Event, batch)
 		for i := range events {
-			events[i] = state.Event{Log: state.RefusalLog, Data: padded(n + i)}
+			events[i] = state.Event{Log: state.RefusalLog, Tally: "all", Data: padded(n + i)}
 		}
 		p.log(key("k"), events...)
 	}
@@ -91,108 +93,97 @@ func logsAreCapped(p *place) {
 		}
 	}
 	p.wantEvents(key("k"), state.RunLog, row{1, 1})
+	p.wantTallies(key("k"), map[string]int{"all": total})
 }
 
 func racingEvents(p *place) {
 	const clients = 20
 	p.apply(key("k"), write(1))
 	p.race(clients, func(store state.Store) error {
-		_, err := store.Update(key("k"), always(state.Change{Events: []state.Event{event(state.RefusalLog, "busy", 1)}}))
+		_, err := state.UpdateOne(p.Context(), store, key("k"), always(state.Change{Events: []state.Event{tallied("busy")}}))
 		return err
 	})
 	p.wantEvents(key("k"), state.RefusalLog, row{1, clients})
+	p.wantTallies(key("k"), map[string]int{"busy": clients})
 }
 
 func eventsMakeNoRecord(p *place) {
-	p.log(key("k"), event(state.RefusalLog, "busy", 1))
+	p.log(key("k"), tallied("busy"))
 	p.wantData(key("k"), nil)
+	p.wantTallies(key("k"), nil)
 	p.wantAll(state.Keys)
 	p.wantEvents(key("k"), state.RefusalLog)
 }
 
-// output reads from offset to the end, and tells where what it returns begins.
-func (p *place) output(id string, offset int64) (all []byte, start int64) {
+func tallied(tally string) state.Event {
+	return state.Event{Log: state.RefusalLog, Row: "row", Tally: tally, Data: numbered(1)}
+}
+
+func (p *place) wantTallies(ref state.Ref, want map[string]int) {
 	p.Helper()
-	for start = offset; ; {
-		data, at, err := p.theirs.ReadOutput(id, offset)
-		p.must(err)
-		if len(data) == 0 {
-			return all, start
-		}
-		if at < offset {
-			p.Fatalf("ReadOutput(%d) started at %d", offset, at)
-		} else if at > offset {
-			all, start = nil, at
-		}
-		all, offset = append(all, data...), at+int64(len(data))
+	if got := p.read(ref).Tallies(); !maps.Equal(got, want) {
+		p.Fatalf("the tallies are %v, want %v", got, want)
 	}
 }
 
-func (p *place) wantOutput(id string, offset int64, want string) {
+func talliesCount(p *place) {
+	first := write(1)
+	first.Events = []state.Event{tallied("busy"), tallied("busy-2"), tallied(""), tallied("busy")}
+	p.apply(key("k"), first)
+	p.apply(key("k"), write(2))
+	for range 10 {
+		p.log(key("k"), tallied("busy"))
+	}
+	want := map[string]int{"busy": 12, "busy-2": 1}
+	p.wantTallies(key("k"), want)
+	p.wantTallies(key("other"), nil)
+	p.must(p.theirs.Each(p.Context(), state.Keys, func(snapshot state.Snapshot) error {
+		if got := snapshot.Tallies(); !maps.Equal(got, want) {
+			p.Errorf("Each shows the tallies %v, want %v", got, want)
+		}
+		return nil
+	}))
+	p.apply(key("k"), state.Change{Delete: true})
+	p.apply(key("k"), write(3))
+	p.wantTallies(key("k"), nil)
+}
+
+// wantSince takes, for the number in each record, the logs and numbers of its events.
+func (p *place) wantSince(since time.Time, want map[int]string) {
 	p.Helper()
-	if got, start := p.output(id, offset); string(got) != want || start != offset {
-		p.Fatalf("output from %d is %q at %d, want %q", offset, got, start, want)
+	got := map[int]string{}
+	p.must(p.theirs.EachWithEvents(p.Context(), state.Keys, since, func(snapshot state.Snapshot, events []state.Event) error {
+		var words []string
+		for _, e := range events {
+			words = append(words, fmt.Sprintf("%s:%dx%d", e.Log, numberIn(e.Data), e.Count))
+		}
+		got[numberIn(snapshot.Data)] += strings.Join(words, " ")
+		return snapshot.Err
+	}))
+	if !maps.Equal(got, want) {
+		p.Fatalf("since %v the events are %v, want %v", since, got, want)
 	}
 }
 
-func (p *place) print(id string, text []byte) {
-	p.Helper()
-	file, finish, err := p.mine.OpenOutput(id)
-	p.must(err)
-	_, err = file.Write(text)
-	p.must(err)
-	p.must(finish())
-}
+func recentEvents(p *place) {
+	p.fill(3)
+	p.log(key("1"), event(state.RunLog, "", 1))
+	p.log(key("2"), event(state.RunLog, "", 2), event(state.RefusalLog, "busy", 3))
+	old := p.read(key("2")).Now
+	p.await("the clock moves", func() bool { return p.read(key("2")).Now.Sub(old) > time.Millisecond })
+	p.log(key("2"), event(state.RefusalLog, "busy", 4), event(state.RunLog, "", 5), event(state.RunLog, "", 6))
 
-func deleteDropsAll(p *place) {
-	p.apply(job("j"), write(1))
-	p.log(job("j"), event(state.RunLog, "", 1), event(state.RefusalLog, "busy", 1))
-	p.print("j", []byte("old"))
-	p.apply(job("j"), state.Change{Delete: true})
-	p.wantOutput("j", 0, "")
-	p.apply(job("j"), write(2))
-	p.wantEvents(job("j"), state.RunLog)
-	p.wantEvents(job("j"), state.RefusalLog)
-	p.wantOutput("j", 0, "")
-}
+	p.wantSince(time.Time{}, map[int]string{0: "", 1: "runs:1x1", 2: "runs:2x1 runs:5x1 runs:6x1 refusals:3x2"})
+	exactly := p.events(key("2"), state.RefusalLog)[0].LastAt
+	p.wantSince(exactly, map[int]string{0: "", 1: "", 2: "runs:5x1 runs:6x1 refusals:3x2"})
+	p.wantSince(exactly.Add(time.Hour), map[int]string{0: "", 1: "", 2: ""})
 
-func outputIsFollowed(p *place) {
-	p.wantOutput("j", 0, "")
-	p.apply(job("j"), write(1))
-	file, finish, err := p.mine.OpenOutput("j")
-	p.must(err)
-	_, err = file.WriteString("one\n")
-	p.must(err)
-	p.await("the output of a running job shows", func() bool {
-		got, _ := p.output("j", 0)
-		return string(got) == "one\n"
+	enough, visits := errors.New("enough"), 0
+	err := p.theirs.EachWithEvents(p.Context(), state.Keys, old, func(state.Snapshot, []state.Event) error {
+		visits++
+		return enough
 	})
-	_, err = file.WriteString("\xff\x00")
-	p.must(err)
-	p.must(finish())
-	p.wantOutput("j", 4, "\xff\x00")
-
-	p.apply(job("j"), write(2))
-	p.print("j", []byte("two"))
-	p.wantOutput("j", 0, "one\n\xff\x00two")
-	p.wantOutput("j", 9, "")
-	p.wantOutput("j", 99, "")
-}
-
-func longOutput(p *place) {
-	const leastKept = 1 << 20
-	p.apply(job("j"), write(1))
-	var all []byte
-	// A store that keeps a tail has to trim after the second part, and to skip within the third.
-	for _, size := range []int{700_001, 700_002, 2_500_003, 5} {
-		from := len(all)
-		for len(all) < from+size {
-			all = fmt.Appendf(all, "%d\n", len(all))
-		}
-		p.print("j", all[from:])
-		got, start := p.output("j", 0)
-		if len(got) < min(len(all), leastKept) || !bytes.Equal(got, all[start:]) {
-			p.Fatalf("of %d bytes, the %d from %d are too few or not the ones written", len(all), len(got), start)
-		}
+	if !errors.Is(err, enough) || visits != 1 {
+		p.Errorf("EachWithEvents = %v after %d visits, want the error of the first", err, visits)
 	}
 }

@@ -7,7 +7,7 @@ import (
 	"guard/internal/state"
 )
 
-func agendaScenarios() []scenario {
+func dueIndexScenarios() []scenario {
 	return []scenario{
 		{"due jobs come soonest first", dueInOrder},
 		{"a job is never due early", neverEarly},
@@ -18,7 +18,7 @@ func agendaScenarios() []scenario {
 // wantDue returns the sleep that the store advises.
 func (p *place) wantDue(want ...state.Entry) time.Duration {
 	p.Helper()
-	got, sleep, err := p.theirs.Due()
+	got, sleep, err := p.theirs.Due(p.Context())
 	p.must(err)
 	if !slices.EqualFunc(got, want, func(a, b state.Entry) bool { return a.Job == b.Job && a.Due.Equal(b.Due) }) {
 		p.Fatalf("Due() = %v, want %v", got, want)
@@ -28,7 +28,7 @@ func (p *place) wantDue(want ...state.Entry) time.Duration {
 
 func (p *place) wantAny(want state.Entry) {
 	p.Helper()
-	got, err := p.theirs.Any()
+	got, err := p.theirs.Any(p.Context())
 	p.must(err)
 	if got.Compare(want) != 0 {
 		p.Fatalf("Any() = %v, want %v", got, want)
@@ -44,12 +44,12 @@ func (p *place) enqueue(id string, in time.Duration) state.Entry {
 
 func dueInOrder(p *place) {
 	if sleep := p.wantDue(); sleep != state.Forever {
-		p.Errorf("an empty agenda advises a sleep of %v", sleep)
+		p.Errorf("an empty due index advises a sleep of %v", sleep)
 	}
 	second, third, first := p.enqueue("b", -2*time.Hour), p.enqueue("a", -time.Second), p.enqueue("c", -400*time.Hour)
 	p.enqueue("d", 100*time.Hour)
 	p.enqueue("e", 3*time.Hour)
-	// Asking takes nothing off the agenda.
+	// Asking takes nothing off the due index.
 	for range 2 {
 		if sleep := p.wantDue(first, second, third); sleep <= 0 || sleep > 3*time.Hour {
 			p.Errorf("with a job in 3h, the advised sleep is %v", sleep)
@@ -61,7 +61,7 @@ func neverEarly(p *place) {
 	entry := p.enqueue("a", 100*time.Millisecond)
 	p.wantAny(entry)
 	p.await("the job is due", func() bool {
-		entries, sleep, err := p.theirs.Due()
+		entries, sleep, err := p.theirs.Due(p.Context())
 		p.must(err)
 		if len(entries) == 0 && sleep > 100*time.Millisecond {
 			p.Fatalf("a sleep of %v would miss the job", sleep)
@@ -87,7 +87,7 @@ func entriesMove(p *place) {
 	p.apply(job("a"), state.Change{Delete: true})
 	p.apply(job("a"), state.Change{Dequeue: moved.Due})
 	if sleep := p.wantDue(); sleep != state.Forever {
-		p.Errorf("an emptied agenda advises a sleep of %v", sleep)
+		p.Errorf("an emptied due index advises a sleep of %v", sleep)
 	}
 	p.wantAll(state.Jobs)
 	p.wantAny(state.Entry{})

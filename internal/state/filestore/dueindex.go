@@ -1,22 +1,23 @@
 package filestore
 
 import (
+	"context"
 	"slices"
 	"time"
 
 	"guard/internal/state"
 )
 
-func agendaOf(area *dir) wheel { return wheel{area, "agenda"} }
+func dueIndexOf(area *dir) wheel { return wheel{area, "agenda"} }
 
-// Due implements state.Agenda.
-func (s *Store) Due() ([]state.Entry, time.Duration, error) {
+// Due implements state.DueIndex.
+func (s *Store) Due(context.Context) ([]state.Entry, time.Duration, error) {
 	area, err := s.area(state.Jobs, existing)
 	if err != nil {
 		return nil, state.Forever, ignoreMissing(err)
 	}
 	defer area.close()
-	found, next, err := agendaOf(area).due(s.now(), everything)
+	found, next, err := dueIndexOf(area).due(s.now(), everything)
 	entries := make([]state.Entry, len(found))
 	for i, entry := range found {
 		entries[i] = state.Entry{Job: entry.name, Due: entry.at}
@@ -28,15 +29,15 @@ func (s *Store) Due() ([]state.Entry, time.Duration, error) {
 	return entries, max(0, next.Sub(s.now())), err
 }
 
-// Any implements state.Agenda.
-func (s *Store) Any() (state.Entry, error) {
+// Any implements state.DueIndex.
+func (s *Store) Any(context.Context) (state.Entry, error) {
 	area, err := s.area(state.Jobs, existing)
 	if err != nil {
 		return state.Entry{}, ignoreMissing(err)
 	}
 	defer area.close()
 	endOfTime := time.Date(9999, time.December, 31, 0, 0, 0, 0, time.UTC)
-	found, _, err := agendaOf(area).due(endOfTime, 1)
+	found, _, err := dueIndexOf(area).due(endOfTime, 1)
 	if len(found) == 0 {
 		return state.Entry{}, err
 	}
