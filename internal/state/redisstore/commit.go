@@ -78,7 +78,7 @@ func (s *Store) newCommit(name string, base version, change state.Change) *commi
 		Conditional: isConditional(change),
 		Revision:    base.revision,
 		Deadline:    deadline.UnixMilli(),
-		ReceiptEnd:  deadline.Add(s.patience() + time.Second).UnixMilli(),
+		ReceiptEnd:  deadline.Add(s.maxWait() + time.Second).UnixMilli(),
 		Delete:      change.Delete,
 		SetAside:    change.SetAside,
 		Leave:       change.Leave,
@@ -104,7 +104,7 @@ func (s *Store) newCommit(name string, base version, change state.Change) *commi
 	}
 	keys := []string{base.Place}
 	if wire.Enqueue != nil || wire.Dequeue != nil {
-		keys = append(keys, s.layout.agenda())
+		keys = append(keys, s.layout.dueIndex())
 	}
 	encoded, _ := json.Marshal(wire)
 	return &commit{change: change, request: script(commitScript, keys, string(encoded), string(change.Data), s.layout.goneChannels())}
@@ -120,7 +120,7 @@ func (s *Store) send(commits ...*commit) error {
 			defer leaving.leaving.Add(-1)
 		}
 	}
-	if err := s.exchange(s.patience(), requests...); err != nil {
+	if err := s.exchange(s.maxWait(), requests...); err != nil {
 		return err
 	}
 	for _, c := range commits {

@@ -172,7 +172,7 @@ func TestUserWithoutChannelsCanStillQueueUp(t *testing.T) {
 		t.Fatal("Watch returned while the run was present")
 	case <-time.After(100 * time.Millisecond):
 	}
-	_, err := presence.Bell()
+	_, err := presence.Wakeups()
 	wantMistake(t, err, "NOPERM")
 	leave(t, s, run)
 	receive(t, "Watch", returned)

@@ -9,7 +9,7 @@ import (
 
 // Events implements state.Logs.
 func (s *Store) Events(ref state.Ref, log state.Log) ([]state.Event, error) {
-	lines, err := s.call(s.patience(), script(eventsScript, []string{s.layout.record(ref)}, string(log)))
+	lines, err := s.call(s.maxWait(), script(eventsScript, []string{s.layout.record(ref)}, string(log)))
 	if err != nil {
 		return nil, err
 	}

@@ -40,8 +40,8 @@ type request struct {
 	err error
 }
 
-// patience is how long to retry. With a presence to lose, it is better to outlast a failover.
-func (s *Store) patience() time.Duration {
+// maxWait is how long to retry. With a presence to lose, it is better to outlast a failover.
+func (s *Store) maxWait() time.Duration {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if len(s.held) > 0 {
@@ -51,8 +51,8 @@ func (s *Store) patience() time.Duration {
 }
 
 // call exchanges one request, for a reply that is a list of strings.
-func (s *Store) call(patience time.Duration, r *request) ([]string, error) {
-	if err := s.exchange(patience, r); err != nil {
+func (s *Store) call(maxWait time.Duration, r *request) ([]string, error) {
+	if err := s.exchange(maxWait, r); err != nil {
 		return nil, err
 	}
 	return r.strings()
@@ -66,8 +66,8 @@ func (r *request) strings() ([]string, error) {
 }
 
 // exchange gets every request answered, in one pipeline for each server.
-func (s *Store) exchange(patience time.Duration, requests ...*request) error {
-	return s.retry(patience, func(silence func() time.Duration) error {
+func (s *Store) exchange(maxWait time.Duration, requests ...*request) error {
+	return s.retry(maxWait, func(silence func() time.Duration) error {
 		err := s.sendUnanswered(requests, silence)
 		for _, r := range requests {
 			r.outage = cmp.Or(err, r.outage)
@@ -146,8 +146,8 @@ func (s *Store) sendBatch(address string, batch []*request, silence func() time.
 
 // retry repeats attempt through an outage, and gives the error that callers see.
 // Each step of an attempt asks silence how long it may wait for the server.
-func (s *Store) retry(patience time.Duration, attempt func(silence func() time.Duration) error) error {
-	deadline := time.Now().Add(patience)
+func (s *Store) retry(maxWait time.Duration, attempt func(silence func() time.Duration) error) error {
+	deadline := time.Now().Add(maxWait)
 	silence := func() time.Duration {
 		return max(min(s.router.silence, time.Until(deadline)), shortestAttempt)
 	}
@@ -161,11 +161,11 @@ func (s *Store) retry(patience time.Duration, attempt func(silence func() time.D
 			return failure
 		}
 		s.router.suspect()
-		spare := time.Until(deadline) - shortestAttempt
-		if spare <= 0 || !reached && s.router.isPlainlyDown(failure) {
+		timeLeft := time.Until(deadline) - shortestAttempt
+		if timeLeft <= 0 || !reached && s.router.isPlainlyDown(failure) {
 			return s.router.giveUp(failure)
 		}
-		sleep(s.open, min(pause/2+rand.N(pause/2), spare))
+		sleep(s.open, min(pause/2+rand.N(pause/2), timeLeft))
 	}
 	return errors.New("the Redis store is closed")
 }

@@ -12,7 +12,7 @@ type layout struct {
 	prefix string
 }
 
-// queueTag puts every job in the agenda's cluster slot, so that one script can change both.
+// queueTag puts every job in the due index's cluster slot, so that one script can change both.
 const queueTag = ":{queue}:"
 
 func newLayout(prefix string) layout { return layout{prefix: escape(prefix)} }
@@ -39,12 +39,12 @@ func (l layout) pattern(kind state.Kind) string {
 	return literal.Replace(l.family(kind)) + "*"
 }
 
-func (l layout) agenda() string { return l.prefix + queueTag + "agenda" }
+func (l layout) dueIndex() string { return l.prefix + queueTag + "agenda" }
 
 // goneChannels, followed by a run's id, is the channel that announces its end.
 func (l layout) goneChannels() string { return l.prefix + ":gone:" }
 
-func (l layout) bellChannel(id string) string { return l.prefix + ":bell:" + id }
+func (l layout) wakeupChannel(id string) string { return l.prefix + ":bell:" + id }
 
 // escape percent-encodes what would change a key's slot, or garble a message that names it.
 func escape(name string) string {

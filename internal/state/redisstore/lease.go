@@ -33,8 +33,8 @@ type lease struct {
 	// ended is set when the server needs no telling.
 	ended atomic.Bool
 
-	bellMu sync.Mutex
-	bell   chan struct{}
+	wakeupsMu sync.Mutex
+	wakeups   chan struct{}
 }
 
 func (s *Store) renewalInterval() time.Duration { return s.lease / 5 }

@@ -121,13 +121,13 @@ func TestSlowLeaveIsNotALoss(t *testing.T) {
 	wantHeld(t, presence)
 }
 
-func TestWatchAndBellSurviveAReconnection(t *testing.T) {
+func TestWatchAndWakeupsSurviveAReconnection(t *testing.T) {
 	t.Parallel()
 	server, proxy := newProxied(t)
 	direct, s := open(t, server.URL(), longLease), open(t, proxy.URL(), longLease)
 	ahead, _ := enter(t, direct)
 	own, presence := enter(t, s)
-	bell, err := presence.Bell()
+	wakeups, err := presence.Wakeups()
 	must(t, err)
 	returned := watch(t, s, ahead)
 	awaitChannels(t, server, 2)
@@ -137,9 +137,9 @@ func TestWatchAndBellSurviveAReconnection(t *testing.T) {
 	leave(t, direct, ahead)
 	proxy.Restore()
 	receive(t, "Watch", returned)
-	receive(t, "the bell for a ring that may have been missed", bell)
-	must(t, direct.Ring(k, own.ID))
-	receive(t, "the bell", bell)
+	receive(t, "the wakeup for one that may have been missed", wakeups)
+	must(t, direct.Wake(k, own.ID))
+	receive(t, "the wakeup", wakeups)
 
 	presence.Close()
 	awaitChannels(t, server, 0)

@@ -82,7 +82,7 @@ func (sh *shipper) ship() error {
 		}
 		r := script(appendOutputScript, []string{sh.key},
 			decimal(outputPage), decimal(outputCap), sh.writer, decimal(offset), string(buffer[:n]))
-		if _, err := sh.store.call(sh.store.patience(), r); err != nil {
+		if _, err := sh.store.call(sh.store.maxWait(), r); err != nil {
 			return err
 		}
 		sh.shipped = offset + int64(n)
@@ -96,7 +96,7 @@ func (sh *shipper) ship() error {
 // ReadOutput implements state.Logs.
 func (s *Store) ReadOutput(job string, offset int64) (data []byte, start int64, err error) {
 	key := s.layout.record(state.Ref{Kind: state.Jobs, Name: job})
-	fields, err := s.call(s.patience(), script(readOutputScript, []string{key}, decimal(outputPage), decimal(offset)))
+	fields, err := s.call(s.maxWait(), script(readOutputScript, []string{key}, decimal(outputPage), decimal(offset)))
 	if err != nil {
 		return nil, 0, err
 	} else if len(fields) != 2 {

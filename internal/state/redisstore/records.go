@@ -32,7 +32,7 @@ func (s *Store) Read(ref state.Ref) (state.Snapshot, error) {
 
 func (s *Store) read(key string) (version, error) {
 	r := script(readScript, []string{key})
-	if err := s.exchange(s.patience(), r); err != nil {
+	if err := s.exchange(s.maxWait(), r); err != nil {
 		return version{}, err
 	}
 	return parseVersion(r)
@@ -91,7 +91,7 @@ func (s *Store) Update(ref state.Ref, edit state.Edit) (state.Presence, error) {
 	return s.updateFrom(ref.Name, current, edit)
 }
 
-// updateFrom edits and commits until one commit is applied. The name is the record's, for the agenda.
+// updateFrom edits and commits until one commit is applied. The name is the record's, for the due index.
 func (s *Store) updateFrom(name string, current version, edit state.Edit) (state.Presence, error) {
 	started := time.Now()
 	late := lateness{since: started}
@@ -107,7 +107,7 @@ func (s *Store) updateFrom(name string, current version, edit state.Edit) (state
 		if c.status == statusApplied {
 			return c.presence, nil
 		}
-		if err := late.note(c, s.patience()); err != nil {
+		if err := late.note(c, s.maxWait()); err != nil {
 			return nil, fmt.Errorf("%w: %w", state.ErrUnavailable, err)
 		}
 		if current, err = parseVersion(c.request); err != nil {
@@ -133,7 +133,7 @@ type lateness struct {
 }
 
 // note takes a commit that was not applied, and returns the reason to give up, if it is time to.
-func (l *lateness) note(c *commit, patience time.Duration) error {
+func (l *lateness) note(c *commit, maxWait time.Duration) error {
 	switch {
 	case c.status == statusConflict:
 		*l = lateness{since: time.Now()}
@@ -141,7 +141,7 @@ func (l *lateness) note(c *commit, patience time.Duration) error {
 		if l.unexplained++; l.unexplained == maxLate {
 			return fmt.Errorf("changes to %s take over %v to reach Redis", c.request.key, commitWindow)
 		}
-	case time.Since(l.since) > patience-noticeWithin/2:
+	case time.Since(l.since) > maxWait-noticeWithin/2:
 		return c.request.outage
 	}
 	return nil

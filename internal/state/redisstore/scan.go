@@ -74,7 +74,7 @@ func (s *Store) nameIn(kind state.Kind, key string) string {
 
 // scan reads the records of a kind from every master, a batch at a time.
 func (s *Store) scan(kind state.Kind, visit func([]version) error) error {
-	err := s.retry(s.patience(), func(silence func() time.Duration) error { return s.router.survey(silence()) })
+	err := s.retry(s.maxWait(), func(silence func() time.Duration) error { return s.router.survey(silence()) })
 	if err != nil {
 		return err
 	}
@@ -109,7 +109,7 @@ func (s *Store) scan(kind state.Kind, visit func([]version) error) error {
 // scanPage stays with one server, as a cursor means nothing to its successor.
 func (s *Store) scanPage(master string, kind state.Kind, cursor uint64) (next uint64, keys []string, err error) {
 	r := &request{pinnedTo: master, command: []string{"SCAN", strconv.FormatUint(cursor, 10), "MATCH", s.layout.pattern(kind), "COUNT", scanCount}}
-	if err := s.exchange(s.patience(), r); err != nil {
+	if err := s.exchange(s.maxWait(), r); err != nil {
 		return 0, nil, err
 	} else if r.err != nil {
 		return 0, nil, r.err
@@ -120,7 +120,7 @@ func (s *Store) scanPage(master string, kind state.Kind, cursor uint64) (next ui
 
 // readBatch leaves out the hashes that hold no record, only leases or receipts.
 func (s *Store) readBatch(reads []*request) ([]version, error) {
-	if err := s.exchange(s.patience(), reads...); err != nil {
+	if err := s.exchange(s.maxWait(), reads...); err != nil {
 		return nil, err
 	}
 	var batch []version

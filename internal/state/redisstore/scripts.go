@@ -27,7 +27,7 @@ var (
 const (
 	readScript      = "return snapshot('read')"
 	remainingScript = "return {tostring(math.max(lease_end(ARGV[1]) - now, 0))}"
-	releaseScript   = "if lease_end(ARGV[1]) > 0 then end_lease(ARGV[1], ARGV[2]) settle() end return {}"
+	releaseScript   = "if lease_end(ARGV[1]) > 0 then end_lease(ARGV[1], ARGV[2]) renew_expiry() end return {}"
 )
 
 // script sends the whole source. EVALSHA would save a few kilobytes, and cost a round trip

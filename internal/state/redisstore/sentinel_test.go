@@ -12,23 +12,23 @@ import (
 // failoverLease leaves time for an election that needs several rounds.
 const failoverLease = 30 * time.Second
 
-// survive checks that a holder, its bell and its watcher all carry on after a failover.
+// survive checks that a holder, its wakeups and its watcher all carry on after a failover.
 func survive(t *testing.T, url string, lease time.Duration, failover func() error) {
 	t.Helper()
 	s, other := open(t, url, lease), open(t, url, lease)
 	run, presence := enter(t, s)
 	_, waiting := enter(t, other)
-	bell, err := presence.Bell()
+	wakeups, err := presence.Wakeups()
 	must(t, err)
 	returned := watch(t, other, run)
 	awaitRenewal(t, waiting, 0)
 
 	must(t, failover())
 	update(t, s, increment)
-	receive(t, "the bell after a reconnection", bell)
+	receive(t, "the wakeup after a reconnection", wakeups)
 	awaitRenewal(t, presence, 0)
-	must(t, other.Ring(k, run.ID))
-	receive(t, "the bell", bell)
+	must(t, other.Wake(k, run.ID))
+	receive(t, "the wakeup", wakeups)
 	if snapshot := read(t, other); !snapshot.Present(run) || countIn(snapshot) != 3 {
 		t.Errorf("after the failover, present = %v and data = %s", snapshot.Present(run), snapshot.Data)
 	}

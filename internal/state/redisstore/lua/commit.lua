@@ -9,7 +9,7 @@ local function hold_lease() set('lease:' .. enter.id, (now + enter.length) .. ' 
 if get('receipt:' .. change.token) then
   if not (enter and lease_end(enter.id) > now) then return {'applied', ''} end
   hold_lease()
-  settle()
+  renew_expiry()
   return {'applied', '1'}
 end
 if now >= change.receipt_end then return snapshot('forgotten') end
@@ -80,7 +80,7 @@ if enter then
 end
 if change.conditional then set('revision', change.token) end
 if change.keep or change.delete or change.leave or enter or not exists() then
-  settle()
+  renew_expiry()
 else
   expire_at(tonumber(get('expires')) or 'never')
 end

@@ -46,8 +46,8 @@ local function kept_from(time)
   return keep < 0 and 'never' or time + keep
 end
 
--- settle forgets dead leases, and has the record expire 'keep' after the last live one.
-local function settle()
+-- renew_expiry forgets dead leases, and has the record expire 'keep' after the last live one.
+local function renew_expiry()
   local live, last = {}, now
   for _, id in ipairs(lease_ids()) do
     local ends = lease_end(id)

@@ -8,7 +8,7 @@ import (
 	"guard/internal/state"
 )
 
-// wireEntry is a member of the agenda's sorted set. The member repeats the time, so that removing
+// wireEntry is a member of the due index's sorted set. The member repeats the time, so that removing
 // a job's old entry cannot remove its new one.
 type wireEntry struct {
 	Member string `json:"member"`
@@ -28,9 +28,9 @@ func parseEntry(member string) (entry state.Entry, ok bool) {
 	return state.Entry{Job: job, Due: time.UnixMilli(millis)}, err == nil
 }
 
-// Due implements state.Agenda.
+// Due implements state.DueIndex.
 func (s *Store) Due() (entries []state.Entry, sleep time.Duration, err error) {
-	fields, err := s.call(s.patience(), script(dueScript, []string{s.layout.agenda()}))
+	fields, err := s.call(s.maxWait(), script(dueScript, []string{s.layout.dueIndex()}))
 	if err != nil {
 		return nil, 0, err
 	} else if len(fields) < 2 {
@@ -55,9 +55,9 @@ func (s *Store) Due() (entries []state.Entry, sleep time.Duration, err error) {
 	return entries, pollInterval, nil
 }
 
-// Any implements state.Agenda. It prefers the next entry to come due.
+// Any implements state.DueIndex. It prefers the next entry to come due.
 func (s *Store) Any() (state.Entry, error) {
-	fields, err := s.call(s.patience(), script(dueScript, []string{s.layout.agenda()}))
+	fields, err := s.call(s.maxWait(), script(dueScript, []string{s.layout.dueIndex()}))
 	if err != nil || len(fields) == 0 {
 		return state.Entry{}, err
 	}

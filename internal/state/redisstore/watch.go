@@ -56,7 +56,7 @@ func (s *Store) awaitEnd(ctx context.Context, name leaseName) {
 }
 
 func (s *Store) remaining(name leaseName) (time.Duration, error) {
-	fields, err := s.call(s.patience(), script(remainingScript, []string{name.key}, name.id))
+	fields, err := s.call(s.maxWait(), script(remainingScript, []string{name.key}, name.id))
 	if err != nil {
 		return 0, err
 	}
@@ -67,39 +67,39 @@ func (s *Store) remaining(name leaseName) (time.Duration, error) {
 	return time.Duration(left[0]) * time.Millisecond, nil
 }
 
-// Ring implements state.Presences.
-func (s *Store) Ring(ref state.Ref, id string) error {
-	r := &request{key: s.layout.record(ref), command: []string{"PUBLISH", s.layout.bellChannel(id), ""}}
-	if err := s.exchange(s.patience(), r); err != nil {
+// Wake implements state.Presences.
+func (s *Store) Wake(ref state.Ref, id string) error {
+	r := &request{key: s.layout.record(ref), command: []string{"PUBLISH", s.layout.wakeupChannel(id), ""}}
+	if err := s.exchange(s.maxWait(), r); err != nil {
 		return err
 	}
 	return r.err
 }
 
-// Bell implements state.Presence. It also sounds after a reconnection, as a ring may have been missed.
-func (l *lease) Bell() (<-chan struct{}, error) {
-	l.bellMu.Lock()
-	defer l.bellMu.Unlock()
-	if l.bell != nil {
-		return l.bell, nil
+// Wakeups implements state.Presence. It also delivers one after a reconnection, as a wakeup may have been missed.
+func (l *lease) Wakeups() (<-chan struct{}, error) {
+	l.wakeupsMu.Lock()
+	defer l.wakeupsMu.Unlock()
+	if l.wakeups != nil {
+		return l.wakeups, nil
 	}
-	s, channel, bell := l.store, l.store.layout.bellChannel(l.id), make(chan struct{}, 1)
-	sub, err := s.subscribe(l.live, l.key, channel, bell)
+	s, channel, wakeups := l.store, l.store.layout.wakeupChannel(l.id), make(chan struct{}, 1)
+	sub, err := s.subscribe(l.live, l.key, channel, wakeups)
 	if err != nil {
 		return nil, err
 	}
 	go func() {
 		for s.awaitBreak(sub); l.live.Err() == nil; {
-			if sub, err := s.subscribe(l.live, l.key, channel, bell); err == nil {
-				notify(bell)
+			if sub, err := s.subscribe(l.live, l.key, channel, wakeups); err == nil {
+				notify(wakeups)
 				s.awaitBreak(sub)
 			} else {
 				sleep(l.live, pollInterval)
 			}
 		}
 	}()
-	l.bell = bell
-	return bell, nil
+	l.wakeups = wakeups
+	return wakeups, nil
 }
 
 func notify(signal chan<- struct{}) {
@@ -121,7 +121,7 @@ type subscription struct {
 
 // subscribe returns once the server has confirmed. Messages notify heard until ctx ends or the link breaks.
 func (s *Store) subscribe(ctx context.Context, key, channel string, heard chan<- struct{}) (sub *subscription, err error) {
-	err = s.retry(s.patience(), func(silence func() time.Duration) error {
+	err = s.retry(s.maxWait(), func(silence func() time.Duration) error {
 		if err := errors.Join(ctx.Err(), s.router.prepare(silence())); err != nil {
 			return err
 		}
