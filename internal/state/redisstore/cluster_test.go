@@ -37,7 +37,7 @@ func TestSlotMigration(t *testing.T) {
 	awaitRenewal(t, presence, 0)
 
 	var counts []int
-	must(t, other.Each(state.Keys, func(snapshot state.Snapshot) error {
+	must(t, other.Each(t.Context(), state.Keys, func(snapshot state.Snapshot) error {
 		counts = append(counts, countIn(snapshot))
 		return nil
 	}))

@@ -1,8 +1,10 @@
 package redisstore
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"time"
 
 	"guard/internal/pid"
@@ -16,45 +18,56 @@ const (
 	statusForgotten = "forgotten"
 )
 
-// commitWindow is how long after its snapshot a commit is valid. It is over before any retrying is.
-const commitWindow = noticeWithin - 2*shortestAttempt
+const (
+	// commitWindow is how long after its snapshot a commit is valid. It ends before the sender stops
+	// retrying, so that a copy that was held up in the network is not applied after an outage was reported.
+	commitWindow = noticeWithin - 2*shortestAttempt
+	// replyGrace is how long a caller whose context has ended still waits to hear what became of its commit.
+	replyGrace = 500 * time.Millisecond
+)
 
-// commit is a change on its way to the server. Every copy that is sent bears the same token, and the
-// server keeps a receipt for it, so the change is applied once however many replies are lost.
+// commit is the changes of one update on their way to the server. Every copy that is sent bears the same
+// token, and the server keeps a receipt for it, so they are applied once however many replies are lost.
 type commit struct {
-	change  state.Change
+	keys    []string
+	changes []state.Change
 	request *request
 
-	status   string
-	presence state.Presence
+	status    string
+	presences []state.Presence
 }
 
-// wireChange is what commit.lua takes. Times and lengths are milliseconds.
-type wireChange struct {
-	// Token becomes the record's revision. Being random, it cannot recur after a deletion as a counter would.
-	Token       string `json:"token"`
-	Conditional bool   `json:"conditional"`
-	Revision    string `json:"revision"`
-	// Deadline passes before the sender gives up, so a delayed copy cannot act behind its back.
-	Deadline   int64 `json:"deadline"`
-	ReceiptEnd int64 `json:"receipt_end"`
+// wireCommit is what commit.lua takes. Times and lengths are milliseconds.
+type wireCommit struct {
+	// Token becomes the records' revision. Being random, it cannot recur after a deletion as a counter would.
+	Token string `json:"token"`
+	// Conditional asks that no record, changed or not, has a new revision.
+	Conditional bool         `json:"conditional"`
+	Deadline    int64        `json:"deadline"`
+	ReceiptEnd  int64        `json:"receipt_end"`
+	LogLength   int          `json:"log_length"`
+	Changes     []wireChange `json:"changes"`
+}
 
+type wireChange struct {
+	Revision    string `json:"revision"`
+	Conditional bool   `json:"conditional"`
 	// Keep is set when there is data, and is negative for ever.
-	Keep      *int64      `json:"keep,omitempty"`
-	Delete    bool        `json:"delete,omitempty"`
-	SetAside  bool        `json:"set_aside,omitempty"`
-	Enter     *wireLease  `json:"enter,omitempty"`
-	Leave     []string    `json:"leave,omitempty"`
-	Events    []wireEvent `json:"events,omitempty"`
-	LogLength int         `json:"log_length"`
-	Enqueue   *wireEntry  `json:"enqueue,omitempty"`
-	Dequeue   *wireEntry  `json:"dequeue,omitempty"`
+	Keep     *int64      `json:"keep,omitempty"`
+	Delete   bool        `json:"delete,omitempty"`
+	SetAside bool        `json:"set_aside,omitempty"`
+	Enter    *wireLease  `json:"enter,omitempty"`
+	Leave    []string    `json:"leave,omitempty"`
+	Events   []wireEvent `json:"events,omitempty"`
+	Enqueue  *wireEntry  `json:"enqueue,omitempty"`
+	Dequeue  *wireEntry  `json:"dequeue,omitempty"`
 }
 
 type wireLease struct {
 	ID     string `json:"id"`
 	Length int64  `json:"length"`
 	Holder string `json:"holder"`
+	Note   string `json:"note,omitempty"`
 }
 
 type wireEvent struct {
@@ -65,24 +78,44 @@ type wireEvent struct {
 
 // isConditional is false for a change that only adds events: a stream of refusals must not starve a run.
 func isConditional(c state.Change) bool {
-	return c.Data != nil || c.Delete || c.SetAside || c.Enter != nil || len(c.Leave) > 0 ||
-		!c.Enqueue.IsZero() || !c.Dequeue.IsZero()
+	return c.Data != nil || c.Delete || c.SetAside || c.Enter != nil || len(c.Leave) > 0 || changesDueIndex(c)
 }
 
-func isZero(c state.Change) bool { return !isConditional(c) && len(c.Events) == 0 }
+func changesDueIndex(c state.Change) bool { return !c.Enqueue.IsZero() || !c.Dequeue.IsZero() }
 
-func (s *Store) newCommit(name string, base version, change state.Change) *commit {
-	deadline := base.Now.Add(commitWindow)
-	wire := wireChange{
+func hasEffect(c state.Change) bool { return isConditional(c) || len(c.Events) > 0 }
+
+func (s *Store) newCommit(refs []state.Ref, bases []version, changes []state.Change) *commit {
+	deadline := bases[0].Now.Add(commitWindow)
+	wire := wireCommit{
 		Token:       state.NewRunID(),
-		Conditional: isConditional(change),
-		Revision:    base.revision,
+		Conditional: slices.ContainsFunc(changes, isConditional),
 		Deadline:    deadline.UnixMilli(),
 		ReceiptEnd:  deadline.Add(s.maxWait() + time.Second).UnixMilli(),
+		LogLength:   state.LogLength,
+	}
+	c := &commit{changes: changes}
+	var data []string
+	for i, change := range changes {
+		wire.Changes = append(wire.Changes, s.newWireChange(refs[i].Name, bases[i].revision, change))
+		c.keys, data = append(c.keys, bases[i].Place), append(data, string(change.Data))
+	}
+	keys := slices.Clone(c.keys)
+	if slices.ContainsFunc(changes, changesDueIndex) {
+		keys = append(keys, s.layout.dueIndex())
+	}
+	encoded, _ := json.Marshal(wire) // Strings and integers always encode.
+	c.request = script(commitScript, keys, append([]string{string(encoded), s.layout.goneChannels()}, data...)...)
+	return c
+}
+
+func (s *Store) newWireChange(name, revision string, change state.Change) wireChange {
+	wire := wireChange{
+		Revision:    revision,
+		Conditional: isConditional(change),
 		Delete:      change.Delete,
 		SetAside:    change.SetAside,
 		Leave:       change.Leave,
-		LogLength:   state.LogLength,
 		Enqueue:     newWireEntry(name, change.Enqueue),
 		Dequeue:     newWireEntry(name, change.Dequeue),
 	}
@@ -93,7 +126,7 @@ func (s *Store) newCommit(name string, base version, change state.Change) *commi
 		}
 	}
 	if run := change.Enter; run != nil {
-		wire.Enter = &wireLease{ID: run.ID, Length: milliseconds(s.lease)}
+		wire.Enter = &wireLease{ID: run.ID, Length: milliseconds(s.lease), Note: string(run.Note)}
 		if run.Guard != (pid.Identity{}) {
 			holder, _ := json.Marshal(run) // Strings and integers always encode.
 			wire.Enter.Holder = string(holder)
@@ -102,25 +135,25 @@ func (s *Store) newCommit(name string, base version, change state.Change) *commi
 	for _, event := range change.Events {
 		wire.Events = append(wire.Events, wireEvent{event.Log, event.Row, string(event.Data)})
 	}
-	keys := []string{base.Place}
-	if wire.Enqueue != nil || wire.Dequeue != nil {
-		keys = append(keys, s.layout.dueIndex())
-	}
-	encoded, _ := json.Marshal(wire)
-	return &commit{change: change, request: script(commitScript, keys, string(encoded), string(change.Data), s.layout.goneChannels())}
+	return wire
 }
 
 // send delivers commits and fills in their outcomes.
-func (s *Store) send(commits ...*commit) error {
+func (s *Store) send(ctx context.Context, commits ...*commit) error {
+	if ctx.Err() != nil {
+		return s.interrupted(ctx)
+	}
 	requests := make([]*request, len(commits))
 	for i, c := range commits {
 		requests[i] = c.request
-		for _, leaving := range s.ownLeases(c.request.key, c.change.Leave) {
+		for _, leaving := range s.leftBy(c) {
 			leaving.leaving.Add(1)
 			defer leaving.leaving.Add(-1)
 		}
 	}
-	if err := s.exchange(s.maxWait(), requests...); err != nil {
+	ctx, cancel := withGrace(ctx)
+	defer cancel()
+	if err := s.exchange(ctx, s.maxWait(), requests...); err != nil {
 		return err
 	}
 	for _, c := range commits {
@@ -131,8 +164,29 @@ func (s *Store) send(commits ...*commit) error {
 	return nil
 }
 
+// withGrace returns a context that ends replyGrace after its parent, with the same cause.
+func withGrace(parent context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancelCause(context.WithoutCancel(parent))
+	stop := context.AfterFunc(parent, func() {
+		sleep(ctx, replyGrace)
+		cancel(context.Cause(parent))
+	})
+	return ctx, func() {
+		stop()
+		cancel(nil)
+	}
+}
+
+// leftBy lists this store's own leases that a commit ends.
+func (s *Store) leftBy(c *commit) []*lease {
+	var left []*lease
+	for i, change := range c.changes {
+		left = append(left, s.ownLeases(c.keys[i], change.Leave)...)
+	}
+	return left
+}
+
 func (s *Store) conclude(c *commit) error {
-	key := c.request.key
 	fields, err := c.request.strings()
 	if err != nil {
 		return err
@@ -141,21 +195,23 @@ func (s *Store) conclude(c *commit) error {
 	}
 	c.status = fields[0]
 	if c.status == statusForgotten && c.request.inDoubt {
-		return fmt.Errorf("%w: the reply to a change of %s was lost, and it is too late to ask again", state.ErrUnavailable, key)
+		return fmt.Errorf("%w: the reply to a change of %s was lost, and it is too late to ask again", state.ErrUnavailable, c.keys[0])
 	}
 	if c.status != statusApplied {
 		return nil
 	}
-	for _, left := range s.ownLeases(key, c.change.Leave) {
+	for _, left := range s.leftBy(c) {
 		left.end()
-	}
-	if c.change.Enter == nil {
-		return nil
 	}
 	if fields[1] == "" {
 		// The slot may be another's by now, so the caller must not start.
-		return fmt.Errorf("%w: the lease on %s ran out before Redis could confirm it", state.ErrUnavailable, key)
+		return fmt.Errorf("%w: the lease on %s ran out before Redis could confirm it", state.ErrUnavailable, c.keys[0])
 	}
-	c.presence = s.hold(leaseName{key, c.change.Enter.ID}, c.request.sentAt)
+	c.presences = make([]state.Presence, len(c.changes))
+	for i, change := range c.changes {
+		if change.Enter != nil {
+			c.presences[i] = s.hold(leaseName{c.keys[i], change.Enter.ID}, c.request.sentAt)
+		}
+	}
 	return nil
 }

@@ -14,7 +14,7 @@ var refusal = state.Change{Events: []state.Event{{Log: state.RefusalLog, Row: "b
 
 func wantRefusals(t *testing.T, s *Store, want int) {
 	t.Helper()
-	events, err := s.Events(k, state.RefusalLog)
+	events, err := s.Events(t.Context(), k, state.RefusalLog)
 	if err != nil || len(events) != 1 || events[0].Count != want {
 		t.Fatalf("the refusals are %+v (%v), want one row of %d", events, err, want)
 	}
@@ -28,7 +28,7 @@ func TestRoundTrips(t *testing.T) {
 	run, presence := enter(t, s)
 	leave(t, s, run)
 	presence.Close()
-	must(t, s.Sweep(state.Keys, increment))
+	must(t, s.Sweep(t.Context(), state.Keys, increment))
 	if got := proxy.RoundTrips(); got != 5 {
 		t.Errorf("a run took %d round trips, want a login and two of each read and commit", got)
 	}
@@ -76,7 +76,7 @@ func inDoubt(t *testing.T, proxy *redistest.Proxy, s *Store, edit state.Edit) (f
 	held, deliver := proxy.HoldRequest(aCommit)
 	updated := make(chan error)
 	go func() {
-		_, err := s.Update(k, edit)
+		_, err := state.UpdateOne(t.Context(), s, k, edit)
 		updated <- err
 	}()
 	receive(t, "the second copy", held)
@@ -127,8 +127,8 @@ func TestSharedStoreCountsExactlyThroughCuts(t *testing.T) {
 				if (caller+round)%20 == 0 {
 					proxy.DropReply(aCommit)
 				}
-				_, countErr := s.Update(k, increment)
-				if _, err := s.Update(k, always(refusal)); err != nil || countErr != nil {
+				_, countErr := state.UpdateOne(t.Context(), s, k, increment)
+				if _, err := state.UpdateOne(t.Context(), s, k, always(refusal)); err != nil || countErr != nil {
 					t.Error(countErr, err)
 				}
 			}
@@ -148,7 +148,7 @@ func TestDelayedCommitIsNotAppliedAfterGivingUp(t *testing.T) {
 		<-held
 		proxy.Blackhole()
 	}()
-	_, err := open(t, proxy.URL(), longLease).Update(k, increment)
+	_, err := state.UpdateOne(t.Context(), open(t, proxy.URL(), longLease), k, increment)
 	wantOutage(t, err, "no answer")
 	deliver()
 	wantCount(t, open(t, server.URL(), longLease), 0)
@@ -201,7 +201,7 @@ func TestHundredRacersOnASlowNetwork(t *testing.T) {
 	for range racers {
 		s := open(t, proxy.URL(), DefaultLease)
 		race.Go(func() {
-			_, err := s.Update(k, func(snapshot state.Snapshot) (state.Change, error) {
+			_, err := state.UpdateOne(t.Context(), s, k, func(snapshot state.Snapshot) (state.Change, error) {
 				edits.Add(1)
 				return increment(snapshot)
 			})

@@ -21,7 +21,7 @@ func try(t *testing.T, options Options) error {
 	s, err := New(options)
 	must(t, err)
 	defer s.Close()
-	_, err = s.Update(k, increment)
+	_, err = state.UpdateOne(t.Context(), s, k, increment)
 	return err
 }
 
@@ -66,7 +66,7 @@ func TestPrefixesAndDatabasesAreApart(t *testing.T) {
 	}
 	for _, place := range places {
 		var counts []int
-		must(t, open(t, server.URL()+place, longLease).Each(state.Keys, func(snapshot state.Snapshot) error {
+		must(t, open(t, server.URL()+place, longLease).Each(t.Context(), state.Keys, func(snapshot state.Snapshot) error {
 			counts = append(counts, countIn(snapshot))
 			return nil
 		}))
@@ -116,9 +116,9 @@ func TestNothingConnectsBeforeItMust(t *testing.T) {
 	t.Parallel()
 	_, proxy := newProxied(t)
 	s := open(t, proxy.URL(), longLease)
-	must(t, s.Sweep(state.Keys, increment))
+	must(t, s.Sweep(t.Context(), state.Keys, increment))
 	s.Close()
-	if _, err := s.Read(k); err == nil || proxy.RoundTrips() != 0 {
+	if _, err := s.Read(t.Context(), k); err == nil || proxy.RoundTrips() != 0 {
 		t.Errorf("after Close, Read = %v, with %d round trips", err, proxy.RoundTrips())
 	}
 }
@@ -172,7 +172,7 @@ func TestUserWithoutChannelsCanStillQueueUp(t *testing.T) {
 		t.Fatal("Watch returned while the run was present")
 	case <-time.After(100 * time.Millisecond):
 	}
-	_, err := presence.Wakeups()
+	_, err := presence.Wakeups(t.Context())
 	wantMistake(t, err, "NOPERM")
 	leave(t, s, run)
 	receive(t, "Watch", returned)

@@ -1,6 +1,7 @@
 package redisstore
 
 import (
+	"context"
 	"strconv"
 	"strings"
 	"time"
@@ -29,8 +30,8 @@ func parseEntry(member string) (entry state.Entry, ok bool) {
 }
 
 // Due implements state.DueIndex.
-func (s *Store) Due() (entries []state.Entry, sleep time.Duration, err error) {
-	fields, err := s.call(s.maxWait(), script(dueScript, []string{s.layout.dueIndex()}))
+func (s *Store) Due(ctx context.Context) (entries []state.Entry, sleep time.Duration, err error) {
+	fields, err := s.call(ctx, script(dueScript, []string{s.layout.dueIndex()}))
 	if err != nil {
 		return nil, 0, err
 	} else if len(fields) < 2 {
@@ -56,8 +57,8 @@ func (s *Store) Due() (entries []state.Entry, sleep time.Duration, err error) {
 }
 
 // Any implements state.DueIndex. It prefers the next entry to come due.
-func (s *Store) Any() (state.Entry, error) {
-	fields, err := s.call(s.maxWait(), script(dueScript, []string{s.layout.dueIndex()}))
+func (s *Store) Any(ctx context.Context) (state.Entry, error) {
+	fields, err := s.call(ctx, script(dueScript, []string{s.layout.dueIndex()}))
 	if err != nil || len(fields) == 0 {
 		return state.Entry{}, err
 	}

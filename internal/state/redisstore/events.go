@@ -1,6 +1,7 @@
 package redisstore
 
 import (
+	"context"
 	"strings"
 	"time"
 
@@ -8,8 +9,8 @@ import (
 )
 
 // Events implements state.Logs.
-func (s *Store) Events(ref state.Ref, log state.Log) ([]state.Event, error) {
-	lines, err := s.call(s.maxWait(), script(eventsScript, []string{s.layout.record(ref)}, string(log)))
+func (s *Store) Events(ctx context.Context, ref state.Ref, log state.Log) ([]state.Event, error) {
+	lines, err := s.call(ctx, script(eventsScript, []string{s.layout.record(ref)}, string(log)))
 	if err != nil {
 		return nil, err
 	}

@@ -2,7 +2,9 @@ package redisstore
 
 import (
 	"cmp"
+	"context"
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"slices"
 	"time"
@@ -51,8 +53,8 @@ func (s *Store) maxWait() time.Duration {
 }
 
 // call exchanges one request, for a reply that is a list of strings.
-func (s *Store) call(maxWait time.Duration, r *request) ([]string, error) {
-	if err := s.exchange(maxWait, r); err != nil {
+func (s *Store) call(ctx context.Context, r *request) ([]string, error) {
+	if err := s.exchange(ctx, s.maxWait(), r); err != nil {
 		return nil, err
 	}
 	return r.strings()
@@ -66,8 +68,8 @@ func (r *request) strings() ([]string, error) {
 }
 
 // exchange gets every request answered, in one pipeline for each server.
-func (s *Store) exchange(maxWait time.Duration, requests ...*request) error {
-	return s.retry(maxWait, func(silence func() time.Duration) error {
+func (s *Store) exchange(ctx context.Context, maxWait time.Duration, requests ...*request) error {
+	return s.retry(ctx, maxWait, func(silence func() time.Duration) error {
 		err := s.sendUnanswered(requests, silence)
 		for _, r := range requests {
 			r.outage = cmp.Or(err, r.outage)
@@ -146,14 +148,35 @@ func (s *Store) sendBatch(address string, batch []*request, silence func() time.
 
 // retry repeats attempt through an outage, and gives the error that callers see.
 // Each step of an attempt asks silence how long it may wait for the server.
-func (s *Store) retry(maxWait time.Duration, attempt func(silence func() time.Duration) error) error {
+//
+// An attempt cannot be interrupted, as it shares its connection. If ctx ends, the attempt goes on
+// in the background, so after an error the caller must not touch what it writes.
+func (s *Store) retry(ctx context.Context, maxWait time.Duration, attempt func(silence func() time.Duration) error) error {
+	done := make(chan error, 1)
+	go func() { done <- s.keepTrying(ctx, maxWait, attempt) }()
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+		return s.interrupted(ctx)
+	}
+}
+
+func (s *Store) interrupted(ctx context.Context) error {
+	return fmt.Errorf("waiting for Redis at %s: %w", s.router.target.addresses[0], context.Cause(ctx))
+}
+
+func (s *Store) keepTrying(ctx context.Context, maxWait time.Duration, attempt func(silence func() time.Duration) error) error {
 	deadline := time.Now().Add(maxWait)
 	silence := func() time.Duration {
 		return max(min(s.router.silence, time.Until(deadline)), shortestAttempt)
 	}
-	var failure error
 	for pause := 5 * time.Millisecond; s.open.Err() == nil; pause = min(2*pause, s.router.silence/2) {
-		if failure = attempt(silence); failure == nil {
+		if ctx.Err() != nil {
+			return s.interrupted(ctx)
+		}
+		failure := attempt(silence)
+		if failure == nil {
 			return nil
 		}
 		reached := s.router.reached.Load()

@@ -84,14 +84,14 @@ func increment(snapshot state.Snapshot) (state.Change, error) {
 
 func update(t *testing.T, s *Store, edit state.Edit) state.Presence {
 	t.Helper()
-	presence, err := s.Update(k, edit)
+	presence, err := state.UpdateOne(t.Context(), s, k, edit)
 	must(t, err)
 	return presence
 }
 
 func read(t *testing.T, s *Store) state.Snapshot {
 	t.Helper()
-	snapshot, err := s.Read(k)
+	snapshot, err := s.Read(t.Context(), k)
 	must(t, err)
 	return snapshot
 }

@@ -2,6 +2,7 @@ package redisstore
 
 import (
 	"fmt"
+	"net/url"
 	"strings"
 
 	"guard/internal/state"
@@ -23,6 +24,12 @@ func (l layout) record(ref state.Ref) string {
 		return l.family(ref.Kind) + escape(ref.Name)
 	}
 	return l.family(ref.Kind) + escape(ref.Name) + "}"
+}
+
+// ref is the inverse of record.
+func (l layout) ref(kind state.Kind, key string) state.Ref {
+	name, _ := url.PathUnescape(strings.TrimSuffix(strings.TrimPrefix(key, l.family(kind)), "}"))
+	return state.Ref{Kind: kind, Name: name}
 }
 
 // family is how the keys of one kind start.

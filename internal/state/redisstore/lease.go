@@ -26,11 +26,11 @@ type lease struct {
 	live context.Context
 	stop context.CancelFunc
 	lost chan time.Time
-	// confirmed is the uptime when the last confirmed renewal was sent. The server counts from no earlier.
+	// confirmed is the uptime when the last confirmed renewal was sent. The server began to count later than that.
 	confirmed atomic.Int64
 	// leaving counts the commits under way that end this lease, during which its absence is no loss.
 	leaving atomic.Int32
-	// ended is set when the server needs no telling.
+	// ended is set once the lease has been given back, by a commit or by Close.
 	ended atomic.Bool
 
 	wakeupsMu sync.Mutex
@@ -51,7 +51,7 @@ func (s *Store) hold(name leaseName, sentAt time.Duration) *lease {
 	s.held[name] = l
 	s.mu.Unlock()
 
-	// Most commands end sooner than this, and never start a goroutine.
+	// Renewal starts late, so that a short command costs no goroutine.
 	time.AfterFunc(min(s.renewalInterval()-l.age(), l.checkInterval()), func() {
 		if l.live.Err() == nil {
 			go l.keepRenewing()
@@ -83,9 +83,11 @@ func (l *lease) keepRenewing() {
 	s := l.store
 	for sleep(l.live, max(s.renewalInterval()-l.age(), s.renewalInterval()/4)) {
 		r := script(renewScript, []string{l.key}, l.id, decimal(milliseconds(s.lease)))
-		switch renewed, err := s.call(s.lease-l.age(), r); {
+		if s.exchange(l.live, s.lease-l.age(), r) != nil {
+			continue // Whatever the cause, awaitExpiry decides when it has gone on too long.
+		}
+		switch renewed, err := r.strings(); {
 		case err != nil:
-			// Whatever the cause, awaitExpiry decides when it has gone on too long.
 		case len(renewed) > 0:
 			l.confirmed.Store(int64(r.sentAt))
 		case l.leaving.Load() == 0:
@@ -130,16 +132,20 @@ func (l *lease) forget() bool {
 // Descriptor is nil: a command cannot inherit a lease.
 func (l *lease) Descriptor() *os.File { return nil }
 
-// Attach does nothing, as other hosts cannot look at this one's processes.
-func (l *lease) Attach(pid.Identity) {}
+// Attach does nothing, as a lease ends with guard.
+func (l *lease) Attach(pid.Identity, []byte) {}
 
 // Lost implements state.Presence.
 func (l *lease) Lost() <-chan time.Time { return l.lost }
 
-// Close gives the lease back. It does not insist, as the lease runs out anyway.
+// Close gives the lease back. It tries only briefly, as the lease runs out anyway.
 func (l *lease) Close() {
 	l.forget()
-	if s := l.store; !l.ended.Swap(true) {
-		_ = s.exchange(s.router.silence, script(releaseScript, []string{l.key}, l.id, s.layout.goneChannels()))
+	if l.ended.Swap(true) {
+		return
 	}
+	s := l.store
+	ctx, cancel := context.WithTimeout(s.open, s.router.silence)
+	defer cancel()
+	_ = s.exchange(ctx, s.router.silence, script(releaseScript, []string{l.key}, l.id, s.layout.goneChannels()))
 }

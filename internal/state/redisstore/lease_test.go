@@ -1,6 +1,7 @@
 package redisstore
 
 import (
+	"reflect"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -70,7 +71,7 @@ func TestLongOutageLosesTheLeaseBeforeItEnds(t *testing.T) {
 	proxy.Restore()
 	leave(t, s, run)
 	presence.Close()
-	if holders := read(t, other).Holders(); len(holders) != 1 || holders[0] != successor {
+	if holders := read(t, other).Holders(); len(holders) != 1 || !reflect.DeepEqual(holders[0], successor) {
 		t.Errorf("the holders are %v, want only the successor", holders)
 	}
 }
@@ -127,7 +128,7 @@ func TestWatchAndWakeupsSurviveAReconnection(t *testing.T) {
 	direct, s := open(t, server.URL(), longLease), open(t, proxy.URL(), longLease)
 	ahead, _ := enter(t, direct)
 	own, presence := enter(t, s)
-	wakeups, err := presence.Wakeups()
+	wakeups, err := presence.Wakeups(t.Context())
 	must(t, err)
 	returned := watch(t, s, ahead)
 	awaitChannels(t, server, 2)
@@ -138,7 +139,7 @@ func TestWatchAndWakeupsSurviveAReconnection(t *testing.T) {
 	proxy.Restore()
 	receive(t, "Watch", returned)
 	receive(t, "the wakeup for one that may have been missed", wakeups)
-	must(t, direct.Wake(k, own.ID))
+	must(t, direct.Wake(t.Context(), k, own.ID))
 	receive(t, "the wakeup", wakeups)
 
 	presence.Close()

@@ -14,7 +14,7 @@ import (
 func wantPromptOutage(t *testing.T, s *Store, text string) {
 	t.Helper()
 	started := time.Now()
-	_, err := s.Update(k, increment)
+	_, err := state.UpdateOne(t.Context(), s, k, increment)
 	wantOutage(t, err, text)
 	if took := time.Since(started); took > 2*time.Second {
 		t.Errorf("noticing took %v", took)
@@ -111,7 +111,7 @@ func TestHolderRidesOutARestart(t *testing.T) {
 	server.Kill()
 	updated := make(chan error)
 	go func() {
-		_, err := s.Update(k, increment)
+		_, err := state.UpdateOne(t.Context(), s, k, increment)
 		updated <- err
 	}()
 	// A caller with no presence would give up well within this outage.
@@ -130,9 +130,9 @@ func TestUnknownHostIsAMistakeUntilItHasWorked(t *testing.T) {
 	lookUp := func(func() time.Duration) error {
 		return &fault{"db:6379", &net.OpError{Op: "dial", Err: &net.DNSError{Err: "no such host", IsNotFound: true}}}
 	}
-	wantMistake(t, s.retry(0, lookUp), "Redis at db:6379: no such host")
+	wantMistake(t, s.retry(t.Context(), 0, lookUp), "Redis at db:6379: no such host")
 	update(t, s, increment)
-	wantOutage(t, s.retry(0, lookUp), "no such host")
+	wantOutage(t, s.retry(t.Context(), 0, lookUp), "no such host")
 }
 
 func TestForeignKeyIsReported(t *testing.T) {
@@ -140,11 +140,13 @@ func TestForeignKeyIsReported(t *testing.T) {
 	server := newServer(t)
 	do(t, server, "SET", kKey, "theirs")
 	s := open(t, server.URL(), longLease)
-	_, err := s.Update(k, increment)
+	_, err := state.UpdateOne(t.Context(), s, k, increment)
 	wantMistake(t, err, kKey)
-	must(t, s.UpdateAll(state.Keys, always(state.Change{Delete: true})))
+	if deleted, err := s.UpdateAll(t.Context(), state.Keys, always(state.Change{Delete: true})); deleted != 0 || err != nil {
+		t.Errorf("UpdateAll = %d, %v", deleted, err)
+	}
 	var reported error
-	must(t, s.Each(state.Keys, func(snapshot state.Snapshot) error {
+	must(t, s.Each(t.Context(), state.Keys, func(snapshot state.Snapshot) error {
 		reported = snapshot.Err
 		return nil
 	}))

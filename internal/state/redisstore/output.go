@@ -2,101 +2,34 @@ package redisstore
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"io"
-	"os"
-	"sync"
-	"time"
 
 	"guard/internal/state"
 )
 
-const (
-	// outputCap is how much of the end of a job's output is kept.
-	outputCap = 1 << 20
-	// outputPage is part of the stored format: an offset divided by it names a field.
-	outputPage   = 32 << 10
-	shipmentSize = 4 * outputPage
-	shipInterval = 200 * time.Millisecond
-)
+// outputPage is part of the stored format: an offset divided by it names a field.
+const outputPage = 32 << 10
 
-// shipper copies the tail of a local file to a job's record. With the file between them,
-// a slow or absent server never holds the job up.
-type shipper struct {
-	store *Store
-	key   string
-	// writer tells this file's offsets from those of an earlier attempt at the job.
-	writer string
-	file   *os.File
-	// shipped is an offset in file.
-	shipped int64
+// outputFields tells how the names of an output's fields start: those of its pages, and of its writers.
+// A job's log, which has no name, keeps the fields that guard 0.1 reads.
+func outputFields(name string) (pages, writers string) {
+	if name == "" {
+		return "output:", "writer:"
+	}
+	return "output-" + name + ":", "writer-" + name + ":"
 }
 
-// OpenOutput implements state.Logs. The finish function closes the file, if the caller has not.
-func (s *Store) OpenOutput(job string) (file *os.File, finish func() error, err error) {
-	own, err := os.CreateTemp("", "guard-output-")
-	if err == nil {
-		file, err = os.OpenFile(own.Name(), os.O_WRONLY|os.O_APPEND, 0)
-		if err = errors.Join(err, os.Remove(own.Name())); err != nil {
-			_, _ = own.Close(), file.Close()
-		}
-	}
-	if err != nil {
-		return nil, nil, fmt.Errorf("cannot hold the job's output: %w", err)
-	}
-	sh := &shipper{store: s, key: s.layout.record(state.Ref{Kind: state.Jobs, Name: job}), writer: state.NewRunID(), file: own}
-
-	running, stop := context.WithCancel(s.open)
-	var background sync.WaitGroup
-	background.Go(func() {
-		for sleep(running, shipInterval) {
-			_ = sh.ship() // What fails now is sent next time, and finish reports what never was.
-		}
-	})
-	return file, sync.OnceValue(func() error {
-		stop()
-		background.Wait()
-		defer func() { _, _ = own.Close(), file.Close() }()
-		return sh.ship()
-	}), nil
+// AppendOutput implements state.Outputs.
+func (s *Store) AppendOutput(ctx context.Context, output state.Output, chunk state.Chunk) error {
+	pages, writers := outputFields(output.Name)
+	_, err := s.call(ctx, script(appendOutputScript, []string{s.layout.record(output.Ref)},
+		pages, decimal(outputPage), decimal(state.OutputCap), writers+chunk.Writer, decimal(chunk.Offset), string(chunk.Data)))
+	return err
 }
 
-// ship sends what has been written since the last time, or the end of that.
-func (sh *shipper) ship() error {
-	info, err := sh.file.Stat()
-	if err != nil {
-		return err
-	}
-	size := info.Size()
-	if size <= sh.shipped {
-		return nil
-	}
-	buffer := make([]byte, min(size-sh.shipped, shipmentSize))
-	for offset := max(sh.shipped, size-outputCap); offset < size; offset = sh.shipped {
-		n, err := sh.file.ReadAt(buffer, offset)
-		if err != nil && !errors.Is(err, io.EOF) {
-			return err
-		} else if n == 0 {
-			return nil
-		}
-		r := script(appendOutputScript, []string{sh.key},
-			decimal(outputPage), decimal(outputCap), sh.writer, decimal(offset), string(buffer[:n]))
-		if _, err := sh.store.call(sh.store.maxWait(), r); err != nil {
-			return err
-		}
-		sh.shipped = offset + int64(n)
-	}
-	if size > outputCap {
-		freeHead(sh.file, size-outputCap)
-	}
-	return nil
-}
-
-// ReadOutput implements state.Logs.
-func (s *Store) ReadOutput(job string, offset int64) (data []byte, start int64, err error) {
-	key := s.layout.record(state.Ref{Kind: state.Jobs, Name: job})
-	fields, err := s.call(s.maxWait(), script(readOutputScript, []string{key}, decimal(outputPage), decimal(offset)))
+// ReadOutput implements state.Outputs.
+func (s *Store) ReadOutput(ctx context.Context, output state.Output, offset int64) (data []byte, start int64, err error) {
+	pages, _ := outputFields(output.Name)
+	fields, err := s.call(ctx, script(readOutputScript, []string{s.layout.record(output.Ref)}, pages, decimal(outputPage), decimal(offset)))
 	if err != nil {
 		return nil, 0, err
 	} else if len(fields) != 2 {

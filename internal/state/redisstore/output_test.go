@@ -2,70 +2,49 @@ package redisstore
 
 import (
 	"bytes"
-	"os"
-	"syscall"
+	"slices"
 	"testing"
 
 	"guard/internal/state"
 )
 
-func openOutput(t *testing.T, s *Store) (*os.File, func() error) {
+const jobKey = "guard:{queue}:jobs:j"
+
+var jobLog = state.Output{Ref: state.Ref{Kind: state.Jobs, Name: "j"}}
+
+func openWithJob(t *testing.T, url string) *Store {
 	t.Helper()
-	_, err := s.Update(state.Ref{Kind: state.Jobs, Name: "j"}, increment)
+	s := open(t, url, longLease)
+	_, err := state.UpdateOne(t.Context(), s, jobLog.Ref, increment)
 	must(t, err)
-	file, finish, err := s.OpenOutput("j")
-	must(t, err)
-	return file, finish
+	return s
 }
 
-func awaitOutput(t *testing.T, s *Store, want string) {
-	t.Helper()
-	await(t, "the output is "+want, func() bool {
-		got, _, err := s.ReadOutput("j", 0)
-		must(t, err)
-		return string(got) == want
-	})
-}
-
-func write(t *testing.T, file *os.File, text string) {
-	t.Helper()
-	_, err := file.WriteString(text)
-	must(t, err)
-}
-
-func TestOutputIsShippedOnce(t *testing.T) {
+func TestOutputIsAppendedOnceToTheFieldsOfFormat1(t *testing.T) {
 	t.Parallel()
-	_, proxy := newProxied(t)
-	s := open(t, proxy.URL(), longLease)
-	file, finish := openOutput(t, s)
-	info, err := file.Stat()
-	must(t, err)
-	if links := info.Sys().(*syscall.Stat_t).Nlink; links != 0 || info.Mode().Perm() != 0o600 {
-		t.Errorf("the file has %d names and mode %v", links, info.Mode())
-	}
-
+	server, proxy := newProxied(t)
+	s := openWithJob(t, proxy.URL())
 	lost := proxy.DropReply("<one>")
-	write(t, file, "<one>")
+	must(t, s.AppendOutput(t.Context(), jobLog, state.Chunk{Writer: "w", Data: []byte("<one>")}))
 	receive(t, "the loss", lost)
-	awaitOutput(t, s, "<one>")
-	write(t, file, "2")
-	must(t, file.Close())
-	must(t, finish())
-	awaitOutput(t, s, "<one>2")
+	must(t, s.AppendOutput(t.Context(), jobLog, state.Chunk{Writer: "w", Offset: 5, Data: []byte("2")}))
+	fields, err := server.Strings("HMGET", jobKey, "output:0", "output:start", "output:end", "writer:w")
+	if want := []string{"<one>2", "0", "6", "6"}; err != nil || !slices.Equal(fields, want) {
+		t.Errorf("the fields hold %q (%v), want %q", fields, err, want)
+	}
 }
 
 func TestOutputIsCapped(t *testing.T) {
 	t.Parallel()
 	server := newServer(t)
-	s := open(t, server.URL(), longLease)
-	for range 4 {
-		file, finish := openOutput(t, s)
-		write(t, file, string(bytes.Repeat([]byte("x"), 3*outputCap/2)))
-		must(t, finish())
+	s := openWithJob(t, server.URL())
+	tail := bytes.Repeat([]byte("x"), state.OutputCap)
+	for _, offset := range []int64{state.OutputCap / 2, 0, state.OutputCap / 2, 0, 0} {
+		must(t, s.AppendOutput(t.Context(), jobLog, state.Chunk{Writer: state.NewRunID(), Offset: offset, Data: tail}))
 	}
-	_, start, err := s.ReadOutput("j", 0)
+	_, start, err := s.ReadOutput(t.Context(), jobLog, 0)
 	must(t, err)
-	if size := do(t, server, "MEMORY", "USAGE", "guard:{queue}:jobs:j", "SAMPLES", "0"); start != 5*outputCap || size > 3*outputCap/2 {
+	if size := do(t, server, "MEMORY", "USAGE", jobKey, "SAMPLES", "0"); start != 5*state.OutputCap || size > 3*state.OutputCap/2 {
 		t.Errorf("the output starts at %d and takes %d bytes", start, size)
 	}
 }
@@ -73,20 +52,16 @@ func TestOutputIsCapped(t *testing.T) {
 func TestOutputOfAMissingJobLeavesNothing(t *testing.T) {
 	t.Parallel()
 	server := newServer(t)
-	file, finish, err := open(t, server.URL(), longLease).OpenOutput("j")
-	must(t, err)
-	write(t, file, "late")
-	must(t, finish())
+	must(t, open(t, server.URL(), longLease).AppendOutput(t.Context(), jobLog, state.Chunk{Writer: "w", Data: []byte("late")}))
 	if keys := do(t, server, "DBSIZE"); keys != 0 {
 		t.Errorf("%d keys are left", keys)
 	}
 }
 
-func TestOutputThatCannotBeShippedIsReported(t *testing.T) {
+func TestOutputThatCannotBeSentIsReported(t *testing.T) {
 	t.Parallel()
 	server := newServer(t)
-	file, finish := openOutput(t, open(t, server.URL(), longLease))
+	s := openWithJob(t, server.URL())
 	server.Kill()
-	write(t, file, "lost")
-	wantOutage(t, finish(), server.Address())
+	wantOutage(t, s.AppendOutput(t.Context(), jobLog, state.Chunk{Writer: "w", Data: []byte("lost")}), server.Address())
 }

@@ -1,10 +1,9 @@
 package redisstore
 
 import (
+	"context"
 	"crypto/sha256"
-	"net/url"
 	"strconv"
-	"strings"
 	"time"
 
 	"guard/internal/state"
@@ -14,8 +13,8 @@ import (
 const scanCount = "200"
 
 // Each implements state.Records.
-func (s *Store) Each(kind state.Kind, visit func(state.Snapshot) error) error {
-	return s.scan(kind, func(batch []version) error {
+func (s *Store) Each(ctx context.Context, kind state.Kind, visit func(state.Snapshot) error) error {
+	return s.scan(ctx, kind, func(batch []version) error {
 		for _, current := range batch {
 			if err := visit(current.Snapshot); err != nil {
 				return err
@@ -26,26 +25,27 @@ func (s *Store) Each(kind state.Kind, visit func(state.Snapshot) error) error {
 }
 
 // UpdateAll implements state.Records. Crashes leave nothing here that does not expire.
-func (s *Store) UpdateAll(kind state.Kind, edit state.Edit) error {
-	return s.scan(kind, func(batch []version) error {
+func (s *Store) UpdateAll(ctx context.Context, kind state.Kind, edit state.Edit) (deleted int, err error) {
+	err = s.scan(ctx, kind, func(batch []version) error {
 		commits, editErr := s.editBatch(kind, batch, edit)
-		if err := s.send(commits...); err != nil {
+		if err := s.send(ctx, commits...); err != nil {
 			return err
 		}
 		for _, c := range commits {
-			if c.status == statusApplied {
-				continue
+			applied := c.changes[0]
+			if c.status != statusApplied {
+				var err error
+				if applied, err = s.editAgain(ctx, s.layout.ref(kind, c.keys[0]), edit); err != nil {
+					return err
+				}
 			}
-			current, err := parseVersion(c.request)
-			if err == nil && current.Data != nil {
-				_, err = s.updateFrom(s.nameIn(kind, current.Place), current, edit)
-			}
-			if err != nil {
-				return err
+			if applied.Delete {
+				deleted++
 			}
 		}
 		return editErr
 	})
+	return deleted, err
 }
 
 // editBatch returns the commits that were decided before any error.
@@ -59,22 +59,28 @@ func (s *Store) editBatch(kind state.Kind, batch []version, edit state.Edit) ([]
 		if err != nil {
 			return commits, err
 		}
-		if !isZero(change) {
-			commits = append(commits, s.newCommit(s.nameIn(kind, current.Place), current, change))
+		if hasEffect(change) {
+			commits = append(commits, s.newCommit([]state.Ref{s.layout.ref(kind, current.Place)}, []version{current}, []state.Change{change}))
 		}
 	}
 	return commits, nil
 }
 
-// nameIn recovers a record's name from its key.
-func (s *Store) nameIn(kind state.Kind, key string) string {
-	name, _ := url.PathUnescape(strings.TrimSuffix(strings.TrimPrefix(key, s.layout.family(kind)), "}"))
-	return name
+// editAgain updates a record that changed after its batch was read, unless it has gone.
+func (s *Store) editAgain(ctx context.Context, ref state.Ref, edit state.Edit) (applied state.Change, err error) {
+	_, err = state.UpdateOne(ctx, s, ref, func(snapshot state.Snapshot) (_ state.Change, err error) {
+		applied = state.Change{}
+		if snapshot.Data != nil {
+			applied, err = edit(snapshot)
+		}
+		return applied, err
+	})
+	return applied, err
 }
 
 // scan reads the records of a kind from every master, a batch at a time.
-func (s *Store) scan(kind state.Kind, visit func([]version) error) error {
-	err := s.retry(s.maxWait(), func(silence func() time.Duration) error { return s.router.survey(silence()) })
+func (s *Store) scan(ctx context.Context, kind state.Kind, visit func([]version) error) error {
+	err := s.retry(ctx, s.maxWait(), func(silence func() time.Duration) error { return s.router.survey(silence()) })
 	if err != nil {
 		return err
 	}
@@ -83,7 +89,7 @@ func (s *Store) scan(kind state.Kind, visit func([]version) error) error {
 	for _, master := range s.router.masters() {
 		for cursor, more := uint64(0), true; more; more = cursor != 0 {
 			var keys []string
-			if cursor, keys, err = s.scanPage(master, kind, cursor); err != nil {
+			if cursor, keys, err = s.scanPage(ctx, master, kind, cursor); err != nil {
 				return err
 			}
 			var reads []*request
@@ -94,7 +100,7 @@ func (s *Store) scan(kind state.Kind, visit func([]version) error) error {
 					reads = append(reads, script(readScript, []string{key}))
 				}
 			}
-			batch, err := s.readBatch(reads)
+			batch, err := s.readBatch(ctx, reads)
 			if err == nil {
 				err = visit(batch)
 			}
@@ -106,10 +112,10 @@ func (s *Store) scan(kind state.Kind, visit func([]version) error) error {
 	return nil
 }
 
-// scanPage stays with one server, as a cursor means nothing to its successor.
-func (s *Store) scanPage(master string, kind state.Kind, cursor uint64) (next uint64, keys []string, err error) {
+// scanPage asks only this server, even after a failover: a cursor is valid only where it was made.
+func (s *Store) scanPage(ctx context.Context, master string, kind state.Kind, cursor uint64) (next uint64, keys []string, err error) {
 	r := &request{pinnedTo: master, command: []string{"SCAN", strconv.FormatUint(cursor, 10), "MATCH", s.layout.pattern(kind), "COUNT", scanCount}}
-	if err := s.exchange(s.maxWait(), r); err != nil {
+	if err := s.exchange(ctx, s.maxWait(), r); err != nil {
 		return 0, nil, err
 	} else if r.err != nil {
 		return 0, nil, r.err
@@ -119,23 +125,19 @@ func (s *Store) scanPage(master string, kind state.Kind, cursor uint64) (next ui
 }
 
 // readBatch leaves out the hashes that hold no record, only leases or receipts.
-func (s *Store) readBatch(reads []*request) ([]version, error) {
-	if err := s.exchange(s.maxWait(), reads...); err != nil {
+func (s *Store) readBatch(ctx context.Context, reads []*request) ([]version, error) {
+	if err := s.exchange(ctx, s.maxWait(), reads...); err != nil {
 		return nil, err
 	}
 	var batch []version
 	for _, r := range reads {
-		current, err := parseVersion(r)
+		versions, err := versionsIn(r, r.key)
 		if err != nil {
-			current.Snapshot = state.Snapshot{
-				Err:     err,
-				Place:   r.key,
-				Present: func(state.Run) bool { return false },
-				Holders: func() []state.Run { return nil },
-			}
-		}
-		if current.Data != nil || err != nil {
-			batch = append(batch, current)
+			unreadable := liveLeases{}.snapshot(r.key)
+			unreadable.Err = err
+			batch = append(batch, version{Snapshot: unreadable})
+		} else if versions[0].Data != nil {
+			batch = append(batch, versions[0])
 		}
 	}
 	return batch, nil

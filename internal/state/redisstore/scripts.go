@@ -25,7 +25,7 @@ var (
 )
 
 const (
-	readScript      = "return snapshot('read')"
+	readScript      = "return snapshots('read', #KEYS)"
 	remainingScript = "return {tostring(math.max(lease_end(ARGV[1]) - now, 0))}"
 	releaseScript   = "if lease_end(ARGV[1]) > 0 then end_lease(ARGV[1], ARGV[2]) renew_expiry() end return {}"
 )

@@ -18,7 +18,7 @@ func survive(t *testing.T, url string, lease time.Duration, failover func() erro
 	s, other := open(t, url, lease), open(t, url, lease)
 	run, presence := enter(t, s)
 	_, waiting := enter(t, other)
-	wakeups, err := presence.Wakeups()
+	wakeups, err := presence.Wakeups(t.Context())
 	must(t, err)
 	returned := watch(t, other, run)
 	awaitRenewal(t, waiting, 0)
@@ -27,7 +27,7 @@ func survive(t *testing.T, url string, lease time.Duration, failover func() erro
 	update(t, s, increment)
 	receive(t, "the wakeup after a reconnection", wakeups)
 	awaitRenewal(t, presence, 0)
-	must(t, other.Wake(k, run.ID))
+	must(t, other.Wake(t.Context(), k, run.ID))
 	receive(t, "the wakeup", wakeups)
 	if snapshot := read(t, other); !snapshot.Present(run) || countIn(snapshot) != 3 {
 		t.Errorf("after the failover, present = %v and data = %s", snapshot.Present(run), snapshot.Data)
@@ -64,7 +64,7 @@ func TestSentinelFaultsAndMistakes(t *testing.T) {
 	wantMistake(t, try(t, Options{URL: strings.Replace(set.URL(), "master_set=main", "master_set=mian", 1)}), `no master named "mian"`)
 	wantMistake(t, try(t, Options{URL: sentinel.URL() + "?master_set=main"}), "sentinel_password")
 	wantMistake(t, try(t, Options{URL: sentinel.URL()}), "add master_set")
-	wantMistake(t, open(t, sentinel.URL(), longLease).Each(state.Keys, nil), "add master_set")
+	wantMistake(t, open(t, sentinel.URL(), longLease).Each(t.Context(), state.Keys, nil), "add master_set")
 	wantMistake(t, try(t, Options{URL: newServer(t).URL() + "?master_set=main"}), "not a sentinel")
 
 	do(t, sentinel, "ACL", "SETUSER", "guard", "on", ">pw", "+sentinel|get-master-addr-by-name", "+sentinel|master")

@@ -1,7 +1,6 @@
 package redisstore
 
 import (
-	"os"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -13,6 +12,3 @@ func uptime() time.Duration {
 	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now) // It fails only for an unknown clock.
 	return time.Duration(now.Nano())
 }
-
-// freeHead does nothing: the space comes back when the job ends.
-func freeHead(*os.File, int64) {}

@@ -18,20 +18,13 @@ func (s *Store) Watch(ctx context.Context, ref state.Ref, run state.Run) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(s.open, cancel)()
-	// A request cannot be interrupted, and the caller must not wait for one.
-	go func() {
-		defer cancel()
-		s.awaitEnd(ctx, leaseName{s.layout.record(ref), run.ID})
-	}()
-	<-ctx.Done()
-}
+	name := leaseName{s.layout.record(ref), run.ID}
 
-func (s *Store) awaitEnd(ctx context.Context, name leaseName) {
 	// The lease is checked again after each subscription, so an end just before one is not missed.
 	news := make(chan struct{}, 1)
 	go func() {
 		for ctx.Err() == nil {
-			if sub, err := s.subscribe(ctx, name.key, s.layout.goneChannels()+name.id, news); err == nil {
+			if sub, err := s.subscribe(ctx, ctx, name.key, s.layout.goneChannels()+name.id, news); err == nil {
 				notify(news)
 				s.awaitBreak(sub)
 			} else if sleep(ctx, pollInterval) {
@@ -40,7 +33,7 @@ func (s *Store) awaitEnd(ctx context.Context, name leaseName) {
 		}
 	}()
 	for ctx.Err() == nil {
-		remaining, err := s.remaining(name)
+		remaining, err := s.remaining(ctx, name)
 		if err != nil {
 			sleep(ctx, pollInterval)
 		}
@@ -55,8 +48,8 @@ func (s *Store) awaitEnd(ctx context.Context, name leaseName) {
 	}
 }
 
-func (s *Store) remaining(name leaseName) (time.Duration, error) {
-	fields, err := s.call(s.maxWait(), script(remainingScript, []string{name.key}, name.id))
+func (s *Store) remaining(ctx context.Context, name leaseName) (time.Duration, error) {
+	fields, err := s.call(ctx, script(remainingScript, []string{name.key}, name.id))
 	if err != nil {
 		return 0, err
 	}
@@ -68,29 +61,29 @@ func (s *Store) remaining(name leaseName) (time.Duration, error) {
 }
 
 // Wake implements state.Presences.
-func (s *Store) Wake(ref state.Ref, id string) error {
+func (s *Store) Wake(ctx context.Context, ref state.Ref, id string) error {
 	r := &request{key: s.layout.record(ref), command: []string{"PUBLISH", s.layout.wakeupChannel(id), ""}}
-	if err := s.exchange(s.maxWait(), r); err != nil {
+	if err := s.exchange(ctx, s.maxWait(), r); err != nil {
 		return err
 	}
 	return r.err
 }
 
 // Wakeups implements state.Presence. It also delivers one after a reconnection, as a wakeup may have been missed.
-func (l *lease) Wakeups() (<-chan struct{}, error) {
+func (l *lease) Wakeups(ctx context.Context) (<-chan struct{}, error) {
 	l.wakeupsMu.Lock()
 	defer l.wakeupsMu.Unlock()
 	if l.wakeups != nil {
 		return l.wakeups, nil
 	}
 	s, channel, wakeups := l.store, l.store.layout.wakeupChannel(l.id), make(chan struct{}, 1)
-	sub, err := s.subscribe(l.live, l.key, channel, wakeups)
+	sub, err := s.subscribe(ctx, l.live, l.key, channel, wakeups)
 	if err != nil {
 		return nil, err
 	}
 	go func() {
 		for s.awaitBreak(sub); l.live.Err() == nil; {
-			if sub, err := s.subscribe(l.live, l.key, channel, wakeups); err == nil {
+			if sub, err := s.subscribe(l.live, l.live, l.key, channel, wakeups); err == nil {
 				notify(wakeups)
 				s.awaitBreak(sub)
 			} else {
@@ -119,10 +112,11 @@ type subscription struct {
 	err   error
 }
 
-// subscribe returns once the server has confirmed. Messages notify heard until ctx ends or the link breaks.
-func (s *Store) subscribe(ctx context.Context, key, channel string, heard chan<- struct{}) (sub *subscription, err error) {
-	err = s.retry(s.maxWait(), func(silence func() time.Duration) error {
-		if err := errors.Join(ctx.Err(), s.router.prepare(silence())); err != nil {
+// subscribe returns once the server has confirmed. Messages notify heard until listening ends or the link breaks.
+func (s *Store) subscribe(ctx, listening context.Context, key, channel string, heard chan<- struct{}) (*subscription, error) {
+	var sub *subscription
+	err := s.retry(ctx, s.maxWait(), func(silence func() time.Duration) error {
+		if err := s.router.prepare(silence()); err != nil {
 			return err
 		}
 		l, err := s.router.links.get(s.router.addressOf(key), silence())
@@ -130,12 +124,15 @@ func (s *Store) subscribe(ctx context.Context, key, channel string, heard chan<-
 			return err
 		}
 		sub = &subscription{key: key, link: l, ended: make(chan struct{})}
-		if err := l.unlessSilent(silence(), func() error { return sub.start(ctx, channel, heard) }); err != nil {
+		if err := l.unlessSilent(silence(), func() error { return sub.start(listening, channel, heard) }); err != nil {
 			return &fault{l.address, err}
 		}
 		return nil
 	})
-	return sub, err
+	if err != nil {
+		return nil, err
+	}
+	return sub, nil
 }
 
 func (sub *subscription) start(ctx context.Context, channel string, heard chan<- struct{}) error {

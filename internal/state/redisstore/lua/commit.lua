@@ -1,21 +1,37 @@
--- Applies a change once. ARGV: the change as JSON, the record's data, the start of the channels' names.
--- Returns {'applied', '1' if the entered run is present}, or a snapshot whose status says why not.
-local change = cjson.decode(ARGV[1])
-local enter = change.enter
+-- Applies a change to each of some records: all or none, and once.
+-- KEYS: the records, then the due index if a change needs it.
+-- ARGV: the commit as JSON, the start of the channels' names, then each record's data.
+-- Returns {'applied', '1' if every run that entered is present}, or snapshots whose status says why not.
+local commit = cjson.decode(ARGV[1])
+local changes = commit.changes
 
-local function hold_lease() set('lease:' .. enter.id, (now + enter.length) .. ' ' .. enter.holder) end
+-- any visits the records until the visitor returns true, and tells whether it did.
+local function any(visit)
+  for i, change in ipairs(changes) do
+    record = KEYS[i]
+    if visit(change, ARGV[2 + i]) then return true end
+  end
+end
+local each = any
 
--- The reply to an earlier copy was lost. The sender counts its lease from this copy.
-if get('receipt:' .. change.token) then
-  if not (enter and lease_end(enter.id) > now) then return {'applied', ''} end
-  hold_lease()
-  renew_expiry()
+local function hold_lease(enter) set('lease:' .. enter.id, (now + enter.length) .. ' ' .. enter.holder) end
+
+-- A receipt means that an earlier copy was applied, and its reply lost.
+if any(function() return get('receipt:' .. commit.token) end) then
+  if any(function(change) return change.enter and lease_end(change.enter.id) <= now end) then return {'applied', ''} end
+  each(function(change)
+    if not change.enter then return end
+    -- The sender counts its lease from this copy.
+    hold_lease(change.enter)
+    renew_expiry()
+  end)
   return {'applied', '1'}
 end
-if now >= change.receipt_end then return snapshot('forgotten') end
-if now >= change.deadline then return snapshot('late') end
-if change.conditional and change.revision ~= revision() then return snapshot('conflict') end
-if not change.conditional and not exists() then return {'applied', ''} end
+if now >= commit.receipt_end then return snapshots('forgotten', #changes) end
+if now >= commit.deadline then return snapshots('late', #changes) end
+if commit.conditional and any(function(change) return change.revision ~= revision() end) then
+  return snapshots('conflict', #changes)
+end
 
 -- A queue's items are the fields NAME:N, for N from NAME:first up to NAME:next.
 local function push(queue, item)
@@ -27,8 +43,8 @@ local function pop(queue)
 end
 
 local function leave_receipt()
-  set('receipt:' .. change.token, change.receipt_end, 'receipts:end', math.max(change.receipt_end, number('receipts:end')))
-  push('receipts', change.token)
+  set('receipt:' .. commit.token, commit.receipt_end, 'receipts:end', math.max(commit.receipt_end, number('receipts:end')))
+  push('receipts', commit.token)
   for _ = 1, 100 do
     local oldest = 'receipt:' .. get('receipts:' .. number('receipts:first'))
     if number(oldest) > now then break end
@@ -54,34 +70,45 @@ local function add_event(event)
     return
   end
   push(log, table.concat({1, micros, event.row, event.data}, ' '))
-  if number(log .. ':next') - number(log .. ':first') > change.log_length then pop(log) end
+  if number(log .. ':next') - number(log .. ':first') > commit.log_length then pop(log) end
+end
+
+local function add_lease(enter)
+  local ids, notes = {enter.id}, lease_notes()
+  for _, id in ipairs(lease_ids()) do
+    if id ~= enter.id then ids[#ids + 1] = id end
+  end
+  notes[enter.id] = enter.note
+  set_json('leases', ids)
+  set_json('lease-notes', notes)
+  hold_lease(enter)
+end
+
+local function apply(change, data)
+  if not (change.conditional or change.events and exists()) then return end
+  local damaged = change.set_aside and exists() and get('data')
+  if change.delete or not exists() then wipe() end
+  leave_receipt()
+
+  -- Damaged data is kept as long as the new data, or for a week if there is none.
+  if damaged then set('damaged', damaged, 'keep', 7 * 24 * 3600 * 1000) end
+  if change.keep then set('data', data, 'keep', change.keep) end
+  for _, event in ipairs(change.events or {}) do add_event(event) end
+  if change.dequeue then redis.call('ZREM', KEYS[#KEYS], change.dequeue.member) end
+  if change.enqueue then redis.call('ZADD', KEYS[#KEYS], change.enqueue.due, change.enqueue.member) end
+  if change.enter then add_lease(change.enter) end
+  if change.conditional then set('revision', commit.token) end
+  if change.keep or change.delete or change.leave or change.enter or not exists() then
+    renew_expiry()
+  else
+    expire_at(tonumber(get('expires')) or 'never')
+  end
 end
 
 -- A full server refuses a script only at its first write, and never for a removal. With removals
 -- first, a run can still end there, and a refusal leaves nothing half done.
-for _, id in ipairs(change.leave or {}) do end_lease(id, ARGV[3]) end
-local damaged = change.set_aside and exists() and get('data')
-if change.delete or not exists() then wipe() end
-leave_receipt()
-
--- The copy lasts as long as the new data does, or a week if there is none.
-if damaged then set('damaged', damaged, 'keep', 7 * 24 * 3600 * 1000) end
-if change.keep then set('data', ARGV[2], 'keep', change.keep) end
-for _, event in ipairs(change.events or {}) do add_event(event) end
-if change.dequeue then redis.call('ZREM', KEYS[2], change.dequeue.member) end
-if change.enqueue then redis.call('ZADD', KEYS[2], change.enqueue.due, change.enqueue.member) end
-if enter then
-  local ids = {enter.id}
-  for _, id in ipairs(lease_ids()) do
-    if id ~= enter.id then ids[#ids + 1] = id end
-  end
-  set('leases', cjson.encode(ids))
-  hold_lease()
-end
-if change.conditional then set('revision', change.token) end
-if change.keep or change.delete or change.leave or enter or not exists() then
-  renew_expiry()
-else
-  expire_at(tonumber(get('expires')) or 'never')
-end
-return {'applied', enter and '1' or ''}
+each(function(change)
+  for _, id in ipairs(change.leave or {}) do end_lease(id, ARGV[2]) end
+end)
+each(apply)
+return {'applied', '1'}

@@ -1,21 +1,23 @@
--- What all scripts share. KEYS[1] is a record's hash, and times are the server's, in milliseconds.
-local record = KEYS[1]
+-- What all scripts share. Times are the server's, in milliseconds.
 local clock = redis.call('TIME')
 local micros = clock[1] .. string.format('%06d', clock[2])
 local now = clock[1] * 1000 + math.floor(clock[2] / 1000)
+
+-- record is the hash on which the functions below act. A script with several sets it to each in turn.
+local record = KEYS[1]
 
 local function get(field) return redis.call('HGET', record, field) end
 local function number(field) return tonumber(get(field)) or 0 end
 local function set(...) redis.call('HSET', record, ...) end
 local function unset(...) redis.call('HDEL', record, ...) end
 
--- The hash may outlast the record, for the sake of its receipts.
+-- The hash may outlast the record, to keep its receipts.
 local function exists()
   local expires = get('expires')
   return expires == 'never' or (tonumber(expires) or 0) > now
 end
 
--- Expiry changes the revision too. The last one is remembered for longer than any commit is valid.
+-- Expiry changes the revision too, so that a commit cannot build on data that has expired since it was read.
 local function revision() return (get('revision') or '') .. (exists() and '' or '-') end
 
 local function expire_at(expires)
@@ -35,6 +37,14 @@ local function lease_end(id)
   return tonumber(ends), holder
 end
 
+-- The notes of all leases share one field. guard 0.1 ends leases without knowing of notes,
+-- so a field for each would be left behind.
+local function lease_notes() return cjson.decode(get('lease-notes') or '{}') end
+
+local function set_json(field, items)
+  if next(items) then set(field, cjson.encode(items)) else unset(field) end
+end
+
 -- A user who may not publish still frees the slot; waiters then find out by asking.
 local function end_lease(id, channels)
   unset('lease:' .. id)
@@ -48,29 +58,37 @@ end
 
 -- renew_expiry forgets dead leases, and has the record expire 'keep' after the last live one.
 local function renew_expiry()
-  local live, last = {}, now
+  local live, last, notes, live_notes = {}, now, lease_notes(), {}
   for _, id in ipairs(lease_ids()) do
     local ends = lease_end(id)
     if ends > now then
-      live[#live + 1], last = id, math.max(last, ends)
+      live[#live + 1], live_notes[id], last = id, notes[id], math.max(last, ends)
     else
       unset('lease:' .. id)
     end
   end
-  if #live > 0 then set('leases', cjson.encode(live)) else unset('leases') end
+  set_json('leases', live)
+  if next(notes) then set_json('lease-notes', live_notes) end
   expire_at(kept_from(last))
 end
 
--- snapshot is {status, time, revision, '1' if there is data, data}, then the id and holder of each live lease.
-local function snapshot(status)
-  local data = exists() and get('data')
-  local reply = {status, micros, revision(), data and '1' or '', data or ''}
-  for _, id in ipairs(lease_ids()) do
-    local ends, holder = lease_end(id)
-    if ends > now then
-      reply[#reply + 1] = id
-      reply[#reply + 1] = holder
+-- snapshots describes the first records of KEYS: {status, time}, and then for each its revision, '1' if it
+-- has data, the data, the number of live leases, and the id, holder and note of each of those.
+local function snapshots(status, count)
+  local reply = {status, micros}
+  local function add(...)
+    for _, field in ipairs({...}) do reply[#reply + 1] = field end
+  end
+  for i = 1, count do
+    record = KEYS[i]
+    local data, notes = exists() and get('data'), lease_notes()
+    add(revision(), data and '1' or '', data or '', '')
+    local header = #reply
+    for _, id in ipairs(lease_ids()) do
+      local ends, holder = lease_end(id)
+      if ends > now then add(id, holder, notes[id] or '') end
     end
+    reply[header] = tostring((#reply - header) / 3)
   end
   return reply
 end
