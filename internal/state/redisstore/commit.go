@@ -32,9 +32,7 @@ type commit struct {
 	keys    []string
 	changes []state.Change
 	request *request
-
-	status    string
-	presences []state.Presence
+	status  string
 }
 
 // wireCommit is what commit.lua takes. Times and lengths are milliseconds.
@@ -56,11 +54,14 @@ type wireChange struct {
 	Keep     *int64      `json:"keep,omitempty"`
 	Delete   bool        `json:"delete,omitempty"`
 	SetAside bool        `json:"set_aside,omitempty"`
+	Urgent   bool        `json:"urgent,omitempty"`
 	Enter    *wireLease  `json:"enter,omitempty"`
 	Leave    []string    `json:"leave,omitempty"`
 	Events   []wireEvent `json:"events,omitempty"`
 	Enqueue  *wireEntry  `json:"enqueue,omitempty"`
 	Dequeue  *wireEntry  `json:"dequeue,omitempty"`
+	// Drop is how the names of the fields to delete start.
+	Drop []string `json:"drop,omitempty"`
 }
 
 type wireLease struct {
@@ -71,37 +72,41 @@ type wireLease struct {
 }
 
 type wireEvent struct {
-	Log  state.Log `json:"log"`
-	Row  string    `json:"row"`
-	Data string    `json:"data"`
+	Log   state.Log `json:"log"`
+	Row   string    `json:"row"`
+	Tally string    `json:"tally,omitempty"`
+	Data  string    `json:"data"`
 }
 
 // isConditional is false for a change that only adds events: a stream of refusals must not starve a run.
 func isConditional(c state.Change) bool {
-	return c.Data != nil || c.Delete || c.SetAside || c.Enter != nil || len(c.Leave) > 0 || changesDueIndex(c)
+	return c.Data != nil || c.Delete || c.SetAside || c.Enter != nil || len(c.Leave) > 0 ||
+		len(c.DropOutputs) > 0 || changesDueIndex(c)
 }
 
 func changesDueIndex(c state.Change) bool { return !c.Enqueue.IsZero() || !c.Dequeue.IsZero() }
 
 func hasEffect(c state.Change) bool { return isConditional(c) || len(c.Events) > 0 }
 
+// newCommit leaves out the read-only records, and returns nil if the others do not change.
 func (s *Store) newCommit(refs []state.Ref, bases []version, changes []state.Change) *commit {
-	deadline := bases[0].Now.Add(commitWindow)
-	wire := wireCommit{
-		Token:       state.NewRunID(),
-		Conditional: slices.ContainsFunc(changes, isConditional),
-		Deadline:    deadline.UnixMilli(),
-		ReceiptEnd:  deadline.Add(s.maxWait() + time.Second).UnixMilli(),
-		LogLength:   state.LogLength,
-	}
-	c := &commit{changes: changes}
+	c := &commit{}
+	var wire wireCommit
 	var data []string
 	for i, change := range changes {
-		wire.Changes = append(wire.Changes, s.newWireChange(refs[i].Name, bases[i].revision, change))
-		c.keys, data = append(c.keys, bases[i].Place), append(data, string(change.Data))
+		if !refs[i].ReadOnly {
+			wire.Changes = append(wire.Changes, s.newWireChange(refs[i].Name, bases[i].revision, change))
+			c.keys, c.changes, data = append(c.keys, bases[i].Place), append(c.changes, change), append(data, string(change.Data))
+		}
 	}
+	if !slices.ContainsFunc(c.changes, hasEffect) {
+		return nil
+	}
+	deadline := bases[0].Now.Add(commitWindow)
+	wire.Token, wire.Conditional, wire.LogLength = state.NewRunID(), slices.ContainsFunc(c.changes, isConditional), state.LogLength
+	wire.Deadline, wire.ReceiptEnd = deadline.UnixMilli(), deadline.Add(s.maxWait()+time.Second).UnixMilli()
 	keys := slices.Clone(c.keys)
-	if slices.ContainsFunc(changes, changesDueIndex) {
+	if slices.ContainsFunc(c.changes, changesDueIndex) {
 		keys = append(keys, s.layout.dueIndex())
 	}
 	encoded, _ := json.Marshal(wire) // Strings and integers always encode.
@@ -115,6 +120,7 @@ func (s *Store) newWireChange(name, revision string, change state.Change) wireCh
 		Conditional: isConditional(change),
 		Delete:      change.Delete,
 		SetAside:    change.SetAside,
+		Urgent:      change.Urgent,
 		Leave:       change.Leave,
 		Enqueue:     newWireEntry(name, change.Enqueue),
 		Dequeue:     newWireEntry(name, change.Dequeue),
@@ -132,8 +138,12 @@ func (s *Store) newWireChange(name, revision string, change state.Change) wireCh
 			wire.Enter.Holder = string(holder)
 		}
 	}
+	for _, name := range change.DropOutputs {
+		pages, writers := outputFields(name)
+		wire.Drop = append(wire.Drop, pages, writers)
+	}
 	for _, event := range change.Events {
-		wire.Events = append(wire.Events, wireEvent{event.Log, event.Row, string(event.Data)})
+		wire.Events = append(wire.Events, wireEvent{event.Log, event.Row, event.Tally, string(event.Data)})
 	}
 	return wire
 }
@@ -206,12 +216,6 @@ func (s *Store) conclude(c *commit) error {
 	if fields[1] == "" {
 		// The slot may be another's by now, so the caller must not start.
 		return fmt.Errorf("%w: the lease on %s ran out before Redis could confirm it", state.ErrUnavailable, c.keys[0])
-	}
-	c.presences = make([]state.Presence, len(c.changes))
-	for i, change := range c.changes {
-		if change.Enter != nil {
-			c.presences[i] = s.hold(leaseName{c.keys[i], change.Enter.ID}, c.request.sentAt)
-		}
 	}
 	return nil
 }

@@ -14,9 +14,9 @@ const scanCount = "200"
 
 // Each implements state.Records.
 func (s *Store) Each(ctx context.Context, kind state.Kind, visit func(state.Snapshot) error) error {
-	return s.scan(ctx, kind, func(batch []version) error {
-		for _, current := range batch {
-			if err := visit(current.Snapshot); err != nil {
+	return s.scan(ctx, kind, readRecord, func(batch []description) error {
+		for _, read := range batch {
+			if err := visit(read.versions[0].Snapshot); err != nil {
 				return err
 			}
 		}
@@ -26,7 +26,7 @@ func (s *Store) Each(ctx context.Context, kind state.Kind, visit func(state.Snap
 
 // UpdateAll implements state.Records. Crashes leave nothing here that does not expire.
 func (s *Store) UpdateAll(ctx context.Context, kind state.Kind, edit state.Edit) (deleted int, err error) {
-	err = s.scan(ctx, kind, func(batch []version) error {
+	err = s.scan(ctx, kind, readRecord, func(batch []description) error {
 		commits, editErr := s.editBatch(kind, batch, edit)
 		if err := s.send(ctx, commits...); err != nil {
 			return err
@@ -49,9 +49,10 @@ func (s *Store) UpdateAll(ctx context.Context, kind state.Kind, edit state.Edit)
 }
 
 // editBatch returns the commits that were decided before any error.
-func (s *Store) editBatch(kind state.Kind, batch []version, edit state.Edit) ([]*commit, error) {
+func (s *Store) editBatch(kind state.Kind, batch []description, edit state.Edit) ([]*commit, error) {
 	var commits []*commit
-	for _, current := range batch {
+	for _, read := range batch {
+		current := read.versions[0]
 		if current.Err != nil {
 			continue
 		}
@@ -59,8 +60,8 @@ func (s *Store) editBatch(kind state.Kind, batch []version, edit state.Edit) ([]
 		if err != nil {
 			return commits, err
 		}
-		if hasEffect(change) {
-			commits = append(commits, s.newCommit([]state.Ref{s.layout.ref(kind, current.Place)}, []version{current}, []state.Change{change}))
+		if c := s.newCommit([]state.Ref{s.layout.ref(kind, current.Place)}, read.versions, []state.Change{change}); c != nil {
+			commits = append(commits, c)
 		}
 	}
 	return commits, nil
@@ -79,7 +80,7 @@ func (s *Store) editAgain(ctx context.Context, ref state.Ref, edit state.Edit) (
 }
 
 // scan reads the records of a kind from every master, a batch at a time.
-func (s *Store) scan(ctx context.Context, kind state.Kind, visit func([]version) error) error {
+func (s *Store) scan(ctx context.Context, kind state.Kind, read func(key string) *request, visit func([]description) error) error {
 	err := s.retry(ctx, s.maxWait(), func(silence func() time.Duration) error { return s.router.survey(silence()) })
 	if err != nil {
 		return err
@@ -97,7 +98,7 @@ func (s *Store) scan(ctx context.Context, kind state.Kind, visit func([]version)
 				sum := sha256.Sum256([]byte(key))
 				if _, repeated := seen[[12]byte(sum[:])]; !repeated {
 					seen[[12]byte(sum[:])] = struct{}{}
-					reads = append(reads, script(readScript, []string{key}))
+					reads = append(reads, read(key))
 				}
 			}
 			batch, err := s.readBatch(ctx, reads)
@@ -125,19 +126,19 @@ func (s *Store) scanPage(ctx context.Context, master string, kind state.Kind, cu
 }
 
 // readBatch leaves out the hashes that hold no record, only leases or receipts.
-func (s *Store) readBatch(ctx context.Context, reads []*request) ([]version, error) {
+func (s *Store) readBatch(ctx context.Context, reads []*request) ([]description, error) {
 	if err := s.exchange(ctx, s.maxWait(), reads...); err != nil {
 		return nil, err
 	}
-	var batch []version
+	var batch []description
 	for _, r := range reads {
-		versions, err := versionsIn(r, r.key)
+		read, err := descriptionIn(r, r.key)
 		if err != nil {
-			unreadable := liveLeases{}.snapshot(r.key)
+			unreadable := version{Snapshot: newSnapshot(r.key, nil, "")}
 			unreadable.Err = err
-			batch = append(batch, version{Snapshot: unreadable})
-		} else if versions[0].Data != nil {
-			batch = append(batch, versions[0])
+			batch = append(batch, description{versions: []version{unreadable}})
+		} else if read.versions[0].Data != nil {
+			batch = append(batch, read)
 		}
 	}
 	return batch, nil

@@ -1,6 +1,7 @@
 package redisstore
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -17,54 +18,89 @@ type version struct {
 	revision string
 }
 
-// versionsIn reads a script's reply that describes these keys.
-func versionsIn(r *request, keys ...string) ([]version, error) {
+// description is a script's account of some records.
+type description struct {
+	status   string
+	versions []version
+	// rest is what the script added after the snapshots.
+	rest []string
+}
+
+// describe exchanges a request whose reply starts with the snapshot of its key.
+func (s *Store) describe(ctx context.Context, r *request) (description, error) {
+	if err := s.exchange(ctx, s.maxWait(), r); err != nil {
+		return description{}, err
+	}
+	return descriptionIn(r, r.key)
+}
+
+// descriptionIn reads a reply that starts with the snapshots of these keys.
+func descriptionIn(r *request, keys ...string) (description, error) {
 	fields, err := r.strings()
 	switch {
 	case serverSaid(err, "WRONGTYPE"):
-		return nil, fmt.Errorf("the Redis key %s is not guard's: remove it, or choose another prefix", strings.Join(keys, " or "))
+		return description{}, fmt.Errorf("the Redis key %s is not guard's: remove it, or choose another prefix", strings.Join(keys, " or "))
 	case serverSaid(err, "CROSSSLOT"):
-		return nil, fmt.Errorf("a Redis Cluster cannot change %s in one step, as they lie in different slots: "+
+		return description{}, fmt.Errorf("a Redis Cluster cannot change %s in one step, as they lie in different slots: "+
 			"use a server or Sentinel without Cluster for these keys, or nest one guard call in another", strings.Join(keys, " and "))
 	case err != nil:
-		return nil, err
+		return description{}, err
 	}
-	return parseVersions(fields, keys)
+	return parseDescription(fields, keys)
 }
 
-// parseVersions reads what the function snapshots of record.lua returns.
-func parseVersions(fields, keys []string) ([]version, error) {
-	const replyHeader, recordHeader, leaseFields = 2, 4, 3
-	if len(fields) < replyHeader {
-		return nil, errStrangeReply
+// parseDescription reads what the function snapshots of record.lua returns.
+func parseDescription(fields, keys []string) (description, error) {
+	if len(fields) < 2 {
+		return description{}, errStrangeReply
 	}
 	micros, err := integers(fields[1])
 	if err != nil {
-		return nil, err
+		return description{}, err
 	}
-	fields = fields[replyHeader:]
-	versions := make([]version, len(keys))
+	d := description{status: fields[0], versions: make([]version, len(keys)), rest: fields[2:]}
 	for i, key := range keys {
-		if len(fields) < recordHeader {
-			return nil, errStrangeReply
+		if d.versions[i], d.rest, err = parseVersion(key, d.rest); err != nil {
+			return description{}, err
 		}
-		count, err := strconv.ParseUint(fields[3], 10, 24)
-		end := recordHeader + leaseFields*int(count)
-		if err != nil || len(fields) < end {
-			return nil, errStrangeReply
-		}
-		leases := liveLeases{}
-		for lease := range slices.Chunk(fields[recordHeader:end], leaseFields) {
-			leases[lease[0]] = liveLease{holder: lease[1], note: lease[2]}
-		}
-		versions[i] = version{Snapshot: leases.snapshot(key), revision: fields[0]}
-		versions[i].Now = time.UnixMicro(micros[0])
-		if fields[1] != "" {
-			versions[i].Data = []byte(fields[2])
-		}
-		fields = fields[end:]
+		d.versions[i].Now = time.UnixMicro(micros[0])
 	}
-	return versions, nil
+	return d, nil
+}
+
+func parseVersion(key string, fields []string) (v version, rest []string, err error) {
+	const header, leaseFields = 5, 3
+	if len(fields) < header {
+		return version{}, nil, errStrangeReply
+	}
+	revision, hasData, data, tallies := fields[0], fields[1] != "", fields[2], fields[3]
+	count, err := strconv.ParseUint(fields[4], 10, 24)
+	end := header + leaseFields*int(count)
+	if err != nil || len(fields) < end {
+		return version{}, nil, errStrangeReply
+	}
+	leases := liveLeases{}
+	for lease := range slices.Chunk(fields[header:end], leaseFields) {
+		leases[lease[0]] = liveLease{holder: lease[1], note: lease[2]}
+	}
+	v = version{Snapshot: newSnapshot(key, leases, tallies), revision: revision}
+	if hasData {
+		v.Data = []byte(data)
+	}
+	return v, fields[end:], nil
+}
+
+func newSnapshot(key string, leases liveLeases, tallies string) state.Snapshot {
+	return state.Snapshot{
+		Place:   key,
+		Present: leases.present,
+		Holders: leases.holders,
+		Note:    leases.note,
+		Tallies: func() (counts map[string]int) {
+			_ = json.Unmarshal([]byte(tallies), &counts) // A record with no tallies has no such field.
+			return counts
+		},
+	}
 }
 
 // liveLeases are a record's leases, by the id of their run.
@@ -72,10 +108,6 @@ type liveLeases map[string]liveLease
 
 // liveLease has no holder if its run entered with no Guard.
 type liveLease struct{ holder, note string }
-
-func (l liveLeases) snapshot(key string) state.Snapshot {
-	return state.Snapshot{Place: key, Present: l.present, Holders: l.holders, Note: l.note}
-}
 
 func (l liveLeases) present(run state.Run) bool {
 	_, live := l[run.ID]

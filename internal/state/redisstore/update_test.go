@@ -3,8 +3,11 @@ package redisstore
 import (
 	"context"
 	"errors"
+	"slices"
+	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"guard/internal/state"
 	"guard/internal/testkit/redistest"
@@ -168,4 +171,54 @@ func TestCommitIsNotSentAfterACancel(t *testing.T) {
 		t.Errorf("got %v, want the context's cause", err)
 	}
 	wantCount(t, s, 0)
+}
+
+func TestReadOnlyRecordAddsNoRoundTripAndMayBeOnAnotherNode(t *testing.T) {
+	t.Parallel()
+	_, proxy := newProxied(t)
+	for _, url := range []string{proxy.URL(), redistest.NewCluster(t, steady).URL()} {
+		s := open(t, url, longLease)
+		for i := range 8 {
+			pause := state.Ref{Kind: state.Pauses, Name: strconv.Itoa(i), ReadOnly: true}
+			before := proxy.RoundTrips()
+			_, err := s.Update(t.Context(), []state.Ref{pause, k}, enterAll(state.Run{ID: "x"}))
+			if trips := proxy.RoundTrips() - before; err != nil || i > 0 && trips > 2 {
+				t.Fatalf("the update took %d round trips (%v)", trips, err)
+			}
+		}
+		wantCount(t, s, 8)
+	}
+}
+
+func TestUrgentChangeSucceedsOnAFullServer(t *testing.T) {
+	t.Parallel()
+	server := newServer(t)
+	s := open(t, server.URL(), longLease)
+	update(t, s, increment)
+	do(t, server, "CONFIG", "SET", "maxmemory", "1")
+	update(t, s, always(state.Change{Data: []byte(`{"n":7}`), Keep: time.Hour, Urgent: true}))
+	wantCount(t, s, 7)
+}
+
+func TestListingWithEventsIsBatched(t *testing.T) {
+	t.Parallel()
+	server, proxy := newProxied(t)
+	const records = 30
+	direct := open(t, server.URL(), longLease)
+	for i := range records {
+		change := state.Change{Data: []byte("{}"), Keep: time.Hour, Events: refusal.Events}
+		if i == 0 {
+			change.Events = slices.Repeat([]state.Event{{Log: state.RunLog, Data: []byte("{}")}}, batchEvents+1)
+		}
+		_, err := state.UpdateOne(t.Context(), direct, state.Ref{Kind: state.Keys, Name: strconv.Itoa(i)}, always(change))
+		must(t, err)
+	}
+	total := 0
+	must(t, open(t, proxy.URL(), longLease).EachWithEvents(t.Context(), state.Keys, time.Time{}, func(_ state.Snapshot, events []state.Event) error {
+		total += len(events)
+		return nil
+	}))
+	if total != records+batchEvents || proxy.RoundTrips() > records*2/3 {
+		t.Errorf("got %d events in %d round trips", total, proxy.RoundTrips())
+	}
 }

@@ -53,15 +53,24 @@ local function leave_receipt()
   end
 end
 
--- Leases stay, so that a deletion never opens the way to a second holder.
-local function wipe()
+-- unset_where deletes the fields that start with one of the prefixes, or else those that start with none.
+local function unset_where(prefixes, wanted)
   for _, field in ipairs(redis.call('HKEYS', record)) do
-    if not (string.find(field, '^receipt') or string.find(field, '^lease')) then unset(field) end
+    local found = false
+    for _, prefix in ipairs(prefixes) do found = found or string.sub(field, 1, #prefix) == prefix end
+    if found == wanted then unset(field) end
   end
+end
+
+local function add_tally(name)
+  local tallies = cjson.decode(get('tallies') or '{}')
+  tallies[name] = (tallies[name] or 0) + 1
+  set_json('tallies', tallies)
 end
 
 -- An event is its count, the time of its last occurrence, its row and its data, with spaces between.
 local function add_event(event)
+  if event.tally then add_tally(event.tally) end
   local log = 'log:' .. event.log
   local newest = log .. ':' .. (number(log .. ':next') - 1)
   local count, row, data = string.match(get(newest) or '', '^(%d+) %d+ (%S+) (.*)$')
@@ -87,7 +96,9 @@ end
 local function apply(change, data)
   if not (change.conditional or change.events and exists()) then return end
   local damaged = change.set_aside and exists() and get('data')
-  if change.delete or not exists() then wipe() end
+  -- Leases stay, so that a deletion never opens the way to a second holder.
+  if change.delete or not exists() then unset_where({'receipt', 'lease'}, false) end
+  if change.drop then unset_where(change.drop, true) end
   leave_receipt()
 
   -- Damaged data is kept as long as the new data, or for a week if there is none.
@@ -106,8 +117,10 @@ local function apply(change, data)
 end
 
 -- A full server refuses a script only at its first write, and never for a removal. With removals
--- first, a run can still end there, and a refusal leaves nothing half done.
+-- first, a run can still end there, and a refusal leaves nothing half done. An urgent change
+-- gets through in the same way, by removing a field that is never there.
 each(function(change)
+  if change.urgent then unset('urgent') end
   for _, id in ipairs(change.leave or {}) do end_lease(id, ARGV[2]) end
 end)
 each(apply)

@@ -73,7 +73,7 @@ local function renew_expiry()
 end
 
 -- snapshots describes the first records of KEYS: {status, time}, and then for each its revision, '1' if it
--- has data, the data, the number of live leases, and the id, holder and note of each of those.
+-- has data, the data, the tallies, the number of live leases, and the id, holder and note of each of those.
 local function snapshots(status, count)
   local reply = {status, micros}
   local function add(...)
@@ -82,7 +82,7 @@ local function snapshots(status, count)
   for i = 1, count do
     record = KEYS[i]
     local data, notes = exists() and get('data'), lease_notes()
-    add(revision(), data and '1' or '', data or '', '')
+    add(revision(), data and '1' or '', data or '', data and get('tallies') or '', '')
     local header = #reply
     for _, id in ipairs(lease_ids()) do
       local ends, holder = lease_end(id)
