@@ -1,6 +1,7 @@
 package redisstore
 
 import (
+	"reflect"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -70,7 +71,7 @@ func TestLongOutageLosesTheLeaseBeforeItEnds(t *testing.T) {
 	proxy.Restore()
 	leave(t, s, run)
 	presence.Close()
-	if holders := read(t, other).Holders(); len(holders) != 1 || holders[0] != successor {
+	if holders := read(t, other).Holders(); len(holders) != 1 || !reflect.DeepEqual(holders[0], successor) {
 		t.Errorf("the holders are %v, want only the successor", holders)
 	}
 }
@@ -121,13 +122,13 @@ func TestSlowLeaveIsNotALoss(t *testing.T) {
 	wantHeld(t, presence)
 }
 
-func TestWatchAndBellSurviveAReconnection(t *testing.T) {
+func TestWatchAndWakeupsSurviveAReconnection(t *testing.T) {
 	t.Parallel()
 	server, proxy := newProxied(t)
 	direct, s := open(t, server.URL(), longLease), open(t, proxy.URL(), longLease)
 	ahead, _ := enter(t, direct)
 	own, presence := enter(t, s)
-	bell, err := presence.Bell()
+	wakeups, err := presence.Wakeups(t.Context())
 	must(t, err)
 	returned := watch(t, s, ahead)
 	awaitChannels(t, server, 2)
@@ -137,9 +138,9 @@ func TestWatchAndBellSurviveAReconnection(t *testing.T) {
 	leave(t, direct, ahead)
 	proxy.Restore()
 	receive(t, "Watch", returned)
-	receive(t, "the bell for a ring that may have been missed", bell)
-	must(t, direct.Ring(k, own.ID))
-	receive(t, "the bell", bell)
+	receive(t, "the wakeup for one that may have been missed", wakeups)
+	must(t, direct.Wake(t.Context(), k, own.ID))
+	receive(t, "the wakeup", wakeups)
 
 	presence.Close()
 	awaitChannels(t, server, 0)
