@@ -51,7 +51,7 @@ func (c *Child) startCompanion(setup companionSetup) *companion {
 		return nil
 	}
 	identity := pid.Of(started)
-	c.family.spare(started, identity.Start)
+	c.family.exclude(started, identity.Start)
 	return &companion{identity: identity, socket: pair[0]}
 }
 

@@ -11,21 +11,21 @@ import (
 
 // family tells a child's descendants from other processes. Both maps go from pid to start time.
 type family struct {
-	// spared are guard's other children: its companions, a daemon from an earlier step, or the tee
+	// unrelated are guard's other children: its companions, a daemon from an earlier step, or the tee
 	// that a shell started for "> >(tee log)" before it became guard.
-	spared map[int]uint64
+	unrelated map[int]uint64
 	// known were descendants when last seen, and stay so where orphans cannot be adopted.
 	known map[int]uint64
 }
 
-func (f *family) spare(processID int, start uint64) {
-	if f.spared == nil {
-		f.spared = map[int]uint64{}
+func (f *family) exclude(processID int, start uint64) {
+	if f.unrelated == nil {
+		f.unrelated = map[int]uint64{}
 	}
-	f.spared[processID] = start
+	f.unrelated[processID] = start
 }
 
-func (f *family) spareExisting() {
+func (f *family) excludeExisting() {
 	// Nearly always there are none, and one system call says so.
 	for {
 		reaped, err := syscall.Wait4(-1, nil, syscall.WNOHANG, nil)
@@ -37,7 +37,7 @@ func (f *family) spareExisting() {
 		}
 	}
 	for _, process := range descend(pid.All(), func(p pid.Process) bool { return p.Parent == os.Getpid() }) {
-		f.spare(process.PID, process.Start)
+		f.exclude(process.PID, process.Start)
 	}
 }
 
@@ -71,7 +71,7 @@ func descend(table []pid.Process, isRoot func(pid.Process) bool) []pid.Process {
 func (c *Child) descendants(table []pid.Process) []pid.Process {
 	self := os.Getpid()
 	return c.family.gather(table, c.Identity.PID, func(p pid.Process) bool {
-		return p.Parent == self && !has(c.family.spared, p) || p.Group == c.Identity.PID && !c.reaped
+		return p.Parent == self && !has(c.family.unrelated, p) || p.Group == c.Identity.PID && !c.reaped
 	})
 }
 
@@ -143,7 +143,7 @@ func (c *Child) familyGone() bool {
 func (c *Child) killOrphans() {
 	for _, id := range slices.Backward(pid.Adopted()) {
 		orphan, err := pid.Lookup(id)
-		if err == nil && orphan.Parent == os.Getpid() && !orphan.Zombie && !has(c.family.spared, orphan) && !servesQueue(orphan) {
+		if err == nil && orphan.Parent == os.Getpid() && !orphan.Zombie && !has(c.family.unrelated, orphan) && !servesQueue(orphan) {
 			_ = syscall.Kill(id, syscall.SIGKILL)
 		}
 	}

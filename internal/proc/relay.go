@@ -75,9 +75,9 @@ func (r *relay) copy() {
 	}
 }
 
-func (r *relay) isReadable(patienceMilliseconds int) bool {
+func (r *relay) isReadable(timeoutMilliseconds int) bool {
 	for {
-		ready, err := unix.Poll([]unix.PollFd{{Fd: int32(r.source.Fd()), Events: unix.POLLIN}}, patienceMilliseconds)
+		ready, err := unix.Poll([]unix.PollFd{{Fd: int32(r.source.Fd()), Events: unix.POLLIN}}, timeoutMilliseconds)
 		if !errors.Is(err, unix.EINTR) {
 			return ready > 0
 		}

@@ -51,7 +51,7 @@ func Start(program Program, setup Setup) (*Child, error) {
 	c := &Child{setup: setup, ownGroup: !hasTerminal()}
 	if setup.Stoppable {
 		adoptOrphans()
-		c.family.spareExisting()
+		c.family.excludeExisting()
 	}
 	if setup.Collect != nil {
 		if err := c.startRelay(setup.Collect); err != nil {

@@ -32,8 +32,8 @@ const witnessScript = `for n do trap "echo $n; hit=1" "$n"; done; echo
 while hit=; do if read -r line; then echo; elif [ -z "$hit" ]; then exit; fi; done`
 
 const (
-	// answerPatience is only ever spent on a machine that has all but stopped.
-	answerPatience = 5 * time.Second
+	// answerTimeout is only ever spent on a machine that has all but stopped.
+	answerTimeout = 5 * time.Second
 	// reportLife ends a report whose signal, for guard, merged with the one before.
 	reportLife = time.Second
 )
@@ -93,7 +93,7 @@ func (w *witness) catchUp() bool {
 	w.signal(syscall.SIGCONT)
 	_, _ = unix.Write(w.socket, []byte("\n"))
 	for w.asked++; w.answered < w.asked; {
-		ready, err := unix.Poll([]unix.PollFd{{Fd: int32(w.socket), Events: unix.POLLIN}}, int(answerPatience.Milliseconds()))
+		ready, err := unix.Poll([]unix.PollFd{{Fd: int32(w.socket), Events: unix.POLLIN}}, int(answerTimeout.Milliseconds()))
 		if errors.Is(err, unix.EINTR) {
 			continue
 		}
