@@ -24,11 +24,22 @@ type companionSetup struct {
 	streams []uintptr
 }
 
-// startCompanion returns nil if there is no shell. Guard then does without.
-func (c *Child) startCompanion(setup companionSetup) *companion {
+// startCompanion fails only for a shortage. It returns nil if there is no usable shell, and guard then does without.
+func (c *Child) startCompanion(setup companionSetup) (*companion, error) {
+	started, err := forkCompanion(setup)
+	if IsShortage(err) {
+		return nil, err
+	}
+	if started != nil {
+		c.family.exclude(started.identity.PID, started.identity.Start)
+	}
+	return started, nil
+}
+
+func forkCompanion(setup companionSetup) (*companion, error) {
 	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM, 0)
 	if err != nil {
-		return nil
+		return nil, err
 	}
 	defer unix.Close(pair[1])
 	syscall.CloseOnExec(pair[0])
@@ -48,11 +59,9 @@ func (c *Child) startCompanion(setup companionSetup) *companion {
 		&syscall.ProcAttr{Files: files, Sys: &syscall.SysProcAttr{Setpgid: setup.ownGroup}})
 	if err != nil {
 		_ = unix.Close(pair[0])
-		return nil
+		return nil, err
 	}
-	identity := pid.Of(started)
-	c.family.exclude(started, identity.Start)
-	return &companion{identity: identity, socket: pair[0]}
+	return &companion{identity: pid.Of(started), socket: pair[0]}, nil
 }
 
 // signal checks first, since a companion that died may have been reaped with the orphans.
@@ -70,19 +79,12 @@ func (c *companion) dismiss() {
 	_, _ = syscall.Wait4(c.identity.PID, nil, 0, nil)
 }
 
-// dismissCompanions returns the reason why some of the collected output was lost, if any was.
-func (c *Child) dismissCompanions(status int) error {
+// dismissCompanions leaves the standbys to their relays.
+func (c *Child) dismissCompanions() {
 	if c.witness != nil {
 		c.witness.dismiss()
 	}
 	if c.tether != nil {
 		c.tether.dismiss()
 	}
-	switch {
-	case c.relay == nil:
-		return nil
-	case status == 0:
-		return c.relay.close(lingerAfterSuccess)
-	}
-	return c.relay.close(lingerAfterFailure)
 }

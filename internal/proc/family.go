@@ -2,7 +2,6 @@ package proc
 
 import (
 	"os"
-	"path/filepath"
 	"slices"
 	"syscall"
 
@@ -16,6 +15,8 @@ type family struct {
 	unrelated map[int]uint64
 	// known were descendants when last seen, and stay so where orphans cannot be adopted.
 	known map[int]uint64
+	// exempt, if set, picks descendants that are left alone, with all below them.
+	exempt func(pid.Process) bool
 }
 
 func (f *family) exclude(processID int, start uint64) {
@@ -26,7 +27,7 @@ func (f *family) exclude(processID int, start uint64) {
 }
 
 func (f *family) excludeExisting() {
-	// Nearly always there are none, and one system call says so.
+	// Guard nearly always has no other children, and one system call says so.
 	for {
 		reaped, err := syscall.Wait4(-1, nil, syscall.WNOHANG, nil)
 		if err != nil {
@@ -40,6 +41,8 @@ func (f *family) excludeExisting() {
 		f.exclude(process.PID, process.Start)
 	}
 }
+
+func (f *family) isExempt(process pid.Process) bool { return f.exempt != nil && f.exempt(process) }
 
 func has(set map[int]uint64, process pid.Process) bool {
 	start, found := set[process.PID]
@@ -75,11 +78,11 @@ func (c *Child) descendants(table []pid.Process) []pid.Process {
 	})
 }
 
-// gather lists and remembers what descends from the roots or from an earlier member, less the queue.
+// gather lists and remembers what descends from the roots or from an earlier member, less the exempt.
 func (f *family) gather(table []pid.Process, command int, isRoot func(pid.Process) bool) []pid.Process {
 	members := descend(table, func(p pid.Process) bool { return has(f.known, p) || isRoot(p) })
-	queue := descend(members, func(p pid.Process) bool { return p.PID != command && servesQueue(p) })
-	members = slices.DeleteFunc(members, func(p pid.Process) bool { return slices.Contains(queue, p) })
+	exempt := descend(members, func(p pid.Process) bool { return p.PID != command && f.isExempt(p) })
+	members = slices.DeleteFunc(members, func(p pid.Process) bool { return slices.Contains(exempt, p) })
 	f.known = map[int]uint64{}
 	for _, process := range members {
 		f.known[process.PID] = process.Start
@@ -87,26 +90,10 @@ func (f *family) gather(table []pid.Process, command int, isRoot func(pid.Proces
 	return members
 }
 
-// servesQueue spots a background worker or a job's runner. The command may have started it,
-// with "guard schedule", but other callers' jobs depend on it.
-func servesQueue(process pid.Process) bool {
-	if process.Group != process.PID {
-		return false
-	}
-	args := pid.Arguments(process.PID)
-	return len(args) >= 3 && (args[1] == "run-job" || args[1] == "worker" && args[2] == "--background") && isGuard(args)
-}
-
-func isGuard(args []string) bool {
-	self, _ := os.Executable()
-	// The two names differ where guard is a link to a versioned file.
-	return len(args) > 0 && slices.Contains([]string{filepath.Base(self), filepath.Base(os.Args[0])}, filepath.Base(args[0]))
-}
-
 // groupmates are the child's descendants in guard's own group, less those that a nested guard will forward to.
 func (c *Child) groupmates() []pid.Process {
 	all := descend(pid.All(), func(p pid.Process) bool { return p.PID == c.Identity.PID })
-	nested := descend(all, func(p pid.Process) bool { return p.Parent != os.Getpid() && isGuard(pid.Arguments(p.Parent)) })
+	nested := descend(all, func(p pid.Process) bool { return p.Parent != os.Getpid() && IsGuard(pid.Arguments(p.Parent)) })
 	return slices.DeleteFunc(all, func(p pid.Process) bool {
 		return p.PID == c.Identity.PID || p.Group != syscall.Getpgrp() || slices.Contains(nested, p)
 	})
@@ -121,8 +108,8 @@ func signalEach(processes []pid.Process, sig syscall.Signal) {
 	}
 }
 
-// familyGone looks twice, since a process that forks and exits during a look escapes it. Such a one
-// leaves guard a new zombie, as orphans are no longer reaped once the child has been.
+// familyGone reports whether every descendant has ended. One that forks and exits while the table is read can be
+// missed, but leaves guard a new zombie, as Wait reaps no orphans after the child. So two looks must agree.
 func (c *Child) familyGone() bool {
 	var zombies [2]int
 	for look := range zombies {
@@ -139,11 +126,12 @@ func (c *Child) familyGone() bool {
 	return zombies[0] == zombies[1]
 }
 
-// killOrphans is quick enough for a chain of brief processes, each of which would be gone before the whole table was read.
+// killOrphans kills guard's adopted children without reading the whole table. That is quick enough to catch
+// a process that keeps forking and exiting.
 func (c *Child) killOrphans() {
 	for _, id := range slices.Backward(pid.Adopted()) {
 		orphan, err := pid.Lookup(id)
-		if err == nil && orphan.Parent == os.Getpid() && !orphan.Zombie && !has(c.family.unrelated, orphan) && !servesQueue(orphan) {
+		if err == nil && orphan.Parent == os.Getpid() && !orphan.Zombie && !has(c.family.unrelated, orphan) && !c.family.isExempt(orphan) {
 			_ = syscall.Kill(id, syscall.SIGKILL)
 		}
 	}

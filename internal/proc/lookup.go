@@ -1,5 +1,3 @@
-// Package proc runs a child process so that it cannot tell guard is there:
-// lookup, descriptors, signals, the terminal and timeouts.
 package proc
 
 import (
@@ -8,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -36,6 +35,8 @@ type StartError struct {
 	Cause string
 	// Status is NotExecutable or NotFound.
 	Status int
+	// Transient is set for a shortage that may pass, such as of processes or descriptors.
+	Transient bool
 }
 
 func (e *StartError) Error() string { return fmt.Sprintf("cannot run %q: %s", e.Name, e.Cause) }
@@ -52,7 +53,7 @@ func Find(args []string) (Program, error) {
 		return Program{}, err
 	}
 	if endsInReturn(found.interpreter, found.argument) {
-		return Program{}, &StartError{name, "it has Windows (CRLF) line ends; convert it with dos2unix", NotFound}
+		return Program{}, &StartError{Name: name, Cause: "it has Windows (CRLF) line ends; convert it with dos2unix", Status: NotFound}
 	}
 	return Program{Path: found.path, Args: args}, nil
 }
@@ -77,14 +78,14 @@ func search(name string) (candidate, error) {
 	if !isSet {
 		dirs = defaultPath
 	}
-	failure := &StartError{name, "not found in PATH (" + dirs + ")", NotFound}
+	failure := &StartError{Name: name, Cause: "not found in PATH (" + dirs + ")", Status: NotFound}
 	if strings.ContainsAny(name, " =|;") {
 		failure.Cause += "; for a command string, use -c"
 	}
 	if name == "" {
 		return candidate{}, failure
 	}
-	// A script that has lost its interpreter, as in an old virtualenv, gives way to a later namesake.
+	// A script whose interpreter is gone, as in an old virtualenv, is used only if no later directory has the name.
 	var stale candidate
 	for dir := range strings.SplitSeq(dirs, ":") {
 		path := cmp.Or(dir, ".") + "/" + name
@@ -121,7 +122,7 @@ func executable(path string) error {
 
 // startError names the real cause, where the kernel's error would blame the wrong file.
 func startError(path string, err error) *StartError {
-	failure := &StartError{path, err.Error(), NotExecutable}
+	failure := &StartError{Name: path, Cause: err.Error(), Status: NotExecutable, Transient: IsShortage(err)}
 	interpreter, _ := readShebang(path)
 	switch usable := executable(path) == nil; {
 	case usable && interpreter != "" && executable(interpreter) != nil:
@@ -135,6 +136,12 @@ func startError(path string, err error) *StartError {
 		failure.Status = NotFound
 	}
 	return failure
+}
+
+// IsShortage reports whether a process could not be started for a reason that may pass.
+func IsShortage(err error) bool {
+	errno, _ := errors.AsType[unix.Errno](err)
+	return slices.Contains([]unix.Errno{unix.EAGAIN, unix.ENOMEM, unix.EMFILE, unix.ENFILE, unix.ETXTBSY}, errno)
 }
 
 // readShebang splits a script's #! line as the kernel does, keeping any carriage return.
@@ -156,7 +163,7 @@ func readShebang(path string) (interpreter, argument string) {
 	return interpreter, strings.TrimLeft(argument, " ")
 }
 
-// endsInReturn spots a #! line that is sure to fail. Others are left alone: "perl -w\r" works.
+// endsInReturn spots a #! line that a carriage return is sure to break. Others are left alone: "perl -w\r" works.
 func endsInReturn(interpreter, argument string) bool {
 	isStrict := strings.HasSuffix(interpreter, "sh") ||
 		strings.HasSuffix(interpreter, "/env") && !strings.HasPrefix(argument, "-")

@@ -1,6 +1,7 @@
 package proc
 
 import (
+	"context"
 	"slices"
 	"syscall"
 	"time"
@@ -8,15 +9,16 @@ import (
 	"guard/internal/pid"
 )
 
-// StopOrphan ends a command whose guard has died, with the descendants that can still be traced to it:
-// TERM, then KILL after the grace. It does nothing unless the process is provably still that command.
-func StopOrphan(command pid.Identity, grace time.Duration) {
+// StopOrphan ends a command whose guard has died, with the descendants that can still be traced to it, by the
+// Signal and KillAfter of the limits. It does nothing unless the process is provably still that command.
+// It returns when they are gone, or when the context ends.
+func StopOrphan(ctx context.Context, command pid.Identity, limits Limits, exempt func(pid.Process) bool) {
 	if command.Liveness() != pid.Alive {
 		return
 	}
-	tree := family{known: map[int]uint64{command.PID: command.Start}}
-	killAt := time.Now().Add(grace)
-	signals := []syscall.Signal{syscall.SIGTERM, syscall.SIGCONT}
+	tree := family{known: map[int]uint64{command.PID: command.Start}, exempt: exempt}
+	killAt := time.Now().Add(limits.KillAfter)
+	signals := limits.firstSignals()
 	for pause := firstRescan; ; pause = min(2*pause, lastRescan) {
 		table := pid.All()
 		// The group's number cannot have been reused while a known member is still in it.
@@ -30,8 +32,13 @@ func StopOrphan(command pid.Identity, grace time.Duration) {
 		for _, sig := range signals {
 			signalEach(members, sig)
 		}
-		time.Sleep(pause)
-		if signals = nil; !time.Now().Before(killAt) {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(pause):
+		}
+		signals = nil
+		if !time.Now().Before(killAt) {
 			signals = []syscall.Signal{syscall.SIGKILL}
 		}
 	}

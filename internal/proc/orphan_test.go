@@ -41,12 +41,12 @@ func TestStopOrphanSparesAProcessThatOnlyHasThePid(t *testing.T) {
 	for _, former := range []pid.Identity{
 		{PID: id.PID, Start: id.Start - 1, Realm: id.Realm}, {PID: id.PID, Start: id.Start, Realm: "an earlier boot"}, {PID: id.PID},
 	} {
-		StopOrphan(former, 0)
+		StopOrphan(t.Context(), former, Limits{}, nil)
 	}
 	if id.Liveness() != pid.Alive {
 		t.Fatal("a stranger was ended")
 	}
-	StopOrphan(id, time.Hour)
+	StopOrphan(t.Context(), id, Limits{KillAfter: time.Hour}, nil)
 	_ = cmd.Wait()
 	if status, _ := cmd.ProcessState.Sys().(syscall.WaitStatus); status.Signal() != syscall.SIGTERM {
 		t.Errorf("it ended with %v, want TERM", cmd.ProcessState)
@@ -57,7 +57,7 @@ func TestStopOrphanOutlastsTheCommandToEndItsDescendants(t *testing.T) {
 	cmd, descendants := startOrphan(t, `exec 3<&0
 deaf() { perl -e '$SIG{TERM} = "IGNORE"; $| = 1; setpgrp if @ARGV; print "$$\n"; <STDIN>' "$@" <&3; }
 deaf & deaf regrouped & (deaf &); wait`, 3)
-	StopOrphan(pid.Of(cmd.Process.Pid), 20*time.Millisecond)
+	StopOrphan(t.Context(), pid.Of(cmd.Process.Pid), Limits{KillAfter: 20 * time.Millisecond}, nil)
 	for _, descendant := range descendants {
 		if descendant.Liveness() != pid.Dead {
 			t.Errorf("process %d survived", descendant.PID)

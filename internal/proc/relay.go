@@ -3,6 +3,7 @@ package proc
 import (
 	"cmp"
 	"errors"
+	"io"
 	"os"
 	"sync"
 	"time"
@@ -10,46 +11,71 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// relay carries a child's stdout and stderr through one pipe into a file. Given the file itself, a
-// script's "echo >/dev/stderr" would open it anew on Linux, and empty it.
-type relay struct {
-	// source and input are the pipe's ends. Guard holds input until close, so source cannot end before.
-	source, input *os.File
-	sink          *os.File
-	// standby takes over the copying if guard dies, or leaves a daemon that still holds the pipe.
-	standby *companion
-
-	mutex  sync.Mutex
-	buffer []byte
-	closed bool
-	err    error
+// Relay sends the chosen streams of a child through one pipe, which keeps their order. Given a file itself,
+// a script's "echo >/dev/stderr" would open it anew on Linux, and empty it.
+type Relay struct {
+	Stdout, Stderr bool
+	// To, if set, gets the output. While it is slow the child has to wait; if it fails, the child does not notice.
+	To *os.File
+	// Copy, if set, gets all the output until Wait returns. It must not block or fail.
+	Copy io.Writer
 }
 
-// The standby may last as long as a daemon, so it lets go of the caller's directory and descriptors.
-// Its second cat keeps a full disk from becoming a broken pipe.
-const standbyScript = `cd /; read -r line <&2 || cat || cat >/dev/null`
+// ErrStalled is output that was dropped because guard had to end before its reader took it.
+var ErrStalled = errors.New("its reader had stalled")
 
-// How long a filter that outlives the command, as in "exec > >(tee log)", has to finish. A daemon costs all of it.
+// relay is a Relay at work.
+type relay struct {
+	Relay
+	// source and input are the pipe's ends. Guard holds input until close, so source cannot end before.
+	source, input *os.File
+	// sink is the relay's own descriptor for To, since an abandoned write can outlast the caller's.
+	sink Stream
+	// standby takes over the copying if guard dies, or leaves a daemon that still holds the pipe.
+	standby *companion
+	// abandoned is closed when guard can wait no longer for To.
+	abandoned <-chan struct{}
+
+	mutex   sync.Mutex
+	buffer  []byte
+	closed  bool
+	stalled bool
+	err     error
+}
+
+// A standby may last as long as a daemon, so it lets go of the caller's directory and descriptors.
+// The last cat keeps a full disk or a closed reader from becoming the child's broken pipe.
 const (
-	lingerAfterSuccess = 100 * time.Millisecond
-	lingerAfterFailure = time.Second
+	copyingStandby    = `cd /; read -r line <&2 || cat || exec cat >/dev/null`
+	discardingStandby = `cd /; read -r line <&2 || exec cat >/dev/null`
 )
 
-// maxPipeSize is the most that Linux lets an ordinary user's pipe hold.
-const maxPipeSize = 1 << 20
-
-func (c *Child) startRelay(sink *os.File) error {
+func (c *Child) startRelay(wanted Relay) error {
 	source, input, err := blockingPipe()
 	if err != nil {
 		return err
 	}
-	r := &relay{source: source, input: input, sink: sink, buffer: make([]byte, 64<<10)}
-	r.standby = c.startCompanion(companionSetup{
-		name: "guard-output", script: standbyScript, ownGroup: true, sealed: true, streams: []uintptr{source.Fd(), sink.Fd()},
-	})
-	c.relay, c.setup.Streams[1], c.setup.Streams[2] = r, input, input
+	r := &relay{Relay: wanted, source: source, input: input, abandoned: c.outputAbandoned, buffer: make([]byte, 64<<10)}
+	standby := companionSetup{name: "guard-output", script: discardingStandby, ownGroup: true, sealed: true, streams: []uintptr{source.Fd()}}
+	if r.To != nil {
+		sink, err := unix.FcntlInt(r.To.Fd(), unix.F_DUPFD_CLOEXEC, 0)
+		if err != nil {
+			_, _ = source.Close(), input.Close()
+			return err
+		}
+		r.sink = Stream(sink)
+		standby.script, standby.streams = copyingStandby, append(standby.streams, uintptr(sink))
+	}
+	if r.Stdout {
+		c.setup.Streams[1] = input
+	}
+	if r.Stderr {
+		c.setup.Streams[2] = input
+	}
+	c.relays = append(c.relays, r)
+	r.standby, err = c.startCompanion(standby)
 	go r.copy()
-	return nil
+	return err
 }
 
 // blockingPipe is not os.Pipe, whose ends are non-blocking, as no command expects.
@@ -63,13 +89,15 @@ func blockingPipe() (source, input *os.File, err error) {
 	return os.NewFile(uintptr(ends[0]), "pipe"), os.NewFile(uintptr(ends[1]), "pipe"), nil
 }
 
+// copy runs until close takes over. It waits for output without the mutex, since nothing can wake it from that.
 func (r *relay) copy() {
 	defer r.source.Close()
 	for closed := false; !closed; {
 		r.isReadable(-1)
 		r.mutex.Lock()
-		if closed = r.closed; !closed {
-			r.drain()
+		closed = r.closed
+		if !closed {
+			_, _ = r.copyOnce()
 		}
 		r.mutex.Unlock()
 	}
@@ -84,21 +112,52 @@ func (r *relay) isReadable(timeoutMilliseconds int) bool {
 	}
 }
 
-// drain copies what is in the pipe, and reports whether its last writer has gone.
-// It stops after one pipeful, since a daemon may write for ever.
+// copyOnce passes on what one read gives. Its error means that the pipe's last writer has gone.
+func (r *relay) copyOnce() (int, error) {
+	n, err := r.source.Read(r.buffer)
+	if err != nil {
+		return 0, err
+	}
+	if r.Copy != nil {
+		_, _ = r.Copy.Write(r.buffer[:n])
+	}
+	if r.To != nil && !r.stalled {
+		r.err = cmp.Or(r.err, r.deliver(r.buffer[:n]))
+	}
+	return n, nil
+}
+
+// deliver writes in another goroutine, since a write that blocks cannot be cancelled, only left behind.
+func (r *relay) deliver(data []byte) error {
+	written := make(chan error, 1)
+	go func() {
+		_, err := r.sink.Write(data)
+		written <- err
+	}()
+	select {
+	case err := <-written:
+		return err
+	case <-r.abandoned:
+		r.stalled, r.buffer = true, make([]byte, len(r.buffer))
+		return ErrStalled
+	}
+}
+
+// drain copies what is in the pipe now, as a daemon may write for ever, and reports whether its last writer has gone.
 func (r *relay) drain() (ended bool) {
-	for copied := 0; copied <= maxPipeSize && r.isReadable(0); {
-		n, err := r.source.Read(r.buffer)
+	unread, _ := unix.IoctlGetInt(int(r.source.Fd()), unreadBytesRequest)
+	for unread >= 0 && r.isReadable(0) {
+		n, err := r.copyOnce()
 		if err != nil {
 			return true
 		}
-		_, err = r.sink.Write(r.buffer[:n])
-		copied, r.err = copied+n, cmp.Or(r.err, err)
+		unread -= n
 	}
 	return false
 }
 
-// close returns once all that was written so far is in the file, or with the reason why some is not.
+// close returns once all that was written so far has been passed on, or with the reason why some was not.
+// Writers that outlive the child have the linger to finish, and are then left to the standby.
 func (r *relay) close(linger time.Duration) error {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
@@ -107,6 +166,9 @@ func (r *relay) close(linger time.Duration) error {
 	ended := r.drain()
 	for deadline := time.Now().Add(linger); !ended && time.Now().Before(deadline); ended = r.drain() {
 		r.isReadable(int(max(time.Until(deadline).Milliseconds(), 1)))
+	}
+	if r.To != nil && !r.stalled {
+		_ = unix.Close(int(r.sink))
 	}
 	switch {
 	case r.standby == nil:

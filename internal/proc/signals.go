@@ -1,6 +1,8 @@
 package proc
 
 import (
+	"context"
+	"errors"
 	"os"
 	"os/signal"
 	"slices"
@@ -11,37 +13,82 @@ import (
 // interrupts ask a process to end. Without a terminal, they are forwarded to the command's whole group.
 var interrupts = [...]syscall.Signal{syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM}
 
-var userSignals = [...]syscall.Signal{syscall.SIGUSR1, syscall.SIGUSR2}
-
-// rareSignals are subscribed to only once a call turns out to last, as each costs start-up time.
-var rareSignals = [...]syscall.Signal{syscall.SIGALRM, syscall.SIGABRT, syscall.SIGWINCH}
+// forwarded are the signals that guard passes on.
+var forwarded = [...]syscall.Signal{
+	syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM,
+	syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGALRM, syscall.SIGABRT, syscall.SIGWINCH,
+}
 
 // Signals is guard's subscription to the signals that it passes on.
 type Signals struct {
 	received chan os.Signal
 	ready    chan struct{}
-	rare     sync.Once
 }
+
+// Interrupted is the error of a wait or a Start that a signal ended.
+type Interrupted struct{ Signal syscall.Signal }
+
+func (e Interrupted) Error() string { return "interrupted: " + e.Signal.String() }
 
 // Listen subscribes in the background, so that the caller can get on with admission.
 func Listen() *Signals {
 	s := &Signals{received: make(chan os.Signal, 32), ready: make(chan struct{})}
 	go func() {
-		s.subscribe(slices.Concat(interrupts[:], userSignals[:]))
-		close(s.ready)
+		defer close(s.ready)
+		for _, sig := range forwarded {
+			// Subscribing to an ignored signal would un-ignore it for the command, and break nohup.
+			if !signal.Ignored(sig) {
+				signal.Notify(s.received, sig)
+			}
+		}
 	}()
 	return s
 }
 
-// IncludeRare subscribes to the rest, in the background.
-func (s *Signals) IncludeRare() { s.rare.Do(func() { go s.subscribe(rareSignals[:]) }) }
+// Interruptible returns a context that is cancelled, with an Interrupted as its cause, by a signal that would end
+// a process. The function ends the context, and returns once no more signals are read for it. Such a signal is
+// then either the context's cause or still queued. A nil *Signals never interrupts.
+func (s *Signals) Interruptible(ctx context.Context) (context.Context, func()) {
+	return s.cancelOn(ctx, func(sig syscall.Signal) bool { return sig != 0 })
+}
 
-func (s *Signals) subscribe(signals []syscall.Signal) {
-	for _, sig := range signals {
-		// Subscribing to an ignored signal would un-ignore it for the command, and break nohup.
-		if !signal.Ignored(sig) {
-			signal.Notify(s.received, sig)
+// UntilInterrupt is Interruptible for HUP, INT, QUIT and TERM. It discards other signals.
+func (s *Signals) UntilInterrupt(ctx context.Context) (context.Context, func()) {
+	return s.cancelOn(ctx, IsInterrupt)
+}
+
+func (s *Signals) cancelOn(parent context.Context, ends func(fatal syscall.Signal) bool) (context.Context, func()) {
+	ctx, cancel := context.WithCancelCause(parent)
+	if s == nil {
+		return ctx, func() { cancel(nil) }
+	}
+	var reading sync.WaitGroup
+	reading.Go(func() {
+		for ctx.Err() == nil {
+			select {
+			case <-ctx.Done():
+			case received := <-s.received:
+				if interrupted := (Interrupted{Fatal(received)}); ends(interrupted.Signal) {
+					cancel(interrupted)
+					if !errors.Is(context.Cause(ctx), interrupted) {
+						// The context had just ended for another reason.
+						s.requeue(received)
+					}
+				}
+			}
 		}
+	})
+	return ctx, func() {
+		cancel(nil)
+		reading.Wait()
+	}
+}
+
+// requeue drops the signal if the queue is full, as the runtime does.
+func (s *Signals) requeue(sig os.Signal) {
+	select {
+	case s.received <- sig:
+	default:
 	}
 }
 

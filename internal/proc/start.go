@@ -13,12 +13,14 @@ type Setup struct {
 	Env []string
 	// Streams replace stdin, stdout and stderr, where they are not nil.
 	Streams [3]*os.File
-	// Collect, if set, gets both stdout and stderr, in order.
-	Collect *os.File
+	// Relays take the place of the streams that they choose.
+	Relays []Relay
 	// Inherit are passed on beside the descriptors that guard itself was given.
 	Inherit []*os.File
-	// Stoppable keeps track of descendants, so that a timeout or a Stop can end them all.
+	// Stoppable keeps track of descendants, so that a timeout or a cancel can end them all.
 	Stoppable bool
+	// Exempt, if set, picks descendants that are never stopped, with all below them.
+	Exempt func(pid.Process) bool
 	// Tether, if set, makes the child die with guard. It is a mark that only the child's environment holds.
 	Tether  string
 	Signals *Signals
@@ -33,54 +35,64 @@ type Child struct {
 	ownGroup bool
 	witness  *witness
 	tether   *companion
-	relay    *relay
-	family   family
+	relays   []*relay
+	// outputAbandoned is closed when the relays are to stop waiting for their readers.
+	outputAbandoned chan struct{}
+	family          family
 	// early counts the signals, yet to be read, that guard had got by the end of the fork.
-	early   int
-	settled bool
-	reaped  bool
+	early  int
+	reaped bool
 }
-
-// Interrupted is the error of a Start that a signal forestalled.
-type Interrupted struct{ Signal syscall.Signal }
-
-func (e Interrupted) Error() string { return "interrupted: " + e.Signal.String() }
 
 // Start starts a program. Its error is a *StartError or Interrupted.
 func Start(program Program, setup Setup) (*Child, error) {
-	c := &Child{setup: setup, ownGroup: !hasTerminal()}
-	if setup.Stoppable {
+	c := &Child{setup: setup, ownGroup: !hasTerminal(), family: family{exempt: setup.Exempt}, outputAbandoned: make(chan struct{})}
+	if err := c.start(program); err != nil {
+		c.dismissCompanions()
+		_ = c.closeRelays(0)
+		return nil, err
+	}
+	return c, nil
+}
+
+func (c *Child) start(program Program) error {
+	if c.setup.Stoppable {
 		adoptOrphans()
 		c.family.excludeExisting()
 	}
-	if setup.Collect != nil {
-		if err := c.startRelay(setup.Collect); err != nil {
-			return nil, startError(program.Path, err)
-		}
+	if err := c.startCompanions(); err != nil {
+		return startError(program.Path, err)
 	}
-	if setup.Tether != "" {
-		c.startTether()
-	}
-	if !c.ownGroup {
-		c.startWitness()
-	}
-	if sig := setup.Signals.Pending(); sig != 0 {
-		_ = c.dismissCompanions(0)
-		return nil, Interrupted{sig}
+	if sig := c.setup.Signals.Pending(); sig != 0 {
+		return Interrupted{sig}
 	}
 	childPID, err := c.fork(program)
 	if err != nil {
-		_ = c.dismissCompanions(0)
-		return nil, startError(program.Path, err)
+		return startError(program.Path, err)
 	}
 	if !c.ownGroup {
-		c.early = setup.Signals.arrived()
+		c.early = c.setup.Signals.arrived()
 	}
 	c.Identity = pid.Of(childPID)
 	if c.tether != nil {
 		c.tellTether()
 	}
-	return c, nil
+	return nil
+}
+
+func (c *Child) startCompanions() error {
+	for _, wanted := range c.setup.Relays {
+		if err := c.startRelay(wanted); err != nil {
+			return err
+		}
+	}
+	if !c.ownGroup {
+		c.startWitness()
+	}
+	if c.setup.Tether == "" {
+		return nil
+	}
+	return c.startTether()
 }
 
 func (c *Child) fork(program Program) (childPID int, err error) {

@@ -8,6 +8,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// unreadBytesRequest is FIONREAD.
+const unreadBytesRequest = unix.TIOCINQ
+
 // raise goes round the Go runtime, which would swallow some signals and print a traceback for others.
 func raise(sig syscall.Signal) {
 	runtime.LockOSThread()

@@ -16,8 +16,9 @@ done`
 
 // startTether has the child's descendants killed if guard dies. The kernel's
 // parent-death signal reaches only the child itself.
-func (c *Child) startTether() {
-	c.tether = c.startCompanion(companionSetup{name: "guard-tether", script: tetherScript, args: []string{c.setup.Tether}, ownGroup: true})
+func (c *Child) startTether() (err error) {
+	c.tether, err = c.startCompanion(companionSetup{name: "guard-tether", script: tetherScript, args: []string{c.setup.Tether}, ownGroup: true})
+	return err
 }
 
 func (c *Child) tellTether() {

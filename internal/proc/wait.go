@@ -1,13 +1,13 @@
 package proc
 
 import (
+	"cmp"
+	"context"
 	"errors"
+	"os"
 	"syscall"
 	"time"
 )
-
-// SettleTime is how long a command runs before guard does the work that a brief one never needs.
-const SettleTime = 3 * time.Millisecond
 
 // Descendants are looked for again after this long, doubling, while they are being stopped.
 const (
@@ -19,12 +19,17 @@ const (
 type Limits struct {
 	// Timeout is not applied if it is zero.
 	Timeout time.Duration
-	// KillAfter is the time between TERM and KILL.
+	// Signal is sent first. Zero means TERM.
+	Signal syscall.Signal
+	// KillAfter is the time between that and KILL. With math.MaxInt64, only a lost lease brings KILL.
 	KillAfter time.Duration
-	// Cancel stops the child.
-	Cancel <-chan struct{}
 	// Lost stops the child, and delivers the time by which it must be dead.
 	Lost <-chan time.Time
+}
+
+// firstSignals begin a stop. CONT lets a stopped process act on the other.
+func (l Limits) firstSignals() []syscall.Signal {
+	return []syscall.Signal{cmp.Or(l.Signal, syscall.SIGTERM), syscall.SIGCONT}
 }
 
 // Exit is how a child ended.
@@ -39,29 +44,34 @@ type Exit struct {
 	TimedOut, Cancelled, Lost bool
 	// At is when it ended, before any wait for its output.
 	At time.Time
-	// OutputErr is why some of what was to be collected is missing.
+	// OutputErr is why some of the output did not reach a relay's To.
 	OutputErr error
 }
 
 // Wait forwards signals until the child ends and, if it had to be stopped, until its descendants have too.
-func (c *Child) Wait(limits Limits) (exit Exit) {
-	defer func() {
-		exit.At = time.Now()
-		exit.OutputErr = c.dismissCompanions(exit.Status)
-	}()
-	ended := make(chan syscall.WaitStatus, 1)
-	go func() { ended <- c.reap() }()
-
-	settled := time.After(SettleTime)
-	var timeout, rescan <-chan time.Time
+// The end of the context stops it as a timeout would.
+func (c *Child) Wait(ctx context.Context, limits Limits) Exit {
+	var timeout <-chan time.Time
 	if limits.Timeout > 0 {
 		timeout = time.After(limits.Timeout)
 	}
+	exit := c.supervise(ctx, limits, timeout)
+	exit.At = time.Now()
+	c.dismissCompanions()
+	return c.finishOutput(ctx, timeout, exit)
+}
+
+func (c *Child) supervise(ctx context.Context, limits Limits, timeout <-chan time.Time) (exit Exit) {
+	ended := make(chan syscall.WaitStatus, 1)
+	go func() { ended <- c.reap() }()
+
+	cancelled := ctx.Done()
+	var rescan <-chan time.Time
 	var killAt time.Time
 	stop := func(grace time.Duration) {
 		if at := time.Now().Add(grace); killAt.IsZero() {
 			killAt = at
-			c.signalFamily(syscall.SIGTERM, syscall.SIGCONT)
+			c.signalFamily(limits.firstSignals()...)
 		} else if at.Before(killAt) {
 			killAt = at
 		}
@@ -73,8 +83,7 @@ func (c *Child) Wait(limits Limits) (exit Exit) {
 			if status.Signaled() {
 				exit.Signal, exit.Status = status.Signal(), 128+int(status.Signal())
 			}
-			// A brief command that no signal killed is spared the question.
-			if exit.Interrupt == 0 && (c.settled || exit.Signal != 0) {
+			if exit.Interrupt == 0 {
 				exit.Interrupt = c.awaitOwnCopy()
 			}
 		case received := <-c.setup.Signals.Received():
@@ -83,14 +92,11 @@ func (c *Child) Wait(limits Limits) (exit Exit) {
 				exit.Interrupt = sig
 			}
 			c.forward(sig)
-		case <-settled:
-			c.settled = true
-			c.setup.Signals.IncludeRare()
 		case <-timeout:
 			exit.TimedOut = true
 			stop(limits.KillAfter)
-		case <-limits.Cancel:
-			exit.Cancelled, limits.Cancel = true, nil
+		case <-cancelled:
+			exit.Cancelled, cancelled = true, nil
 			stop(limits.KillAfter)
 		case deadline := <-limits.Lost:
 			exit.Lost = true
@@ -117,7 +123,7 @@ func (c *Child) Wait(limits Limits) (exit Exit) {
 // reap waits for the child. Having adopted orphans, guard must collect those too.
 func (c *Child) reap() syscall.WaitStatus {
 	target := c.Identity.PID
-	if c.setup.Stoppable {
+	if c.setup.Stoppable || os.Getpid() == 1 {
 		target = -1
 	}
 	for {

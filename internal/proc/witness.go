@@ -32,15 +32,16 @@ const witnessScript = `for n do trap "echo $n; hit=1" "$n"; done; echo
 while hit=; do if read -r line; then echo; elif [ -z "$hit" ]; then exit; fi; done`
 
 const (
-	// answerTimeout is only ever spent on a machine that has all but stopped.
+	// answerTimeout bounds the wait for the witness, which only a machine that has all but stopped reaches.
 	answerTimeout = 5 * time.Second
-	// reportLife ends a report whose signal, for guard, merged with the one before.
+	// reportLife is how long a report waits for guard's own copy. Two quick signals can reach guard as one,
+	// and the report left over must not be matched to a later signal.
 	reportLife = time.Second
 )
 
 func witnessArguments() []string {
 	var numbers []string
-	for _, sig := range slices.Concat(interrupts[:], userSignals[:], rareSignals[:]) {
+	for _, sig := range forwarded {
 		numbers = append(numbers, strconv.Itoa(int(sig)))
 	}
 	return numbers
@@ -48,7 +49,8 @@ func witnessArguments() []string {
 
 func (c *Child) startWitness() {
 	c.witness = nil
-	if started := c.startCompanion(companionSetup{name: "guard-witness", script: witnessScript, args: witnessArguments()}); started != nil {
+	// Under a shortage guard goes on without one: the worst result is a signal that arrives twice.
+	if started, _ := c.startCompanion(companionSetup{name: "guard-witness", script: witnessScript, args: witnessArguments()}); started != nil {
 		c.witness = &witness{companion: started, asked: 1}
 	}
 }
@@ -57,7 +59,8 @@ func (c *Child) startWitness() {
 func (c *Child) hasOwnCopy(sig syscall.Signal) bool {
 	early := c.early > 0
 	c.early--
-	// One sent just before the fork missed the child. A second copy is harmless if the first would have killed it.
+	// A signal from the moment of the fork may have missed the child. It is sent again unless the child handles it:
+	// otherwise a first copy has killed the child, and a second does no harm.
 	return c.wasSentToGroup(sig) && (!early || pid.Handles(c.Identity.PID, sig))
 }
 
@@ -75,7 +78,7 @@ func (c *Child) wasSentToGroup(sig syscall.Signal) bool {
 	}
 	w.dismiss()
 	c.startWitness()
-	// A death before the traps were set is evidence too. A later one says nothing of this signal.
+	// A witness that died before it had set its traps was killed by this signal, which so went to the group.
 	return w.answered == 0 || w.take(sig) || isTypeable
 }
 

@@ -1,0 +1,57 @@
+package proc
+
+import (
+	"context"
+	"errors"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+)
+
+// runningBinary is this process's executable on Linux, also after it was removed.
+const runningBinary = "/proc/self/exe"
+
+// Self returns a path that starts guard again. Ask before each start, since the binary can be removed at any
+// time, and pass os.Args[0] as the new process's name, so that IsGuard knows it.
+func Self() (path string, err error) {
+	path, err = os.Executable()
+	if err != nil {
+		// Linux cannot say without /proc.
+		if path, err = exec.LookPath(os.Args[0]); err != nil {
+			return "", err
+		}
+		return filepath.Abs(path)
+	}
+	if executable(path) != nil && executable(runningBinary) == nil {
+		return runningBinary, nil
+	}
+	return path, nil
+}
+
+// IsGuard reports whether a command line is that of a guard.
+func IsGuard(args []string) bool {
+	self, _ := os.Executable()
+	// The two names differ where guard is a link to a versioned file.
+	return len(args) > 0 && slices.Contains([]string{filepath.Base(self), filepath.Base(os.Args[0])}, filepath.Base(args[0]))
+}
+
+// ServeAsInit does nothing unless this is process 1, as in a container, which inherits everybody's orphans.
+// It then runs the same call again as its child, forwards signals and reaps orphans, and returns the child's status.
+// So the guard that does the work never meets a stranger's orphan, or takes one for a descendant of its command.
+func ServeAsInit() (status int, served bool) {
+	if os.Getpid() != 1 {
+		return 0, false
+	}
+	path, err := Self()
+	if err != nil {
+		return 0, false
+	}
+	child, err := Start(Program{Path: path, Args: os.Args}, Setup{Env: os.Environ(), Signals: Listen()})
+	if interrupted, ok := errors.AsType[Interrupted](err); ok {
+		return 128 + int(interrupted.Signal), true
+	} else if err != nil {
+		return 0, false
+	}
+	return child.Wait(context.Background(), Limits{}).Status, true
+}
