@@ -83,7 +83,8 @@ func (c command) live() error {
 		if c.habit == child {
 			event = checker.ChildAlive
 		}
-		_, writeErr := log.Write(checker.Mark{Call: c.call, Attempt: attempt, PID: os.Getpid(), Event: event, At: now()}.Line())
+		m := checker.Mark{Call: c.call, Attempt: attempt, PID: os.Getpid(), Event: event, At: now(), Job: os.Getenv("GUARD_JOB_ID")}
+		_, writeErr := log.Write(m.Line())
 		err = errors.Join(err, writeErr)
 	}
 	mark(checker.Started)

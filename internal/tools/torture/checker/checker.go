@@ -119,7 +119,9 @@ func (v Violation) String() string { return string(v.Promise) + ": " + v.Detail 
 type inquiry struct {
 	Evidence
 	// runs are by call id.
-	runs       map[int]*run
+	runs map[int]*run
+	// jobRuns are by job id.
+	jobRuns    map[string]*run
 	violations []Violation
 }
 
@@ -130,6 +132,7 @@ func (q *inquiry) report(promise Promise, format string, values ...any) {
 // Check returns every violation in the evidence.
 func Check(evidence Evidence) []Violation {
 	q := &inquiry{Evidence: evidence, runs: gatherRuns(evidence)}
+	q.matchRunsToJobs()
 	for _, key := range q.Keys {
 		runs := q.runsOf(key)
 		resets := q.calls(func(c Call) bool { return c.Verb == Reset && c.Key == key.Name })

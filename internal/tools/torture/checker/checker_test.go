@@ -23,6 +23,8 @@ func about(key Key) *story {
 type actor struct {
 	*story
 	index, attempt int
+	// asJob is the job as which its command runs.
+	asJob string
 }
 
 func (s *story) call(verb Verb, launched, ended time.Duration) *actor {
@@ -40,7 +42,7 @@ func (s *story) job(verb Verb, id, state string) *actor {
 	if state != "" {
 		s.Jobs = append(s.Jobs, Job{ID: id, Key: "k", State: state})
 	}
-	return s.call(verb, 10, 11).with(func(c *Call) { c.Job = id })
+	return s.call(verb, 10, 11).with(func(c *Call) { c.Job = id }).as(id)
 }
 
 func (s *story) cancel(id string, status int) *actor {
@@ -49,8 +51,13 @@ func (s *story) cancel(id string, status int) *actor {
 
 func (a *actor) logs(at time.Duration, events ...Event) *actor {
 	for _, event := range events {
-		a.Marks = append(a.Marks, Mark{Call: a.index, Attempt: a.attempt, Event: event, At: at * ms})
+		a.Marks = append(a.Marks, Mark{Call: a.index, Attempt: a.attempt, Event: event, At: at * ms, Job: a.asJob})
 	}
+	return a
+}
+
+func (a *actor) as(job string) *actor {
+	a.asJob = job
 	return a
 }
 
@@ -190,6 +197,72 @@ func TestJobs(t *testing.T) {
 	})
 }
 
+func TestDeferredCallsThatShareAJob(t *testing.T) {
+	// race makes two calls that overlap, and gives both the id of the later one's job.
+	race := func(s *story, state string) (older, later *actor) {
+		older = s.job(Defer, "a", "").with(func(c *Call) { c.Launched, c.Ended = 5*ms, 15*ms })
+		return older, s.job(Defer, "a", state)
+	}
+	hear(t, []trial{
+		{"the later command ran", Key{}, func(s *story) {
+			_, later := race(s, "succeeded")
+			later.logs(20, Started, Succeeded)
+		}, kept},
+		{"the later call was killed before it printed the id", Key{}, func(s *story) {
+			_, later := race(s, "succeeded")
+			later.with(func(c *Call) { c.Job, c.Status = "", Killed }).logs(20, Started, Succeeded)
+		}, kept},
+		{"the older call's own job ran, and the shared one was cancelled", Key{}, func(s *story) {
+			older, _ := race(s, "cancelled")
+			older.as("b").logs(14, Started).logs(40, Succeeded)
+			s.cancel("a", 0)
+		}, kept},
+		{"both commands ran as the one job", Key{}, func(s *story) {
+			older, later := race(s, "succeeded")
+			older.logs(20, Started, Succeeded)
+			later.logs(30, Started, Succeeded)
+		}, Once},
+		{"alive after its cancellation", Key{}, func(s *story) {
+			older, later := race(s, "cancelled")
+			older.as("b").logs(14, Started, Succeeded)
+			later.logs(35, Started)
+			s.cancel("a", 0)
+		}, Jobs},
+		{"the command of a call that was certainly older ran", Key{}, func(s *story) {
+			s.call(Defer, 0, 5).exits(Killed).as("a").logs(20, Started, Succeeded)
+			s.job(Defer, "a", "succeeded")
+		}, Jobs},
+		{"the command of another key ran", Key{}, func(s *story) {
+			older, _ := race(s, "succeeded")
+			older.with(func(c *Call) { c.Key = "other" }).logs(20, Started, Succeeded)
+		}, Jobs},
+		{"scheduled jobs may not share", Key{}, func(s *story) {
+			s.job(Schedule, "a", "")
+			s.job(Schedule, "a", "succeeded").logs(20, Started, Succeeded)
+		}, Jobs},
+		{"a lone call's command ran as another job", Key{}, func(s *story) {
+			s.job(Defer, "a", "expired").as("b").logs(20, Started)
+		}, Jobs},
+	})
+	for name, tell := range map[string]func(*story){
+		"no command ran": func(s *story) { race(s, "succeeded") },
+		"only the older call's own job ran": func(s *story) {
+			older, _ := race(s, "succeeded")
+			older.as("b").logs(14, Started, Succeeded)
+		},
+		"the job vanished":    func(s *story) { race(s, "") },
+		"cancelled by nobody": func(s *story) { race(s, "cancelled") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := about(Key{})
+			tell(s)
+			if got := Check(s.Evidence); len(got) != 2 || got[0].Promise != Jobs || got[1].Promise != Jobs {
+				t.Errorf("got %v, want a violation of %q for each call", got, Jobs)
+			}
+		})
+	}
+}
+
 func TestHealth(t *testing.T) {
 	says := func(text string) func(*story) {
 		return func(s *story) { s.call(Other, 0, 1).with(func(c *Call) { c.Stderr = text }) }
@@ -208,9 +281,10 @@ func TestHealth(t *testing.T) {
 }
 
 func TestMarksSurviveTheLog(t *testing.T) {
-	mark := Mark{Call: 9_999_999, Attempt: 3, PID: 1 << 22, Event: Succeeded, At: 20 * 365 * 24 * time.Hour}
-	got, err := ParseMarks(slices.Concat(mark.Line(), mark.Line()))
-	if err != nil || !slices.Equal(got, []Mark{mark, mark}) {
+	mark := Mark{Call: 9_999_999, Attempt: 3, PID: 1 << 22, Event: Succeeded, At: 20 * 365 * 24 * time.Hour, Job: "7f3k2a"}
+	direct := Mark{Call: 1, Event: Started}
+	got, err := ParseMarks(slices.Concat(mark.Line(), direct.Line()))
+	if err != nil || !slices.Equal(got, []Mark{mark, direct}) {
 		t.Errorf("got %v, %v", got, err)
 	}
 	if _, err := ParseMarks(slices.Concat(mark.Line(), mark.Line()[:40])); err == nil || !strings.Contains(err.Error(), "line 2") {

@@ -1,6 +1,10 @@
 package checker
 
-import "slices"
+import (
+	"cmp"
+	"fmt"
+	"slices"
+)
 
 // checkOnce covers every call, as a job that was stored but never acknowledged must not be repeated either.
 func (q *inquiry) checkOnce() {
@@ -18,23 +22,60 @@ func (q *inquiry) checkOnce() {
 	}
 }
 
+// matchRunsToJobs also reports a job that ran the commands of two calls.
+func (q *inquiry) matchRunsToJobs() {
+	q.jobRuns = map[string]*run{}
+	for _, call := range q.Calls {
+		r := q.runs[call.ID]
+		if r == nil || r.asJob == "" {
+			continue
+		}
+		if other := q.jobRuns[r.asJob]; other != nil {
+			q.report(Once, "job %s ran the commands of both call %d and call %d", r.asJob, other.ID, r.ID)
+			continue
+		}
+		q.jobRuns[r.asJob] = r
+	}
+}
+
+// checkJobs judges a job by the command that ran under its id, which need not be that of the call that was told the id.
+// Of two --defer calls that race, the older may be given the later one's job, even if the later one is killed
+// before it prints the id. The job that the older call had stored by then may still run, under an id that nobody was told.
 func (q *inquiry) checkJobs() {
 	listed := map[string]Job{}
 	for _, job := range q.Jobs {
 		listed[job.ID] = job
 	}
 	for _, call := range q.calls(func(c Call) bool { return c.Job != "" && c.Verb != Cancel }) {
-		if fault := q.faultOf(call, listed[call.Job]); fault != "" {
+		if fault := cmp.Or(q.mixUp(call), q.faultOf(call, listed[call.Job])); fault != "" {
 			q.report(Jobs, "job %s of call %d %s", call.Job, call.ID, fault)
 		}
 	}
 }
 
+// mixUp says how a call's job and its command were parted, unless a race of deferred calls explains that.
+func (q *inquiry) mixUp(call Call) string {
+	if r := q.jobRuns[call.Job]; r != nil && r.ID != call.ID && !mayYield(call, r.Call) {
+		return fmt.Sprintf("ran the command of call %d", r.ID)
+	}
+	yielded := slices.ContainsFunc(q.Calls, func(other Call) bool { return mayYield(call, other) })
+	if r := q.runs[call.ID]; r != nil && r.asJob != call.Job && !yielded {
+		return fmt.Sprintf("had its command run as job %q", r.asJob)
+	}
+	return ""
+}
+
+// mayYield reports whether a call may have been given the job of another.
+func mayYield(call, other Call) bool {
+	rivals := call.ID != other.ID && call.Verb == Defer && other.Verb == Defer && call.Key == other.Key
+	return rivals && other.Overlaps(call.Launched, call.Ended)
+}
+
 // faultOf compares an acknowledged job's row, which is zero if it has none, with what its command did.
 func (q *inquiry) faultOf(call Call, job Job) string {
-	r := q.runs[call.ID]
+	r := q.jobRuns[call.Job]
 	switch {
-	case r != nil && r.first+grain < call.Launched+call.Delay:
+	case r != nil && r.first+grain < r.Launched+r.Delay:
 		return "started before it was due"
 	case call.Verb == Park && job.State != "pending":
 		return "is not yet due, but is no longer pending"
@@ -55,31 +96,28 @@ func (q *inquiry) since(call Call, sort func(Call) bool) bool {
 	return slices.ContainsFunc(q.Calls, func(c Call) bool { return c.ID != call.ID && c.Ended >= call.Launched && sort(c) })
 }
 
+// supersedes is false for two calls that share a job, or each would excuse the loss of the other's.
 func supersedes(later, call Call) bool {
-	return later.Key == call.Key && (later.Verb == Replace || later.Verb == Defer && call.Verb == Defer)
+	return later.Key == call.Key && later.Job != call.Job && (later.Verb == Replace || later.Verb == Defer && call.Verb == Defer)
 }
 
 // mayBeDropped knows that a deferred job leaves no record when another takes its place.
 func (q *inquiry) mayBeDropped(call Call) bool {
-	superseded := call.Verb == Defer && q.runs[call.ID] == nil
+	superseded := call.Verb == Defer && q.jobRuns[call.Job] == nil
 	return q.since(call, func(c Call) bool { return c.Verb == Prune || superseded && supersedes(c, call) })
 }
 
 func (q *inquiry) mayBeCancelled(call Call) bool {
-	neverStarted := q.runs[call.ID] == nil
+	neverStarted := q.jobRuns[call.Job] == nil
 	return q.since(call, func(c Call) bool {
 		return c.Verb == Cancel && c.Job == call.Job || neverStarted && supersedes(c, call)
 	})
 }
 
 func (q *inquiry) checkCancels() {
-	runOfJob := map[string]*run{}
-	for _, r := range q.runs {
-		runOfJob[r.Job] = r
-	}
 	for _, cancel := range q.calls(func(c Call) bool { return c.Verb == Cancel && c.Status == 0 }) {
-		if r := runOfJob[cancel.Job]; r != nil && r.last > cancel.Ended {
-			q.report(Jobs, "job %s of call %d was alive %s after call %d had cancelled it", r.Job, r.ID, r.last-cancel.Ended, cancel.ID)
+		if r := q.jobRuns[cancel.Job]; r != nil && r.last > cancel.Ended {
+			q.report(Jobs, "job %s of call %d was alive %s after call %d had cancelled it", cancel.Job, r.ID, r.last-cancel.Ended, cancel.ID)
 		}
 	}
 }

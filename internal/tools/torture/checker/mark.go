@@ -23,14 +23,18 @@ type Mark struct {
 	Call, Attempt, PID int
 	Event              Event
 	At                 Instant
+	// Job is the job as which the command runs, or empty if its caller runs it directly.
+	Job string
 }
 
 // lineLength divides the page size. A kill can cut a write short only between pages, so no line is ever torn.
-const lineLength = 64
+const lineLength = 128
+
+const markFormat = "%d %d %d %s %d %q"
 
 // Line is the mark as it is logged.
 func (m Mark) Line() []byte {
-	return fmt.Appendf(nil, "%-*s\n", lineLength-1, fmt.Sprintf("%d %d %d %s %d", m.Call, m.Attempt, m.PID, m.Event, m.At))
+	return fmt.Appendf(nil, "%-*s\n", lineLength-1, fmt.Sprintf(markFormat, m.Call, m.Attempt, m.PID, m.Event, m.At, m.Job))
 }
 
 // ParseMarks reads a whole log.
@@ -38,7 +42,7 @@ func ParseMarks(log []byte) ([]Mark, error) {
 	var marks []Mark
 	for line := range bytes.Lines(log) {
 		var m Mark
-		if _, err := fmt.Sscan(string(line), &m.Call, &m.Attempt, &m.PID, &m.Event, &m.At); err != nil || len(line) != lineLength {
+		if _, err := fmt.Sscanf(string(line), markFormat, &m.Call, &m.Attempt, &m.PID, &m.Event, &m.At, &m.Job); err != nil || len(line) != lineLength {
 			return nil, fmt.Errorf("line %d of the commands' log is damaged: %q", len(marks)+1, line)
 		}
 		marks = append(marks, m)

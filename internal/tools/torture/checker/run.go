@@ -17,6 +17,8 @@ type run struct {
 	first, last Instant
 	starts      []start
 	succeeded   bool
+	// asJob is the job as which it ran. That may differ from the job that its call was told of: see checkJobs.
+	asJob string
 }
 
 // start is one attempt. Guard charged it to the quotas at some instant from earliest to At.
@@ -40,7 +42,7 @@ func gatherRuns(evidence Evidence) map[int]*run {
 		}
 		r := runs[mark.Call]
 		if r == nil {
-			r = &run{Call: call, first: mark.At, last: call.Launched + call.Delay}
+			r = &run{Call: call, first: mark.At, last: call.Launched + call.Delay, asJob: mark.Job}
 			runs[mark.Call] = r
 		}
 		if mark.Event == Started {
