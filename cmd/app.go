@@ -1,6 +1,7 @@
 package cmd
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -18,7 +19,7 @@ import (
 // app is what the commands share.
 type app struct {
 	settings *settings.Settings
-	signals *proc.Signals
+	signals  *proc.Signals
 }
 
 func (a *app) listen() *proc.Signals {

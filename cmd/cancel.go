@@ -1,5 +1,14 @@
 package cmd
 
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"guard/internal/queue"
+	"guard/internal/report"
+)
+
 func (a *app) cancelCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "cancel ID...",
@@ -9,7 +18,7 @@ has gone. The status is 1 if a job is unknown, or had already ended in another w
 		Example:           "  guard cancel 7f3k2a",
 		Args:              takes(1, -1),
 		ValidArgsFunction: a.completeJobs(func(state queue.State) bool { return !state.Ended() }),
-		RunE: a.onStore(cancel),
+		RunE:              a.onStore(cancel),
 	}
 }
 

@@ -1,5 +1,17 @@
 package cmd
 
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"guard/internal/keys"
+	"guard/internal/report"
+	"guard/internal/settings"
+)
+
 func (a *app) checkCommand() *cobra.Command {
 	var within time.Duration
 	command := &cobra.Command{

@@ -5,12 +5,14 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"guard/internal/guard"
+	"guard/internal/keys"
 	"guard/internal/queue"
+	"guard/internal/settings"
 	"guard/internal/text"
 )
 

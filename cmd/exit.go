@@ -5,8 +5,10 @@ import (
 	"syscall"
 
 	"guard/internal/guard"
+	"guard/internal/keys"
 	"guard/internal/proc"
 	"guard/internal/queue"
+	"guard/internal/report"
 )
 
 // statusNo is a query's "no".

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"guard/internal/proc"
+	"guard/internal/settings"
 )
 
 // withoutPassword cuts short a URL that may hold one, as when --redis was forgotten or swallowed.

@@ -1,5 +1,14 @@
 package cmd
 
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"guard/internal/keys"
+	"guard/internal/report"
+)
+
 func (a *app) historyCommand() *cobra.Command {
 	var asJSON bool
 	command := &cobra.Command{

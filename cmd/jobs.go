@@ -1,5 +1,15 @@
 package cmd
 
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"guard/internal/queue"
+	"guard/internal/report"
+	"guard/internal/settings"
+)
+
 func (a *app) jobsCommand() *cobra.Command {
 	var all, asJSON bool
 	command := &cobra.Command{

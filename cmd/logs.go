@@ -1,5 +1,18 @@
 package cmd
 
+import (
+	"context"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"guard/internal/output"
+	"guard/internal/queue"
+	"guard/internal/report"
+	"guard/internal/settings"
+)
+
 func (a *app) logsCommand() *cobra.Command {
 	var follow bool
 	command := &cobra.Command{

@@ -1,5 +1,14 @@
 package cmd
 
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"guard/internal/queue"
+	"guard/internal/report"
+)
+
 func (a *app) metricsCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:     "metrics",

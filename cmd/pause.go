@@ -1,5 +1,18 @@
 package cmd
 
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"guard/internal/keys"
+	"guard/internal/report"
+	"guard/internal/settings"
+	"guard/internal/timespec"
+)
+
 func (a *app) pauseCommand() *cobra.Command {
 	var span time.Duration
 	command := &cobra.Command{

@@ -1,5 +1,17 @@
 package cmd
 
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"guard/internal/queue"
+	"guard/internal/report"
+	"guard/internal/settings"
+)
+
 func (a *app) pruneCommand() *cobra.Command {
 	var idle time.Duration
 	command := &cobra.Command{

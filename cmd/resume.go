@@ -1,5 +1,15 @@
 package cmd
 
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"guard/internal/keys"
+	"guard/internal/report"
+)
+
 func (a *app) resumeCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:               "resume KEY",

@@ -7,6 +7,11 @@ import (
 	"os"
 	"strings"
 
+	"guard/internal/queue"
+	"guard/internal/queue/runner"
+	"guard/internal/report"
+	"guard/internal/settings"
+
 	"github.com/spf13/cobra"
 )
 

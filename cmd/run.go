@@ -1,5 +1,17 @@
 package cmd
 
+import (
+	"context"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"guard/internal/guard"
+	"guard/internal/queue"
+	"guard/internal/report"
+)
+
 func (a *app) runCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "run [flags] [--] COMMAND [ARG...]",

@@ -1,5 +1,16 @@
 package cmd
 
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"guard/internal/proc"
+	"guard/internal/queue"
+	"guard/internal/report"
+)
+
 func (a *app) scheduleCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "schedule (--in DUR | --at TIME) [flags] [--] COMMAND [ARG...]",

@@ -1,5 +1,15 @@
 package cmd
 
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"guard/internal/keys"
+	"guard/internal/queue"
+	"guard/internal/report"
+)
+
 func (a *app) statusCommand() *cobra.Command {
 	var asJSON bool
 	showKey := func(ctx context.Context, store keys.Keys, key string) error {

@@ -1,5 +1,15 @@
 package cmd
 
+import (
+	"cmp"
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"guard/internal/queue"
+	"guard/internal/report"
+)
+
 func (a *app) waitCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "wait ID...",
@@ -9,7 +19,7 @@ cancelled or expired before it ran gives 75, and one that was interrupted gives 
 		Example:           `  guard wait "$(guard schedule --in 5s -- ./report.sh)"`,
 		Args:              takes(1, -1),
 		ValidArgsFunction: a.completeJobs(func(state queue.State) bool { return !state.Ended() }),
-		RunE: a.onStore(wait),
+		RunE:              a.onStore(wait),
 	}
 }
 

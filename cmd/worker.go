@@ -1,5 +1,14 @@
 package cmd
 
+import (
+	"github.com/spf13/cobra"
+
+	"guard/internal/queue"
+	"guard/internal/queue/worker"
+	"guard/internal/report"
+	"guard/internal/settings"
+)
+
 func (a *app) workerCommand() *cobra.Command {
 	w := worker.Worker{PoolSize: queue.DefaultPoolSize}
 	command := &cobra.Command{

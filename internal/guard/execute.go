@@ -72,13 +72,13 @@ func (c *Call) attempt(ctx context.Context, slot *keys.Slot, number int, cancell
 	if slot.IsLeased() {
 		setup.Tether = c.Request.Holder.ID
 	}
-	child, err := proc.Start(c.program, setup)
+	command, wait, err := c.start(c.program, setup)
 	if err != nil {
 		return proc.Exit{}, err
 	}
-	defer slot.Started(child.Identity)()
-	c.Progress.Step(fmt.Sprintf("started %s as pid %d", c.program.Path, child.Identity.PID))
-	exit := child.Wait(ctx, proc.Limits{Timeout: c.Spec.Timeout, KillAfter: c.Spec.KillAfter, Lost: slot.KillBy()})
+	defer slot.Started(command)()
+	c.Progress.Step(fmt.Sprintf("started %s as pid %d", c.program.Path, command.PID))
+	exit := wait(ctx, proc.Limits{Timeout: c.Spec.Timeout, KillAfter: c.Spec.KillAfter, Lost: slot.KillBy()})
 	if exit.OutputErr != nil {
 		c.Progress.Warn(fmt.Errorf("some of the command's output was lost: %w", exit.OutputErr))
 	}

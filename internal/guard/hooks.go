@@ -60,13 +60,13 @@ func (c *Call) runScript(script string, env []string, limits proc.Limits) error 
 	defer empty.Close()
 	// A signal that is still pending was meant for the command, and must not end its hook.
 	c.Signals.Pending()
-	child, err := proc.Start(program, proc.Setup{
+	_, wait, err := c.start(program, proc.Setup{
 		Env: env, Streams: [3]*os.File{empty, os.Stderr, nil}, Relays: relayTo(c.Output), Stoppable: true, Signals: c.Signals, Exempt: c.Exempt,
 	})
 	if err != nil {
 		return err
 	}
-	switch exit := child.Wait(context.Background(), limits); {
+	switch exit := wait(context.Background(), limits); {
 	case exit.TimedOut:
 		return fmt.Errorf("it timed out after %s (--hook-timeout)", timespec.FormatDuration(limits.Timeout))
 	case exit.Lost:

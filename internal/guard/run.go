@@ -72,17 +72,29 @@ type Call struct {
 	program   proc.Program
 	lookupErr error
 	held      *output.Held
+	// start is startProcess, or a test's stand-in.
+	start func(proc.Program, proc.Setup) (pid.Identity, waitFunc, error)
 }
 
 // NewCall looks the command up, and derives the key if need be.
 func NewCall(spec Spec, surroundings Surroundings) *Call {
-	c := &Call{Surroundings: surroundings, Spec: spec}
+	c := &Call{Surroundings: surroundings, Spec: spec, start: startProcess}
 	c.program, c.lookupErr = c.Spec.Resolve()
 	c.Request = c.Spec.Request()
 	c.Request.Holder = rules.Holder{ID: state.NewRunID(), Program: programName(c.program.Path), Guard: pid.Self()}
 	c.Request.Holder.Host, _ = os.Hostname()
 	c.Request.OnWait, c.Request.IsInside = c.Progress.Waiting, insideOf(c.Environ)
 	return c
+}
+
+type waitFunc func(context.Context, proc.Limits) proc.Exit
+
+func startProcess(program proc.Program, setup proc.Setup) (pid.Identity, waitFunc, error) {
+	child, err := proc.Start(program, setup)
+	if err != nil {
+		return pid.Identity{}, nil, err
+	}
+	return child.Identity, child.Wait, nil
 }
 
 func (c *Call) keys() keys.Keys { return keys.Keys{Store: c.Store, Warn: c.Progress.Warn} }

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"guard/internal/pid"
-	"guard/internal/rules"
 	"guard/internal/state"
 )
 

@@ -58,12 +58,12 @@ type Origin struct {
 
 // Job is a JobSpec, and what has become of it.
 type Job struct {
-	Version   int    `json:"version"`
-	State     State  `json:"state"`
+	Version int   `json:"version"`
+	State   State `json:"state"`
 	// StoredSpec is Spec as it was stored. Those are the bytes that are signed, so they are never encoded anew.
 	StoredSpec json.RawMessage `json:"order"`
-	Spec JobSpec `json:"-"`
-	Signature string `json:"signature,omitempty"`
+	Spec       JobSpec         `json:"-"`
+	Signature  string          `json:"signature,omitempty"`
 
 	Run        state.Run `json:"run,omitzero"`
 	Host       string    `json:"host,omitempty"`

@@ -16,11 +16,11 @@ const recentLength = 100
 // recentJobs lists the latest jobs of one key, so that they can be replaced without a search.
 // Its updates put racing replacements in one order, so exactly one of them survives.
 type recentJobs struct {
-	Version   int            `json:"version"`
-	Key       string         `json:"key"`
+	Version   int         `json:"version"`
+	Key       string      `json:"key"`
 	Jobs      []recentJob `json:"jobs"`
-	UpdatedAt time.Time      `json:"updated_at"`
-	LastDue   time.Time      `json:"last_due"`
+	UpdatedAt time.Time   `json:"updated_at"`
+	LastDue   time.Time   `json:"last_due"`
 }
 
 type recentJob struct {

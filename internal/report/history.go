@@ -1,5 +1,15 @@
 package report
 
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"guard/internal/keys"
+	"guard/internal/rules"
+	"guard/internal/timespec"
+)
+
 const lockFileWasHeld = "the lock file was held"
 
 type entryJSON struct {

@@ -1,5 +1,15 @@
 package report
 
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"guard/internal/keys"
+	"guard/internal/queue"
+	"guard/internal/timespec"
+)
+
 type jobJSON struct {
 	ID         string      `json:"id"`
 	Key        string      `json:"key"`

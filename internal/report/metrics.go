@@ -1,5 +1,18 @@
 package report
 
+import (
+	"cmp"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"guard/internal/keys"
+	"guard/internal/rules"
+	"guard/internal/text"
+)
+
 // family is a metric with one sample for each key. A value of NaN leaves the sample out.
 type family struct {
 	name, kind, help string

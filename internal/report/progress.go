@@ -2,13 +2,17 @@ package report
 
 import (
 	"fmt"
+	"io"
+	"strings"
 	"sync"
 	"time"
 
 	"golang.org/x/term"
 
 	"guard/internal/guard"
+	"guard/internal/keys"
 	"guard/internal/proc"
+	"guard/internal/rules"
 	"guard/internal/text"
 	"guard/internal/timespec"
 )

@@ -1,5 +1,17 @@
 package report
 
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"guard/internal/keys"
+	"guard/internal/rules"
+	"guard/internal/timespec"
+)
+
 // listingBatch is how many keys are sorted together. Longer listings stream, in flat memory.
 const listingBatch = 5000
 

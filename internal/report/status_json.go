@@ -1,7 +1,7 @@
 package report
 
 import (
-	"guard/internal/guard"
+	"guard/internal/keys"
 	"guard/internal/rules"
 )
 

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"guard/internal/guard"
+	"guard/internal/keys"
 	"guard/internal/rules"
 	"guard/internal/text"
 	"guard/internal/timespec"

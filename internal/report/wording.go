@@ -3,10 +3,11 @@ package report
 
 import (
 	"fmt"
+	"io"
 	"strings"
 	"time"
 
-	"guard/internal/guard"
+	"guard/internal/keys"
 	"guard/internal/proc"
 	"guard/internal/rules"
 	"guard/internal/text"
@@ -16,7 +17,9 @@ import (
 // Say writes one line in guard's voice. Whatever users' text it holds cannot drive the terminal.
 func Say(message string) { sayTo(proc.Stderr, message) }
 
-func sayTo(to io.Writer, message string) { _, _ = io.WriteString(to, "guard: "+text.Escape(message)+"\n") }
+func sayTo(to io.Writer, message string) {
+	_, _ = io.WriteString(to, "guard: "+text.Escape(message)+"\n")
+}
 
 // Line writes a command's one-line answer to stdout.
 func Line(line string) error {

@@ -21,7 +21,7 @@ const maxPlaces = 32
 
 // Why a job was not started, where that is no fault.
 var (
-	errCameBack = errors.New("the job was not to be had")
+	errCameBack   = errors.New("the job was not to be had")
 	errNotPending = errors.New("the job is no longer there to be started")
 	errAskAgain   = errors.New("the job has given back its slot, and must ask for another")
 )
@@ -127,8 +127,12 @@ func (d *dispatcher) awaitTurn(ctx context.Context, t *task, spec queue.JobSpec)
 
 // follow blocks while a job runs, and records its end if it died unseen or expired. The run is that of this worker's runner, if any.
 func (d *dispatcher) follow(ctx context.Context, t *task, run string) {
+	if ctx.Err() != nil {
+		d.drop(t, false)
+		return
+	}
 	job, recorded, err := d.Queue.Tidy(ctx, t.entry)
-	for err == nil && job != nil && job.State == queue.Running {
+	for err == nil && job != nil && job.State == queue.Running && ctx.Err() == nil {
 		d.Queue.Watch(ctx, job)
 		job, recorded, err = d.Queue.Tidy(ctx, t.entry)
 	}

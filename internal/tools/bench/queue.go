@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -54,10 +55,10 @@ func (b *bench) measureLateness() {
 }
 
 // seedJobs stores copies of one real job, each changed by vary.
-func (b *bench) seedJobs(dir string, count int, when string, vary func(i int, order *queue.Order)) {
+func (b *bench) seedJobs(dir string, count int, when string, vary func(i int, spec *queue.JobSpec)) {
 	id := strings.TrimSpace(b.output(b.in(dir, "schedule -q --no-worker --in "+when+" -- /bin/true")...))
 	jobs := queue.Queue{Store: filestore.New(b.path(dir))}
-	model, err := jobs.Get(id)
+	model, err := jobs.Get(context.Background(), id)
 	check(err)
 	// Most of the time goes in syncs, which the disk can do together.
 	const writers = 16
@@ -66,9 +67,9 @@ func (b *bench) seedJobs(dir string, count int, when string, vary func(i int, or
 	for writer := range writers {
 		group.Go(func() {
 			for i := 1 + writer; i < count && failures[writer] == nil; i += writers {
-				order := model.Order
-				vary(i, &order)
-				_, failures[writer] = jobs.Add(order, 0)
+				spec := model.Spec
+				vary(i, &spec)
+				_, failures[writer] = jobs.Add(context.Background(), spec, 0)
 			}
 		})
 	}
@@ -77,7 +78,7 @@ func (b *bench) seedJobs(dir string, count int, when string, vary func(i int, or
 }
 
 func (b *bench) measureDrain() {
-	drain := func(dir string, vary func(int, *queue.Order)) time.Duration {
+	drain := func(dir string, vary func(int, *queue.JobSpec)) time.Duration {
 		b.seedJobs(dir, drainSize, "0", vary)
 		took := b.call(b.in(dir, "worker --until-idle")...)()
 		if succeeded := strings.Count(b.output(b.in(dir, "jobs --all")...), "succeeded"); succeeded != drainSize {
@@ -85,9 +86,9 @@ func (b *bench) measureDrain() {
 		}
 		return took
 	}
-	spread := drain("spread", func(i int, order *queue.Order) { order.Spec.Key = strconv.Itoa(i) })
+	spread := drain("spread", func(i int, spec *queue.JobSpec) { spec.Call.Key = strconv.Itoa(i) })
 	report("1,000 trivial jobs due at once, a key each", short(spread), "%.0f/s", drainSize/spread.Seconds(), atLeast(100))
-	serial := drain("serial", func(int, *queue.Order) {})
+	serial := drain("serial", func(int, *queue.JobSpec) {})
 	report("The same on one key, so one at a time", short(serial), "%.0f/s", drainSize/serial.Seconds(), atLeast(100))
 	reportRatio("One at a time, against nq", serial, b.drainPeer([]string{"nq"}, drainSize, "nq", "-w"), target{})
 	// task-spooler keeps a connection for each job, and blocks short of a thousand.
@@ -132,8 +133,8 @@ func (b *bench) measureSubmission() {
 }
 
 func (b *bench) measureLongQueue() {
-	b.seedJobs("long", b.jobs, "1h", func(i int, order *queue.Order) {
-		order.Spec.Key, order.DueAt = strconv.Itoa(i), order.DueAt.Add(time.Duration(i)*time.Second)
+	b.seedJobs("long", b.jobs, "1h", func(i int, spec *queue.JobSpec) {
+		spec.Call.Key, spec.DueAt = strconv.Itoa(i), spec.DueAt.Add(time.Duration(i)*time.Second)
 	})
 	startWorker := func(dir string) *exec.Cmd {
 		worker := b.command(b.in(dir, "worker")...)

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -38,17 +39,17 @@ func keyRef(key string) state.Ref { return state.Ref{Kind: state.Keys, Name: key
 func (b *bench) sample(dir, call string) (*filestore.Store, rules.Record, []state.Event) {
 	b.output(b.in(dir, call)...)
 	store := filestore.New(b.path(dir))
-	snapshot, err := store.Read(keyRef("k"))
+	snapshot, err := store.Read(context.Background(), keyRef("k"))
 	check(err)
 	var record rules.Record
 	check(state.Decode(snapshot, &record))
-	events, err := store.Events(keyRef("k"), state.RunLog)
+	events, err := store.Events(context.Background(), keyRef("k"), state.RunLog)
 	check(err)
 	return store, record, events
 }
 
 func put(store state.Store, record rules.Record, durable bool, events []state.Event) {
-	_, err := store.Update(keyRef(record.Key), func(state.Snapshot) (state.Change, error) {
+	_, err := state.UpdateOne(context.Background(), store, keyRef(record.Key), func(state.Snapshot) (state.Change, error) {
 		data, err := json.Marshal(record)
 		return state.Change{Data: data, Keep: rules.DefaultForgetAfter, Durable: durable, Events: events}, err
 	})
