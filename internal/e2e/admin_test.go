@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"os"
+	"strings"
 	"testing"
 	"time"
 )
@@ -15,7 +16,7 @@ func TestPauseRefusesNewRunsUntilResumed(t *testing.T) {
 	holder.wait().exits(0)
 	s.guard("run", "-k", "k", "--concurrency", "unlimited", "echo", "ran").exits(75, "paused since", "until guard resume").prints("")
 	s.guard("reset", "k").exits(0)
-	s.ageKey("k", 1000*oneDay)
+	s.age("k", 1000*oneDay)
 	s.guard("prune").exits(0)
 	if status := s.status("k"); status.Reason != "paused" || status.RetryAt != nil {
 		t.Fatalf("got %+v", status)
@@ -38,9 +39,9 @@ func TestPauseForEndsByItself(t *testing.T) {
 		t.Errorf("retry_at is %v", at)
 	}
 	s.guard("run", "-k", "k", "--wait", "1h", "--forget-after", "0", "true").exits(75, "paused", "allowed again in")
-	s.ageKey("k", time.Hour)
+	s.age("k", time.Hour)
 	s.guard("run", "-k", "k", "true").exits(75, "paused")
-	s.ageKey("k", time.Hour)
+	s.age("k", time.Hour)
 	s.guard("run", "-k", "k", "true").exits(0)
 	s.guard("pause", "k", "--for", "0").exits(125, "more than zero")
 }
@@ -70,7 +71,7 @@ func TestResetAndPruneNeverFreeALiveSlot(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)
 	holder := s.hold("a", "-k", "k", "--forget-after", "0")
-	s.untilShownAsHolder("k", "a")
+	s.untilHolds("k", s.processIn("a.in"))
 	stillHeld := func() {
 		t.Helper()
 		s.guard("prune").exits(0).prints("dropped 0 keys and 0 jobs\n")
@@ -78,10 +79,10 @@ func TestResetAndPruneNeverFreeALiveSlot(t *testing.T) {
 		s.guard("run", "-k", "k", "--forget-after", "0", "true").exits(75, "busy")
 	}
 	stillHeld()
-	s.ageKey("k", 1000*oneDay)
+	s.age("k", 1000*oneDay)
 	s.guard("run", "-k", "sweeper", "--forget-after", "0", "true").exits(0)
 	stillHeld()
-	must(t, os.WriteFile(s.fileOfKey("k"), nil, 0o600))
+	must(t, os.WriteFile(s.recordPath("k"), nil, 0o600))
 	stillHeld()
 	s.open("a")
 	holder.wait().exits(0)
@@ -99,10 +100,12 @@ func TestPruneKeepsWhatARuleNeeds(t *testing.T) {
 	s.guard("run", "-k", "failure", "--failure-cooldown", "2h", "false").exits(1)
 	s.guard("run", "-k", "plain", "true").exits(0)
 	s.guard("run", "-k", "cooled", "--cooldown", "1h", "true").exits(0)
-	s.ageKey("cooled", 2*time.Hour)
+	s.age("cooled", 2*time.Hour)
 
 	s.guard("prune").exits(0).silently().prints("dropped 2 keys and 0 jobs\n")
-	s.hasKeys("cooldown failure limit period rate")
+	if keys := s.keys(); strings.Join(keys, " ") != "cooldown failure limit period rate" {
+		t.Errorf("the keys are %q", keys)
+	}
 	for reason, rule := range lastingRules {
 		s.guard("run", "-k", reason, rule, "true").exits(75, reason)
 	}
@@ -114,13 +117,15 @@ func TestPruneIdleSparesRecentKeysAndPendingJobs(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)
 	s.sh("guard run -k old true; guard run -k recent true").exits(0)
-	s.ageKey("old", 8*oneDay)
-	s.ageKey("recent", 6*oneDay)
+	s.age("old", 8*oneDay)
+	s.age("recent", 6*oneDay)
 	pending := s.schedule("--no-worker", "--in", "1h", "-k", "job", "true")
 	s.guard("cancel", s.schedule("--no-worker", "--in", "1h", "-k", "job", "true")).exits(0)
 
 	s.guard("prune", "--idle", "7d").exits(0).prints("dropped 1 key and 0 jobs\n")
-	s.hasKeys("recent")
+	if keys := s.keys(); strings.Join(keys, " ") != "recent" {
+		t.Errorf("the keys are %q", keys)
+	}
 	s.guard("prune").exits(0).prints("dropped 1 key and 1 job\n")
 	if jobs := s.jobs(); len(jobs) != 1 || jobs[0].ID != pending {
 		t.Errorf("got the jobs %+v, want only %s", jobs, pending)
@@ -132,10 +137,10 @@ func TestPruneLeavesANewerFormatAlone(t *testing.T) {
 	s := newSandbox(t)
 	s.sh("for key in damaged newer plain; do guard run -k $key true; done").exits(0)
 	const newer = `{"version":999,"key":"newer"}`
-	must(t, os.WriteFile(s.fileOfKey("newer"), []byte(newer), 0o600))
-	must(t, os.WriteFile(s.fileOfKey("damaged"), []byte("{"), 0o600))
-	s.guard("prune").exits(0, "set aside", s.fileOfKey("newer")).prints("dropped 2 keys and 0 jobs\n")
-	if data, _ := os.ReadFile(s.fileOfKey("newer")); string(data) != newer {
+	must(t, os.WriteFile(s.recordPath("newer"), []byte(newer), 0o600))
+	must(t, os.WriteFile(s.recordPath("damaged"), []byte("{"), 0o600))
+	s.guard("prune").exits(0, "set aside", s.recordPath("newer")).prints("dropped 2 keys and 0 jobs\n")
+	if data, _ := os.ReadFile(s.recordPath("newer")); string(data) != newer {
 		t.Errorf("the newer record became %q", data)
 	}
 }

@@ -89,6 +89,7 @@ func TestCompletionNamesTheShellsItKnows(t *testing.T) {
 }
 
 func TestTabInBash(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	const library = "/usr/share/bash-completion/bash_completion"
 	if _, err := os.Stat(library); err != nil {

@@ -2,12 +2,9 @@ package e2e
 
 import (
 	"fmt"
-	"io/fs"
 	"os"
-	"path/filepath"
 	"regexp"
 	"strconv"
-	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -15,64 +12,9 @@ import (
 	"guard/internal/pid"
 )
 
-// processIn identifies the process that gated names in a file.
-func (s *sandbox) processIn(name string) pid.Identity {
-	s.t.Helper()
-	return pid.Of(s.pidsIn(name)[0])
-}
-
-func (s *sandbox) untilDead(process pid.Identity) {
-	s.t.Helper()
-	s.until(fmt.Sprintf("process %d ends", process.PID), func() bool { return process.Liveness() != pid.Alive })
-}
-
-func (s *sandbox) areDead(processes ...pid.Identity) {
-	s.t.Helper()
-	for _, process := range processes {
-		if process.Liveness() == pid.Alive {
-			s.t.Errorf("process %d survived", process.PID)
-		}
-	}
-}
-
-func (s *sandbox) areAlive(processes ...pid.Identity) {
-	s.t.Helper()
-	for _, process := range processes {
-		if process.Liveness() != pid.Alive {
-			s.t.Errorf("process %d was ended", process.PID)
-		}
-	}
-}
-
-func (p *process) crash() {
-	p.t.Helper()
-	p.signal(syscall.SIGKILL)
-	p.wait().diesOf(syscall.SIGKILL)
-}
-
-// untilCommandIsRecorded waits until key k's record names the command, and not just its guard.
-func (s *sandbox) untilCommandIsRecorded(command pid.Identity) {
-	s.t.Helper()
-	s.until("status shows the command's pid", func() bool {
-		running := s.status("k").Running
-		return len(running) == 1 && running[0].PID == command.PID
-	})
-}
-
-// stateFilesWhere lists the state directory's files whose paths hold a text.
-func (s *sandbox) stateFilesWhere(text string) (paths []string) {
-	_ = filepath.WalkDir(s.stateDir, func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.Type().IsRegular() && strings.Contains(path, text) {
-			paths = append(paths, path)
-		}
-		return nil
-	})
-	return paths
-}
-
 func (s *sandbox) deleteStateFiles(text string) {
 	s.t.Helper()
-	paths := s.stateFilesWhere(text)
+	paths := s.stateFiles(text, "")
 	if len(paths) == 0 {
 		s.t.Fatalf("no state file matches %q", text)
 	}
@@ -115,21 +57,21 @@ func TestAfterKill9TheKeyIsBusyExactlyAsLongAsTheCommandLives(t *testing.T) {
 			s := newSandbox(t)
 			s.write("job", "#!/bin/sh\n"+gated("job"))
 			s.write("daemon", gated("daemon"))
-			guard := s.execShell("guard run --key k -- " + c.command)
+			guard := s.startShell("exec guard run --key k -- " + c.command)
 			job := s.processIn("job.in")
-			s.untilCommandIsRecorded(job)
+			s.untilHolds("k", job)
 			if c.deleted != "" {
 				s.deleteStateFiles(c.deleted)
 			}
 			guard.crash()
-			s.keyIsBusy()
+			s.ask("").exits(75, "busy")
 			s.guard("reset", "k").exits(0)
 			s.guard("prune", "--idle", "0").exits(0)
-			s.keyIsBusy()
+			s.ask("").exits(75, "busy")
 			s.open("job")
 			s.untilDead(job)
-			s.keyIsFree()
-			if left := s.stateFilesWhere(presenceFiles); len(left) > 0 {
+			s.ask("").exits(0).silently()
+			if left := s.stateFiles(presenceFiles, ""); len(left) > 0 {
 				t.Errorf("left behind: %v", left)
 			}
 		})
@@ -137,6 +79,7 @@ func TestAfterKill9TheKeyIsBusyExactlyAsLongAsTheCommandLives(t *testing.T) {
 }
 
 func TestAWaiterOutwaitsTheCommandOfAKilledGuard(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	for name, command := range map[string]string{
 		"plain":              "./job",
@@ -148,12 +91,12 @@ func TestAWaiterOutwaitsTheCommandOfAKilledGuard(t *testing.T) {
 			s := newSandbox(t)
 			s.write("job", "#!/bin/sh\n"+gated("job")+"; echo job >>order")
 			s.write("daemon", gated("daemon"))
-			guard := s.execShell("guard run --key k -- " + command)
-			s.untilCommandIsRecorded(s.processIn("job.in"))
+			guard := s.startShell("exec guard run --key k -- " + command)
+			s.untilHolds("k", s.processIn("job.in"))
 			waiter := s.start("run", "--key", "k", "--wait", "forever", "-c", "echo waiter >>order")
 			s.untilWaiting("k", 1)
 			guard.crash()
-			s.keyIsBusy()
+			s.ask("").exits(75, "busy")
 			s.open("job")
 			waiter.wait().exits(0).silently()
 			if order := s.read("order"); order != "job\nwaiter\n" {
@@ -177,6 +120,7 @@ func TestAKilledWaiterDoesNotHoldUpTheLine(t *testing.T) {
 }
 
 func TestACommandThatKillsGuardAtOnceKeepsTheKey(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	s := newSandbox(t)
 	// The kill races guard's note of the pid, so the rounds see both orders.
@@ -185,14 +129,15 @@ func TestACommandThatKillsGuardAtOnceKeepsTheKey(t *testing.T) {
 		s.write(name, "#!/bin/sh\n"+gated(name))
 		s.guard("run", "--key", "k", "-c", "kill -9 $PPID; exec "+closingDescriptors+"./"+name).diesOf(syscall.SIGKILL)
 		job := s.processIn(name + ".in")
-		s.keyIsBusy()
+		s.ask("").exits(75, "busy")
 		s.open(name)
 		s.untilDead(job)
-		s.keyIsFree()
+		s.ask("").exits(0).silently()
 	}
 }
 
 func TestKill9AtAnyInstantNeverOverlapsOrWedges(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	s := newSandbox(t)
 	const exclusive = "mkdir inside || echo overlap >>faults; sleep 0.01; rmdir inside"
@@ -222,7 +167,7 @@ func TestAnUnseenEndIsAFailureThatStartsTheCooldown(t *testing.T) {
 	s := newSandbox(t)
 	guard := s.hold("job", "--key", "k", "--cooldown", "1h")
 	job := s.processIn("job.in")
-	s.untilCommandIsRecorded(job)
+	s.untilHolds("k", job)
 	guard.crash()
 	s.open("job")
 	s.untilDead(job)
@@ -243,13 +188,13 @@ func TestARecycledPidIsNeitherTrustedNorSignalled(t *testing.T) {
 			s := newSandbox(t)
 			guard := s.hold("job", "--key", "k")
 			job := s.processIn("job.in")
-			s.untilCommandIsRecorded(job)
+			s.untilHolds("k", job)
 			guard.crash()
 			s.open("job")
 			s.untilDead(job)
 
 			s.write("listen", listenerScript)
-			stranger := s.execShell("./listen")
+			stranger := s.startShell("exec ./listen")
 			former := s.processIn("listener.in")
 			disguise(&former)
 			s.rewriteStateFiles(recordFiles, `\{"pid":[^}]*\}`, fmt.Sprintf(`{"pid":%d,"start":%d,"realm":%q}`, former.PID, former.Start, former.Realm))
@@ -268,7 +213,7 @@ func TestARecycledPidIsNeitherTrustedNorSignalled(t *testing.T) {
 // rewriteStateFiles replaces the two identities, guard's and the command's, in the one file that matches.
 func (s *sandbox) rewriteStateFiles(text, pattern, replacement string) {
 	s.t.Helper()
-	paths := s.stateFilesWhere(text)
+	paths := s.stateFiles(text, "")
 	if len(paths) != 1 {
 		s.t.Fatalf("want one file for %q, got %v", text, paths)
 	}
@@ -282,6 +227,7 @@ func (s *sandbox) rewriteStateFiles(text, pattern, replacement string) {
 }
 
 func TestRacersNeverOverlapWhileStateIsCleared(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	for name, chore := range map[string]string{
 		"lock files deleted": "rm -f state/runs/*",
@@ -292,7 +238,7 @@ func TestRacersNeverOverlapWhileStateIsCleared(t *testing.T) {
 			t.Parallel()
 			s := newSandbox(t)
 			s.write("job", "#!/bin/sh\nmkdir inside || echo overlap >>faults; sleep 0.01; echo ran >>runs; rmdir inside")
-			clearing := s.launch(s.command("/bin/sh", "-c", "while [ -e job ] && [ ! -e done ]; do "+chore+"; done"))
+			clearing := s.startShell("while [ -e job ] && [ ! -e done ]; do " + chore + "; done")
 			const racers, rounds = 4, 8
 			var started []*process
 			for range racers {

@@ -9,7 +9,7 @@ import (
 
 func TestDeferRunsAtOnceWhenAllowed(t *testing.T) {
 	t.Parallel()
-	s := newQueueSandbox(t)
+	s := newSandbox(t)
 	s.guard("run", "--defer", "-c", "echo now; exit 3").exits(3).prints("now\n").silently()
 	if jobs := s.jobs(); len(jobs) > 0 {
 		t.Errorf("jobs were stored: %+v", jobs)
@@ -18,7 +18,7 @@ func TestDeferRunsAtOnceWhenAllowed(t *testing.T) {
 
 func TestDeferredCallsCollapseIntoTheLatest(t *testing.T) {
 	t.Parallel()
-	s := newQueueSandbox(t)
+	s := newSandbox(t)
 	s.hold("holder", "--key", "k")
 	for n := range 5 {
 		s.guard("run", "--defer", "--key", "k", "--on-rejected", "echo rejected >>runs", "-c", fmt.Sprintf("echo %d >>runs", n)).
@@ -30,12 +30,12 @@ func TestDeferredCallsCollapseIntoTheLatest(t *testing.T) {
 	}
 	s.open("holder")
 	s.guard("wait", jobs[0].ID).exits(0)
-	s.wantJobsWrote("runs", "4")
+	s.hasLines("runs", "4")
 }
 
 func TestRacingDeferredCallsLeaveOneJobAndSpareScheduledOnes(t *testing.T) {
 	t.Parallel()
-	s := newQueueSandbox(t)
+	s := newSandbox(t)
 	scheduled := s.schedule("--in", "1h", "--key", "k", "true")
 	s.hold("holder", "--key", "k")
 	var racers []*process
@@ -51,12 +51,12 @@ func TestRacingDeferredCallsLeaveOneJobAndSpareScheduledOnes(t *testing.T) {
 	}
 	s.open("holder")
 	s.guard("wait", pending[0].ID).exits(0)
-	s.wantJobsWrote("runs", "ran")
+	s.hasLines("runs", "ran")
 }
 
 func TestDeferredJobIsDueWhenAllowedAndYieldsToANewerRun(t *testing.T) {
 	t.Parallel()
-	s := newQueueSandbox(t)
+	s := newSandbox(t)
 	call := func(word string) result {
 		return s.guard("run", "--defer", "--key", "k", "--cooldown", "1h", "-c", "echo "+word+" >>runs")
 	}
@@ -68,12 +68,12 @@ func TestDeferredJobIsDueWhenAllowedAndYieldsToANewerRun(t *testing.T) {
 	s.guard("reset", "k").exits(0)
 	call("newer").exits(0).silently()
 	s.untilWorkersLeave()
-	s.wantJobsWrote("runs", "first", "newer")
+	s.hasLines("runs", "first", "newer")
 }
 
 func TestCallDeferredDuringADeferredRunIsNotLost(t *testing.T) {
 	t.Parallel()
-	s := newQueueSandbox(t)
+	s := newSandbox(t)
 	s.hold("holder", "--key", "k")
 	s.guard("run", "--defer", "--key", "k", "-c", gated("first")).exits(0, "deferred")
 	s.open("holder")
@@ -81,12 +81,12 @@ func TestCallDeferredDuringADeferredRunIsNotLost(t *testing.T) {
 	s.guard("run", "--defer", "--key", "k", "-c", "echo second >>runs").exits(0, "deferred")
 	s.open("first")
 	s.untilWorkersLeave()
-	s.wantJobsWrote("runs", "second")
+	s.hasLines("runs", "second")
 }
 
 func TestACallThatWaitedDoesNotWithdrawALaterOne(t *testing.T) {
 	t.Parallel()
-	s := newQueueSandbox(t)
+	s := newSandbox(t)
 	s.hold("holder", "--key", "k")
 	old := s.start("run", "--defer", "--wait", "forever", "--key", "k", "-c", "echo old >>runs")
 	s.untilWaiting("k", 1)
@@ -95,12 +95,12 @@ func TestACallThatWaitedDoesNotWithdrawALaterOne(t *testing.T) {
 	s.open("holder")
 	old.wait().exits(0)
 	s.guard("wait", id).exits(0)
-	s.wantJobsWrote("runs", "old", "new")
+	s.hasLines("runs", "old", "new")
 }
 
 func TestACallThatIsDeferredLateYieldsToALaterOne(t *testing.T) {
 	t.Parallel()
-	s := newQueueSandbox(t)
+	s := newSandbox(t)
 	s.hold("holder", "--key", "k")
 	old := s.start("run", "--defer", "--wait", "1h", "--key", "k", "echo", "old")
 	s.untilWaiting("k", 1)
@@ -117,7 +117,7 @@ func TestACallThatIsDeferredLateYieldsToALaterOne(t *testing.T) {
 
 func TestWaitingForADeferredJobThatIsReplacedSaysSo(t *testing.T) {
 	t.Parallel()
-	s := newQueueSandbox(t)
+	s := newSandbox(t)
 	s.hold("holder", "--key", "k")
 	var r result
 	// A wait that starts after the replacement rightly finds no such job.

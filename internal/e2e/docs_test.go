@@ -38,6 +38,7 @@ func shownCommands(page manualPage) (commands []shownCommand) {
 var leavesSandbox = regexp.MustCompile(`://|\b(sudo|ssh|curl|crontab|systemctl|install)\b|/(var|etc|usr/local)/`)
 
 func TestDocsShowWhatGuardPrints(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	for _, page := range readManual(t) {
 		commands := shownCommands(page)

@@ -11,12 +11,6 @@ import (
 	"testing"
 	"time"
 
-	"guard/internal/guard"
-	"guard/internal/queue"
-	"guard/internal/rules"
-	"guard/internal/state"
-	"guard/internal/state/filestore"
-	"guard/internal/state/redisstore"
 	"guard/internal/testkit/redistest"
 )
 
@@ -25,7 +19,7 @@ type savedState string
 
 // eachSavedState fails for a format version that has no sample.
 func eachSavedState(t *testing.T, test func(t *testing.T, sample savedState, savedAt time.Time)) {
-	for version := 1; version <= state.Version; version++ {
+	for version := 1; version <= newestFormat; version++ {
 		name := fmt.Sprint("format-", version)
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -46,13 +40,11 @@ func (sample savedState) read(t *testing.T, name string) []byte {
 func TestSavedFilesOpenWhole(t *testing.T) {
 	t.Parallel()
 	eachSavedState(t, func(t *testing.T, sample savedState, savedAt time.Time) {
-		s := newQueueSandbox(t)
+		s := newSandbox(t)
 		must(t, os.CopyFS(s.stateDir, os.DirFS(filepath.Join(string(sample), "state"))))
 		// Git keeps neither owners nor modes.
 		s.sh(`chmod -R go= state && cd state/queue && { [ -e "$(id -u)" ] || mv 0 "$(id -u)"; }`).exits(0)
-		store := filestore.New(s.stateDir)
-		store.Clock = func() time.Time { return savedAt }
-		holdsTheSavedRecords(t, store)
+		decodesTheSavedFiles(t, s.stateDir, savedAt)
 		s.carriesOnFromTheSavedState()
 	})
 }
@@ -69,44 +61,9 @@ func TestSavedRedisOpensWhole(t *testing.T) {
 		}
 		proxy := redistest.NewProxy(t, server)
 		proxy.ShiftClock(time.Until(savedAt))
-		store, err := redisstore.New(redisstore.Options{URL: proxy.URL(), Lease: time.Minute})
-		must(t, err)
-		defer store.Close()
-		holdsTheSavedRecords(t, store)
+		decodesTheSavedRedis(t, proxy.URL())
 		newSandbox(t).hostOn(proxy.URL()).carriesOnFromTheSavedState()
 	})
-}
-
-// holdsTheSavedRecords needs a store whose clock stands at the time of saving.
-func holdsTheSavedRecords(t *testing.T, store state.Store) {
-	t.Helper()
-	keepsEveryField(t, store, state.Keys, func() state.Document { return &rules.Record{} })
-	keepsEveryField(t, store, state.Jobs, func() state.Document { return &queue.Job{} })
-	reasons := map[string]rules.Reason{}
-	must(t, guard.Keys{Store: store, Warn: func(err error) { t.Error(err) }}.Each(func(v guard.Verdict) error {
-		reasons[v.Record.Key] = v.Reason
-		return nil
-	}))
-	want := map[string]rules.Reason{
-		"backup": rules.Cooldown, "api": rules.Limit, "paced": rules.Rate, "daily": rules.Period, "日本語/../x y": rules.Paused,
-		"crashed": "", "succeeded": "", "failed": "",
-	}
-	if !maps.Equal(reasons, want) {
-		t.Errorf("the keys are refused for %q, want %q", reasons, want)
-	}
-}
-
-func keepsEveryField(t *testing.T, store state.Store, kind state.Kind, empty func() state.Document) {
-	t.Helper()
-	must(t, store.Each(kind, func(snapshot state.Snapshot) error {
-		document := empty()
-		must(t, state.Decode(snapshot, document))
-		again, err := json.Marshal(document)
-		if document.FormatVersion() == state.Version && !bytes.Equal(again, snapshot.Data) {
-			t.Errorf("%s\nwould be written back as\n%s", snapshot.Data, again)
-		}
-		return err
-	}))
 }
 
 func (s *sandbox) carriesOnFromTheSavedState() {
@@ -129,7 +86,7 @@ func (s *sandbox) carriesOnFromTheSavedState() {
 	s.guard("wait", ids["failed"]).exits(3)
 
 	s.storeJob("true", "--key", "later", "--replace")
-	s.wantJobState(ids["later"], "cancelled")
+	s.hasJobState(ids["later"], "cancelled")
 	if log := s.drainQueue().stderr; strings.Contains(log, "guard:") {
 		s.t.Errorf("the worker complained: %s", log)
 	}

@@ -4,40 +4,11 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
-
-	"guard/internal/guard"
-	"guard/internal/rules"
-	"guard/internal/state"
-	"guard/internal/state/filestore"
-	"guard/internal/text"
 )
-
-// hasHistory compares a key's entries, each as its outcome and then any exit code, reason and count.
-func (s *sandbox) hasHistory(key string, want ...string) {
-	s.t.Helper()
-	var got []string
-	for _, entry := range s.history(key) {
-		line := entry.Outcome
-		if entry.ExitCode != nil {
-			line += fmt.Sprint(" ", *entry.ExitCode)
-		}
-		if entry.Reason != "" {
-			line += " " + entry.Reason
-		}
-		if entry.Count != 1 {
-			line += fmt.Sprint(" x", entry.Count)
-		}
-		got = append(got, line)
-	}
-	if !slices.Equal(got, want) {
-		s.t.Fatalf("the history of %q is %q, want %q", key, got, want)
-	}
-}
 
 func TestHistoryListsRunsAndFoldsRefusals(t *testing.T) {
 	t.Parallel()
@@ -70,7 +41,8 @@ func TestHistorySaysWhoHeldTheKey(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)
 	holder := s.hold("a", "-k", "k", "--lock-file", "lock")
-	pid := s.untilShownAsHolder("k", "a")
+	s.untilHolds("k", s.processIn("a.in"))
+	pid := s.lines("a.in")[0]
 	s.guard("run", "-k", "k", "true").exits(75)
 	s.guard("run", "-k", "other", "--lock-file", "lock", "true").exits(75)
 	s.open("a")
@@ -95,70 +67,57 @@ func TestHistoryShowsARunThatDiedUnseenOnce(t *testing.T) {
 	s.hasHistory("k", "failed interrupted", "succeeded 0")
 }
 
-// failOnWarning is the observer of a call made inside the test's own process.
-type failOnWarning struct {
-	guard.Observer
-	t *testing.T
-}
-
-func (o failOnWarning) Warn(err error) { o.t.Error(err) }
-
-// refuseInProcess makes a call that must be refused, without the cost of a process.
-func (s *sandbox) refuseInProcess(key string, policy rules.Policy) {
-	s.t.Helper()
-	outcome, err := guard.Run(
-		guard.Spec{Key: key, Args: []text.Raw{"/bin/sh"}, Policy: policy},
-		guard.Session{Store: filestore.New(s.stateDir), Observer: failOnWarning{t: s.t}})
-	if err != nil || outcome.Kind != rules.Rejected {
-		s.t.Fatalf("got %+v, %v", outcome, err)
-	}
-}
-
 func TestFloodOfRefusalsIsOneRow(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	s := newSandbox(t)
 	s.guard("run", "-k", "k", "true").exits(0)
-	policy := rules.DefaultPolicy()
-	policy.Cooldown = time.Hour
 	for range 1500 {
-		s.refuseInProcess("k", policy)
+		s.ask("--cooldown 1h").exits(75)
 	}
 	s.hasHistory("k", "succeeded 0", "rejected cooldown x1500")
 }
 
 func TestHistoryIsLongAndBounded(t *testing.T) {
+	slow(t)
 	t.Parallel()
-	const total, batch, mostBytes = 12_000, 500, 1 << 20
-	for log, outcome := range map[state.Log]rules.Outcome{state.RunLog: rules.Failed, state.RefusalLog: rules.Rejected} {
-		t.Run(string(log), func(t *testing.T) {
+	const total, batch, kept, mostBytes = 12_000, 500, 1000, 1 << 20
+	for log, c := range map[string]struct {
+		outcome, flags string
+		status         int
+	}{"runs": {"failed", "", 1}, "refusals": {"rejected", "--cooldown 1h", 75}} {
+		t.Run(log, func(t *testing.T) {
 			t.Parallel()
 			s := newSandbox(t)
-			s.guard("run", "-k", "k", "true").exits(0)
-			store, first := filestore.New(s.stateDir), time.Now().Add(time.Hour).Truncate(time.Second)
-			for written := 0; written < total; {
-				var change state.Change
-				for range batch {
-					data, err := json.Marshal(guard.Entry{At: first.Add(time.Duration(written) * time.Second), Outcome: outcome, Host: strings.Repeat("h", 60)})
-					must(t, err)
-					change.Events, written = append(change.Events, state.Event{Log: log, Data: data}), written+1
+			s.ask("").exits(0)
+			path := strings.TrimSuffix(s.recordPath("k"), "json") + log
+			var written []time.Time
+			var history []historyEntry
+			for len(written) < total {
+				// The test writes all but the last event of a batch. A real call adds that one, and cuts the log back.
+				lines, _ := os.ReadFile(path)
+				first := time.Now().UTC().Truncate(time.Microsecond)
+				for i := range time.Duration(batch - 1) {
+					written = append(written, first.Add(i*time.Microsecond))
+					lines = fmt.Appendf(lines, `1 %[1]s  {"at":%[1]q,"outcome":%q,"host":%q}`+"\n",
+						first.Add(i*time.Microsecond).Format("2006-01-02T15:04:05.000000000Z"), c.outcome, strings.Repeat("h", 60))
 				}
-				_, err := store.Update(refOfKey("k"), func(state.Snapshot) (state.Change, error) { return change, nil })
+				must(t, os.WriteFile(path, lines, 0o600))
+				s.guard(onKey(c.flags, "false")...).exits(c.status)
+				history = s.history("k")
+				written = append(written, history[len(history)-1].At)
+				info, err := os.Stat(path)
 				must(t, err)
-				info, err := os.Stat(strings.TrimSuffix(s.fileOfKey("k"), "json") + string(log))
-				must(t, err)
-				kept, err := store.Events(refOfKey("k"), log)
-				must(t, err)
-				if info.Size() > mostBytes || len(kept) < min(written, 1000) {
-					t.Fatalf("%d of %d events are kept, in %d bytes", len(kept), written, info.Size())
+				if info.Size() > mostBytes || len(history) < min(len(written), kept) {
+					t.Fatalf("%d of %d events are kept, in %d bytes", len(history), len(written), info.Size())
 				}
 			}
-			history := s.history("k")
-			for i, entry := range history[len(history)-1000:] {
-				if want := first.Add(time.Duration(total-1000+i) * time.Second); !entry.At.Equal(want) {
+			for i, entry := range history[len(history)-kept:] {
+				if want := written[total-kept+i]; !entry.At.Equal(want) {
 					t.Fatalf("entry %d of the last 1,000 is from %v, want %v", i, entry.At, want)
 				}
 			}
-			if log == state.RefusalLog && history[0].Outcome != "succeeded" {
+			if log == "refusals" && history[0].Outcome != "succeeded" {
 				t.Error("refusals that did not fold pushed out the run")
 			}
 		})
@@ -169,7 +128,7 @@ func TestHistorySurvivesATornLine(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)
 	s.sh("guard run -k k true; guard run -k k false").exits(1)
-	log := strings.TrimSuffix(s.fileOfKey("k"), "json") + string(state.RunLog)
+	log := strings.TrimSuffix(s.recordPath("k"), "json") + "runs"
 	info, err := os.Stat(log)
 	must(t, err)
 	must(t, os.Truncate(log, info.Size()-10))

@@ -100,7 +100,7 @@ func TestWaitingForRetryAfterIsEnough(t *testing.T) {
 	s.ask("").exits(0)
 	seconds, err := strconv.Atoi(s.toldBy(75, withTellingHooks("--cooldown 3600.9", "true")...)["RETRY_AFTER"])
 	must(t, err)
-	s.ageRecord(time.Duration(seconds) * time.Second)
+	s.age("k", time.Duration(seconds)*time.Second)
 	s.ask("--cooldown 3600.9").exits(0)
 }
 
@@ -117,7 +117,7 @@ func TestTheCommandIsToldOfTheTightestLimit(t *testing.T) {
 	s, call := newSandbox(t), onKey("--limit 4/1d --limit 2/1h", "sh", "-c", "env >told")
 	for i, want := range [][3]string{{"2", "1", "3600"}, {"2", "0", "~3600"}, {"4", "1", "~79200"}, {"4", "0", "~79200"}} {
 		if i == 2 {
-			s.ageRecord(2 * time.Hour)
+			s.age("k", 2*time.Hour)
 		}
 		wantTold(t, s.toldBy(0, call...), map[string]string{"KEY": "k", "ATTEMPT": "1", "LIMIT": want[0], "REMAINING": want[1], "RESET": want[2]})
 	}
@@ -218,5 +218,5 @@ func TestAnInterruptThatEndsAHookEndsGuardToo(t *testing.T) {
 	p.signal(syscall.SIGTERM)
 	p.wait().diesOf(syscall.SIGTERM)
 	s.hasHistory("k", "succeeded 0")
-	s.keyIsFree()
+	s.ask("").exits(0).silently()
 }

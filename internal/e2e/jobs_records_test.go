@@ -3,13 +3,12 @@ package e2e
 import (
 	"os"
 	"strings"
-	"syscall"
 	"testing"
 )
 
 func TestDamagedJobIsSetAsideAndTheOthersRun(t *testing.T) {
 	t.Parallel()
-	s := newQueueSandbox(t)
+	s := newSandbox(t)
 	var damaged []string
 	for _, content := range []string{"", `{"version":1,"state":"pen`, `{"version":1}`} {
 		id := s.storeJob("echo damaged >>runs")
@@ -23,13 +22,13 @@ func TestDamagedJobIsSetAsideAndTheOthersRun(t *testing.T) {
 		t.Errorf("want the sound job from %s", r)
 	}
 	s.drainQueue().exits(0, damaged...)
-	s.wantJobsWrote("runs", "sound")
+	s.hasLines("runs", "sound")
 	s.guard("jobs").exits(0).silently()
 }
 
 func TestJobOfANewerFormatIsLeftUntouched(t *testing.T) {
 	t.Parallel()
-	s := newQueueSandbox(t)
+	s := newSandbox(t)
 	id := s.storeJob("echo newer >>runs", "--key", "k")
 	path := s.jobRecordPath(id)
 	data, err := os.ReadFile(path)
@@ -41,7 +40,7 @@ func TestJobOfANewerFormatIsLeftUntouched(t *testing.T) {
 	s.drainQueue().exits(0, "job "+id+" is skipped", "upgrade guard")
 	s.guard("cancel", id).exits(125, "upgrade guard")
 	s.guard("prune").exits(0)
-	s.wantJobsWrote("runs", "sound")
+	s.hasLines("runs", "sound")
 	if data, _ := os.ReadFile(path); string(data) != newer {
 		t.Errorf("the record became %s", data)
 	}
@@ -49,19 +48,12 @@ func TestJobOfANewerFormatIsLeftUntouched(t *testing.T) {
 
 func TestAnotherUsersJobsAreNeitherSeenNorRun(t *testing.T) {
 	t.Parallel()
-	if os.Geteuid() != 0 {
-		t.Skip("only root can act as another user")
-	}
 	const other = 54321
-	s := newQueueSandbox(t)
+	s := newSandbox(t)
+	asOther := s.asUser(other).guard
 	must(t, os.Mkdir(s.stateDir, 0o700))
 	must(t, os.Chown(s.stateDir, 0, other))
 	must(t, os.Chmod(s.stateDir, 0o770))
-	asOther := func(args ...string) result {
-		cmd := s.command("guard", args...)
-		cmd.SysProcAttr.Credential = &syscall.Credential{Uid: other, Gid: other}
-		return s.launch(cmd).wait()
-	}
 	own := s.schedule("--no-worker", "--in", "0", "id", "-u")
 	theirs := strings.TrimSpace(asOther("schedule", "--no-worker", "--in", "0", "id", "-u").exits(0).stdout)
 	if r := s.drainQueue(); strings.Contains(r.stderr, theirs) || len(s.jobs()) != 1 {
@@ -85,7 +77,7 @@ func TestAListingThatFindsAJobExpiredErasesItsEnvironment(t *testing.T) {
 	s := newSandbox(t)
 	id := s.with("TOKEN=hunter2").storeJob("true", "--expire", "1ms")
 	s.until("the job expires", func() bool { return s.job(id).State == "expired" })
-	if files := s.stateFilesHolding("hunter2"); len(files) > 0 {
+	if files := s.stateFiles("", "hunter2"); len(files) > 0 {
 		t.Errorf("the environment is still in %q", files)
 	}
 }

@@ -9,9 +9,9 @@ import (
 
 func TestJobsListsSoonestFirstAndEndedOnesOnRequest(t *testing.T) {
 	t.Parallel()
-	s := newQueueSandbox(t)
+	s := newSandbox(t)
 	s.guard("jobs", "--json").exits(0).prints("[]\n").silently()
-	s.startQueueWorker()
+	s.startWorker()
 	ended := s.storeJob("exit 3", "--key", "k")
 	s.guard("wait", ended).exits(3)
 	later, sooner := s.schedule("--in", "2h", "echo", "a b\x1b[2J"), s.schedule("--in", "1h", "true")
@@ -38,15 +38,16 @@ func TestJobsListsSoonestFirstAndEndedOnesOnRequest(t *testing.T) {
 }
 
 func TestPendingJobsWithNoWorkerAreWarnedOf(t *testing.T) {
+	slow(t)
 	t.Parallel()
-	s := newQueueSandbox(t)
+	s := newSandbox(t)
 	id := s.schedule("--no-worker", "--in", "1h", "true")
 	waiter := s.start("wait", id)
 	s.guard("jobs").exits(0, "no worker is running", "guard worker")
-	s.until("wait warns", func() bool { return strings.Contains(waiter.soFar().stderr, "no worker is running") })
+	waiter.untilSays("no worker is running")
 	s.schedule("--in", "1h", "true")
 	s.guard("jobs").exits(0).silently()
-	s.killJobProcess(s.backgroundWorkers()[0])
+	s.kill(s.backgroundWorkers()[0])
 	s.guard("jobs").exits(0, "no worker is running")
 	s.schedule("--in", "1h", "true")
 	s.guard("jobs").exits(0).silently()
@@ -54,7 +55,7 @@ func TestPendingJobsWithNoWorkerAreWarnedOf(t *testing.T) {
 
 func TestWaitGivesTheStatusOfTheFirstJobThatDidNotSucceed(t *testing.T) {
 	t.Parallel()
-	s := newQueueSandbox(t)
+	s := newSandbox(t)
 	s.write("vanishes", "")
 	good, bad, killed := s.storeJob("true"), s.storeJob("exit 3"), s.storeJob("kill -KILL $$")
 	missing := s.schedule("--no-worker", "--in", "0", "./vanishes")
@@ -70,11 +71,11 @@ func TestWaitGivesTheStatusOfTheFirstJobThatDidNotSucceed(t *testing.T) {
 
 func TestLogsFollowsAJobFromPendingToItsEnd(t *testing.T) {
 	t.Parallel()
-	s := newQueueSandbox(t)
+	s := newSandbox(t)
 	id := s.storeJob("echo before; " + gated("job") + "; head -c 200000 /dev/zero; printf '\\377'; exit 3")
 	s.guard("logs", id).exits(0).prints("")
 	follower := s.start("logs", "-f", id)
-	s.startQueueWorker()
+	s.startWorker()
 	s.until("the first line is shown", func() bool { return follower.soFar().stdout == "before\n" })
 	s.guard("logs", id).exits(0).prints("before\n")
 	s.open("job")
@@ -86,11 +87,11 @@ func TestLogsFollowsAJobFromPendingToItsEnd(t *testing.T) {
 
 func TestJobEndsThoughItLeavesADaemon(t *testing.T) {
 	t.Parallel()
-	s := newQueueSandbox(t)
+	s := newSandbox(t)
 	s.write("daemon", gated("daemon"))
 	id := s.storeJob("sh daemon &")
 	s.drainQueue()
 	s.guard("logs", "-f", id).exits(0)
 	s.guard("wait", id).exits(0)
-	s.killJobProcess(s.jobPID("daemon"))
+	s.kill(s.processIn("daemon.in"))
 }

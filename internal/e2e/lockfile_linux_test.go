@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"os"
-	"strings"
 	"syscall"
 	"testing"
 )
@@ -61,7 +60,7 @@ func TestAWaiterFollowsALockFileThatWasReplaced(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)
 	// Status needs the key to exist.
-	s.keyIsFree()
+	s.ask("").exits(0).silently()
 	first := s.holdWithFlock("first")
 	waiter := s.start("run", "--key", "k", "--lock-file", "lock", "--wait", "forever", "--", "test", "-e", "second.open")
 	s.untilWaiting("k", 1)
@@ -86,6 +85,7 @@ func TestTheLockFileOutlivesAKilledGuard(t *testing.T) {
 }
 
 func TestGuardAndFlockRacersNeverOverlap(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	s := newSandbox(t)
 	s.write("job", "#!/bin/sh\nmkdir inside || exit; sleep 0.005; rmdir inside")
@@ -94,7 +94,7 @@ func TestGuardAndFlockRacersNeverOverlap(t *testing.T) {
 		"flock lock", "flock lock",
 		"guard run --key a --wait forever --lock-file lock", "guard run --key b --wait forever --lock-file lock",
 	} {
-		racers = append(racers, s.launch(s.command("/bin/sh", "-c", "for i in $(seq 8); do "+wrapper+" ./job || exit; done")))
+		racers = append(racers, s.startShell("for i in $(seq 8); do "+wrapper+" ./job || exit; done"))
 	}
 	for _, racer := range racers {
 		racer.wait().exits(0).silently()
@@ -121,7 +121,7 @@ func TestWaitingForALockFileInsideItsHolderIsWarnedOf(t *testing.T) {
 	s := newSandbox(t)
 	for _, holder := range []string{"guard run --key outer --lock-file lock", "flock lock"} {
 		inner := s.launch(s.command("sh", "-c", holder+" sh -c 'guard run --key inner --lock-file lock --wait forever true & "+gated("h")+"; kill $!'"))
-		s.until("the inner call warns", func() bool { return strings.Contains(inner.soFar().stderr, "neither can go on") })
+		inner.untilSays("neither can go on")
 		s.open("h")
 		inner.wait()
 		must(t, os.Remove(s.path("h.open")))

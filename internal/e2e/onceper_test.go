@@ -1,19 +1,13 @@
 package e2e
 
 import (
-	"fmt"
+	"regexp"
 	"slices"
 	"testing"
 	"time"
 
-	"guard/internal/guard"
-	"guard/internal/rules"
+	"guard/internal/testkit/redistest"
 )
-
-// middayZone names a zone where it is between noon and one, so that no day, week or month ends during a test.
-func middayZone() string { return fmt.Sprintf("Etc/GMT%+d", time.Now().UTC().Hour()-12) }
-
-func (s *sandbox) atMidday() *sandbox { return s.with("TZ=" + middayZone()) }
 
 func TestOncePerFollowsTheCalendarAndNotTheHours(t *testing.T) {
 	t.Parallel()
@@ -22,12 +16,12 @@ func TestOncePerFollowsTheCalendarAndNotTheHours(t *testing.T) {
 	tick("false").exits(1)
 	tick("true").exits(0)
 	tick("true").exits(75, "period", "already succeeded")
-	s.ageKey("k", 11*time.Hour)
+	s.age("k", 11*time.Hour)
 	tick("true").exits(75, "period")
 	// Yesterday evening is less than 24 hours ago, and another day all the same.
-	s.ageKey("k", 4*time.Hour)
+	s.age("k", 4*time.Hour)
 	tick("true").exits(0)
-	s.ageKey("k", 5*oneDay)
+	s.age("k", 5*oneDay)
 	tick("true").exits(0)
 	tick("true").exits(75, "period")
 }
@@ -62,13 +56,16 @@ func TestOncePerEndsWithTheLocalPeriod(t *testing.T) {
 
 func TestOncePerCountsARunWhereItStarted(t *testing.T) {
 	t.Parallel()
-	s := newSandbox(t).atMidday()
-	s.guard("run", "-k", "k", "--once-per", "day", "true").exits(0)
-	s.editKeyAt(time.Now(), "k", func(r *rules.Record) {
-		r.Reset()
-		r.End(rules.Result{Outcome: rules.Succeeded, ExitCode: new(0), StartedAt: time.Now().Add(-15 * time.Hour), FinishedAt: time.Now()})
+	onBothStores(t, func(_ *testing.T, s *sandbox) {
+		s = s.atMidday()
+		s.ask("--once-per day").exits(0)
+		// The run now began yesterday, and still ended today.
+		began := time.Now().Add(-15 * time.Hour).Format(time.RFC3339)
+		s.editRecord("k", func(record string) string {
+			return regexp.MustCompile(`"(started_at|success_start)":"[^"]*"`).ReplaceAllString(record, `"$1":"`+began+`"`)
+		})
+		s.ask("--once-per day").exits(0)
 	})
-	s.guard("run", "-k", "k", "--once-per", "day", "true").exits(0)
 }
 
 func TestOncePerAdmitsOneRunWhateverTheConcurrency(t *testing.T) {
@@ -90,24 +87,27 @@ func TestOncePerRejectsWhatItCannotCount(t *testing.T) {
 	s.with("TZ=Europe/Berlim").guard("run", "--once-per", "day", "true").exits(125, "Europe/Berlim")
 }
 
-// cronStarts plays cron on an injected clock, for a key whose runs take five minutes, and lists when they start.
-func (s *sandbox) cronStarts(key string, from, until time.Time, every time.Duration) (starts []string) {
-	s.t.Helper()
-	s.editKeyAt(from, key, (*rules.Record).Reset)
+// cronStarts plays cron for a job that takes five minutes, and lists when it starts. Guard keeps the
+// server's time, which the proxy sets. Of the ticks that a refusal rules out, only the last is tried.
+func cronStarts(f redisFleet, rule string, from, until time.Time, every time.Duration) (starts []string) {
+	s := f.far.with("TZ=" + from.Location().String())
 	for now := from; now.Before(until); now = now.Add(every) {
-		verdict, err := guard.Keys{Store: s.storeAt(now)}.Status(key)
-		must(s.t, err)
-		if verdict.Allowed() {
-			starts = append(starts, now.Format("Jan 2 15:04"))
-			s.editKeyAt(now, key, func(r *rules.Record) {
-				r.End(rules.Result{Outcome: rules.Succeeded, ExitCode: new(0), StartedAt: now, FinishedAt: now.Add(5 * time.Minute)})
-			})
+		// The shift is in whole seconds, and must not land before the tick.
+		f.proxy.ShiftClock(time.Until(now) + time.Second)
+		if r := s.ask(rule); r.status != 0 {
+			r.exits(75)
+			ruledOut := (s.status("k").RetryAt.Sub(now) - 1) / every
+			now = now.Add(max(ruledOut-1, 0) * every)
+			continue
 		}
+		starts = append(starts, now.Format("Jan 2 15:04"))
+		s.age("k", -5*time.Minute)
 	}
 	return starts
 }
 
 func TestOncePerKeepsStepWithCronWhereACooldownDrifts(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	const quarter = 15 * time.Minute
 	for _, c := range []struct {
@@ -126,13 +126,11 @@ func TestOncePerKeepsStepWithCronWhereACooldownDrifts(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
-			s := newSandbox(t).with("TZ=" + c.zone)
-			s.guard("run", "-k", "k", c.rule, "true").exits(0)
 			zone, err := time.LoadLocation(c.zone)
 			must(t, err)
 			from, err := time.ParseInLocation(time.DateOnly, c.from, zone)
 			must(t, err)
-			if got := s.cronStarts("k", from, from.AddDate(0, 0, c.days), c.every); !slices.Equal(got, c.want) {
+			if got := cronStarts(newRedisFleet(t, redistest.Options{}), c.rule, from, from.AddDate(0, 0, c.days), c.every); !slices.Equal(got, c.want) {
 				t.Errorf("it ran at %q, want %q", got, c.want)
 			}
 		})

@@ -62,7 +62,7 @@ func TestACommandWritesOnAfterTheGuardThatHeldItsOutputIsKilled(t *testing.T) {
 
 func TestAJobsLogGoesOnAfterItsRunnerIsKilled(t *testing.T) {
 	t.Parallel()
-	s := newQueueSandbox(t)
+	s := newSandbox(t)
 	id := s.schedule("--in", "0", "-c", "echo before; "+gated("j")+"; echo after")
 	s.until("the log begins", func() bool { return s.guard("logs", id).stdout == "before\n" })
 	s.killRunner("j")
@@ -89,6 +89,7 @@ func TestHeldOutputMayBeLarge(t *testing.T) {
 }
 
 func TestHeldOutputDoesNotWaitForADaemon(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	for status, shown := range []string{"", "started\n"} {
 		s := newSandbox(t)

@@ -65,6 +65,7 @@ func TestFiftyRacersGetExactlyTheQuota(t *testing.T) {
 }
 
 func TestTwoHundredWaitersAllRunWithNoOverlap(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	const waiters = 200
 	s := newSandbox(t)
@@ -81,7 +82,7 @@ func TestTwoHundredWaitersAllRunWithNoOverlap(t *testing.T) {
 	if log := s.read("log"); log != strings.Repeat("in\nout\n", waiters) {
 		t.Errorf("runs overlapped or were lost:\n%s", log)
 	}
-	if left := s.stateGlob("runs/*"); len(left) > 0 {
+	if left := s.stateFiles("/runs/", ""); len(left) > 0 {
 		t.Errorf("presences were left behind: %v", left)
 	}
 }

@@ -7,6 +7,7 @@ import (
 )
 
 func TestExitStatusesAgreeWithEnvAndTimeout(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	s := newSandbox(t)
 	s.write("bare", "exit 9")
@@ -37,9 +38,9 @@ func TestExitStatusesAgreeWithEnvAndTimeout(t *testing.T) {
 			s.endAlike(s.launch(s.command(words[0], words[1:]...)), s.start(slices.Concat(flags, command)...))
 		}
 	}
-	s.endAlike(s.execShell("timeout 0.05 sleep 999"), s.start("run", "--timeout", "0.05", "sleep", "999"))
-	s.endAlike(s.execShell("timeout --no-such-flag 1 true"), s.start("run", "--no-such-flag", "true"))
-	s.endAlike(s.execShell("timeout soon true"), s.start("run", "--timeout", "soon", "true"))
+	s.endAlike(s.startShell("exec timeout 0.05 sleep 999"), s.start("run", "--timeout", "0.05", "sleep", "999"))
+	s.endAlike(s.startShell("exec timeout --no-such-flag 1 true"), s.start("run", "--no-such-flag", "true"))
+	s.endAlike(s.startShell("exec timeout soon true"), s.start("run", "--timeout", "soon", "true"))
 }
 
 func (s *sandbox) endAlike(reference, guard *process) {

@@ -106,7 +106,7 @@ func TestClosedStandardStreamsDoNotReachTheState(t *testing.T) {
 	s := newSandbox(t)
 	s.sh(`guard run --key k -v -- sh -c 'echo out; echo err >&2; exit 3' <&- >&- 2>&-`).exits(3)
 	s.lastRunWas("failed", 3)
-	s.keyIsFree()
+	s.ask("").exits(0).silently()
 }
 
 func TestUmaskLimitsAndDirectoryArePassedOn(t *testing.T) {

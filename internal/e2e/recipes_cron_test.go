@@ -78,7 +78,7 @@ func TestRecipeOnceADay(t *testing.T) {
 	s.standIn("backup.sh", "")
 	ticks(3)
 	s.hasHistory("backup", "failed 1", "succeeded 0", "rejected period x2")
-	s.ageKey("backup", 4*oneDay)
+	s.age("backup", 4*oneDay)
 	ticks(2)
 	s.hasHistory("backup", "failed 1", "succeeded 0", "rejected period x2", "succeeded 0", "rejected period")
 }

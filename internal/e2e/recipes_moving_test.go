@@ -17,7 +17,7 @@ func TestRecipeMovingFromFlock(t *testing.T) {
 	defer lock.Close()
 	must(t, syscall.Flock(int(lock.Fd()), syscall.LOCK_EX))
 	s.sh(blocks[0]).exits(1).silently().prints("")
-	waiter := s.launch(s.command("/bin/sh", "-c", blocks[1]))
+	waiter := s.startShell(blocks[1])
 	s.untilWaiting("sync", 1)
 	must(t, syscall.Flock(int(lock.Fd()), syscall.LOCK_UN))
 	waiter.wait().exits(0).silently().prints("synced\n")
@@ -28,21 +28,21 @@ func TestRecipeMovingFromRunOne(t *testing.T) {
 	t.Parallel()
 	s, blocks := recipe(t, "Moving from run-one", 1)
 	s.standIn("sync.sh", gated("$1"))
-	first := s.launch(s.command("/bin/sh", "-c", blocks[0]))
+	first := s.startShell(blocks[0])
 	s.untilExists("photos.in")
 	s.sh(blocks[0]).exits(75, "busy")
 	s.open("music")
 	s.sh(strings.ReplaceAll(blocks[0], "photos", "music")).exits(0)
 	s.open("photos")
 	first.wait().exits(0)
-	s.wasCalled("sync.sh", "photos", "music")
+	s.hasLines("sync.sh.calls", "photos", "music")
 }
 
 func TestRecipeMovingFromChronic(t *testing.T) {
 	t.Parallel()
 	s, blocks := recipe(t, "Moving from chronic", 1)
 	s.standIn("sync.sh", `echo one; echo two >&2; [ -e a.in ] && exit 3; `+gated("a"))
-	first := s.launch(s.command("/bin/sh", "-c", blocks[0]))
+	first := s.startShell(blocks[0])
 	s.untilExists("a.in")
 	s.sh(blocks[0]).exits(3).silently().prints("one\ntwo\n")
 	s.open("a")
@@ -50,6 +50,7 @@ func TestRecipeMovingFromChronic(t *testing.T) {
 }
 
 func TestRecipeMovingFromARetryLoop(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	s, blocks := recipe(t, "Moving from a retry loop", 1)
 	s.standIn("sync.sh", "echo $GUARD_ATTEMPT; [ $GUARD_ATTEMPT = 2 ]")

@@ -37,13 +37,6 @@ func (s *sandbox) standIn(name, script string) {
 	s.write("bin/"+name, "#!/bin/sh\necho \"$*\" >>"+name+".calls\n"+script+"\n")
 }
 
-func (s *sandbox) wasCalled(name string, want ...string) {
-	s.t.Helper()
-	if got := s.lines(name + ".calls"); !slices.Equal(got, want) {
-		s.t.Errorf("%s was called with %q, want %q", name, got, want)
-	}
-}
-
 func TestEveryRecipeHasATest(t *testing.T) {
 	t.Parallel()
 	paths, err := filepath.Glob("recipes_*test.go")
@@ -72,12 +65,13 @@ func TestRecipeFiveAlertsPerHost(t *testing.T) {
 }
 
 func TestRecipePacingXargs(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	s, blocks := recipe(t, "Pacing xargs -P", 1)
 	urls := strings.Split("abcdefghij", "")
 	s.write("urls.txt", strings.Join(urls, "\n")+"\n")
 	s.standIn("fetch.sh", gated("$1"))
-	pipeline := s.launch(s.command("/bin/sh", "-c", blocks[0]))
+	pipeline := s.startShell(blocks[0])
 	s.until("four run", func() bool { return len(s.lines("fetch.sh.calls")) >= 4 })
 	s.untilWaiting("api", 4)
 	if calls := s.lines("fetch.sh.calls"); len(calls) != 4 {
@@ -103,13 +97,14 @@ func TestRecipeGlobalAndPerUserQuota(t *testing.T) {
 	s, blocks := recipe(t, "A global quota around a per-user one", 1)
 	s.standIn("send-sms", "")
 	s.sh("for user in a a a a a b b b c c c d d; do\n" + blocks[0] + "printf '%s ' $?; done").silently().prints("0 0 0 75 75 0 0 0 0 0 0 0 75 ")
-	s.wasCalled("send-sms", strings.Split("aaabbbcccd", "")...)
+	s.hasLines("send-sms.calls", strings.Split("aaabbbcccd", "")...)
 	if left := s.status("sms:d").Limits[0].Remaining; left != 2 {
 		t.Errorf("a user whom the global quota refused has %d left, want 2", left)
 	}
 }
 
 func TestRecipeDebouncedRebuild(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	s, blocks := recipe(t, "A debounced rebuild", 1)
 	s.standIn("inotifywait", "seq 5")
@@ -138,6 +133,6 @@ func TestRecipeScriptThatGuardsItself(t *testing.T) {
 		s.sh("./script again").exits(75, `key "sync"`, "busy")
 		s.open("a")
 		first.wait().exits(3).silently().prints("2\n")
-		s.wasCalled("sync.sh", "a b --key")
+		s.hasLines("sync.sh.calls", "a b --key")
 	}
 }

@@ -2,8 +2,6 @@ package e2e
 
 import (
 	"runtime"
-	"strconv"
-	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -18,14 +16,6 @@ const redisLease = 3 * time.Second
 func (s *sandbox) holdLease(name string, lease time.Duration) *process {
 	s.t.Helper()
 	return s.hold(name, "--key", "k", "--lease", lease.String())
-}
-
-// leaseholder identifies the gated command of that name.
-func (s *sandbox) leaseholder(name string) pid.Identity {
-	s.t.Helper()
-	number, err := strconv.Atoi(strings.TrimSpace(s.read(name + ".in")))
-	must(s.t, err)
-	return pid.Of(number)
 }
 
 // staysBusy checks, for that long, that the holder runs and nobody else can.
@@ -43,10 +33,11 @@ func (s *sandbox) staysBusy(holder *process, span time.Duration) {
 }
 
 func TestRedisSlotIsKeptForManyLeasesAndFreedWithinOne(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	f := newRedisFleet(t, redistest.Options{})
 	holder := f.far.holdLease("holder", redisLease)
-	command := f.far.leaseholder("holder")
+	command := f.far.processIn("holder.in")
 	f.near.staysBusy(holder, 3*redisLease)
 
 	waiter := f.near.start("run", "--key", "k", "--wait", "forever", "true")
@@ -71,7 +62,7 @@ func TestRedisKilledGuardTakesAllDescendantsWithIt(t *testing.T) {
 	s.write("inner", "#!/bin/sh\n"+gated("inner"))
 	holder := s.start("run", "--key", "k", "-c", "./inner | cat")
 	s.untilExists("inner.in")
-	inner := s.leaseholder("inner")
+	inner := s.processIn("inner.in")
 	holder.signal(syscall.SIGKILL)
 	s.until("the grandchild is dead", func() bool { return inner.Liveness() == pid.Dead })
 }
@@ -88,15 +79,16 @@ func TestRedisKilledGuardTakesDescendantsOutsideItsOwnGroupWithIt(t *testing.T) 
 	s.untilExists("outer.in")
 	s.untilExists("piped.in")
 	s.untilExists("detached.in")
-	piped, detached := s.leaseholder("piped"), s.leaseholder("detached")
-	s.sendSignal(s.pidsIn("guard.pid")[0], syscall.SIGKILL)
+	piped, detached := s.processIn("piped.in"), s.processIn("detached.in")
+	s.sendSignal(s.processIn("guard.pid").PID, syscall.SIGKILL)
 	s.until("the grandchildren are dead", func() bool { return piped.Liveness() == pid.Dead && detached.Liveness() == pid.Dead })
-	if s.leaseholder("outer").Liveness() != pid.Alive {
+	if s.processIn("outer.in").Liveness() != pid.Alive {
 		t.Error("guard's caller was killed too")
 	}
 }
 
 func TestRedisLeaseSurvivesABriefOutage(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	const lease = 2 * redisLease
 	f := newRedisFleet(t, redistest.Options{Persist: true})
@@ -110,7 +102,7 @@ func TestRedisLeaseSurvivesABriefOutage(t *testing.T) {
 
 	// The command ends during a third outage, and that is recorded after it.
 	f.proxy.Cut()
-	command := f.far.leaseholder("holder")
+	command := f.far.processIn("holder.in")
 	f.near.open("holder")
 	f.near.until("the command has ended", func() bool { return command.Liveness() == pid.Dead })
 	f.proxy.Restore()
@@ -121,11 +113,12 @@ func TestRedisLeaseSurvivesABriefOutage(t *testing.T) {
 }
 
 func TestRedisLongOutageStopsTheCommandBeforeItsSuccessor(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	f := newRedisFleet(t, redistest.Options{})
 	holder := f.far.start("run", "--key", "k", "--lease", redisLease.String(), "-c", "trap 'echo >termed' TERM; "+gated("holder"))
 	f.far.untilExists("holder.in")
-	command := f.far.leaseholder("holder")
+	command := f.far.processIn("holder.in")
 	successor := f.near.start("run", "--key", "k", "--wait", "forever", "-c", gated("successor"))
 	f.near.untilWaiting("k", 1)
 
@@ -142,10 +135,11 @@ func TestRedisLongOutageStopsTheCommandBeforeItsSuccessor(t *testing.T) {
 }
 
 func TestRedisFrozenHolderStopsOnWakingAndFreesNothing(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	f := newRedisFleet(t, redistest.Options{})
 	holder := f.far.holdLease("holder", redisLease)
-	command := f.far.leaseholder("holder")
+	command := f.far.processIn("holder.in")
 	holder.signal(syscall.SIGSTOP)
 	successor := f.near.hold("successor", "--key", "k", "--wait", "forever")
 	holder.signal(syscall.SIGCONT)
@@ -181,12 +175,14 @@ func (s *sandbox) keepsSlotThrough(lease time.Duration, change func()) {
 }
 
 func TestRedisSentinelFailoverKeepsTheSlot(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	set := redistest.NewSentinelSet(t, redistest.Options{})
 	newSandbox(t).hostOn(set.URL()).keepsSlotThrough(time.Minute, func() { must(t, set.Failover()) })
 }
 
 func TestRedisClusterFailoverKeepsTheSlot(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	cluster := redistest.NewCluster(t, redistest.Options{})
 	_, node, err := cluster.Locate(redisKey)
@@ -198,6 +194,7 @@ func TestRedisClusterFailoverKeepsTheSlot(t *testing.T) {
 }
 
 func TestRedisSlotMigrationKeepsTheSlot(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	cluster := redistest.NewCluster(t, steadyCluster)
 	s := newSandbox(t).hostOn(cluster.URL())

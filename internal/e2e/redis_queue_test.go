@@ -14,14 +14,6 @@ import (
 	"guard/internal/testkit/redistest"
 )
 
-// startRedisWorker returns once schedulers can see the worker.
-func (s *sandbox) startRedisWorker(flags ...string) *process {
-	s.t.Helper()
-	worker := s.start(append([]string{"worker"}, flags...)...)
-	s.until("the worker is ready", func() bool { return strings.Contains(worker.soFar().stderr, "ready") })
-	return worker
-}
-
 func TestRedisJobWaitsForAWorkerStartedByHand(t *testing.T) {
 	t.Parallel()
 	f := newRedisFleet(t, redistest.Options{Password: "pw"})
@@ -40,7 +32,7 @@ func TestRedisJobWaitsForAWorkerStartedByHand(t *testing.T) {
 	f.near.guard("wait", id).exits(3)
 	f.near.guard("logs", id).exits(0).prints(workerHost.dir + " own sent no no\n")
 
-	f.far.startRedisWorker()
+	f.far.startWorker()
 	f.near.guard("schedule", "--in", "1h", "--quiet", "true").exits(0).silently()
 }
 
@@ -75,10 +67,11 @@ func TestRedisWorkerSkipsJobsThatItDidNotSign(t *testing.T) {
 }
 
 func TestRedisWorkersShareTheJobsAndRunEachOnce(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	s, cluster := newSandbox(t), redistest.NewCluster(t, steadyCluster)
 	for _, node := range cluster.Nodes {
-		s.hostOn(node.URL()).startRedisWorker("--workers", "2")
+		s.hostOn(node.URL()).startWorker("--workers", "2")
 	}
 	s = s.hostOn(cluster.URL())
 	var ids, want []string
@@ -95,7 +88,7 @@ func TestRedisWorkersShareTheJobsAndRunEachOnce(t *testing.T) {
 func TestRedisJobIsFollowedAndCancelledFromAnotherHost(t *testing.T) {
 	t.Parallel()
 	f := newRedisFleet(t, redistest.Options{})
-	f.far.startRedisWorker()
+	f.far.startWorker()
 	id := f.near.schedule("--in", "0", "-c", "echo begun; "+gated("job"))
 	follower := f.near.start("logs", "-f", id)
 	f.near.until("the output shows", func() bool { return follower.soFar().stdout == "begun\n" })
@@ -117,9 +110,10 @@ func TestRedisKeepsTheTailOfALongOutput(t *testing.T) {
 }
 
 func TestRedisJobOfALostHostIsNotRepeated(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	f := newRedisFleet(t, redistest.Options{})
-	lost := f.far.startRedisWorker("--lease", redisLease.String())
+	lost := f.far.startWorker("--lease", redisLease.String())
 	id := f.near.schedule("--in", "0", "-c", "echo >>runs ran; "+gated("job"))
 	f.near.untilExists("job.in")
 	f.proxy.Close()
@@ -132,11 +126,12 @@ func TestRedisJobOfALostHostIsNotRepeated(t *testing.T) {
 }
 
 func TestRedisWorkerComesBackAfterALongOutage(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	f := newRedisFleet(t, redistest.Options{})
-	worker := f.far.startRedisWorker("--lease", redisLease.String())
+	worker := f.far.startWorker("--lease", redisLease.String())
 	f.proxy.Cut()
-	f.near.until("the worker complains", func() bool { return strings.Contains(worker.soFar().stderr, "unavailable") })
+	worker.untilSays("unavailable")
 	id := f.near.schedule("--in", "0", "true")
 	f.proxy.Restore()
 	f.near.guard("wait", id).exits(0)
@@ -149,7 +144,7 @@ func TestRedisDeferredCallsOfManyHostsCollapse(t *testing.T) {
 	for i, host := range []*sandbox{f.near, f.far, f.near, f.far} {
 		host.guard("run", "--key", "k", "--defer", "-c", fmt.Sprint("echo >>runs call", i)).exits(0)
 	}
-	worker := f.far.startRedisWorker("--until-idle")
+	worker := f.far.startWorker("--until-idle")
 	f.near.open("holder")
 	holder.wait().exits(0)
 	worker.wait().exits(0)
@@ -161,14 +156,15 @@ func TestRedisDeferredCallsOfManyHostsCollapse(t *testing.T) {
 func TestRedisScheduleWarnsWhenNoWorkerSharesItsSecret(t *testing.T) {
 	t.Parallel()
 	f := newRedisFleet(t, redistest.Options{})
-	f.near.startRedisWorker()
+	f.near.startWorker()
 	other := f.near.with("GUARD_QUEUE_SECRET=another")
 	other.guard("schedule", "-q", "--in", "1h", "true").exits(0, "is stored, but", "GUARD_QUEUE_SECRET")
-	other.startRedisWorker()
+	other.startWorker()
 	other.guard("schedule", "-q", "--in", "1h", "true").exits(0).silently()
 }
 
 func TestRedisScheduleNamesAJobThatMayHaveBeenStored(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	f := newRedisFleet(t, redistest.Options{})
 	swallowed := f.proxy.SwallowReply(`"enqueue":`)
@@ -185,7 +181,7 @@ func TestRedisScheduleNamesAJobThatMayHaveBeenStored(t *testing.T) {
 func TestRedisJobKeepsTheLeaseThatItWasScheduledWith(t *testing.T) {
 	t.Parallel()
 	f := newRedisFleet(t, redistest.Options{})
-	f.near.startRedisWorker("--lease", "1h")
+	f.near.startWorker("--lease", "1h")
 	id := f.near.schedule("--in", "0", "--key", "k", "--lease", "100d", "--forget-after", "0", "-c", gated("job"))
 	f.near.untilExists("job.in")
 	reply, err := f.server.Do("TTL", redisKey)
@@ -198,6 +194,7 @@ func TestRedisJobKeepsTheLeaseThatItWasScheduledWith(t *testing.T) {
 }
 
 func TestRedisWaitAndLogsOutlastAnOutage(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	f := newRedisFleet(t, redistest.Options{})
 	id := f.near.schedule("--in", "0", "-c", "echo done; exit 3")
@@ -229,10 +226,10 @@ func TestRedisJobOutlivesAKilledGuardAroundItsWorker(t *testing.T) {
 	around := s.start("run", "--key", "worker", "-c", "echo $$ >worker.pid; mv worker.pid worker.in; exec guard worker")
 	id := s.schedule("--in", "0", "-c", gated("job"))
 	s.untilExists("job.in")
-	worker := s.jobPID("worker")
+	worker := s.processIn("worker.in")
 	around.signal(syscall.SIGKILL)
 	s.until("the worker and its tether have gone", func() bool {
-		return !jobProcessLives(worker) && !slices.ContainsFunc(pid.All(), func(p pid.Process) bool {
+		return !alive(worker) && !slices.ContainsFunc(pid.All(), func(p pid.Process) bool {
 			session, _ := unix.Getsid(p.PID)
 			return session == around.pid() && !p.Zombie
 		})

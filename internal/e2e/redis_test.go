@@ -17,26 +17,6 @@ const (
 	redisAdmission = `"enter":`
 )
 
-// hostOn is another machine that reaches Redis by this URL. It shares the working directory,
-// so that tests can see what ran, and has a state directory of its own.
-func (s *sandbox) hostOn(url string) *sandbox {
-	return s.with("GUARD_REDIS="+url, "GUARD_QUEUE_SECRET=fleet-secret", "GUARD_STATE_DIR="+s.t.TempDir())
-}
-
-// redisFleet is two hosts on one server. The far one reaches it through the proxy.
-type redisFleet struct {
-	server    *redistest.Server
-	proxy     *redistest.Proxy
-	near, far *sandbox
-}
-
-func newRedisFleet(t *testing.T, options redistest.Options) redisFleet {
-	t.Helper()
-	server := redistest.NewServer(t, options)
-	proxy, s := redistest.NewProxy(t, server), newSandbox(t)
-	return redisFleet{server, proxy, s.hostOn(server.URL()), s.hostOn(proxy.URL())}
-}
-
 // raceOnRedis starts callers of one key together, and checks that exactly the quota runs and the rest are refused.
 func raceOnRedis(hosts []*sandbox, callers, quota int, flags ...string) {
 	s := hosts[0]
@@ -64,6 +44,7 @@ func raceOnRedis(hosts []*sandbox, callers, quota int, flags ...string) {
 }
 
 func TestRedisRunsACopiedCrontabOnce(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	authority := redistest.NewAuthority(t)
 	for name, start := range map[string]func(*testing.T) string{
@@ -87,6 +68,7 @@ func TestRedisRunsACopiedCrontabOnce(t *testing.T) {
 var steadyCluster = redistest.Options{Config: []string{"cluster-node-timeout 15000"}}
 
 func TestRedisAdmitsExactlyTheQuotaOfAHundredRacers(t *testing.T) {
+	slow(t)
 	for _, c := range []struct {
 		delay time.Duration
 		quota int
@@ -111,6 +93,7 @@ func TestRedisCallTakesFewRoundTrips(t *testing.T) {
 }
 
 func TestRedisLostReplyRunsAndChargesOnce(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	f := newRedisFleet(t, redistest.Options{})
 	for runs, lose := range []func() <-chan struct{}{
@@ -133,6 +116,7 @@ func TestRedisLostReplyRunsAndChargesOnce(t *testing.T) {
 }
 
 func TestRedisHostWithAFastClockGainsNothing(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	f := newRedisFleet(t, redistest.Options{})
 	// By the host's own clock, every stamp of the server's is ten seconds older than it is.
@@ -147,6 +131,7 @@ func TestRedisHostWithAFastClockGainsNothing(t *testing.T) {
 }
 
 func TestRedisHostWithASlowClockKeepsTheServersTime(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	f := newRedisFleet(t, redistest.Options{})
 	f.proxy.ShiftClock(time.Hour)
@@ -158,6 +143,7 @@ func TestRedisHostWithASlowClockKeepsTheServersTime(t *testing.T) {
 }
 
 func TestRedisWaitersKeepTheirOrderAndKeepQuiet(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	f := newRedisFleet(t, redistest.Options{})
 	holder := f.near.hold("holder", "--key", "k", "--lease", "1h")
@@ -184,6 +170,7 @@ func TestRedisWaitersKeepTheirOrderAndKeepQuiet(t *testing.T) {
 }
 
 func TestRedisOutageFollowsOnStoreError(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	for name, fail := range map[string]func(*redistest.Server){"down": (*redistest.Server).Kill, "frozen": (*redistest.Server).Freeze} {
 		t.Run(name, func(t *testing.T) {
@@ -210,6 +197,7 @@ func TestRedisOutageFollowsOnStoreError(t *testing.T) {
 }
 
 func TestRedisMistakeNeverFallsBackOrShowsThePassword(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	server := redistest.NewServer(t, redistest.Options{Password: "right"})
 	s, address := newSandbox(t), server.Address()
@@ -231,6 +219,7 @@ func TestRedisMistakeNeverFallsBackOrShowsThePassword(t *testing.T) {
 }
 
 func TestRedisKeysAreAdministeredFromAnyHost(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	s, cluster := newSandbox(t), redistest.NewCluster(t, steadyCluster)
 	one, other := s.hostOn(cluster.Nodes[0].URL()), s.hostOn(cluster.Nodes[1].URL())

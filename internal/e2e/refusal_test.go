@@ -74,7 +74,7 @@ func TestVerboseExplainsEachStepOnStderr(t *testing.T) {
 	s := newSandbox(t)
 	s.hold("first", "--key", "k")
 	waiter := s.start(onKey("-v --wait forever --on-success true", "echo", "ran")...)
-	s.until("it says why it waits", func() bool { return strings.Contains(waiter.soFar().stderr, "busy") })
+	waiter.untilSays("busy")
 	s.open("first")
 	waiter.wait().exits(0, "waiting", "allowed", "started", "succeeded", "--on-success").prints("ran\n")
 }

@@ -4,18 +4,12 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"strings"
 	"syscall"
 	"testing"
 	"time"
 
 	"guard/internal/timespec"
 )
-
-func (s *sandbox) untilNarrated(p *process, phrase string) {
-	s.t.Helper()
-	s.until("guard says "+phrase, func() bool { return strings.Contains(p.soFar().stderr, phrase) })
-}
 
 // narratedSpans are the durations that follow a phrase on stderr.
 func (r result) narratedSpans(phrase string) (spans []time.Duration) {
@@ -48,6 +42,7 @@ func TestRetryStopsAtSuccessOrAfterTheLastAttempt(t *testing.T) {
 }
 
 func TestRetryDelaysDouble(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	s := newSandbox(t)
 	began := time.Now()
@@ -72,7 +67,7 @@ func TestRetryHoldsTheSlotUntilInterrupted(t *testing.T) {
 	for _, sig := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM} {
 		s := newSandbox(t)
 		p := s.start("run", "-k", "k", "-v", "--retry", "5", "--retry-delay", "1h", "-c", "echo ran; exit 3")
-		s.untilNarrated(p, "attempt 2 follows")
+		p.untilSays("attempt 2 follows")
 		s.guard("run", "-k", "k", "true").exits(75, "busy")
 		p.signal(sig)
 		p.wait().diesOf(sig).prints("ran\n")
@@ -130,7 +125,7 @@ func TestJitterSleepsBeforeAsking(t *testing.T) {
 	var sleeps []time.Duration
 	for range 4 {
 		p := s.start("run", "-k", "k", "-v", "--jitter", fmt.Sprint(jitter), "echo", "ran")
-		s.untilNarrated(p, "of jitter")
+		p.untilSays("of jitter")
 		s.guard("run", "-k", "k", "true").exits(0)
 		p.signal(syscall.SIGTERM)
 		sleeps = append(sleeps, p.wait().diesOf(syscall.SIGTERM).prints("").narratedSpans("sleeping")...)
@@ -148,10 +143,11 @@ func TestJitterSleepsBeforeAsking(t *testing.T) {
 }
 
 func TestAResetFreesARetryThatWaitsForQuota(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	s := newSandbox(t)
 	p := s.start("run", "-v", "--key", "k", "--retry", "1", "--retry-delay", "0", "--limit", "1/1h", "-c", "[ $GUARD_ATTEMPT = 2 ]")
-	s.until("the retry waits", func() bool { return strings.Contains(p.soFar().stderr, "for quota") })
+	p.untilSays("for quota")
 	s.guard("reset", "k").exits(0)
 	p.wait().exits(0)
 }

@@ -24,9 +24,9 @@ func TestCooldownStartsWhenTheRunEnds(t *testing.T) {
 	if status := s.status("k"); !status.RetryAt.Equal(status.Last.FinishedAt.Add(time.Hour)) {
 		t.Errorf("allowed again at %s after a run that ended at %s", status.RetryAt, status.Last.FinishedAt)
 	}
-	s.ageRecord(50 * time.Minute)
+	s.age("k", 50*time.Minute)
 	s.ask("--cooldown 1h").exits(75, "cooldown")
-	s.ageRecord(10 * time.Minute)
+	s.age("k", 10*time.Minute)
 	s.ask("--cooldown 1h").exits(0)
 }
 
@@ -49,7 +49,7 @@ func TestAWindowHasNoBurstAtItsEdge(t *testing.T) {
 		callers, want int
 	}{{0, 1, 1}, {50 * time.Minute, 6, 4}, {10*time.Minute + time.Second, 6, 1}, {50 * time.Minute, 6, 4}} {
 		if step.age > 0 {
-			s.ageRecord(step.age)
+			s.age("k", step.age)
 		}
 		if ran := s.callAtOnce(step.callers, "limit", call...); ran != step.want {
 			t.Fatalf("%d ran after another %s, want %d", ran, step.age, step.want)
@@ -64,12 +64,13 @@ func TestABucketAndAWindowStack(t *testing.T) {
 	s.ask(flags).exits(0)
 	s.ask(flags).exits(0)
 	s.ask(flags).exits(75, "rate of 1/1h")
-	s.ageRecord(5 * time.Hour)
+	s.age("k", 5*time.Hour)
 	s.ask(flags).exits(0)
 	s.ask(flags).exits(75, "limit of 3/1d")
 }
 
 func TestWaitersKeepToEveryQuotaOnTheRealClock(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	const callers = 9
 	s := newSandbox(t)
@@ -97,9 +98,9 @@ func TestAStampFromNextYearBlocksForOneSpanAtMost(t *testing.T) {
 			t.Parallel()
 			s := newSandbox(t)
 			s.ask(flags).exits(0)
-			s.ageRecord(-365 * 24 * time.Hour)
+			s.age("k", -365*24*time.Hour)
 			s.ask(flags).exits(75, reason, "allowed again in 1h\n")
-			s.ageRecord(time.Hour + time.Millisecond)
+			s.age("k", time.Hour+time.Millisecond)
 			s.ask(flags).exits(0)
 		})
 	}
@@ -109,6 +110,6 @@ func TestAWaiterOutwaitsAStampFromNextYear(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)
 	s.ask("").exits(0)
-	s.ageRecord(-365 * 24 * time.Hour)
+	s.age("k", -365*24*time.Hour)
 	s.ask("--cooldown 100ms --limit 1/100ms --rate 10/s --wait 1h").exits(0)
 }

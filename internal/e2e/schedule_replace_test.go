@@ -7,9 +7,10 @@ import (
 )
 
 func TestReplacedBurstRunsOnceAndAnEventDuringTheRunOnceMore(t *testing.T) {
+	slow(t)
 	t.Parallel()
-	s := newQueueSandbox(t)
-	s.startQueueWorker()
+	s := newSandbox(t)
+	s.startWorker()
 	event := func(n int, delay string) string {
 		return s.schedule("--replace", "--in", delay, "--key", "k", "-c", fmt.Sprintf("echo %d >>runs; %s", n, gated("run")))
 	}
@@ -23,7 +24,7 @@ func TestReplacedBurstRunsOnceAndAnEventDuringTheRunOnceMore(t *testing.T) {
 	s.untilWaiting("k", 1)
 	s.open("run")
 	s.guard("wait", last, extra).exits(0)
-	s.wantJobsWrote("runs", "20", "21")
+	s.hasLines("runs", "20", "21")
 	if pending := s.pendingJobs(); len(pending) > 0 {
 		t.Errorf("still pending: %+v", pending)
 	}
@@ -31,19 +32,19 @@ func TestReplacedBurstRunsOnceAndAnEventDuringTheRunOnceMore(t *testing.T) {
 
 func TestReplaceTouchesOnlyPendingJobsOfItsKey(t *testing.T) {
 	t.Parallel()
-	s := newQueueSandbox(t)
+	s := newSandbox(t)
 	first, second := s.storeJob("echo first >>runs", "--key", "k"), s.storeJob("echo second >>runs", "--key", "k")
 	s.storeJob("echo other >>runs", "--key", "other")
 	id := strings.TrimSpace(s.guard("schedule", "--no-worker", "--replace", "--in", "0", "--key", "k", "-c", "echo new >>runs").
 		exits(0, "replaces "+first+", "+second).stdout)
 	s.drainQueue("--workers", "1")
-	s.wantJobsWrote("runs", "other", "new")
+	s.hasLines("runs", "other", "new")
 	s.guard("wait", first).exits(75, "cancelled", "replaced by job "+id)
 }
 
 func TestRacingReplacementsLeaveExactlyOneJob(t *testing.T) {
 	t.Parallel()
-	s := newQueueSandbox(t)
+	s := newSandbox(t)
 	var racers []*process
 	for range 20 {
 		racers = append(racers, s.start("schedule", "--replace", "--in", "1h", "--key", "k", "true"))

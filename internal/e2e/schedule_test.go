@@ -14,7 +14,7 @@ import (
 
 func TestScheduledJobRunsByItselfAndNeverEarly(t *testing.T) {
 	t.Parallel()
-	s := newQueueSandbox(t)
+	s := newSandbox(t)
 	before := time.Now()
 	r := s.guard("schedule", "--in", "500ms", "-c", `echo "out $GUARD_JOB_ID"; echo err >&2; echo more`).exits(0, "is due at", "UTC")
 	if !regexp.MustCompile(`^[0-9a-z]{6}\n$`).MatchString(r.stdout) {
@@ -23,7 +23,7 @@ func TestScheduledJobRunsByItselfAndNeverEarly(t *testing.T) {
 	id := strings.TrimSpace(r.stdout)
 	s.guard("wait", id).exits(0).silently()
 	s.guard("logs", id).exits(0).prints("out " + id + "\nerr\nmore\n")
-	if job := s.jobTimeline()[0]; job.DueAt.Before(before.Add(500*time.Millisecond)) || job.StartedAt.Before(job.DueAt) {
+	if job := s.jobs()[0]; job.DueAt.Before(before.Add(500*time.Millisecond)) || job.StartedAt.Before(job.DueAt) {
 		t.Errorf("scheduled after %s, and early: %+v", before, job)
 	}
 	s.untilWorkersLeave()
@@ -34,7 +34,7 @@ func TestScheduledJobRunsByItselfAndNeverEarly(t *testing.T) {
 
 func TestScheduleAtAClockTimeAlreadyPastMeansTomorrow(t *testing.T) {
 	t.Parallel()
-	s := newQueueSandbox(t).with("TZ=Asia/Kolkata")
+	s := newSandbox(t).with("TZ=Asia/Kolkata")
 	past := time.Now().In(time.FixedZone("", 19800)).Add(-80 * time.Minute).Truncate(time.Minute)
 	want := past.Add(24 * time.Hour)
 	s.guard("schedule", "--no-worker", "--at", past.Format("15:04"), "true").exits(0, want.Format("2006-01-02 15:04:05"), "IST (+05:30)")
@@ -45,7 +45,7 @@ func TestScheduleAtAClockTimeAlreadyPastMeansTomorrow(t *testing.T) {
 
 func TestScheduleMistakeStoresNothing(t *testing.T) {
 	t.Parallel()
-	s := newQueueSandbox(t).with("TZ=America/New_York")
+	s := newSandbox(t).with("TZ=America/New_York")
 	// Clocks go forward on the second Sunday of March.
 	skipped := time.Date(time.Now().Year()+1, time.March, 8, 2, 30, 0, 0, time.UTC)
 	skipped = skipped.AddDate(0, 0, (7-int(skipped.Weekday()))%7)
@@ -67,7 +67,7 @@ func TestScheduleMistakeStoresNothing(t *testing.T) {
 
 func TestJobKeepsItsArgumentsDirectoryEnvironmentAndUmask(t *testing.T) {
 	t.Parallel()
-	s := newQueueSandbox(t)
+	s := newSandbox(t)
 	s.write("show", "#!/bin/sh\nprintf '[%s]' \"$@\" \"$(pwd -P)\" \"$VALUE\" \"${WORKERS_OWN-unset}\" \"$(umask)\"; cat\n")
 	odd := oddNameOr(s, "two\n\xff", "two\n")
 	shells := []struct{ dir, value, umask, id string }{{"one", "a=b\n\xfe\xff c", "0027", ""}, {odd, "", "0277", ""}}
@@ -95,7 +95,7 @@ func oddNameOr(s *sandbox, odd, plain string) string {
 
 func TestJobGetsItsCallersEnvironmentAndGuardsOwnAndNothingElse(t *testing.T) {
 	t.Parallel()
-	s := newQueueSandbox(t).with("odd.name=\xff", "EMPTY=")
+	s := newSandbox(t).with("odd.name=\xff", "EMPTY=")
 	id := s.with("GUARD_OUTCOME=stale", "GUARD_QUEUE_SECRET=x").schedule("--in", "0", "--key", "k", "env")
 	s.guard("wait", id).exits(0)
 	got := slices.DeleteFunc(strings.Split(s.guard("logs", id).stdout, "\n"), func(entry string) bool {
@@ -108,16 +108,16 @@ func TestJobGetsItsCallersEnvironmentAndGuardsOwnAndNothingElse(t *testing.T) {
 
 func TestJobRunsFromAStateDirectoryWithAnyName(t *testing.T) {
 	t.Parallel()
-	s := newQueueSandbox(t)
+	s := newSandbox(t)
 	s = s.with("GUARD_STATE_DIR=" + oddNameOr(s, "st\xffte", "st te"))
 	id := s.storeJob("true")
 	s.drainQueue()
-	s.wantJobState(id, "succeeded")
+	s.hasJobState(id, "succeeded")
 }
 
 func TestJobWhoseDirectoryIsGoneFailsAndRunsNowhereElse(t *testing.T) {
 	t.Parallel()
-	s := newQueueSandbox(t)
+	s := newSandbox(t)
 	id := strings.TrimSpace(s.sh(`mkdir gone; cd gone; guard schedule --no-worker --in 0 touch "$HOME/ran" && rmdir ../gone`).exits(0).stdout)
 	s.drainQueue()
 	s.guard("wait", id).exits(125, "failed", s.path("gone"))
@@ -128,20 +128,20 @@ func TestJobWhoseDirectoryIsGoneFailsAndRunsNowhereElse(t *testing.T) {
 
 func TestJobFilesArePrivateAndLoseTheEnvironmentAtTheEnd(t *testing.T) {
 	t.Parallel()
-	s := newQueueSandbox(t)
+	s := newSandbox(t)
 	ids := strings.Fields(s.with("TOKEN=hunter2").sh(`umask 0; set -e
 		guard schedule --no-worker --in 0 echo succeeds
 		guard schedule --no-worker --in 0 false
 		guard schedule --no-worker --in 0 --expire 1ms echo expires
 		guard schedule --no-worker --in 1h --key replaced true
 		guard schedule --no-worker --in 1h echo cancelled`).exits(0).stdout)
-	if paths := s.stateFilesHolding("hunter2"); len(paths) != len(ids) {
+	if paths := s.stateFiles("", "hunter2"); len(paths) != len(ids) {
 		t.Fatalf("the environment is in %q, want one file for each job", paths)
 	}
 	s.guard("cancel", ids[4]).exits(0)
 	s.sh("umask 0; guard schedule --replace --in 0 --key replaced true").exits(0)
 	s.untilWorkersLeave()
-	if paths := s.stateFilesHolding("hunter2"); len(paths) > 0 {
+	if paths := s.stateFiles("", "hunter2"); len(paths) > 0 {
 		t.Errorf("the environment is still in %q", paths)
 	}
 	must(t, filepath.WalkDir(s.stateDir, func(path string, entry fs.DirEntry, err error) error {
@@ -158,7 +158,7 @@ func TestJobFilesArePrivateAndLoseTheEnvironmentAtTheEnd(t *testing.T) {
 
 func TestJobTakesTheFlagsOfRun(t *testing.T) {
 	t.Parallel()
-	s := newQueueSandbox(t)
+	s := newSandbox(t)
 	retried := s.storeJob(`echo "try $GUARD_ATTEMPT"; [ "$GUARD_ATTEMPT" = 2 ]`,
 		"--key", "k", "--retry", "3", "--retry-delay", "1ms", "--cooldown", "1h", "--on-success", `echo "hook $GUARD_JOB_ID"`)
 	slow := s.storeJob("sleep 600", "--timeout", "50ms", "--on-failure", `echo "$GUARD_OUTCOME" >outcome`)
@@ -167,13 +167,13 @@ func TestJobTakesTheFlagsOfRun(t *testing.T) {
 	s.guard("logs", retried).prints("try 1\ntry 2\nhook " + retried + "\n")
 	s.guard("run", "--key", "k", "--cooldown", "1h", "true").exits(75, "cooldown")
 	s.guard("wait", slow).exits(124, "timed out")
-	s.wantJobsWrote("outcome", "timeout")
+	s.hasLines("outcome", "timeout")
 	s.guard("logs", quiet).exits(0).prints("")
 }
 
 func TestJitterMovesAJobsDueTime(t *testing.T) {
 	t.Parallel()
-	s := newQueueSandbox(t)
+	s := newSandbox(t)
 	before := time.Now()
 	for range 4 {
 		s.storeJob("true", "--jitter", "1000d")

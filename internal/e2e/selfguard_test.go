@@ -15,7 +15,7 @@ func TestAScriptGuardsItself(t *testing.T) {
 			t.Parallel()
 			s := newSandbox(t)
 			s.write("my job", head+gated("job")+`; printf '[%s]' "$@"; cat; exit 3`)
-			first := s.launch(s.command("/bin/sh", "-c", `echo input | './my job' 'a b' '' --help`))
+			first := s.startShell(`echo input | './my job' 'a b' '' --help`)
 			s.untilExists("job.in")
 			s.sh(`'./my job'`).exits(75, `"k"`, "busy")
 			// Another key's run must not pass for this one's.

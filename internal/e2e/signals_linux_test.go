@@ -46,7 +46,7 @@ func TestTheWitnessLeavesWithAKilledGuard(t *testing.T) {
 	witness := s.witnessOf(l)
 	s.sendSignal(l.guard, syscall.SIGKILL)
 	s.untilDead(witness)
-	s.keyIsBusy()
+	s.ask("").exits(75, "busy")
 }
 
 func TestGuardDiesOfARealTimeSignal(t *testing.T) {

@@ -1,9 +1,8 @@
 package e2e
 
 import (
-	"os/exec"
+	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"syscall"
 )
@@ -29,8 +28,10 @@ type listener struct {
 // awaitListener returns when the script runs, and guard forwards every signal that it ever will.
 func (s *sandbox) awaitListener() listener {
 	s.t.Helper()
-	pids := s.pidsIn("listener.in")
-	l := listener{s: s, command: pids[0], guard: pids[1]}
+	s.untilExists("listener.in")
+	l := listener{s: s}
+	_, err := fmt.Sscan(s.read("listener.in"), &l.command, &l.guard)
+	must(s.t, err)
 	l.flush()
 	return l
 }
@@ -71,30 +72,5 @@ func (l listener) hearsOnceDirectly(name string, send func()) {
 		l.s.untilStopped(l.guard)
 		send()
 		l.s.until("the command hears "+name+" first-hand", func() bool { return len(l.heard()) > before })
-	})
-}
-
-// pidsIn waits for a file, which must appear whole, and returns the numbers in it.
-func (s *sandbox) pidsIn(name string) (pids []int) {
-	s.t.Helper()
-	s.untilExists(name)
-	for field := range strings.FieldsSeq(s.read(name)) {
-		number, err := strconv.Atoi(field)
-		must(s.t, err)
-		pids = append(pids, number)
-	}
-	return pids
-}
-
-func (s *sandbox) sendSignal(target int, sig syscall.Signal) {
-	s.t.Helper()
-	must(s.t, syscall.Kill(target, sig))
-}
-
-func (s *sandbox) untilStopped(processID int) {
-	s.t.Helper()
-	s.until("process "+strconv.Itoa(processID)+" is stopped", func() bool {
-		state, _ := exec.Command("ps", "-o", "state=", "-p", strconv.Itoa(processID)).Output()
-		return strings.HasPrefix(string(state), "T")
 	})
 }

@@ -20,54 +20,18 @@ func shortSignalName(sig syscall.Signal) string {
 	return strings.TrimPrefix(unix.SignalName(sig), "SIG")
 }
 
-// withAndWithoutTimeout runs a test twice, since a timeout changes how guard keeps its children.
-func withAndWithoutTimeout(t *testing.T, test func(s *sandbox, run string)) {
-	t.Helper()
-	for name, run := range map[string]string{"plain": "guard run --key k", "timeout": "guard run --key k --timeout 1h"} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			test(newSandbox(t), run)
-		})
-	}
-}
-
-// execShell starts a line in place of a shell, with no terminal.
-func (s *sandbox) execShell(line string) *process {
-	s.t.Helper()
-	return s.launch(s.command("/bin/sh", "-c", "exec "+line))
-}
-
-// keyIsBusy and keyIsFree try key k with a real run.
-func (s *sandbox) keyIsBusy() {
-	s.t.Helper()
-	s.guard("run", "--key", "k", "--", "true").exits(75, "busy")
-}
-
-func (s *sandbox) keyIsFree() {
-	s.t.Helper()
-	s.guard("run", "--key", "k", "--", "true").exits(0).silently()
-}
-
-func (s *sandbox) lastRunWas(outcome string, status int) {
-	s.t.Helper()
-	last := s.status("k").Last
-	if last == nil || last.Outcome != outcome || last.ExitCode == nil || *last.ExitCode != status {
-		s.t.Fatalf("want %s with status %d from %s", outcome, status, s.guard("status", "--json", "k"))
-	}
-}
-
 func TestEachSignalArrivesOnceWithoutATerminal(t *testing.T) {
 	t.Parallel()
 	withAndWithoutTimeout(t, func(s *sandbox, run string) {
 		s.write("listen", listenerScript)
-		guard := s.execShell(run + " ./listen")
+		guard := s.startShell("exec " + run + " ./listen")
 		l := s.awaitListener()
 		for _, sig := range forwardedSignals {
 			for _, target := range []int{l.guard, -l.guard, l.command} {
 				l.hearsOnce(shortSignalName(sig), func() { s.sendSignal(target, sig) })
 			}
 		}
-		s.keyIsBusy()
+		s.ask("").exits(75, "busy")
 		s.open("listener")
 		guard.wait().exits(0).silently()
 	})
@@ -86,7 +50,7 @@ func TestEachSignalArrivesOnceOnATerminal(t *testing.T) {
 			l.hearsOnceDirectly(shortSignalName(sig), func() { s.sendSignal(-l.guard, sig) })
 			l.hearsOnce(shortSignalName(sig), func() { s.sendSignal(l.guard, sig) })
 		}
-		s.keyIsBusy()
+		s.ask("").exits(75, "busy")
 		s.open("listener")
 		tm.wait().exits(0)
 	})
@@ -150,10 +114,10 @@ func TestNohupHolds(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)
 	s.write("job", gated("job")+"; echo finished")
-	guard := s.execShell("nohup guard run --key k ./job")
-	s.sendSignal(s.pidsIn("job.in")[0], syscall.SIGHUP)
+	guard := s.startShell("exec nohup guard run --key k ./job")
+	s.sendSignal(s.processIn("job.in").PID, syscall.SIGHUP)
 	guard.signal(syscall.SIGHUP)
-	s.keyIsBusy()
+	s.ask("").exits(75, "busy")
 	s.open("job")
 	guard.wait().exits(0).prints("finished\n")
 }
@@ -174,7 +138,7 @@ func TestAClosedPipeDoesNotSkipTheBookkeeping(t *testing.T) {
 	if !s.exists("hooked") {
 		t.Error("the hook did not run")
 	}
-	s.keyIsFree()
+	s.ask("").exits(0).silently()
 }
 
 func TestASignalWhileWaitingLeavesTheLine(t *testing.T) {
@@ -197,7 +161,7 @@ func TestASignalWhileWaitingLeavesTheLine(t *testing.T) {
 	tm.wait().diesOf(syscall.SIGINT)
 	s.open("holder")
 	holder.wait().exits(0)
-	s.keyIsFree()
+	s.ask("").exits(0).silently()
 	if s.exists("ran") {
 		t.Error("an interrupted waiter ran its command")
 	}
@@ -217,10 +181,11 @@ func TestCtrlCEndsTheRetriesButNotTheHook(t *testing.T) {
 }
 
 func TestTermAtAnyInstantEndsTheRun(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	s := newSandbox(t)
 	began := time.Now()
-	s.keyIsFree()
+	s.ask("").exits(0).silently()
 	// The instants are spread over what a whole run takes here. Any instant is a fair one.
 	whole := time.Since(began)
 	const instants = 60
@@ -230,7 +195,7 @@ func TestTermAtAnyInstantEndsTheRun(t *testing.T) {
 		guard.signal(syscall.SIGTERM)
 		guard.wait().diesOf(syscall.SIGTERM).silently()
 	}
-	s.keyIsFree()
+	s.ask("").exits(0).silently()
 }
 
 func TestTermEndsTheWholePipelineOnATerminal(t *testing.T) {
@@ -239,10 +204,10 @@ func TestTermEndsTheWholePipelineOnATerminal(t *testing.T) {
 	s.write("inner", "#!/bin/sh\n"+gated("inner"))
 	s.write("outer", "#!/bin/sh\nguard run -c './inner | cat' &\necho $! >guard.pid\n"+gated("outer"))
 	s.onTerminal("./outer")
-	inner, outer := s.jobPID("inner"), s.jobPID("outer")
-	s.sendSignal(s.pidsIn("guard.pid")[0], syscall.SIGTERM)
-	s.until("the grandchild has ended", func() bool { return !jobProcessLives(inner) })
-	if !jobProcessLives(outer) {
+	inner, outer := s.processIn("inner.in"), s.processIn("outer.in")
+	s.sendSignal(s.processIn("guard.pid").PID, syscall.SIGTERM)
+	s.until("the grandchild has ended", func() bool { return !alive(inner) })
+	if !alive(outer) {
 		t.Error("guard's caller was ended too")
 	}
 }

@@ -20,7 +20,7 @@ func TestCheckAnswersInOneLine(t *testing.T) {
 	s.guard("run", "-k", "k", "true").exits(0)
 	answers("1h", 0, `ok: key "k" succeeded \S+ ago`)
 
-	s.ageKey("k", 2*oneDay)
+	s.age("k", 2*oneDay)
 	// Neither a later failure nor a reset changes when it last succeeded.
 	s.guard("run", "-k", "k", "false").exits(1)
 	s.guard("reset", "k").exits(0)

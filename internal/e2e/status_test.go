@@ -1,45 +1,18 @@
 package e2e
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
-
-	"guard/internal/rules"
 )
-
-// showsLines checks that each pattern matches a whole line of stdout, once column padding is cut to a space.
-func (r result) showsLines(patterns ...string) result {
-	r.t.Helper()
-	var lines []string
-	for line := range strings.Lines(r.stdout) {
-		lines = append(lines, strings.Join(strings.Fields(line), " "))
-	}
-	for _, pattern := range patterns {
-		if !slices.ContainsFunc(lines, regexp.MustCompile("^(?:"+pattern+")$").MatchString) {
-			r.t.Fatalf("want a line like %q from %s", pattern, r)
-		}
-	}
-	return r
-}
-
-// untilShownAsHolder returns the pid of a gated command, once status names it and no longer its guard.
-func (s *sandbox) untilShownAsHolder(key, name string) string {
-	s.t.Helper()
-	pid := strings.TrimSpace(s.read(name + ".in"))
-	s.until("status shows pid "+pid, func() bool {
-		running := s.status(key).Running
-		return len(running) > 0 && fmt.Sprint(running[0].PID) == pid
-	})
-	return pid
-}
 
 func TestStatusListsEveryKey(t *testing.T) {
 	t.Parallel()
@@ -57,7 +30,9 @@ func TestStatusListsEveryKey(t *testing.T) {
 		`cooling cooldown in (3h|2h5\dm) 0 0 - failed \S+ ago`,
 		"held busy - 1 1 - -",
 		`quota allowed now 0 0 2 of 3 succeeded \S+ ago`)
-	s.hasKeys("asleep cooling held quota")
+	if keys := s.keys(); strings.Join(keys, " ") != "asleep cooling held quota" {
+		t.Errorf("the keys are %q", keys)
+	}
 }
 
 func TestStatusSaysWhoHoldsAKey(t *testing.T) {
@@ -67,7 +42,8 @@ func TestStatusSaysWhoHoldsAKey(t *testing.T) {
 	must(t, err)
 	began := time.Now().Truncate(time.Microsecond)
 	s.hold("a", "-k", "k")
-	pid := s.untilShownAsHolder("k", "a")
+	s.untilHolds("k", s.processIn("a.in"))
+	pid := s.lines("a.in")[0]
 	s.guard("run", "-k", "k", "true").exits(75)
 	s.guard("run", "-k", "k", "true").exits(75)
 	waiter := s.start("run", "-k", "k", "--wait", "forever", "true")
@@ -123,17 +99,21 @@ func TestStatusDescribesTheLastRun(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)
 	s.guard("run", "-k", "k", "true").exits(0)
-	s.ageKey("k", 3*oneDay)
+	s.age("k", 3*oneDay)
 	s.guard("run", "-k", "k", "-c", "exit 3").exits(3)
 	s.guard("status", "k").showsLines("k would run now", `last run failed \S+ ago, exit status 3, took \S+`, "last success 3d ago")
 	s.guard("run", "-k", "k", "no-such-program").exits(127)
 	s.guard("status", "k").showsLines(`last run could not be started \S+ ago, exit status 127; 2 failures in a row`)
 
-	s.editKeyAt(time.Now(), "k", func(r *rules.Record) { r.Last = &rules.Result{Outcome: rules.Failed, FinishedAt: time.Now()} })
+	lastRunIs := func(fields string) {
+		s.editRecord("k", func(record string) string {
+			return regexp.MustCompile(`"last":\{[^}]*\}`).ReplaceAllLiteralString(record, `"last":{`+fields+`}`)
+		})
+	}
+	lastRunIs(`"outcome":"failed","finished_at":"2020-01-01T00:01:00Z"`)
 	s.guard("status", "k").showsLines("last run died unseen, .*")
-	s.editKeyAt(time.Now(), "k", func(r *rules.Record) {
-		r.End(rules.Result{Outcome: rules.Succeeded, ExitCode: new(0), StartedAt: r.UsedAt.Add(-60_002 * time.Millisecond), FinishedAt: r.UsedAt})
-	})
+	s.ask("").exits(0)
+	lastRunIs(`"outcome":"succeeded","exit_code":0,"started_at":"2020-01-01T00:00:00Z","finished_at":"2020-01-01T00:01:00.002Z"`)
 	s.guard("status", "k").showsLines(`last run succeeded .* took 1m`)
 }
 
@@ -209,7 +189,9 @@ func TestUnknownKeyIsExitOne(t *testing.T) {
 	for _, command := range []string{"status", "status --json", "history", "history --json", "resume", "reset"} {
 		s.sh("guard "+command+" Backup").exits(1, `no such key: "Backup"`).prints("")
 	}
-	s.hasKeys("backup")
+	if keys := s.keys(); strings.Join(keys, " ") != "backup" {
+		t.Errorf("the keys are %q", keys)
+	}
 	s.guard("status", "").exits(125, "empty")
 	s.guard("status", "a", "b").exits(125, `unexpected argument "b"`)
 }
@@ -219,18 +201,19 @@ func TestQueriesChangeNothing(t *testing.T) {
 	s := newSandbox(t)
 	// Each of these is something that a run would put right.
 	s.guard("run", "-k", "damaged", "true").exits(0)
+	s.guard("run", "-k", "died", "true").exits(0)
 	s.guard("run", "-k", "expired", "--forget-after", "1h", "true").exits(0)
-	s.ageKey("expired", oneDay)
-	s.editKeyAt(time.Now(), "died", func(r *rules.Record) { r.Admit(r.Policy, rules.Holder{ID: "gone", Program: "sh"}, time.Now()) })
-	must(t, os.WriteFile(s.fileOfKey("damaged"), []byte("{"), 0o600))
+	s.age("expired", oneDay)
+	s.editRecord("died", func(record string) string {
+		return strings.Replace(record, `"totals":`, `"holders":[{"id":"gone","program":"sh","started_at":"`+time.Now().Format(time.RFC3339Nano)+`"}],"totals":`, 1)
+	})
+	must(t, os.WriteFile(s.recordPath("damaged"), []byte("{"), 0o600))
 
-	before := s.stateContents()
-	s.sh(`guard status; guard status --json; guard metrics
+	s.changesNothing(func() {
+		s.sh(`guard status; guard status --json; guard metrics
 		for key in damaged expired died; do guard status $key; guard history $key; guard check $key --success-within 1h; done`).
-		showsLines("died would run now", "last run died unseen.*")
-	if after := s.stateContents(); !maps.Equal(before, after) {
-		t.Errorf("the state went from\n%q\nto\n%q", before, after)
-	}
+			showsLines("died would run now", "last run died unseen.*")
+	})
 }
 
 func TestDamagedRecordDoesNotSpoilAListing(t *testing.T) {
@@ -240,10 +223,12 @@ func TestDamagedRecordDoesNotSpoilAListing(t *testing.T) {
 			t.Parallel()
 			s := newSandbox(t)
 			s.sh("for key in a bad z; do guard run -k $key true; done").exits(0)
-			file := s.fileOfKey("bad")
+			file := s.recordPath("bad")
 			must(t, os.WriteFile(file, []byte(content), 0o600))
 			s.guard("status").exits(0, "warning", file).showsLines("a allowed .*", "z allowed .*")
-			s.hasKeys("a z")
+			if keys := s.keys(); strings.Join(keys, " ") != "a z" {
+				t.Errorf("the keys are %q", keys)
+			}
 			s.guard("metrics").exits(0, "warning", file).showsLines(`guard_allowed{key="a"} 1`, `guard_allowed{key="z"} 1`)
 			s.guard("status", "bad").exits(125, file).prints("")
 		})
@@ -251,18 +236,24 @@ func TestDamagedRecordDoesNotSpoilAListing(t *testing.T) {
 }
 
 func TestLongListingHasEachKeyOnce(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	s := newSandbox(t)
 	// More than one batch of the listing.
 	const count = 5_100
+	s.guard("pause", "key-0").exits(0)
+	paused, err := os.ReadFile(s.recordPath("key-0"))
+	must(t, err)
 	for i := range count {
-		s.editKeyAt(time.Now(), fmt.Sprint("key-", i), func(r *rules.Record) { r.Pause = &rules.Pause{Since: r.UsedAt} })
+		key := fmt.Sprint("key-", i)
+		must(t, os.MkdirAll(filepath.Dir(s.recordPath(key)), 0o700))
+		must(t, os.WriteFile(s.recordPath(key), bytes.Replace(paused, []byte("key-0"), []byte(key), 1), 0o600))
 	}
 	var fromTable []string
 	for line := range strings.Lines(s.guard("status").exits(0).silently().stdout) {
 		fromTable = append(fromTable, strings.Fields(line)[0])
 	}
-	for form, keys := range map[string][]string{"table": fromTable[1:], "JSON": strings.Fields(s.listedKeys())} {
+	for form, keys := range map[string][]string{"table": fromTable[1:], "JSON": s.keys()} {
 		if distinct := len(slices.Compact(slices.Sorted(slices.Values(keys)))); len(keys) != count || distinct != count {
 			t.Errorf("the %s has %d rows and %d keys, want %d", form, len(keys), distinct, count)
 		}

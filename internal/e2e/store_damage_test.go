@@ -24,14 +24,14 @@ func TestADamagedRecordIsSetAsideAndTheKeyRecovers(t *testing.T) {
 			s := newSandbox(t)
 			s.ask("--cooldown 1h").exits(0)
 			var damaged string
-			s.editRecord(func(record string) string {
+			s.editRecord("k", func(record string) string {
 				damaged = damage(record)
 				return damaged
 			})
 			s.changesNothing(func() { s.ask("--dry-run --cooldown 1h").exits(0, "damaged") })
-			s.ask("-q --cooldown 1h").exits(0, "warning", "damaged", s.onlyRecord()).inOneLine()
+			s.ask("-q --cooldown 1h").exits(0, "warning", "damaged", s.recordPath("k")).inOneLine()
 			s.ask("--cooldown 1h").exits(75, "cooldown").inOneLine()
-			if kept, err := os.ReadFile(strings.TrimSuffix(s.onlyRecord(), "json") + "damaged"); err != nil || string(kept) != damaged {
+			if kept, err := os.ReadFile(strings.TrimSuffix(s.recordPath("k"), "json") + "damaged"); err != nil || string(kept) != damaged {
 				t.Errorf("the copy holds %q, %v", kept, err)
 			}
 		})
@@ -45,8 +45,8 @@ func TestDamageDoesNotFreeTheSlotOfALiveRun(t *testing.T) {
 			t.Parallel()
 			s := newSandbox(t)
 			holder := s.hold("first", "--key", "k", "--cooldown", "1h")
-			s.until("the holder has done writing", func() bool { return s.status("k").Running[0].PID != holder.pid() })
-			s.editRecord(damage)
+			s.untilHolds("k", s.processIn("first.in"))
+			s.editRecord("k", damage)
 			s.ask("").exits(75, "damaged", "busy")
 			s.ask("").exits(75, "busy").inOneLine()
 			s.open("first")
@@ -62,18 +62,18 @@ func TestANewerRecordIsRefusedAndLeftUntouched(t *testing.T) {
 	const newer = `{"version":2,"key":{"in":"a new shape"}}`
 	s := newSandbox(t)
 	holder := s.hold("first", "--key", "k")
-	s.until("the holder has done writing", func() bool { return s.status("k").Running[0].PID != holder.pid() })
-	s.editRecord(func(string) string { return newer })
+	s.untilHolds("k", s.processIn("first.in"))
+	s.editRecord("k", func(string) string { return newer })
 	s.open("first")
 	holder.wait().exits(0, "not recorded", "newer")
 	s.changesNothing(func() {
 		for _, flags := range []string{"", "--wait forever", "--dry-run", "--on-store-error run"} {
-			s.guard(onKey(flags, "touch", "ran")...).exits(125, "newer", "upgrade", s.onlyRecord())
+			s.guard(onKey(flags, "touch", "ran")...).exits(125, "newer", "upgrade", s.recordPath("k"))
 		}
 		s.guard("reset", "k").exits(125, "newer")
 		s.guard("prune", "--idle", "0").exits(0, "newer")
 	})
-	if data, _ := os.ReadFile(s.onlyRecord()); string(data) != newer {
+	if data, _ := os.ReadFile(s.recordPath("k")); string(data) != newer {
 		t.Errorf("the record became %s", data)
 	}
 	s.guard("run", "--key", "other", "true").exits(0).silently()
@@ -83,7 +83,7 @@ func TestACallDoesNotReadOtherKeys(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)
 	s.ask("").exits(0)
-	s.editRecord(func(string) string { return "damaged" })
+	s.editRecord("k", func(string) string { return "damaged" })
 	s.guard("run", "--key", "other", "true").exits(0).silently()
 	s.ask("").exits(0, "damaged")
 }

@@ -3,7 +3,6 @@ package e2e
 import (
 	"os"
 	"path/filepath"
-	"syscall"
 	"testing"
 )
 
@@ -12,14 +11,6 @@ const (
 	aliceUID, bobUID, outsiderUID = 61001, 61002, 61003
 	teamGID                       = 61000
 )
-
-// startAsUser starts a shell script as a user with a group of its own and these others. Only root can.
-func (s *sandbox) startAsUser(uid uint32, script string, groups ...uint32) *process {
-	s.t.Helper()
-	cmd := s.command("/bin/sh", "-c", script)
-	cmd.SysProcAttr.Credential = &syscall.Credential{Uid: uid, Gid: uid, Groups: groups}
-	return s.launch(cmd)
-}
 
 // newSandboxOfAlice skips the test unless it can act as other users.
 func newSandboxOfAlice(t *testing.T) *sandbox {
@@ -37,11 +28,13 @@ func TestRootsFileInTheStateDirectoryIsNamedWithItsOwner(t *testing.T) {
 		t.Run(pattern, func(t *testing.T) {
 			t.Parallel()
 			s := newSandboxOfAlice(t)
-			s.startAsUser(aliceUID, "guard run --key k true").wait().exits(0)
-			culprit := s.stateGlob(pattern)[0]
+			s.asUser(aliceUID).sh("guard run --key k true").exits(0)
+			matches, err := filepath.Glob(filepath.Join(s.stateDir, pattern))
+			must(t, err)
+			culprit := matches[0]
 			must(t, os.Chown(culprit, 0, 0))
 			for _, flags := range []string{"", "--on-store-error run"} {
-				s.startAsUser(aliceUID, "guard run --key k "+flags+" echo ran").wait().exits(125, culprit, "belongs to root").prints("")
+				s.asUser(aliceUID).sh("guard run --key k "+flags+" echo ran").exits(125, culprit, "belongs to root").prints("")
 			}
 		})
 	}
@@ -50,9 +43,9 @@ func TestRootsFileInTheStateDirectoryIsNamedWithItsOwner(t *testing.T) {
 func TestRootLeavesAUsersStateDirectoryUsable(t *testing.T) {
 	t.Parallel()
 	s := newSandboxOfAlice(t)
-	s.startAsUser(aliceUID, "mkdir -m 700 state").wait().exits(0)
+	s.asUser(aliceUID).sh("mkdir -m 700 state").exits(0)
 	holder := s.hold("root", "--key", "k")
-	waiter := s.startAsUser(aliceUID, "exec guard run --key k --wait forever true")
+	waiter := s.asUser(aliceUID).startShell("exec guard run --key k --wait forever true")
 	s.untilWaiting("k", 1)
 	s.open("root")
 	holder.wait().exits(0)
@@ -65,8 +58,8 @@ func TestRootLeavesAUsersStateDirectoryUsable(t *testing.T) {
 func TestAnyUmaskLeavesTheStateUsable(t *testing.T) {
 	t.Parallel()
 	s := newSandboxOfAlice(t)
-	s.startAsUser(aliceUID, "umask 777; guard run --key k --cooldown 1h true").wait().exits(0).silently()
-	s.startAsUser(aliceUID, "guard run --key k --cooldown 1h true").wait().exits(75, "cooldown")
+	s.asUser(aliceUID).sh("umask 777; guard run --key k --cooldown 1h true").exits(0).silently()
+	s.asUser(aliceUID).sh("guard run --key k --cooldown 1h true").exits(75, "cooldown")
 }
 
 func TestAGroupSharesKeys(t *testing.T) {
@@ -76,7 +69,7 @@ func TestAGroupSharesKeys(t *testing.T) {
 	must(t, os.Chown(s.stateDir, 0, teamGID))
 	must(t, os.Chmod(s.stateDir, 0o770))
 	member := func(uid uint32, command string) *process {
-		return s.startAsUser(uid, "umask 077; exec guard "+command, teamGID)
+		return s.asUser(uid, teamGID).startShell("umask 077; exec guard " + command)
 	}
 	holder := member(aliceUID, "run --key k --cooldown 1h -c '"+gated("alice")+"'")
 	s.untilExists("alice.in")
@@ -91,7 +84,7 @@ func TestAGroupSharesKeys(t *testing.T) {
 	if entries := s.history("k"); len(entries) != 4 {
 		t.Errorf("want both users' runs and refusals in %+v", entries)
 	}
-	s.startAsUser(outsiderUID, "guard run --key k echo ran").wait().exits(125, s.stateDir, "permission denied").prints("")
+	s.asUser(outsiderUID).sh("guard run --key k echo ran").exits(125, s.stateDir, "permission denied").prints("")
 }
 
 func TestAGroupRacingOnAnEmptyDirectoryGetsExactlyItsQuota(t *testing.T) {
@@ -102,7 +95,7 @@ func TestAGroupRacingOnAnEmptyDirectoryGetsExactlyItsQuota(t *testing.T) {
 	must(t, os.Chmod(s.stateDir, os.ModeSetgid|0o770))
 	var racers []*process
 	for i := range uint32(12) {
-		racers = append(racers, s.startAsUser(aliceUID+i%2, "exec guard run -k k -qE0 --limit 3/1h --concurrency unlimited echo ran", teamGID))
+		racers = append(racers, s.asUser(aliceUID+i%2, teamGID).startShell("exec guard run -k k -qE0 --limit 3/1h --concurrency unlimited echo ran"))
 	}
 	output := ""
 	for _, racer := range racers {

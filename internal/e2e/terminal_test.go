@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"encoding/json"
 	"regexp"
 	"strings"
 	"syscall"
@@ -88,15 +87,15 @@ func TestCtrlCEndsTheCommandAndTheLoopAroundIt(t *testing.T) {
 func TestACommandKeepsItsSlotWhileItCleansUpAfterCtrlC(t *testing.T) {
 	t.Parallel()
 	files := map[string]string{"tidy": "#!/bin/sh\n" + gated("tidy") + "; exit 3",
-		"job": "#!/usr/bin/perl\n" + `$SIG{INT} = sub { $stop = 1 }; $| = 1; print "working\n";
+		"job": "#!/usr/bin/perl\n" + `system "echo $$ >job.in"; $SIG{INT} = sub { $stop = 1 }; $| = 1; print "working\n";
 select undef, undef, undef, 0.01 until $stop or not -e 'job'; exec './tidy'`}
 	fromEachCaller(t, files, "GUARD ./job", func(s *sandbox, tm *terminal) {
 		tm.expect("working")
 		// Until guard has come back from the fork, it cannot tell whether the command was there to get a signal.
-		s.untilGuardRests()
+		s.untilHolds("k", s.processIn("job.in"))
 		tm.types(ctrlC)
 		s.untilExists("tidy.in")
-		s.keyIsBusy()
+		s.ask("").exits(75, "busy")
 		s.open("tidy")
 		tm.jobEndsWith("3")
 		s.lastRunWas("failed", 3)
@@ -107,13 +106,14 @@ func TestCtrlZStopsTheJobAndFgResumesIt(t *testing.T) {
 	t.Parallel()
 	fromEachCaller(t, askingScript, "GUARD ./ask", func(s *sandbox, tm *terminal) {
 		tm.expect("name?")
-		// A guard that is stopped in the middle of an update makes other calls wait.
-		s.untilGuardRests()
+		// A guard that is stopped in the middle of an update makes other calls wait. This resume waits for the update to end.
+		s.untilHolds("k", s.processIn("ask.in"))
+		s.guard("resume", "k").exits(0)
 		tm.types(ctrlZ)
 		tm.expect("Stopped")
 		tm.expect(shellPrompt)
-		s.untilJobStopped(s.pidsIn("ask.in")[0])
-		s.keyIsBusy()
+		s.untilJobStopped(s.processIn("ask.in").PID)
+		s.ask("").exits(75, "busy")
 		tm.types("fg\nworld\n")
 		tm.expect("hello world")
 		tm.jobEndsWith("0")
@@ -126,7 +126,7 @@ func TestKillEndsAStoppedJob(t *testing.T) {
 		tm.expect("name?")
 		tm.types(ctrlZ)
 		tm.expect(shellPrompt)
-		s.untilJobStopped(s.pidsIn("ask.in")[0])
+		s.untilJobStopped(s.processIn("ask.in").PID)
 		tm.types("kill %1\n")
 		s.until("the run ends", func() bool { return s.status("k").Last != nil })
 		s.lastRunWas("failed", 143)
@@ -140,7 +140,7 @@ func TestABackgroundJobStopsToReadAndGoesOnInTheForeground(t *testing.T) {
 		tm := s.interactiveBash()
 		tm.types("set -b; " + run + " ./ask &\n")
 		tm.expect("Stopped")
-		s.untilJobStopped(s.pidsIn("ask.in")[0])
+		s.untilJobStopped(s.processIn("ask.in").PID)
 		tm.types("fg\nworld\n")
 		tm.expect("hello world")
 		tm.jobEndsWith("0")
@@ -151,7 +151,7 @@ func TestAPagerReadsKeysWhileTheCommandRuns(t *testing.T) {
 	t.Parallel()
 	fromEachCaller(t, nil, "GUARD yes | more", func(s *sandbox, tm *terminal) {
 		tm.expect("--More--")
-		s.keyIsBusy()
+		s.ask("").exits(75, "busy")
 		tm.types(" ")
 		tm.expect("--More--")
 		tm.types("q")
@@ -174,6 +174,7 @@ func TestAnInteractiveShellCanBeGuarded(t *testing.T) {
 }
 
 func TestWaitingOnATerminalCountsDown(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	s := newSandbox(t)
 	s.guard("run", "--key", "k", "--cooldown", "50m", "--", "true").exits(0)
@@ -190,6 +191,7 @@ func TestWaitingOnATerminalCountsDown(t *testing.T) {
 }
 
 func TestTheCountdownMovesAndIsOnlyForTerminals(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	s := newSandbox(t)
 	holder := s.hold("holder", "--key", "k")
@@ -218,14 +220,4 @@ func (s *sandbox) untilJobStopped(command int) {
 	must(s.t, err)
 	s.untilStopped(command)
 	s.untilStopped(process.Parent)
-}
-
-// untilGuardRests waits until the holder of the key k has written down its command's pid, and let go of the record.
-func (s *sandbox) untilGuardRests() {
-	s.t.Helper()
-	s.until("guard has noted the command", func() bool {
-		holder := decoded[struct{ Running []map[string]json.RawMessage }](s.guard("status", "k", "--json")).Running[0]
-		return string(holder["pid"]) != string(holder["guard_pid"])
-	})
-	s.guard("resume", "k").exits(0)
 }

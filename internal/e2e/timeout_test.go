@@ -52,21 +52,17 @@ func (s *sandbox) timesOutOnceReady(shell func(string) func() string, script str
 	return family
 }
 
-// gatedMember runs gated under the name that is its argument.
-var gatedMember = "#!/bin/sh\n" + gated(`"$1"`)
-
 func TestATimeoutLeavesNoSurvivors(t *testing.T) {
 	t.Parallel()
 	withAndWithoutTerminal(t, func(s *sandbox, shell func(string) func() string) {
-		s.write("member", gatedMember)
 		s.areDead(s.timesOutOnceReady(shell, `
-(trap '' TERM; ./member deaf; :) &
-(./member orphan &)
-perl -e 'setpgrp; exec @ARGV' ./member regrouped &
+(trap '' TERM; gate deaf; :) &
+(gate orphan &)
+perl -e 'setpgrp; exec @ARGV' gate regrouped &
 sh -c 'echo $$ >stopped.pid; mv stopped.pid stopped.in; kill -STOP $$' &
-./member piped | cat`, "deaf", "orphan", "regrouped", "stopped", "piped")...)
+gate piped | cat`, "deaf", "orphan", "regrouped", "stopped", "piped")...)
 		s.lastRunWas("timeout", 124)
-		s.keyIsFree()
+		s.ask("").exits(0).silently()
 	})
 }
 
@@ -82,12 +78,12 @@ func TestTheSlotIsFreedOnlyWhenTheLastDescendantIsGone(t *testing.T) {
 			if !s.exists("tidy.in") {
 				continue
 			}
-			s.keyIsBusy()
+			s.ask("").exits(75, "busy")
 			s.open("tidy")
 			if got := status(); got != "124" {
 				s.t.Errorf("the status is %s, want 124", got)
 			}
-			s.keyIsFree()
+			s.ask("").exits(0).silently()
 			return
 		}
 	})
@@ -96,9 +92,8 @@ func TestTheSlotIsFreedOnlyWhenTheLastDescendantIsGone(t *testing.T) {
 func TestATimeoutSparesWhatTheCommandDidNotStart(t *testing.T) {
 	t.Parallel()
 	withAndWithoutTerminal(t, func(s *sandbox, shell func(string) func() string) {
-		s.write("member", gatedMember)
 		// The sibling shares guard's process group, and the elder is guard's child from before the exec.
-		status := shell(`./member sibling & (./member elder & exec guard run --key k --timeout 50ms -- sleep 999)`)
+		status := shell(`gate sibling & (gate elder & exec guard run --key k --timeout 50ms -- sleep 999)`)
 		if got := status(); got != "124" {
 			s.t.Errorf("the status is %s, want 124", got)
 		}
@@ -109,8 +104,7 @@ func TestATimeoutSparesWhatTheCommandDidNotStart(t *testing.T) {
 func TestAHooksTimeoutSparesTheCommandsDaemon(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)
-	s.write("member", gatedMember)
-	s.guard("run", "--timeout", "1h", "--on-success", "sleep 999", "--hook-timeout", "50ms", "-c", "./member daemon &").exits(0, "timed out")
+	s.guard("run", "--timeout", "1h", "--on-success", "sleep 999", "--hook-timeout", "50ms", "-c", "gate daemon &").exits(0, "timed out")
 	s.areAlive(s.processIn("daemon.in"))
 }
 
@@ -127,12 +121,11 @@ func TestATimeoutIs124HoweverTheCommandEnds(t *testing.T) {
 func TestATimeoutSparesTheWorkerThatTheCommandStarted(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)
-	s.write("member", gatedMember)
 	for timeout := 250 * time.Millisecond; !s.exists("ready"); timeout *= 2 {
 		// A round that was cut short starts again from an empty queue.
 		s.cancelJobs()
 		s.sh("rm -f job.in").exits(0)
-		s.guard("run", "--timeout", timeout.String(), "-c", `guard schedule --key k --in 0 ./member job >first &&
+		s.guard("run", "--timeout", timeout.String(), "-c", `guard schedule --key k --in 0 gate job >first &&
 			until [ -e job.in ]; do sleep 0.01; done && guard schedule --key k --in 0 true >second && touch ready; sleep 999`).exits(124)
 	}
 	s.areAlive(s.processIn("job.in"))

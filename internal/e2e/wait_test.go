@@ -125,7 +125,7 @@ func TestWaitersOutliveALostRecord(t *testing.T) {
 	s := newSandbox(t)
 	s.hold("first", "--key", "k")
 	line := []*process{s.lineUp(1, ""), s.lineUp(2, ""), s.lineUp(3, "")}
-	s.editRecord(func(string) string { return "" })
+	s.editRecord("k", func(string) string { return "" })
 	s.open("first")
 	for _, waiter := range line {
 		waiter.wait().exits(0)

@@ -14,23 +14,23 @@ import (
 
 func TestTwoWorkersTakeOverFromOneThatWasKilled(t *testing.T) {
 	t.Parallel()
-	s := newQueueSandbox(t)
+	s := newSandbox(t)
 	job := func(name string) string { return s.storeJob("echo " + name + " >>runs; " + gated(name)) }
 	lives, orphaned, dies, pending := job("lives"), job("orphaned"), job("dies"), job("pending")
-	first := s.startQueueWorker("--workers", "3")
+	first := s.startWorker("--workers", "3")
 	for _, name := range []string{"lives", "orphaned", "dies"} {
 		s.untilExists(name + ".in")
 	}
-	s.killJobProcess(first.pid())
+	s.kill(pid.Of(first.pid()))
 	s.killRunner("orphaned")
 	s.killRunner("dies")
-	s.killJobProcess(s.jobPID("dies"))
+	s.kill(s.processIn("dies.in"))
 
-	workers := []*process{s.startQueueWorker("--until-idle"), s.startQueueWorker("--until-idle")}
+	workers := []*process{s.startWorker("--until-idle"), s.startWorker("--until-idle")}
 	s.untilExists("pending.in")
 	s.guard("wait", dies).exits(125, "interrupted", "not repeated")
-	s.wantJobState(lives, "running")
-	s.wantJobState(orphaned, "running")
+	s.hasJobState(lives, "running")
+	s.hasJobState(orphaned, "running")
 	for _, name := range []string{"lives", "orphaned", "pending"} {
 		s.open(name)
 	}
@@ -39,7 +39,7 @@ func TestTwoWorkersTakeOverFromOneThatWasKilled(t *testing.T) {
 	}
 	s.guard("wait", lives, pending).exits(0)
 	// Its command ran to the end, but nobody was there to see the status.
-	s.wantJobState(orphaned, "interrupted")
+	s.hasJobState(orphaned, "interrupted")
 	if runs := slices.Sorted(slices.Values(s.lines("runs"))); !slices.Equal(runs, []string{"dies", "lives", "orphaned", "pending"}) {
 		t.Errorf("ran %q", runs)
 	}
@@ -47,10 +47,10 @@ func TestTwoWorkersTakeOverFromOneThatWasKilled(t *testing.T) {
 
 func TestSeveralWorkersShareTheJobsAndLogEachOnce(t *testing.T) {
 	t.Parallel()
-	s := newQueueSandbox(t)
+	s := newSandbox(t)
 	var workers []*process
 	for range 3 {
-		workers = append(workers, s.startQueueWorker("--workers", "1"))
+		workers = append(workers, s.startWorker("--workers", "1"))
 	}
 	names := []string{"a", "b", "c"}
 	var ids []string
@@ -92,11 +92,12 @@ func (s *sandbox) killWorkerAmidJobs(worker *process, withRunners bool) {
 }
 
 func TestNoJobIsLostOrRepeatedWhateverIsKilledWhen(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	for name, withRunners := range map[string]bool{"workers": false, "workers and runners": true} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			s := newQueueSandbox(t)
+			s := newSandbox(t)
 			for n := range 40 {
 				s.storeJob(`echo "$GUARD_JOB_ID" >>runs`, "--key", string(rune('a'+n%8)))
 			}

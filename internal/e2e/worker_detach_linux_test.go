@@ -14,10 +14,10 @@ import (
 
 func TestBackgroundWorkerKeepsNothingOfItsCaller(t *testing.T) {
 	t.Parallel()
-	s := newQueueSandbox(t)
+	s := newSandbox(t)
 	// The substitution ends only when every copy of its pipe is closed.
 	s.with("TOKEN=hunter2").sh(`: >input; id=$(guard schedule --in 1h true <input 2>&1 3>&1 7>extra)`).exits(0)
-	worker := s.backgroundWorkers()[0]
+	worker := s.backgroundWorkers()[0].PID
 	if session, err := unix.Getsid(worker); session != worker {
 		t.Errorf("worker %d is in session %d (%v)", worker, session, err)
 	}
@@ -37,7 +37,7 @@ func TestBackgroundWorkerKeepsNothingOfItsCaller(t *testing.T) {
 
 func TestBackgroundWorkerKeepsNoLockOfTheRunThatStartedIt(t *testing.T) {
 	t.Parallel()
-	s := newQueueSandbox(t)
+	s := newSandbox(t)
 	s.sh(`flock lock guard schedule --in 1h true && flock -n lock true`).exits(0)
 }
 
@@ -48,7 +48,7 @@ func TestJobInheritsNoIgnoredSignalFromAnyWorker(t *testing.T) {
 		`trap '' HUP INT QUIT TERM PIPE USR1 TSTP TTIN TTOU; guard schedule` + job,
 		`trap '' HUP INT QUIT; guard schedule --no-worker` + job + `; guard worker --until-idle`,
 	} {
-		s := newQueueSandbox(t)
+		s := newSandbox(t)
 		id := strings.TrimSpace(s.sh(script).exits(0).stdout)
 		// Only the standard signals count: the C library keeps some of the others to itself.
 		if r := s.guard("logs", "-f", id); !regexp.MustCompile(`^(Sig\w+:\t\w{8}[08]0{7}\n){2}$`).MatchString(r.stdout) {
@@ -59,7 +59,7 @@ func TestJobInheritsNoIgnoredSignalFromAnyWorker(t *testing.T) {
 
 func TestJobOutlivesTheTerminalThatScheduledIt(t *testing.T) {
 	t.Parallel()
-	s := newQueueSandbox(t)
+	s := newSandbox(t)
 	master, err := os.OpenFile("/dev/ptmx", os.O_RDWR|unix.O_NOCTTY, 0)
 	must(t, err)
 	defer master.Close()
@@ -86,7 +86,7 @@ func TestJobOutlivesTheTerminalThatScheduledIt(t *testing.T) {
 
 func TestJobIsSyncedBeforeItsIDIsPrinted(t *testing.T) {
 	t.Parallel()
-	s := newQueueSandbox(t)
+	s := newSandbox(t)
 	if err := exec.Command("strace", "-o", os.DevNull, "true").Run(); err != nil {
 		t.Skipf("strace is not usable: %v", err)
 	}
@@ -116,7 +116,7 @@ func TestJobIsSyncedBeforeItsIDIsPrinted(t *testing.T) {
 
 func TestAWorkerOutlivesItsBinary(t *testing.T) {
 	t.Parallel()
-	s := newQueueSandbox(t)
+	s := newSandbox(t)
 	s.sh(`mkdir old && cp "$(command -v guard)" old && old/guard schedule --in 1h true && rm -r old`).exits(0)
 	s.guard("wait", s.schedule("--in", "0", "true")).exits(0)
 	if workers := s.backgroundWorkers(); len(workers) != 1 {

@@ -11,11 +11,14 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"guard/internal/pid"
 )
 
 func TestTenJobsOnAPoolOfTwoRunOnceEachInDueOrder(t *testing.T) {
+	slow(t)
 	t.Parallel()
-	s := newQueueSandbox(t)
+	s := newSandbox(t)
 	for range 10 {
 		s.schedule("--no-worker", "--in", fmt.Sprintf("%dms", rand.N(1000)), "--key", fmt.Sprint(rand.Int()),
 			"-c", `echo "+ $GUARD_JOB_ID" >>runs; sleep 0.15; echo - >>runs`)
@@ -30,7 +33,7 @@ func TestTenJobsOnAPoolOfTwoRunOnceEachInDueOrder(t *testing.T) {
 			t.Fatalf("more than two at a time:\n%s", s.read("runs"))
 		}
 	}
-	jobs := s.jobTimeline()
+	jobs := s.jobs()
 	for i, job := range jobs {
 		if starts[job.ID] != 1 || job.StartedAt.Before(job.DueAt) {
 			t.Errorf("%+v ran %d times", job, starts[job.ID])
@@ -45,9 +48,10 @@ func TestTenJobsOnAPoolOfTwoRunOnceEachInDueOrder(t *testing.T) {
 }
 
 func TestPoolHasFourSlotsUnlessScheduleSaysOtherwise(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	for size, flags := range map[int][]string{4: nil, 2: {"--workers", "2"}} {
-		s := newQueueSandbox(t)
+		s := newSandbox(t)
 		var last string
 		for n := range size + 1 {
 			last = s.schedule(slices.Concat(flags, []string{"--in", "0", "-c", gated(fmt.Sprint(n))})...)
@@ -55,7 +59,7 @@ func TestPoolHasFourSlotsUnlessScheduleSaysOtherwise(t *testing.T) {
 		for n := range size {
 			s.untilExists(fmt.Sprint(n, ".in"))
 		}
-		s.wantJobState(last, "pending")
+		s.hasJobState(last, "pending")
 		s.open("0")
 		s.untilExists(fmt.Sprint(size, ".in"))
 	}
@@ -63,13 +67,13 @@ func TestPoolHasFourSlotsUnlessScheduleSaysOtherwise(t *testing.T) {
 
 func TestWorkerLogsEachJobAndOnTermTakesNoMore(t *testing.T) {
 	t.Parallel()
-	s := newQueueSandbox(t)
+	s := newSandbox(t)
 	running, next := s.storeJob(gated("job")+"; exit 3", "--key", "k"), s.storeJob("true")
-	worker := s.startQueueWorker("--workers", "1")
-	s.untilWorkerSays(worker, "accepted")
+	worker := s.startWorker("--workers", "1")
+	worker.untilSays("accepted")
 	// A terminal or a service manager signals the whole group.
 	must(t, syscall.Kill(-worker.pid(), syscall.SIGTERM))
-	s.untilWorkerSays(worker, "taking no more")
+	worker.untilSays("taking no more")
 	s.guard("jobs").exits(0, "no worker is running")
 	s.open("job")
 	want := `^\S+Z worker \d+ is ready, with a pool of 1
@@ -80,17 +84,17 @@ $`
 	if r := worker.wait().exits(0).prints(""); !regexp.MustCompile(want).MatchString(r.stderr) {
 		t.Errorf("the log is\n%s\nwant\n%s", r.stderr, want)
 	}
-	s.wantJobState(next, "pending")
+	s.hasJobState(next, "pending")
 }
 
 func TestSecondSignalLeavesJobsToFinishByThemselves(t *testing.T) {
 	t.Parallel()
-	s := newQueueSandbox(t)
+	s := newSandbox(t)
 	id := s.storeJob(gated("job"))
-	worker := s.startQueueWorker()
+	worker := s.startWorker()
 	s.untilExists("job.in")
 	worker.signal(syscall.SIGTERM)
-	s.untilWorkerSays(worker, "taking no more")
+	worker.untilSays("taking no more")
 	worker.signal(syscall.SIGTERM)
 	worker.wait().diesOf(syscall.SIGTERM)
 	s.open("job")
@@ -98,22 +102,23 @@ func TestSecondSignalLeavesJobsToFinishByThemselves(t *testing.T) {
 }
 
 func TestWorkerThatSleptThroughTheDueTimeRunsTheJobOnce(t *testing.T) {
+	slow(t)
 	t.Parallel()
-	s := newQueueSandbox(t)
+	s := newSandbox(t)
 	id := s.schedule("--no-worker", "--in", "1s", "-c", "echo ran >>runs")
 	due := s.job(id).DueAt
-	worker := s.startQueueWorker("--until-idle")
+	worker := s.startWorker("--until-idle")
 	// A worker that a loaded machine was slow to stop may be gone already.
 	_ = worker.cmd.Process.Signal(syscall.SIGSTOP)
 	s.until("the due time is well past", func() bool { return time.Since(due) > 200*time.Millisecond })
 	_ = worker.cmd.Process.Signal(syscall.SIGCONT)
 	worker.wait().exits(0)
-	s.wantJobsWrote("runs", "ran")
+	s.hasLines("runs", "ran")
 }
 
 func TestSoonerJobWakesASleepingWorker(t *testing.T) {
 	t.Parallel()
-	s := newQueueSandbox(t)
+	s := newSandbox(t)
 	s.schedule("--in", "1000d", "true")
 	s.guard("wait", s.schedule("--in", "50ms", "true")).exits(0)
 	if workers := s.backgroundWorkers(); len(workers) != 1 {
@@ -122,8 +127,9 @@ func TestSoonerJobWakesASleepingWorker(t *testing.T) {
 }
 
 func TestJobAddedAsTheWorkerLeavesStillRuns(t *testing.T) {
+	slow(t)
 	t.Parallel()
-	s := newQueueSandbox(t)
+	s := newSandbox(t)
 	const rounds = 20
 	for n := range rounds {
 		// Each round begins as the previous one's worker runs out of work.
@@ -137,10 +143,11 @@ func TestJobAddedAsTheWorkerLeavesStillRuns(t *testing.T) {
 }
 
 func TestWorkerLeavesWhenItsStateDirectoryIsDeleted(t *testing.T) {
+	slow(t)
 	t.Parallel()
-	s := newQueueSandbox(t)
+	s := newSandbox(t)
 	s.schedule("--no-worker", "--in", "1h", "true")
-	worker := s.startQueueWorker("--until-idle")
+	worker := s.startWorker("--until-idle")
 	must(t, os.Rename(s.stateDir, s.path("elsewhere")))
 	worker.wait().exits(0)
 	if s.exists("state") {
@@ -150,19 +157,20 @@ func TestWorkerLeavesWhenItsStateDirectoryIsDeleted(t *testing.T) {
 
 func TestWorkerDoesNotStayForAnEntryWithNoJob(t *testing.T) {
 	t.Parallel()
-	s := newQueueSandbox(t)
+	s := newSandbox(t)
 	for _, delay := range []string{"1h", "1000d"} {
 		must(t, os.Remove(s.jobRecordPath(s.schedule("--no-worker", "--in", delay, "true"))))
 	}
 	must(t, os.MkdirAll(filepath.Join(s.queueDir(), "agenda", "2999-01-02", "15"), 0o700))
 	id := s.schedule("--no-worker", "--in", "300ms", "true")
 	s.drainQueue()
-	s.wantJobState(id, "succeeded")
+	s.hasJobState(id, "succeeded")
 }
 
 func TestWorkersDoNotPileUpWhenTheirFilesAreDeleted(t *testing.T) {
+	slow(t)
 	t.Parallel()
-	s := newQueueSandbox(t)
+	s := newSandbox(t)
 	deletePresences := func() { must(t, os.Rename(filepath.Join(s.queueDir(), "runs"), filepath.Join(t.TempDir(), "runs"))) }
 	s.schedule("--in", "1h", "true")
 	deletePresences()
@@ -170,7 +178,7 @@ func TestWorkersDoNotPileUpWhenTheirFilesAreDeleted(t *testing.T) {
 	deletePresences()
 	s.schedule("--in", "1h", "true")
 	s.until("one worker is left", func() bool {
-		return len(slices.DeleteFunc(s.backgroundWorkers(), func(id int) bool { return !jobProcessLives(id) })) == 1
+		return len(slices.DeleteFunc(s.backgroundWorkers(), func(worker pid.Identity) bool { return !alive(worker) })) == 1
 	})
 	s.guard("wait", s.schedule("--in", "0", "true")).exits(0)
 }

@@ -1,7 +1,7 @@
 package e2e
 
 import (
-	"encoding/json"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -10,6 +10,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"guard/internal/testkit/redistest"
 )
 
 // patience is how long a test waits for an event before it fails. No test depends on it to pass.
@@ -21,45 +23,46 @@ type sandbox struct {
 	dir      string
 	stateDir string
 	env      []string
+	// binary is the guard that the sandbox runs, and user is who runs it, if not the tests' own.
+	binary string
+	user   *syscall.Credential
+	// redis is nil on files. The sandbox's keys there start with the prefix.
+	redis  *redistest.Server
+	prefix string
 }
 
 func newSandbox(t *testing.T) *sandbox {
 	t.Helper()
-	// Not t.TempDir: other users must be able to reach it, and a socket's path must be short.
+	return sandboxIn(t, tempDir(t))
+}
+
+// tempDir stands in for t.TempDir: other users must be able to reach it, and a socket's path must be short.
+func tempDir(t *testing.T) string {
+	t.Helper()
 	dir, err := os.MkdirTemp("", "guard-")
 	must(t, err)
-	dir, err = filepath.EvalSymlinks(dir)
-	must(t, err)
+	t.Cleanup(func() { _ = os.RemoveAll(dir) })
 	must(t, os.Chmod(dir, 0o755))
-	s := &sandbox{t: t, dir: dir, stateDir: filepath.Join(dir, "state")}
+	resolved, err := filepath.EvalSymlinks(dir)
+	must(t, err)
+	return resolved
+}
+
+func sandboxIn(t *testing.T, dir string) *sandbox {
+	s := &sandbox{t: t, dir: dir, stateDir: filepath.Join(dir, "state"), binary: guardPath()}
 	s.env = []string{
 		"PATH=" + binDir + ":/usr/local/bin:/usr/bin:/bin", "HOME=" + dir, "TMPDIR=" + dir, "TZ=UTC", "LANG=C.UTF-8",
 		"GUARD_STATE_DIR=" + s.stateDir, "GORACE=atexit_sleep_ms=0 log_path=" + filepath.Join(raceDir, "race"),
 	}
 	t.Cleanup(func() {
 		s.cancelJobs()
-		_ = os.RemoveAll(dir)
+		s.untilWorkersLeave()
+		// A background worker has no environment to send its race reports elsewhere.
+		if log := s.workerLog(); strings.Contains(log, "DATA RACE") {
+			t.Error(log)
+		}
 	})
 	return s
-}
-
-// cancelJobs empties the queue, at which a background worker leaves.
-func (s *sandbox) cancelJobs() {
-	if _, err := os.Stat(filepath.Join(s.stateDir, "queue")); err != nil {
-		return
-	}
-	var jobs []struct{ ID string }
-	_ = json.Unmarshal([]byte(s.guard("jobs", "--json").stdout), &jobs)
-	for _, job := range jobs {
-		s.guard("cancel", job.ID)
-	}
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 // with returns the same sandbox with variables set (NAME=value) or unset (NAME).
@@ -76,13 +79,36 @@ func (s *sandbox) with(variables ...string) *sandbox {
 	return &other
 }
 
+// middayZone names a zone where it is between noon and one, so that no day, week or month ends during a test.
+func middayZone() string { return fmt.Sprintf("Etc/GMT%+d", time.Now().UTC().Hour()-12) }
+
+func (s *sandbox) atMidday() *sandbox { return s.with("TZ=" + middayZone()) }
+
+// using returns the same sandbox with another build of guard, which its shells find too.
+func (s *sandbox) using(binary string) *sandbox {
+	other := s.with("PATH=" + filepath.Dir(binary) + ":" + binDir + ":/usr/local/bin:/usr/bin:/bin")
+	other.binary = binary
+	return other
+}
+
+// asUser returns the same sandbox as a user with a group of its own and these others. The ids need no account.
+func (s *sandbox) asUser(uid uint32, groups ...uint32) *sandbox {
+	s.t.Helper()
+	if os.Geteuid() != 0 {
+		s.t.Skip("acting as other users needs root")
+	}
+	other := *s
+	other.user = &syscall.Credential{Uid: uid, Gid: uid, Groups: groups}
+	return &other
+}
+
 // command prepares a program in a session of its own, so that the terminal of whoever runs the tests plays no part.
 func (s *sandbox) command(program string, args ...string) *exec.Cmd {
 	if program == "guard" {
-		program = guardPath()
+		program = s.binary
 	}
 	cmd := exec.Command(program, args...)
-	cmd.Dir, cmd.Env, cmd.SysProcAttr = s.dir, s.env, &syscall.SysProcAttr{Setsid: true}
+	cmd.Dir, cmd.Env, cmd.SysProcAttr = s.dir, s.env, &syscall.SysProcAttr{Setsid: true, Credential: s.user}
 	return cmd
 }
 
@@ -98,10 +124,27 @@ func (s *sandbox) guard(args ...string) result {
 	return s.start(args...).wait()
 }
 
-// sh runs a shell script to its end, with guard on its PATH.
+// onKey spells "run --key k FLAGS -- COMMAND", for flags that have no spaces in their values.
+func onKey(flags string, command ...string) []string {
+	return slices.Concat([]string{"run", "--key", "k"}, strings.Fields(flags), []string{"--"}, command)
+}
+
+// ask runs true on key k.
+func (s *sandbox) ask(flags string) result {
+	s.t.Helper()
+	return s.guard(onKey(flags, "true")...)
+}
+
+// startShell starts a shell script in the background, with guard on its PATH.
+func (s *sandbox) startShell(script string) *process {
+	s.t.Helper()
+	return s.launch(s.command("/bin/sh", "-c", script))
+}
+
+// sh runs a shell script to its end.
 func (s *sandbox) sh(script string) result {
 	s.t.Helper()
-	return s.launch(s.command("/bin/sh", "-c", script)).wait()
+	return s.startShell(script).wait()
 }
 
 func (s *sandbox) path(name string) string { return filepath.Join(s.dir, name) }
@@ -124,6 +167,13 @@ func (s *sandbox) read(name string) string {
 
 func (s *sandbox) lines(name string) []string {
 	return strings.FieldsFunc(s.read(name), func(r rune) bool { return r == '\n' })
+}
+
+func (s *sandbox) hasLines(name string, want ...string) {
+	s.t.Helper()
+	if got := s.lines(name); !slices.Equal(got, want) {
+		s.t.Fatalf("%s holds %q, want %q", name, got, want)
+	}
 }
 
 func (s *sandbox) exists(name string) bool {
@@ -149,6 +199,7 @@ func (s *sandbox) untilExists(name string) {
 }
 
 // gated is a shell command that writes its pid to NAME.in, then runs until open(NAME) or the end of the test.
+// The program "gate NAME", on the sandbox's PATH, does the same.
 func gated(name string) string {
 	return "echo $$ >" + name + ".pid; mv " + name + ".pid " + name + ".in; " +
 		"while [ -e " + name + ".in ] && [ ! -e " + name + ".open ]; do sleep 0.02; done"
@@ -162,4 +213,15 @@ func (s *sandbox) hold(name string, flags ...string) *process {
 	holder := s.start(slices.Concat([]string{"run"}, flags, []string{"--", "sh", "-c", gated(name)})...)
 	s.untilExists(name + ".in")
 	return holder
+}
+
+// withAndWithoutTimeout runs a test twice, since a timeout changes how guard keeps its children.
+func withAndWithoutTimeout(t *testing.T, test func(s *sandbox, run string)) {
+	t.Helper()
+	for name, run := range map[string]string{"plain": "guard run --key k", "timeout": "guard run --key k --timeout 1h"} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(newSandbox(t), run)
+		})
+	}
 }

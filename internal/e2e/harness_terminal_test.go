@@ -23,7 +23,6 @@ const shellPrompt = "<ready> "
 // terminal is a real pty, with the process that leads its session.
 type terminal struct {
 	*process
-	s      *sandbox
 	master *os.File
 
 	mutex sync.Mutex
@@ -39,7 +38,7 @@ func (s *sandbox) onTerminal(program string, args ...string) *terminal {
 	cmd := s.with("TERM=xterm").command(program, args...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = slave, slave, slave
 	cmd.SysProcAttr.Setctty = true
-	tm := &terminal{process: s.launch(cmd), s: s, master: master}
+	tm := &terminal{process: s.launch(cmd), master: master}
 	_ = slave.Close()
 	s.t.Cleanup(func() {
 		// Closing hangs up, and so ends the jobs that the leader left.
