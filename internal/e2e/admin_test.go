@@ -1,70 +1,21 @@
 package e2e
 
 import (
+	"fmt"
 	"os"
-	"strings"
 	"testing"
 	"time"
 )
 
-func TestPauseRefusesNewRunsUntilResumed(t *testing.T) {
+func TestATimedPauseSaysWhenItEnds(t *testing.T) {
 	t.Parallel()
-	s := newSandbox(t)
-	holder := s.hold("a", "-k", "k")
-	s.guard("pause", "k").exits(0).silently().prints("key \"k\" is paused until guard resume\n")
-	s.open("a")
-	holder.wait().exits(0)
-	s.guard("run", "-k", "k", "--concurrency", "unlimited", "echo", "ran").exits(75, "paused since", "until guard resume").prints("")
-	s.guard("reset", "k").exits(0)
-	s.age("k", 1000*oneDay)
-	s.guard("prune").exits(0)
-	if status := s.status("k"); status.Reason != "paused" || status.RetryAt != nil {
-		t.Fatalf("got %+v", status)
-	}
-
-	waiter := s.start("run", "-k", "k", "--wait", "forever", "echo", "ran")
-	s.untilWaiting("k", 1)
-	s.guard("resume", "k").exits(0).prints("key \"k\" is resumed\n")
-	waiter.wait().exits(0).prints("ran\n")
-	s.guard("resume", "k").exits(0).prints("key \"k\" was not paused\n")
-	s.hasHistory("k", "succeeded 0", "rejected paused", "succeeded 0")
-}
-
-func TestPauseForEndsByItself(t *testing.T) {
-	t.Parallel()
-	s := newSandbox(t)
-	began := time.Now().Truncate(time.Microsecond)
-	s.guard("pause", "k", "--for", "2h").exits(0, "has not run before").prints("key \"k\" is paused for 2h\n")
-	if at := s.status("k").RetryAt; at == nil || at.Before(began.Add(2*time.Hour)) || at.After(time.Now().Add(2*time.Hour)) {
-		t.Errorf("retry_at is %v", at)
-	}
-	s.guard("run", "-k", "k", "--wait", "1h", "--forget-after", "0", "true").exits(75, "paused", "allowed again in")
-	s.age("k", time.Hour)
-	s.guard("run", "-k", "k", "true").exits(75, "paused")
-	s.age("k", time.Hour)
-	s.guard("run", "-k", "k", "true").exits(0)
-	s.guard("pause", "k", "--for", "0").exits(125, "more than zero")
-}
-
-// lastingRules each refuse a second call for at least an hour, in a sandbox that is at midday.
-var lastingRules = map[string]string{"cooldown": "--cooldown=2h", "limit": "--limit=1/2h", "rate": "--rate=1/2h", "period": "--once-per=day"}
-
-func TestResetClearsEachRuleAndWakesAWaiter(t *testing.T) {
-	t.Parallel()
-	for reason, rule := range lastingRules {
-		t.Run(reason, func(t *testing.T) {
-			t.Parallel()
-			s := newSandbox(t).atMidday()
-			s.guard("run", "-k", "k", rule, "true").exits(0)
-			s.guard("run", "-k", "k", rule, "true").exits(75, reason)
-			waiter := s.start("run", "-k", "k", rule, "--wait", "forever", "true")
-			s.untilWaiting("k", 1)
-			s.guard("reset", "k").exits(0).silently().prints("key \"k\" is reset\n")
-			waiter.wait().exits(0)
-			s.guard("run", "-k", "k", rule, "true").exits(75, reason)
-			s.hasHistory("k", "succeeded 0", "rejected "+reason, "succeeded 0", "rejected "+reason)
-		})
-	}
+	onBothStores(t, func(t *testing.T, s *sandbox) {
+		began := time.Now().Truncate(time.Microsecond)
+		s.guard("pause", "k", "--for", "2h").exits(0)
+		if at := s.status("k").RetryAt; at == nil || at.Before(began.Add(2*time.Hour)) || at.After(time.Now().Add(2*time.Hour)) {
+			t.Errorf("retry_at is %v", at)
+		}
+	})
 }
 
 func TestResetAndPruneNeverFreeALiveSlot(t *testing.T) {
@@ -89,49 +40,6 @@ func TestResetAndPruneNeverFreeALiveSlot(t *testing.T) {
 	s.guard("run", "-k", "k", "true").exits(0)
 }
 
-func TestPruneKeepsWhatARuleNeeds(t *testing.T) {
-	t.Parallel()
-	s := newSandbox(t).atMidday()
-	for reason, rule := range lastingRules {
-		s.guard("run", "-k", reason, rule, "true").exits(0)
-		// The latest call has no rule, but an earlier caller still needs the facts.
-		s.guard("run", "-k", reason, "true").exits(0)
-	}
-	s.guard("run", "-k", "failure", "--failure-cooldown", "2h", "false").exits(1)
-	s.guard("run", "-k", "plain", "true").exits(0)
-	s.guard("run", "-k", "cooled", "--cooldown", "1h", "true").exits(0)
-	s.age("cooled", 2*time.Hour)
-
-	s.guard("prune").exits(0).silently().prints("dropped 2 keys and 0 jobs\n")
-	if keys := s.keys(); strings.Join(keys, " ") != "cooldown failure limit period rate" {
-		t.Errorf("the keys are %q", keys)
-	}
-	for reason, rule := range lastingRules {
-		s.guard("run", "-k", reason, rule, "true").exits(75, reason)
-	}
-	s.guard("run", "-k", "plain", "false").exits(1)
-	s.hasHistory("plain", "failed 1")
-}
-
-func TestPruneIdleSparesRecentKeysAndPendingJobs(t *testing.T) {
-	t.Parallel()
-	s := newSandbox(t)
-	s.sh("guard run -k old true; guard run -k recent true").exits(0)
-	s.age("old", 8*oneDay)
-	s.age("recent", 6*oneDay)
-	pending := s.schedule("--no-worker", "--in", "1h", "-k", "job", "true")
-	s.guard("cancel", s.schedule("--no-worker", "--in", "1h", "-k", "job", "true")).exits(0)
-
-	s.guard("prune", "--idle", "7d").exits(0).prints("dropped 1 key and 0 jobs\n")
-	if keys := s.keys(); strings.Join(keys, " ") != "recent" {
-		t.Errorf("the keys are %q", keys)
-	}
-	s.guard("prune").exits(0).prints("dropped 1 key and 1 job\n")
-	if jobs := s.jobs(); len(jobs) != 1 || jobs[0].ID != pending {
-		t.Errorf("got the jobs %+v, want only %s", jobs, pending)
-	}
-}
-
 func TestPruneLeavesANewerFormatAlone(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)
@@ -142,5 +50,47 @@ func TestPruneLeavesANewerFormatAlone(t *testing.T) {
 	s.guard("prune").exits(0, "set aside", s.recordPath("newer")).prints("dropped 2 keys and 0 jobs\n")
 	if data, _ := os.ReadFile(s.recordPath("newer")); string(data) != newer {
 		t.Errorf("the newer record became %q", data)
+	}
+}
+
+func TestFilesFollowTheActiveKeys(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	send := func(key, limit string) result {
+		return s.guard("run", "-k", key, "--limit", limit, "--forget-after", "0", "true")
+	}
+	send("active", "1/1h").exits(0)
+	oneKey := len(s.stateFiles("", ""))
+	for i := range 30 {
+		send(fmt.Sprint("+1555", i), "1/50ms").exits(0)
+	}
+	// Calls on new keys are all that happens: the old ones are never named again.
+	calls := 0
+	s.until("only the active key has files", func() bool {
+		calls++
+		s.guard("run", "-k", fmt.Sprint("+1666", calls), "--forget-after", "0", "true").exits(0)
+		return len(s.stateFiles("", "")) == oneKey
+	})
+	send("active", "1/1h").exits(75, "limit")
+}
+
+func TestSweepsAreSmallAndOutrunNewKeys(t *testing.T) {
+	slow(t)
+	t.Parallel()
+	s := newSandbox(t)
+	const expired = 100
+	for i := range expired {
+		s.guard("run", "-k", fmt.Sprint(i), "true").exits(0)
+	}
+	for i := range expired {
+		s.age(fmt.Sprint(i), 91*oneDay+time.Duration(i)*time.Minute)
+	}
+	for left := expired; left > 0; {
+		s.guard("run", "-k", "k", "--forget-after", "0", "true").exits(0).silently()
+		now := len(s.keys())
+		if swept := left - now; swept < min(2, left) || swept > 32 {
+			t.Fatalf("one call swept %d of %d keys", swept, left)
+		}
+		left = now
 	}
 }

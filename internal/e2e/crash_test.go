@@ -12,17 +12,6 @@ import (
 	"guard/internal/pid"
 )
 
-func (s *sandbox) deleteStateFiles(text string) {
-	s.t.Helper()
-	paths := s.stateFiles(text, "")
-	if len(paths) == 0 {
-		s.t.Fatalf("no state file matches %q", text)
-	}
-	for _, path := range paths {
-		must(s.t, os.Remove(path))
-	}
-}
-
 const (
 	presenceFiles = "/runs/"
 	recordFiles   = ".json"
@@ -47,9 +36,9 @@ func TestAfterKill9TheKeyIsBusyExactlyAsLongAsTheCommandLives(t *testing.T) {
 	for name, c := range map[string]struct{ command, deleted string }{
 		"plain":                   {command: "./job"},
 		"closed descriptors":      {command: closingDescriptors + "./job"},
-		"deleted presence":        {command: "./job", deleted: presenceFiles},
-		"deleted record":          {command: "./job", deleted: recordFiles},
-		"no lock and no variable": {command: "env -i " + closingDescriptors + "./job", deleted: presenceFiles},
+		"deleted presence":        {command: "./job", deleted: "state/runs/*"},
+		"deleted record":          {command: "./job", deleted: "state/keys/*/*.json"},
+		"no lock and no variable": {command: "env -i " + closingDescriptors + "./job", deleted: "state/runs/*"},
 		"with a daemon":           {command: "sh -c './daemon & exec ./job'"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -61,7 +50,7 @@ func TestAfterKill9TheKeyIsBusyExactlyAsLongAsTheCommandLives(t *testing.T) {
 			job := s.processIn("job.in")
 			s.untilHolds("k", job)
 			if c.deleted != "" {
-				s.deleteStateFiles(c.deleted)
+				s.sh("rm " + c.deleted).exits(0)
 			}
 			guard.crash()
 			s.ask("").exits(75, "busy")

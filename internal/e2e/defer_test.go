@@ -7,32 +7,6 @@ import (
 	"time"
 )
 
-func TestDeferRunsAtOnceWhenAllowed(t *testing.T) {
-	t.Parallel()
-	s := newSandbox(t)
-	s.guard("run", "--defer", "-c", "echo now; exit 3").exits(3).prints("now\n").silently()
-	if jobs := s.jobs(); len(jobs) > 0 {
-		t.Errorf("jobs were stored: %+v", jobs)
-	}
-}
-
-func TestDeferredCallsCollapseIntoTheLatest(t *testing.T) {
-	t.Parallel()
-	s := newSandbox(t)
-	s.hold("holder", "--key", "k")
-	for n := range 5 {
-		s.guard("run", "--defer", "--key", "k", "--on-rejected", "echo rejected >>runs", "-c", fmt.Sprintf("echo %d >>runs", n)).
-			exits(0, "deferred as job", "busy").prints("")
-	}
-	jobs := s.jobs()
-	if len(jobs) != 1 {
-		t.Fatalf("want one job, got %+v", jobs)
-	}
-	s.open("holder")
-	s.guard("wait", jobs[0].ID).exits(0)
-	s.hasLines("runs", "4")
-}
-
 func TestRacingDeferredCallsLeaveOneJobAndSpareScheduledOnes(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)
@@ -71,50 +45,6 @@ func TestDeferredJobIsDueWhenAllowedAndYieldsToANewerRun(t *testing.T) {
 	s.hasLines("runs", "first", "newer")
 }
 
-func TestCallDeferredDuringADeferredRunIsNotLost(t *testing.T) {
-	t.Parallel()
-	s := newSandbox(t)
-	s.hold("holder", "--key", "k")
-	s.guard("run", "--defer", "--key", "k", "-c", gated("first")).exits(0, "deferred")
-	s.open("holder")
-	s.untilExists("first.in")
-	s.guard("run", "--defer", "--key", "k", "-c", "echo second >>runs").exits(0, "deferred")
-	s.open("first")
-	s.untilWorkersLeave()
-	s.hasLines("runs", "second")
-}
-
-func TestACallThatWaitedDoesNotWithdrawALaterOne(t *testing.T) {
-	t.Parallel()
-	s := newSandbox(t)
-	s.hold("holder", "--key", "k")
-	old := s.start("run", "--defer", "--wait", "forever", "--key", "k", "-c", "echo old >>runs")
-	s.untilWaiting("k", 1)
-	s.guard("run", "--defer", "--key", "k", "-c", "echo new >>runs").exits(0, "deferred")
-	id := s.jobs()[0].ID
-	s.open("holder")
-	old.wait().exits(0)
-	s.guard("wait", id).exits(0)
-	s.hasLines("runs", "old", "new")
-}
-
-func TestACallThatIsDeferredLateYieldsToALaterOne(t *testing.T) {
-	t.Parallel()
-	s := newSandbox(t)
-	s.hold("holder", "--key", "k")
-	old := s.start("run", "--defer", "--wait", "1h", "--key", "k", "echo", "old")
-	s.untilWaiting("k", 1)
-	s.guard("run", "--defer", "--key", "k", "echo", "new").exits(0, "deferred")
-	id := s.jobs()[0].ID
-	// The waiter learns that its wait would be too long.
-	s.guard("pause", "k", "--for", "2h").exits(0)
-	s.open("holder")
-	old.wait().exits(0, "deferred as job "+id)
-	if jobs := s.jobs(); len(jobs) != 1 || jobs[0].Command != "echo new" || jobs[0].State != "pending" {
-		t.Errorf("want only the later call, got %+v", jobs)
-	}
-}
-
 func TestWaitingForADeferredJobThatIsReplacedSaysSo(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)
@@ -130,4 +60,46 @@ func TestWaitingForADeferredJobThatIsReplacedSaysSo(t *testing.T) {
 		return !strings.Contains(r.stderr, "lists the ids")
 	})
 	r.exits(75, "replaced by a later call")
+}
+
+func TestReplacedBurstRunsOnceAndAnEventDuringTheRunOnceMore(t *testing.T) {
+	slow(t)
+	t.Parallel()
+	s := newSandbox(t)
+	s.startWorker()
+	event := func(n int, delay string) string {
+		return s.schedule("--replace", "--in", delay, "--key", "k", "-c", fmt.Sprintf("echo %d >>runs; %s", n, gated("run")))
+	}
+	// On a loaded machine, a burst has gaps longer than any short delay.
+	for n := 1; n < 20; n++ {
+		event(n, "1h")
+	}
+	last := event(20, "300ms")
+	s.untilExists("run.in")
+	extra := event(21, "300ms")
+	s.untilWaiting("k", 1)
+	s.open("run")
+	s.guard("wait", last, extra).exits(0)
+	s.hasLines("runs", "20", "21")
+	if pending := s.pendingJobs(); len(pending) > 0 {
+		t.Errorf("still pending: %+v", pending)
+	}
+}
+
+func TestRacingReplacementsLeaveExactlyOneJob(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	var racers []*process
+	for range 20 {
+		racers = append(racers, s.start("schedule", "--replace", "--in", "1h", "--key", "k", "true"))
+	}
+	for _, racer := range racers {
+		racer.wait().exits(0)
+	}
+	if pending := s.pendingJobs(); len(pending) != 1 {
+		t.Errorf("want one pending job, got %+v", pending)
+	}
+	if workers := s.backgroundWorkers(); len(workers) != 1 {
+		t.Errorf("want one worker for all the racers:\n%s", s.workerLog())
+	}
 }

@@ -142,8 +142,10 @@ func (sc *script) commands() map[string]func(*testscript.TestScript, bool, []str
 
 // here is the sandbox with the script's present variables, which testscript shows only to a program.
 func (sc *script) here() *sandbox {
-	sc.ts.Check(sc.ts.Exec("env", "-0"))
-	return sc.s.with(strings.Split(sc.ts.ReadFile("stdout"), "\x00")...)
+	// They go to a file outside the sandbox, to stay out of the log and of its fingerprint.
+	const file = "../variables"
+	sc.ts.Check(sc.ts.Exec("sh", "-c", `env -0 >"$WORK/`+file+`"`))
+	return sc.s.with(strings.Split(sc.s.read(file), "\x00")...)
 }
 
 // last is the output of the latest program.

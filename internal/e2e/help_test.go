@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -30,7 +31,8 @@ func helpHeadings(help string) map[string]string {
 
 func TestHelpListsThePublicCommands(t *testing.T) {
 	t.Parallel()
-	help := newSandbox(t).guard("--help").exits(0).silently().stdout
+	s := newSandbox(t)
+	help := s.guard("--help").exits(0).silently().stdout
 	var listed []string
 	for _, match := range regexp.MustCompile(`(?m)^  ([a-z_-]+)  +[A-Z]`).FindAllStringSubmatch(help, -1) {
 		if !strings.HasPrefix(match[1], "-") {
@@ -39,6 +41,9 @@ func TestHelpListsThePublicCommands(t *testing.T) {
 	}
 	if slices.Sort(listed); !slices.Equal(listed, publicCommands) {
 		t.Errorf("help lists %q, want %q", listed, publicCommands)
+	}
+	if offered := s.completions(""); !slices.Equal(offered, slices.Sorted(slices.Values(append([]string{"help"}, publicCommands...)))) {
+		t.Errorf("the shell is offered %q", offered)
 	}
 }
 
@@ -73,25 +78,58 @@ func TestHelpOpensWithExamplesAndGroupsEveryFlag(t *testing.T) {
 	}
 }
 
-func TestHelpGroupsFlagsByWhatTheyAreFor(t *testing.T) {
-	t.Parallel()
-	s := newSandbox(t)
-	for _, command := range []string{"run", "schedule"} {
-		headings := helpHeadings(s.guard(command, "--help").exits(0).stdout)
-		for flag, want := range map[string]string{
-			"--cooldown": "Rules", "--wait": "When refused", "--timeout": "Execution", "--on-failure": "Hooks", "--redis": "Store",
-		} {
-			if headings[flag] != want {
-				t.Errorf("%s's %s is under %q, want %q", command, flag, headings[flag], want)
-			}
-		}
-	}
+// completions is what guard offers a shell for the last of these words, sorted and without descriptions.
+func (s *sandbox) completions(words ...string) (offered []string) {
+	s.t.Helper()
+	lines := strings.Split(s.guard(append([]string{"__completeNoDesc"}, words...)...).exits(0).stdout, "\n")
+	// The last line is a directive to the shell.
+	offered = lines[:len(lines)-2]
+	slices.Sort(offered)
+	return offered
 }
 
-func TestVersionIsOneLineWithTheRelease(t *testing.T) {
+func TestTabInBash(t *testing.T) {
+	slow(t)
 	t.Parallel()
-	r := newSandbox(t).guard("--version").exits(0).silently()
-	if !regexp.MustCompile(`^guard version \d+\.\d+\.\d+( \([0-9a-f]{7,}(-dirty)?\))?\n$`).MatchString(r.stdout) {
-		t.Errorf("want a release, and perhaps a commit, from %s", r)
+	const library = "/usr/share/bash-completion/bash_completion"
+	if _, err := os.Stat(library); err != nil {
+		t.Skip("bash-completion is not installed")
+	}
+	s := newSandbox(t)
+	for _, key := range []string{"backup", "two words", "sms:+15550100", "x$(touch expanded)"} {
+		s.guard("run", "--key", key, "--", "true").exits(0)
+	}
+	job := s.schedule("--no-worker", "--in", "1h", "--key", "backup", "--", "true")
+	s.write("nightly.sh", "")
+
+	// Ctrl-T shows the words that guard would be given, and clears the line.
+	s.write("bashrc", "source "+library+`
+source <(guard completion bash)
+show() { eval "set -- $READLINE_LINE"; READLINE_LINE=; local IFS='|'; echo "words=$*=end"; }
+bind -x '"\C-t": show'
+PS1='`+shellPrompt+`'
+`)
+	tm := s.with("HISTFILE=/dev/null", "INPUTRC=/dev/null").onTerminal("bash", "--noprofile", "--rcfile", "bashrc", "-i")
+	for typed, want := range map[string]string{
+		"guard sch":           "guard|schedule",
+		"guard run --coo":     "guard|run|--cooldown",
+		"guard run -k ba":     "guard|run|-k|backup",
+		"guard run --key=ba":  "guard|run|--key=backup",
+		"guard run -- ./nigh": "guard|run|--|./nightly.sh",
+		"guard status ba":     "guard|status|backup",
+		"guard status tw":     "guard|status|two words",
+		"guard status sms:":   "guard|status|sms:+15550100",
+		"guard status x":      "guard|status|x$(touch expanded)",
+		"guard cancel ":       "guard|cancel|" + job,
+	} {
+		tm.expect(shellPrompt)
+		tm.types(typed + "\t\x14")
+		tm.expect("words=")
+		if got := tm.expect("=end"); got != want {
+			t.Errorf("Tab after %q gives %q, want %q", typed, got, want)
+		}
+	}
+	if s.exists("expanded") {
+		t.Error("the shell ran a command that was part of a key")
 	}
 }

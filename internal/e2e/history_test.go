@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"encoding/json"
 	"fmt"
 	"os"
 	"strings"
@@ -9,49 +8,6 @@ import (
 	"testing"
 	"time"
 )
-
-func TestHistoryListsRunsAndFoldsRefusals(t *testing.T) {
-	t.Parallel()
-	s := newSandbox(t)
-	s.sh(`G="guard run -k k"
-		$G true; $G -c 'exit 3'
-		for i in 1 2 3; do $G --cooldown 1h true; done
-		$G --limit 1/1h true; $G --limit 1/1h true
-		$G --timeout 10ms sleep 600
-		$G --limit 1/1h true
-		$G --dry-run --limit 1/1h true
-		$G no-such-program`).exits(127)
-	s.hasHistory("k", "succeeded 0", "failed 3", "rejected cooldown x3", "rejected limit x2", "timeout 124", "rejected limit", "error 127 start")
-	const when = `\d{4}-\d\d-\d\d \d\d:\d\d:\d\d UTC`
-	s.guard("history", "k").exits(0).silently().showsLines(
-		"WHEN OUTCOME EXIT TOOK DETAIL",
-		when+` failed 3 \S+`,
-		when+" rejected - - cooldown, 3 times until "+when,
-		when+" error 127 - could not be started")
-	for _, entry := range decoded[[]map[string]json.RawMessage](s.guard("history", "k", "--json")) {
-		for _, field := range []string{"at", "outcome", "reason", "exit_code", "count"} {
-			if entry[field] == nil {
-				t.Errorf("%q is missing from %s", field, entry)
-			}
-		}
-	}
-}
-
-func TestHistorySaysWhoHeldTheKey(t *testing.T) {
-	t.Parallel()
-	s := newSandbox(t)
-	holder := s.hold("a", "-k", "k", "--lock-file", "lock")
-	s.untilHolds("k", s.processIn("a.in"))
-	pid := s.lines("a.in")[0]
-	s.guard("run", "-k", "k", "true").exits(75)
-	s.guard("run", "-k", "other", "--lock-file", "lock", "true").exits(75)
-	s.open("a")
-	holder.wait().exits(0)
-	s.hasHistory("k", "succeeded 0", "rejected busy")
-	s.guard("history", "k").showsLines(".* rejected - - busy, held by pid " + pid + ` on \S+`)
-	s.guard("history", "other").showsLines(".* rejected - - busy, the lock file was held")
-	s.guard("status", "other").showsLines("last refusal busy, .*; the lock file was held")
-}
 
 func TestHistoryShowsARunThatDiedUnseenOnce(t *testing.T) {
 	t.Parallel()

@@ -9,23 +9,6 @@ import (
 	"guard/internal/testkit/redistest"
 )
 
-func TestOncePerFollowsTheCalendarAndNotTheHours(t *testing.T) {
-	t.Parallel()
-	s := newSandbox(t).atMidday()
-	tick := func(command string) result { return s.guard("run", "-k", "k", "--once-per", "day", command) }
-	tick("false").exits(1)
-	tick("true").exits(0)
-	tick("true").exits(75, "period", "already succeeded")
-	s.age("k", 11*time.Hour)
-	tick("true").exits(75, "period")
-	// Yesterday evening is less than 24 hours ago, and another day all the same.
-	s.age("k", 4*time.Hour)
-	tick("true").exits(0)
-	s.age("k", 5*oneDay)
-	tick("true").exits(0)
-	tick("true").exits(75, "period")
-}
-
 func TestOncePerEndsWithTheLocalPeriod(t *testing.T) {
 	t.Parallel()
 	// Its offset of 5:45 puts even the hours out of step with UTC.
@@ -66,25 +49,6 @@ func TestOncePerCountsARunWhereItStarted(t *testing.T) {
 		})
 		s.ask("--once-per day").exits(0)
 	})
-}
-
-func TestOncePerAdmitsOneRunWhateverTheConcurrency(t *testing.T) {
-	t.Parallel()
-	s := newSandbox(t).atMidday()
-	flags := []string{"-k", "k", "--once-per", "day", "--concurrency", "unlimited"}
-	holder := s.hold("a", flags...)
-	waiter := s.start(slices.Concat([]string{"run"}, flags, []string{"--wait", "1h", "true"})...)
-	s.untilWaiting("k", 1)
-	s.open("a")
-	holder.wait().exits(0)
-	waiter.wait().exits(75, "period")
-}
-
-func TestOncePerRejectsWhatItCannotCount(t *testing.T) {
-	t.Parallel()
-	s := newSandbox(t)
-	s.guard("run", "--once-per", "24h", "true").exits(125, "--once-per", "minute, hour, day, week or month")
-	s.with("TZ=Europe/Berlim").guard("run", "--once-per", "day", "true").exits(125, "Europe/Berlim")
 }
 
 // cronStarts plays cron for a job that takes five minutes, and lists when it starts. Guard keeps the

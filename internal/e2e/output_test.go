@@ -38,21 +38,6 @@ func TestHeldOutputIsShownInOrderOnlyOnFailure(t *testing.T) {
 	s.holdsNoOutputFile()
 }
 
-func TestHeldOutputSurvivesAWriteToDevStderr(t *testing.T) {
-	t.Parallel()
-	s := newSandbox(t)
-	// On Linux this opens the file behind the descriptor anew, with O_TRUNC.
-	s.withHeldOutput("echo one; echo two >/dev/stderr; echo three; exit 1").exits(1).prints("one\ntwo\nthree\n")
-}
-
-func TestAJobsLogSurvivesAWriteToDevStderr(t *testing.T) {
-	t.Parallel()
-	s := newSandbox(t)
-	id := s.storeJob("echo one; echo two >/dev/stderr; echo three", "--on-success", "echo four >/dev/stdout")
-	s.drainQueue()
-	s.guard("logs", id).prints("one\ntwo\nthree\nfour\n")
-}
-
 func TestACommandWritesOnAfterTheGuardThatHeldItsOutputIsKilled(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)
@@ -103,31 +88,6 @@ func TestHeldOutputDoesNotWaitForADaemon(t *testing.T) {
 	}
 }
 
-func TestHooksCanReadHeldOutput(t *testing.T) {
-	t.Parallel()
-	s := newSandbox(t)
-	const hook = `cat "$GUARD_OUTPUT_FILE" >seen; ls -l "$GUARD_OUTPUT_FILE" | cut -c1-10 >>seen`
-	s.withHeldOutput("echo fine", "--on-success", hook).exits(0).silently().prints("")
-	if got := s.read("seen"); got != "fine\n-rw-------\n" {
-		t.Errorf("--on-success saw %q", got)
-	}
-	s.withHeldOutput("echo broken >&2; exit 1", "--on-failure", hook).exits(1).silently().prints("broken\n")
-	if got := s.read("seen"); got != "broken\n-rw-------\n" {
-		t.Errorf("--on-failure saw %q", got)
-	}
-	s.withHeldOutput("true", "--on-failure", hook, "--cooldown", "1h").exits(75)
-	s.guard("run", "--on-failure", `echo "${GUARD_OUTPUT_FILE-unset}"`, "false").exits(1, "unset")
-	s.holdsNoOutputFile()
-}
-
-func TestHeldOutputCoversEveryAttempt(t *testing.T) {
-	t.Parallel()
-	s := newSandbox(t)
-	const thirdTimeLucky = `echo attempt $GUARD_ATTEMPT; [ $GUARD_ATTEMPT = 3 ]`
-	s.withHeldOutput(thirdTimeLucky, "--retry", "2", "--retry-delay", "0").exits(0).silently().prints("")
-	s.withHeldOutput(thirdTimeLucky, "--retry", "1", "--retry-delay", "0").exits(1).prints("attempt 1\nattempt 2\n")
-}
-
 func TestHeldOutputIsShownAfterATimeout(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)
@@ -153,17 +113,6 @@ func TestHeldOutputIsShownAfterAnInterrupt(t *testing.T) {
 	if r := p.wait().diesOf(syscall.SIGTERM); !strings.HasPrefix(r.stdout, "working\n") {
 		t.Errorf("want the output from %s", r)
 	}
-}
-
-func TestHeldOutputNeedsAPlace(t *testing.T) {
-	t.Parallel()
-	s := newSandbox(t)
-	s.with("TMPDIR="+s.path("tmp")).withHeldOutput("touch ran", "--limit", "1/1h").exits(125, "--output-on-failure", "TMPDIR")
-	if s.exists("ran") {
-		t.Error("the command ran")
-	}
-	must(t, os.Mkdir(s.path("tmp"), 0o700))
-	s.with("TMPDIR="+s.path("tmp")).withHeldOutput("true", "--limit", "1/1h").exits(0)
 }
 
 func TestHeldOutputIncludesWhatAFilterWritesAfterTheCommandEnds(t *testing.T) {

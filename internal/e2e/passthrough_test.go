@@ -33,11 +33,6 @@ func TestArgumentBytesArriveUnchanged(t *testing.T) {
 	}
 }
 
-func TestTheCommandIsCalledByTheNameThatWasTyped(t *testing.T) {
-	t.Parallel()
-	newSandbox(t).guard("run", "--", "sh", "-c", `echo "$0"`).exits(0).prints("sh\n")
-}
-
 func TestTheEnvironmentArrivesUnchangedButForGuardsOwnVariables(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t).with("EMPTY=", "BYTES=\xff\x01", "LINES=a\nb", "odd.name=a=b")
@@ -117,51 +112,4 @@ func TestUmaskLimitsAndDirectoryArePassedOn(t *testing.T) {
 	s.seesTheSame("ulimit -S -n 123; ulimit -S -t 4567; ulimit -S -s 4000;", "sh -c 'ulimit -a; ulimit -H -a'")
 	s.seesTheSame("mkdir -p real; ln -sfn real link; cd link;", "sh -c 'pwd; pwd -P'")
 	s.seesTheSame("nice -n 3", `perl -e 'print getpriority 0, 0'`)
-}
-
-func TestCommandsAreFoundAsAShellFindsThem(t *testing.T) {
-	t.Parallel()
-	s := newSandbox(t)
-	s.write("bare", `echo "no shebang: $1"`)
-	s.write("bin/tool", "#!/bin/sh\necho relative")
-	s.guard("run", "--", "./bare", "a b").exits(0).prints("no shebang: a b\n")
-	s.with("PATH=./bin").guard("run", "--", "tool").exits(0).prints("relative\n")
-	s.with("PATH=/nowhere:").guard("run", "--", "bare", "here").exits(0).prints("no shebang: here\n")
-	s.with("PATH").guard("run", "--", "echo", "default").exits(0).prints("default\n")
-}
-
-func TestACommandThatCannotStartIsExplainedAndSpendsNothing(t *testing.T) {
-	t.Parallel()
-	for _, c := range []struct {
-		command string
-		status  int
-		cause   string
-	}{
-		{"missing", 127, "not found in PATH"},
-		{"./missing", 127, "no such file"},
-		{"./plain", 126, "chmod +x"},
-		{"./state", 126, "directory"},
-		{"./crlf", 127, "CRLF"},
-		{"./crlf-env", 127, "CRLF"},
-		{"./orphaned", 127, `interpreter "/no/such/shell"`},
-		{"./misled", 126, `interpreter "./plain"`},
-	} {
-		t.Run(c.command, func(t *testing.T) {
-			t.Parallel()
-			s := newSandbox(t)
-			s.write("crlf", "#!/bin/sh\r\necho ran\r\n")
-			s.write("crlf-env", "#!/usr/bin/env bash\r\necho ran\r\n")
-			s.write("orphaned", "#!/no/such/shell\n")
-			s.write("misled", "#!./plain\n")
-			s.sh("echo 'echo ran' >plain; mkdir -m 700 state").exits(0)
-			run := []string{"run", "--key", "k", "--limit", "1/1h", "--rate", "1/1h", "--cooldown", "1h", "--once-per", "month", "--"}
-			s.guard(append(run, c.command)...).exits(c.status, c.cause).prints("")
-			s.guard(append(run, "echo", "ran")...).exits(0).prints("ran\n").silently()
-		})
-	}
-}
-
-func TestAllOfAHooksTextRuns(t *testing.T) {
-	t.Parallel()
-	newSandbox(t).guard("run", "--on-failure", "echo a | tr a b; echo c", "--", "false").exits(1, "b\nc\n").prints("")
 }

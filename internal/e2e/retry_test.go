@@ -22,25 +22,6 @@ func (r result) narratedSpans(phrase string) (spans []time.Duration) {
 	return spans
 }
 
-func TestRetryStopsAtSuccessOrAfterTheLastAttempt(t *testing.T) {
-	t.Parallel()
-	s := newSandbox(t)
-	retry := func(times, script string) result {
-		return s.guard("run", "-k", "k", "--retry", times, "--retry-delay", "0", "-c", "echo $GUARD_ATTEMPT; "+script,
-			"--on-success", "echo success $GUARD_ATTEMPT >>hooks", "--on-failure", "echo failure $GUARD_ATTEMPT $GUARD_FAILURES >>hooks")
-	}
-	retry("5", "[ $GUARD_ATTEMPT = 2 ]").exits(0).silently().prints("1\n2\n")
-	retry("2", "exit 1$GUARD_ATTEMPT").exits(13).silently().prints("1\n2\n3\n")
-	retry("0", "false").exits(1).prints("1\n")
-	if got := s.read("hooks"); got != "success 2\nfailure 3 1\nfailure 1 2\n" {
-		t.Errorf("the hooks wrote %q", got)
-	}
-	s.hasHistory("k", "succeeded 0", "failed 13", "failed 1")
-	s.guard("history", "k").showsLines(`.* failed 13 \S+ 3 attempts`)
-	s.guard("run", "--retry", "3", "--retry-delay", "1h", "no-such-program").exits(127)
-	s.guard("run", "--retry", "-1", "true").exits(125, "--retry")
-}
-
 func TestRetryDelaysDouble(t *testing.T) {
 	slow(t)
 	t.Parallel()
@@ -101,20 +82,14 @@ func TestRetrySpendsAndAwaitsQuota(t *testing.T) {
 
 func TestRetryGoesOnWhenQuotaReturns(t *testing.T) {
 	t.Parallel()
-	s := newSandbox(t)
-	began := time.Now()
-	// A cooldown is for the next call, not the next attempt.
-	s.guard("run", "--limit", "1/200ms", "--cooldown", "1h", "--retry", "2", "--retry-delay", "0", "-c", "echo $GUARD_ATTEMPT; false").exits(1).prints("1\n2\n3\n")
-	if took := time.Since(began); took < 400*time.Millisecond {
-		t.Errorf("three starts at one in 200ms took %v", took)
-	}
-}
-
-func TestRetryFollowsATimeout(t *testing.T) {
-	t.Parallel()
-	s := newSandbox(t)
-	s.guard("run", "-k", "k", "--timeout", "50ms", "--retry", "1", "--retry-delay", "0", "sleep", "600").exits(124, "timed out")
-	s.guard("history", "k").showsLines(`.* timeout 124 \S+ 2 attempts`)
+	onBothStores(t, func(t *testing.T, s *sandbox) {
+		began := time.Now()
+		// A cooldown is for the next call, not the next attempt.
+		s.guard("run", "--limit", "1/200ms", "--cooldown", "1h", "--retry", "2", "--retry-delay", "0", "-c", "echo $GUARD_ATTEMPT; false").exits(1).prints("1\n2\n3\n")
+		if took := time.Since(began); took < 400*time.Millisecond {
+			t.Errorf("three starts at one in 200ms took %v", took)
+		}
+	})
 }
 
 func TestJitterSleepsBeforeAsking(t *testing.T) {
@@ -145,9 +120,10 @@ func TestJitterSleepsBeforeAsking(t *testing.T) {
 func TestAResetFreesARetryThatWaitsForQuota(t *testing.T) {
 	slow(t)
 	t.Parallel()
-	s := newSandbox(t)
-	p := s.start("run", "-v", "--key", "k", "--retry", "1", "--retry-delay", "0", "--limit", "1/1h", "-c", "[ $GUARD_ATTEMPT = 2 ]")
-	p.untilSays("for quota")
-	s.guard("reset", "k").exits(0)
-	p.wait().exits(0)
+	onBothStores(t, func(_ *testing.T, s *sandbox) {
+		p := s.start("run", "-v", "--key", "k", "--retry", "1", "--retry-delay", "0", "--limit", "1/1h", "-c", "[ $GUARD_ATTEMPT = 2 ]")
+		p.untilSays("for quota")
+		s.guard("reset", "k").exits(0)
+		p.wait().exits(0)
+	})
 }

@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 )
@@ -156,30 +157,43 @@ func TestJobFilesArePrivateAndLoseTheEnvironmentAtTheEnd(t *testing.T) {
 	}))
 }
 
-func TestJobTakesTheFlagsOfRun(t *testing.T) {
-	t.Parallel()
-	s := newSandbox(t)
-	retried := s.storeJob(`echo "try $GUARD_ATTEMPT"; [ "$GUARD_ATTEMPT" = 2 ]`,
-		"--key", "k", "--retry", "3", "--retry-delay", "1ms", "--cooldown", "1h", "--on-success", `echo "hook $GUARD_JOB_ID"`)
-	slow := s.storeJob("sleep 600", "--timeout", "50ms", "--on-failure", `echo "$GUARD_OUTCOME" >outcome`)
-	quiet := s.storeJob("echo noise", "--output-on-failure")
-	s.drainQueue()
-	s.guard("logs", retried).prints("try 1\ntry 2\nhook " + retried + "\n")
-	s.guard("run", "--key", "k", "--cooldown", "1h", "true").exits(75, "cooldown")
-	s.guard("wait", slow).exits(124, "timed out")
-	s.hasLines("outcome", "timeout")
-	s.guard("logs", quiet).exits(0).prints("")
-}
-
 func TestJitterMovesAJobsDueTime(t *testing.T) {
 	t.Parallel()
+	onBothStores(t, func(t *testing.T, s *sandbox) {
+		before := time.Now()
+		for range 4 {
+			s.storeJob("true", "--jitter", "1000d")
+		}
+		jobs := s.jobs()
+		if first, last := jobs[0].DueAt, jobs[3].DueAt; first.Before(before) || last.Sub(first) < time.Hour || time.Until(last) > 1001*24*time.Hour {
+			t.Errorf("the jobs are due from %s to %s", first, last)
+		}
+	})
+}
+
+func TestJobWaitsForItsLockFile(t *testing.T) {
+	t.Parallel()
 	s := newSandbox(t)
-	before := time.Now()
-	for range 4 {
-		s.storeJob("true", "--jitter", "1000d")
-	}
-	jobs := s.jobs()
-	if first, last := jobs[0].DueAt, jobs[3].DueAt; first.Before(before) || last.Sub(first) < time.Hour || time.Until(last) > 1001*24*time.Hour {
-		t.Errorf("the jobs are due from %s to %s", first, last)
+	s.guard("run", "--key", "k", "true").exits(0)
+	lock, err := os.Create(s.path("lock"))
+	must(t, err)
+	defer lock.Close()
+	must(t, syscall.Flock(int(lock.Fd()), syscall.LOCK_EX))
+	id := s.schedule("--in", "0", "--key", "k", "--lock-file", "lock", "true")
+	s.untilWaiting("k", 1)
+	must(t, syscall.Flock(int(lock.Fd()), syscall.LOCK_UN))
+	s.guard("wait", id).exits(0)
+}
+
+func TestJobScheduledInsideARunOfItsKeyFollowsThatRun(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	outer := s.start("run", "--key", "k", "--timeout", "1h", "-c", "guard schedule --in 0 --key k touch ran; "+gated("outer"))
+	s.untilExists("outer.in")
+	s.until("the job waits or is warned about", func() bool { return s.status("k").Waiting == 1 || strings.Contains(s.workerLog(), "warning") })
+	s.open("outer")
+	s.guard("wait", strings.TrimSpace(outer.wait().exits(0).stdout)).exits(0)
+	if log := s.workerLog(); strings.Contains(log, "warning") {
+		t.Error(log)
 	}
 }

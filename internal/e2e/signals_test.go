@@ -211,3 +211,14 @@ func TestTermEndsTheWholePipelineOnATerminal(t *testing.T) {
 		t.Error("guard's caller was ended too")
 	}
 }
+
+func TestAnInterruptThatEndsAHookEndsGuardToo(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	p := s.start("run", "--key", "k", "--on-success", gated("hook"), "true")
+	s.untilExists("hook.in")
+	p.signal(syscall.SIGTERM)
+	p.wait().diesOf(syscall.SIGTERM)
+	s.hasHistory("k", "succeeded 0")
+	s.ask("").exits(0).silently()
+}

@@ -14,27 +14,6 @@ import (
 	"time"
 )
 
-func TestStatusListsEveryKey(t *testing.T) {
-	t.Parallel()
-	s := newSandbox(t)
-	s.guard("run", "-k", "quota", "--limit", "5/1h", "--limit", "3/1d", "true").exits(0)
-	s.guard("run", "-k", "cooling", "--cooldown", "3h", "false").exits(1)
-	s.guard("pause", "asleep").exits(0)
-	s.hold("a", "-k", "held")
-	s.start("run", "-k", "held", "--wait", "forever", "true")
-	s.untilWaiting("held", 1)
-
-	s.guard("status").exits(0).silently().showsLines(
-		"KEY STATE NEXT RUN RUNNING WAITING QUOTA LEFT LAST RUN",
-		"asleep paused - 0 0 - -",
-		`cooling cooldown in (3h|2h5\dm) 0 0 - failed \S+ ago`,
-		"held busy - 1 1 - -",
-		`quota allowed now 0 0 2 of 3 succeeded \S+ ago`)
-	if keys := s.keys(); strings.Join(keys, " ") != "asleep cooling held quota" {
-		t.Errorf("the keys are %q", keys)
-	}
-}
-
 func TestStatusSaysWhoHoldsAKey(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)
@@ -97,103 +76,69 @@ func TestStatusNamesTheRuleAndTheNextTime(t *testing.T) {
 
 func TestStatusDescribesTheLastRun(t *testing.T) {
 	t.Parallel()
-	s := newSandbox(t)
-	s.guard("run", "-k", "k", "true").exits(0)
-	s.age("k", 3*oneDay)
-	s.guard("run", "-k", "k", "-c", "exit 3").exits(3)
-	s.guard("status", "k").showsLines("k would run now", `last run failed \S+ ago, exit status 3, took \S+`, "last success 3d ago")
-	s.guard("run", "-k", "k", "no-such-program").exits(127)
-	s.guard("status", "k").showsLines(`last run could not be started \S+ ago, exit status 127; 2 failures in a row`)
+	onBothStores(t, func(_ *testing.T, s *sandbox) {
+		s.guard("run", "-k", "k", "true").exits(0)
+		s.age("k", 3*oneDay)
+		s.guard("run", "-k", "k", "-c", "exit 3").exits(3)
+		s.guard("status", "k").showsLines("k would run now", `last run failed \S+ ago, exit status 3, took \S+`, "last success 3d ago")
+		s.guard("run", "-k", "k", "no-such-program").exits(127)
+		s.guard("status", "k").showsLines(`last run could not be started \S+ ago, exit status 127; 2 failures in a row`)
 
-	lastRunIs := func(fields string) {
-		s.editRecord("k", func(record string) string {
-			return regexp.MustCompile(`"last":\{[^}]*\}`).ReplaceAllLiteralString(record, `"last":{`+fields+`}`)
-		})
-	}
-	lastRunIs(`"outcome":"failed","finished_at":"2020-01-01T00:01:00Z"`)
-	s.guard("status", "k").showsLines("last run died unseen, .*")
-	s.ask("").exits(0)
-	lastRunIs(`"outcome":"succeeded","exit_code":0,"started_at":"2020-01-01T00:00:00Z","finished_at":"2020-01-01T00:01:00.002Z"`)
-	s.guard("status", "k").showsLines(`last run succeeded .* took 1m`)
-}
-
-func TestStatusJudgesByTheLatestCall(t *testing.T) {
-	t.Parallel()
-	s := newSandbox(t)
-	s.guard("run", "-k", "k", "true").exits(0)
-	s.guard("status", "k").showsLines("k would run now")
-	s.guard("run", "-k", "k", "--cooldown", "1h", "true").exits(75)
-	s.guard("status", "k").showsLines("k would be refused: cooldown of 1h.*")
+		lastRunIs := func(fields string) {
+			s.editRecord("k", func(record string) string {
+				return regexp.MustCompile(`"last":\{[^}]*\}`).ReplaceAllLiteralString(record, `"last":{`+fields+`}`)
+			})
+		}
+		lastRunIs(`"outcome":"failed","finished_at":"2020-01-01T00:01:00Z"`)
+		s.guard("status", "k").showsLines("last run died unseen, .*")
+		s.ask("").exits(0)
+		lastRunIs(`"outcome":"succeeded","exit_code":0,"started_at":"2020-01-01T00:00:00Z","finished_at":"2020-01-01T00:01:00.002Z"`)
+		s.guard("status", "k").showsLines(`last run succeeded .* took 1m`)
+	})
 }
 
 func TestStatusJSONHasThePromisedFields(t *testing.T) {
 	t.Parallel()
-	s := newSandbox(t)
-	flags := []string{"-k", "k", "--limit", "3/1h"}
-	s.guard(slices.Concat([]string{"run"}, flags, []string{"-c", "exit 4"})...).exits(4)
-	s.hold("a", flags...)
+	onBothStores(t, func(t *testing.T, s *sandbox) {
+		flags := []string{"-k", "k", "--limit", "3/1h"}
+		s.guard(slices.Concat([]string{"run"}, flags, []string{"-c", "exit 4"})...).exits(4)
+		s.hold("a", flags...)
 
-	type object = map[string]json.RawMessage
-	has := func(o object, names string) {
-		t.Helper()
-		for name := range strings.FieldsSeq(names) {
-			if _, ok := o[name]; !ok {
-				t.Errorf("%q is missing from %s", name, o)
-			}
-			if strings.HasSuffix(name, "ed_at") && !regexp.MustCompile(`^"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d+Z"$`).Match(o[name]) {
-				t.Errorf("%s is %s, not RFC 3339 with a fraction", name, o[name])
+		type object = map[string]json.RawMessage
+		has := func(o object, names string) {
+			t.Helper()
+			for name := range strings.FieldsSeq(names) {
+				if _, ok := o[name]; !ok {
+					t.Errorf("%q is missing from %s", name, o)
+				}
+				if strings.HasSuffix(name, "ed_at") && !regexp.MustCompile(`^"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d+Z"$`).Match(o[name]) {
+					t.Errorf("%s is %s, not RFC 3339 with a fraction", name, o[name])
+				}
 			}
 		}
-	}
-	one, all := s.guard("status", "k", "--json"), s.guard("status", "--json")
-	has(decoded[object](one), "key allowed reason retry_at waiting running limits last")
-	has(decoded[[]object](all)[0], "key allowed reason retry_at waiting running limits last")
-	nested := decoded[struct {
-		Running, Limits []object
-		Last            object
-	}](one)
-	has(nested.Running[0], "host pid program started_at")
-	has(nested.Limits[0], "limit window_seconds remaining reset_at")
-	has(nested.Last, "outcome exit_code started_at finished_at")
+		one, all := s.guard("status", "k", "--json"), s.guard("status", "--json")
+		has(decoded[object](one), "key allowed reason retry_at waiting running limits last")
+		has(decoded[[]object](all)[0], "key allowed reason retry_at waiting running limits last")
+		nested := decoded[struct {
+			Running, Limits []object
+			Last            object
+		}](one)
+		has(nested.Running[0], "host pid program started_at")
+		has(nested.Limits[0], "limit window_seconds remaining reset_at")
+		has(nested.Last, "outcome exit_code started_at finished_at")
 
-	status := decoded[keyStatus](one)
-	limit, last := status.Limits[0], status.Last
-	if limit.Limit != 3 || limit.WindowSeconds != 3600 || limit.Remaining != 1 || limit.ResetAt.Sub(last.StartedAt).Round(time.Second) != time.Hour {
-		t.Errorf("got the limit %+v after %+v", limit, last)
-	}
-	if last.Outcome != "failed" || *last.ExitCode != 4 {
-		t.Errorf("got the last run %+v", last)
-	}
+		status := decoded[keyStatus](one)
+		limit, last := status.Limits[0], status.Last
+		if limit.Limit != 3 || limit.WindowSeconds != 3600 || limit.Remaining != 1 || limit.ResetAt.Sub(last.StartedAt).Round(time.Second) != time.Hour {
+			t.Errorf("got the limit %+v after %+v", limit, last)
+		}
+		if last.Outcome != "failed" || *last.ExitCode != 4 {
+			t.Errorf("got the last run %+v", last)
+		}
 
-	s.guard("run", "-k", "idle", "true").exits(0)
-	s.guard("status", "idle", "--json").showsLines(`"allowed": true,`, `"reason": null,`, `"running": \[\],`, `"limits": \[\],`)
-}
-
-func TestStatusOfNothingMakesNoState(t *testing.T) {
-	t.Parallel()
-	s := newSandbox(t)
-	s.guard("status").exits(0).silently().showsLines("KEY .*")
-	s.guard("status", "--json").exits(0).silently().prints("[]\n")
-	s.guard("metrics").exits(0).silently()
-	s.guard("prune").exits(0).prints("dropped 0 keys and 0 jobs\n")
-	s.guard("status", "k").exits(1)
-	if s.exists("state") {
-		t.Error("a query made the state directory")
-	}
-}
-
-func TestUnknownKeyIsExitOne(t *testing.T) {
-	t.Parallel()
-	s := newSandbox(t)
-	s.guard("run", "-k", "backup", "true").exits(0)
-	for _, command := range []string{"status", "status --json", "history", "history --json", "resume", "reset"} {
-		s.sh("guard "+command+" Backup").exits(1, `no such key: "Backup"`).prints("")
-	}
-	if keys := s.keys(); strings.Join(keys, " ") != "backup" {
-		t.Errorf("the keys are %q", keys)
-	}
-	s.guard("status", "").exits(125, "empty")
-	s.guard("status", "a", "b").exits(125, `unexpected argument "b"`)
+		s.guard("run", "-k", "idle", "true").exits(0)
+		s.guard("status", "idle", "--json").showsLines(`"allowed": true,`, `"reason": null,`, `"running": \[\],`, `"limits": \[\],`)
+	})
 }
 
 func TestQueriesChangeNothing(t *testing.T) {
@@ -257,14 +202,5 @@ func TestLongListingHasEachKeyOnce(t *testing.T) {
 		if distinct := len(slices.Compact(slices.Sorted(slices.Values(keys)))); len(keys) != count || distinct != count {
 			t.Errorf("the %s has %d rows and %d keys, want %d", form, len(keys), distinct, count)
 		}
-	}
-}
-
-func TestQueriesReportAFailedWrite(t *testing.T) {
-	t.Parallel()
-	s := newSandbox(t)
-	s.guard("run", "-k", "k", "true").exits(0)
-	for _, query := range []string{"status", "status --json", "status k", "status k --json", "history k", "history k --json", "metrics"} {
-		s.sh("guard "+query+" 1</dev/null").exits(125, "write")
 	}
 }

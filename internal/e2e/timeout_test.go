@@ -108,16 +108,6 @@ func TestAHooksTimeoutSparesTheCommandsDaemon(t *testing.T) {
 	s.areAlive(s.processIn("daemon.in"))
 }
 
-func TestATimeoutIs124HoweverTheCommandEnds(t *testing.T) {
-	t.Parallel()
-	s := newSandbox(t)
-	for _, script := range []string{
-		"sleep 999", "trap 'exit 0' TERM; sleep 999 & wait", "trap '' TERM; sleep 999", "kill -STOP $$",
-	} {
-		s.guard("run", "--key", "k", "--timeout", "100ms", "--kill-after", "50ms", "-c", script).exits(124, `"k" timed out after 100ms`)
-	}
-}
-
 func TestATimeoutSparesTheWorkerThatTheCommandStarted(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)

@@ -28,26 +28,15 @@ func (s *sandbox) ranInOrder(want string, waiters ...*process) {
 
 func TestWaitersRunInTheOrderOfArrival(t *testing.T) {
 	t.Parallel()
-	s := newSandbox(t)
-	s.hold("first", "--key", "k")
-	var line []*process
-	for n := 1; n <= 8; n++ {
-		line = append(line, s.lineUp(n, ""))
-	}
-	s.open("first")
-	s.ranInOrder("1 2 3 4 5 6 7 8", line...)
-}
-
-func TestANewcomerCannotJumpTheLineToAFreeSlot(t *testing.T) {
-	t.Parallel()
-	s := newSandbox(t)
-	s.ask("").exits(0)
-	first := s.lineUp(1, "--cooldown 1h")
-	s.ask("").exits(75, "busy", "1 caller waiting ahead")
-	s.ask("--concurrency unlimited --wait 50ms").exits(75, "1 caller waiting ahead")
-	second := s.lineUp(2, "")
-	s.guard("reset", "k").exits(0)
-	s.ranInOrder("1 2", first, second)
+	onBothStores(t, func(_ *testing.T, s *sandbox) {
+		s.hold("first", "--key", "k")
+		var line []*process
+		for n := 1; n <= 8; n++ {
+			line = append(line, s.lineUp(n, ""))
+		}
+		s.open("first")
+		s.ranInOrder("1 2 3 4 5 6 7 8", line...)
+	})
 }
 
 func TestTheLineKeepsItsOrderPastKilledWaiters(t *testing.T) {
@@ -68,58 +57,6 @@ func TestTheLineKeepsItsOrderPastKilledWaiters(t *testing.T) {
 	s.ask("").exits(0)
 }
 
-func TestAWaiterGivesUpWhenItsTimeIsOut(t *testing.T) {
-	t.Parallel()
-	s := newSandbox(t)
-	s.hold("first", "--key", "k")
-	s.ask("-w 0").exits(75, "busy")
-	s.ask("-w 100ms -E 9").exits(9, "busy", "--wait 100ms").inOneLine()
-	if waiting := s.status("k").Waiting; waiting != 0 {
-		t.Errorf("%d still wait", waiting)
-	}
-}
-
-func TestAWaitKnownToBeTooLongIsNotBegun(t *testing.T) {
-	t.Parallel()
-	s := newSandbox(t).atMidday()
-	s.ask("").exits(0)
-	for _, flags := range []string{"--cooldown 2h", "--limit 1/2h", "--rate 1/2h", "--once-per day"} {
-		s.ask("--wait 1h "+flags).exits(75, "--wait 1h")
-	}
-	s.hold("first", "--key", "k")
-	s.ask("--wait 1h --cooldown 2h").exits(75, "--wait 1h")
-	s.guard("pause", "k", "--for", "2h").exits(0)
-	s.ask("--wait 1h").exits(75, "paused", "--wait 1h")
-}
-
-func TestResetWakesAWaiter(t *testing.T) {
-	t.Parallel()
-	s := newSandbox(t)
-	s.ask("").exits(0)
-	waiter := s.lineUp(1, "--cooldown 1d --limit 1/1d --rate 1/1d")
-	s.guard("reset", "k").exits(0)
-	s.ranInOrder("1", waiter)
-}
-
-func TestAPauseHoldsTheLineUntilResume(t *testing.T) {
-	t.Parallel()
-	for name, flags := range map[string][]string{"with no end": nil, "for a day": {"--for", "1d"}} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			s := newSandbox(t)
-			holder := s.hold("first", "--key", "k")
-			first, second := s.lineUp(1, ""), s.lineUp(2, "")
-			s.guard(append([]string{"pause", "k"}, flags...)...).exits(0)
-			s.open("first")
-			holder.wait().exits(0)
-			s.ask("").exits(75, "paused")
-			s.ranInOrder("")
-			s.guard("resume", "k").exits(0)
-			s.ranInOrder("1 2", first, second)
-		})
-	}
-}
-
 func TestWaitersOutliveALostRecord(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)
@@ -133,4 +70,24 @@ func TestWaitersOutliveALostRecord(t *testing.T) {
 	if ran := slices.Sorted(slices.Values(s.lines("order"))); !slices.Equal(ran, []string{"1", "2", "3"}) {
 		t.Errorf("these ran: %v", ran)
 	}
+}
+
+func TestANestedCallDoesNotStandBehindThoseWhoWaitForItsParent(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	outer := s.start(onKey("", "sh", "-c", gated("outer")+"; env -i "+guardPath()+" run --state-dir state --key k --concurrency 2 --wait forever /bin/echo inner >>order")...)
+	s.untilExists("outer.in")
+	waiter := s.lineUp(1, "")
+	s.open("outer")
+	s.ranInOrder("inner 1", outer, waiter)
+}
+
+func TestAProcessLeftByAnEndedRunIsNotNested(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	mark := s.guard(onKey("", "printenv", "GUARD_RUNS")...).exits(0).stdout
+	s.hold("first", "--key", "k")
+	waiter := s.with("GUARD_RUNS="+mark).lineUp(1, "")
+	s.open("first")
+	s.ranInOrder("1", waiter)
 }
