@@ -46,11 +46,11 @@ func wholeSeconds(span time.Duration) string {
 
 // commandEnv is the environment of an attempt, which that verdict allowed.
 func (c *Call) commandEnv(attempt int, verdict keys.Verdict) []string {
-	env := slices.Concat(Without(c.Environ), c.Told, []string{
+	env := slices.Concat(Without(c.Environ), []string{
 		"GUARD_KEY=" + c.Spec.Key,
 		"GUARD_ATTEMPT=" + strconv.Itoa(attempt),
 		runsVariable + "=" + strings.Join(append(enclosingRuns(c.Environ), c.Request.Holder.ID), " "),
-	})
+	}, c.Told)
 	if limit, found := verdict.Tightest(rules.Limit); found {
 		env = append(env,
 			"GUARD_LIMIT="+strconv.Itoa(limit.Size),
