@@ -12,7 +12,7 @@ type Bucket struct {
 	Interval time.Duration `json:"interval_ns"`
 	Burst    int           `json:"burst"`
 	FullAt   time.Time     `json:"full_at"`
-	// OverdrawnAt is the last start that found no whole token, and so cannot be refunded one.
+	// OverdrawnAt is the last start that found too few tokens. No start up to it is refunded.
 	OverdrawnAt time.Time `json:"overdrawn_at,omitzero"`
 }
 
@@ -32,8 +32,18 @@ func (b Bucket) Clamp(now time.Time) Bucket {
 	return b
 }
 
-// ReadyAt is when the bucket holds a whole token.
-func (b Bucket) ReadyAt() time.Time { return b.FullAt.Add(b.Interval - b.Refill()) }
+// ReadyFor is when the bucket holds cost whole tokens. For more than the burst, that is never.
+func (b Bucket) ReadyFor(cost int) time.Time {
+	if cost > b.Burst {
+		return never()
+	}
+	return b.FullAt.Add(b.refillOf(cost) - b.Refill())
+}
+
+// refillOf is the time that so many tokens take to come back. Stopping at the burst rules out overflow.
+func (b Bucket) refillOf(tokens int) time.Duration {
+	return b.Interval * time.Duration(min(tokens, b.Burst))
+}
 
 // Tokens counts the whole tokens in the bucket.
 func (b Bucket) Tokens(now time.Time) int {
@@ -43,30 +53,31 @@ func (b Bucket) Tokens(now time.Time) int {
 	return int((b.Refill() - b.Clamp(now).FullAt.Sub(now)) / b.Interval)
 }
 
-// Spend takes a token. An empty bucket stays empty: it does not run into debt.
-func (b Bucket) Spend(now time.Time) Bucket {
-	if b.ReadyAt().After(now) {
+// SpendN takes cost tokens. A bucket with too few is left empty: it does not run into debt.
+func (b Bucket) SpendN(now time.Time, cost int) Bucket {
+	if b.ReadyFor(cost).After(now) {
 		b.OverdrawnAt = now
 	}
 	if b.FullAt.Before(now) {
 		b.FullAt = now
 	}
-	b.FullAt = b.FullAt.Add(b.Interval)
+	b.FullAt = b.FullAt.Add(b.refillOf(cost))
 	return b.Clamp(now)
 }
 
-// Refund returns the token spent at that time, unless it may have come back by itself.
-func (b Bucket) Refund(spentAt, now time.Time) Bucket {
-	if now.Before(spentAt.Add(b.Interval)) && b.OverdrawnAt.Before(spentAt) {
-		b.FullAt = b.FullAt.Add(-b.Interval)
+// RefundN returns the tokens spent at that time, except those that may have come back by themselves.
+func (b Bucket) RefundN(spentAt, now time.Time, cost int) Bucket {
+	cameBack := max(now.Sub(spentAt), 0).Truncate(b.Interval)
+	if owed := b.refillOf(cost) - cameBack; owed > 0 && b.OverdrawnAt.Before(spentAt) {
+		b.FullAt = b.FullAt.Add(-owed)
 	}
 	return b
 }
 
-// Replay spends a token for each start in the log, so that a change of rate mints nothing.
-func (b Bucket) Replay(log Log, now time.Time) Bucket {
-	for _, at := range slices.Backward(log.stamps()) {
-		b = b.Spend(time.UnixMilli(min(at, now.UnixMilli())).UTC())
+// ReplayStarts spends the cost of each start, so that a change of rate mints nothing.
+func (b Bucket) ReplayStarts(starts Starts, now time.Time) Bucket {
+	for _, start := range slices.Backward(starts.list()) {
+		b = b.SpendN(time.UnixMilli(min(start.at, now.UnixMilli())).UTC(), start.cost)
 	}
 	return b
 }

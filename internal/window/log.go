@@ -1,10 +1,9 @@
-// Package window is the arithmetic of quotas: an exact sliding window and a token bucket.
+// Package window is the arithmetic of quotas: a sliding window and a token bucket.
 package window
 
 import (
 	"encoding/binary"
 	"iter"
-	"slices"
 	"time"
 )
 
@@ -18,20 +17,23 @@ func stamp(t time.Time) int64 { return t.Add(time.Millisecond - 1).UnixMilli() }
 // entries yields each stamp with the offset at which it ends.
 func (l Log) entries() iter.Seq2[int64, int] {
 	return func(yield func(int64, int) bool) {
-		var at int64
-		for offset := 0; offset < len(l); {
-			value, size := binary.Uvarint(l[offset:])
-			if size <= 0 {
-				return
-			}
-			if offset == 0 {
-				at = int64(value)
-			} else {
-				at -= int64(value)
-			}
-			offset += size
-			if !yield(at, offset) {
-				return
+		newest, end := binary.Uvarint(l)
+		if end <= 0 {
+			return
+		}
+		for at := int64(newest); yield(at, end) && end < len(l); {
+			// A long log has short gaps, and reading those here is much quicker than binary.Uvarint.
+			switch {
+			case l[end] < 0x80:
+				at, end = at-int64(l[end]), end+1
+			case end+1 < len(l) && l[end+1] < 0x80:
+				at, end = at-(int64(l[end]&0x7f)|int64(l[end+1])<<7), end+2
+			default:
+				gap, size := binary.Uvarint(l[end:])
+				if size <= 0 {
+					return
+				}
+				at, end = at-int64(gap), end+size
 			}
 		}
 	}
@@ -56,17 +58,17 @@ func pack(stamps []int64) Log {
 	return log
 }
 
-// Valid reports whether the log is whole, and in order.
-func (l Log) Valid() bool {
+// check counts the starts, and reports whether the log is whole and in order.
+func (l Log) check() (count int, valid bool) {
 	const year10000 = 253402300800000
 	read, previous := 0, int64(year10000)
 	for at, end := range l.entries() {
 		if at < 0 || at > previous {
-			return false
+			return 0, false
 		}
-		read, previous = end, at
+		count, read, previous = count+1, end, at
 	}
-	return read == len(l)
+	return count, read == len(l)
 }
 
 // Newest is the time of the latest start, or zero.
@@ -98,47 +100,4 @@ func (l Log) Add(now time.Time) Log {
 		return append(binary.AppendUvarint(added, uint64(stamp(now)-newest)), l[end:]...)
 	}
 	return added
-}
-
-// Remove takes back the start that was added at that time.
-func (l Log) Remove(start time.Time) Log {
-	stamps := l.stamps()
-	if i := slices.Index(stamps, stamp(start)); i >= 0 {
-		return pack(slices.Delete(stamps, i, i+1))
-	}
-	return l
-}
-
-// Trim keeps the newest atLeast starts and, up to atMost in all, those made after since.
-func (l Log) Trim(atLeast, atMost int, since time.Time) Log {
-	count, length, edge := 0, 0, since.UnixMilli()
-	for at, end := range l.entries() {
-		if count >= atLeast && (count >= atMost || at <= edge) {
-			break
-		}
-		count, length = count+1, end
-	}
-	return l[:length]
-}
-
-// Usage is the state of one sliding window.
-type Usage struct {
-	Remaining int
-	// ResetAt is when Remaining next grows; now, if the window is empty.
-	ResetAt time.Time
-}
-
-// Usage judges a window of at most limit starts in any span.
-func (l Log) Usage(limit int, span time.Duration, now time.Time) Usage {
-	count, oldest, edge := 0, int64(0), now.Add(-span).UnixMilli()
-	for at := range l.entries() {
-		if count == limit || at <= edge {
-			break
-		}
-		count, oldest = count+1, at
-	}
-	if count == 0 {
-		return Usage{Remaining: limit, ResetAt: now}
-	}
-	return Usage{Remaining: limit - count, ResetAt: time.UnixMilli(oldest).Add(span)}
 }

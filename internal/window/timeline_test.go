@@ -5,6 +5,8 @@ import (
 	"testing"
 	"testing/quick"
 	"time"
+
+	"guard/internal/timespec"
 )
 
 var epoch = time.Date(2031, 1, 2, 15, 0, 0, 0, time.UTC)
@@ -49,4 +51,18 @@ func erratic(random *rand.Rand, span time.Duration) time.Duration {
 func randomSpan(random *rand.Rand) time.Duration {
 	spans := []time.Duration{1500 * time.Microsecond, 70 * time.Millisecond, time.Second, time.Minute, 24 * time.Hour}
 	return spans[random.Intn(len(spans))]
+}
+
+// randomLimit gives a limit and a source of costs that fit it. On a third of the timelines every
+// cost is 1, and on another third the numbers are as large as they can be.
+func randomLimit(random *rand.Rand) (limit int, randomCost func() int) {
+	switch random.Intn(3) {
+	case 0:
+		return 1 + random.Intn(8), func() int { return 1 }
+	case 1:
+		limit = 1 + random.Intn(20)
+	default:
+		limit = timespec.MaxCount
+	}
+	return limit, func() int { return []int{1, 1 + limit/4, limit, 1 + random.Intn(limit)}[random.Intn(4)] }
 }
