@@ -9,11 +9,16 @@ import (
 )
 
 var acceptedPeriods = map[string][]string{
-	"minute": {"minute", "MINUTE"},
-	"hour":   {"hour", "hourly"},
-	"day":    {"day", " Day\u00a0", "daily"},
+	"minute": {"minute", "MINUTE", "1m", "60s", "60"},
+	"hour":   {"hour", "hourly", "1h", "60 min"},
+	"day":    {"day", " Day\u00a0", "daily", "1d", "24h", "1 day"},
 	"week":   {"week", "Weekly"},
 	"month":  {"month", "monthly"},
+	"10s":    {"10s"},
+	"5m":     {"5m", " 5 Minutes", "300s"},
+	"45m":    {"45m"},
+	"1h30m":  {"90m", "1.5h"},
+	"6h":     {"6h", "6H"},
 }
 
 func TestParsePeriod(t *testing.T) {
@@ -24,18 +29,34 @@ func TestParsePeriod(t *testing.T) {
 			}
 		}
 	}
-	for _, text := range []string{"", "year", "1d", "m", "2 days", "dayly"} {
+	for _, text := range []string{"", "year", "m", "2 days", "dayly", "0", "1 month", "-5m"} {
 		_, err := ParsePeriod(text, "UTC")
 		wantCause(t, text, err, "minute, hour, day, week or month")
+	}
+	for text, cause := range map[string]string{"7m": "7m does not divide", "5h": "5h does not divide", "1w": "7d does not divide", "5M": "minutes or months"} {
+		_, err := ParsePeriod(text, "UTC")
+		wantCause(t, text, err, cause)
 	}
 	_, err := ParsePeriod("day", "Mars/Olympus")
 	wantCause(t, "day", err, `TZ="Mars/Olympus"`)
 }
 
 func TestPeriodValidate(t *testing.T) {
-	for period, valid := range map[Period]bool{{Unit: "day"}: true, {"day", "Mars/Olympus"}: true, {}: false, {Unit: "daily"}: false} {
+	for period, valid := range map[Period]bool{
+		{Unit: "day"}: true, {"day", "Mars/Olympus"}: true, {}: false, {Unit: "daily"}: false,
+		{Unit: "5m"}: true, {Unit: "7m"}: false, {Unit: "0s"}: false, {Unit: "300s"}: false, {Unit: "1h"}: false,
+	} {
 		if err := period.Validate(); (err == nil) != valid {
 			t.Errorf("%v: Validate() = %v, want valid = %v", period, err, valid)
+		}
+	}
+}
+
+func TestPeriodInWords(t *testing.T) {
+	for unit, want := range map[string]string{"hour": "this hour", "day": "today", "week": "this week", "5m": "in this 5m period"} {
+		period := Period{Unit: unit}
+		if got := period.Current(); got != want || period.IsSpan() != (unit == "5m") {
+			t.Errorf("%s: Current() = %q, IsSpan() = %t", unit, got, period.IsSpan())
 		}
 	}
 }
@@ -74,6 +95,14 @@ func TestPeriodEnd(t *testing.T) {
 		{"00:01 turned back to yesterday", "day", "America/St_Johns", "2010-11-07T00:00:30-02:30", "2010-11-08T00:00:00-03:30"},
 		{"skipped day", "day", "Pacific/Apia", "2011-12-29T12:00:00-10:00", "2011-12-31T00:00:00+14:00"},
 		{"last day of a leap year", "month", "Europe/Berlin", "2040-12-31T12:00:00+01:00", "2041-01-01T00:00:00+01:00"},
+		{"span", "5m", "UTC", "2026-01-01T10:24:59Z", "2026-01-01T10:25:00Z"},
+		{"span on the local clock", "6h", "Asia/Kathmandu", "2026-01-01T06:00:00+05:45", "2026-01-01T12:00:00+05:45"},
+		{"span that divides only a day", "45m", "UTC", "2026-01-01T01:00:00Z", "2026-01-01T01:30:00Z"},
+		{"five-hour span", "6h", "America/New_York", "2026-03-08T00:00:00-05:00", "2026-03-08T06:00:00-04:00"},
+		{"seven-hour span", "6h", "America/New_York", "2026-11-01T00:00:00-04:00", "2026-11-01T06:00:00-05:00"},
+		{"span whose end is skipped", "2h", "America/New_York", "2026-03-08T01:00:00-05:00", "2026-03-08T03:00:00-04:00"},
+		{"short span before a repeat", "5m", "Europe/Berlin", "2026-10-25T02:57:00+02:00", "2026-10-25T02:00:00+01:00"},
+		{"invalid span", "0s", "UTC", "2026-01-01T12:00:00Z", "2026-01-02T00:00:00Z"},
 		{"lost zone", "day", "Mars/Olympus", "2026-01-01T12:00:00+09:00", "2026-01-02T00:00:00Z"},
 		{"invalid unit", "", "UTC", "2026-01-01T12:00:00Z", "2026-01-02T00:00:00Z"},
 	} {
@@ -85,8 +114,12 @@ func TestPeriodEnd(t *testing.T) {
 
 // naiveEnd watches the clock, minute by minute, until it shows another period.
 func naiveEnd(unit string, from time.Time) time.Time {
+	span, notSpan := time.ParseDuration(unit)
 	ordinal := func(t time.Time) int {
 		year, month, dayOfMonth := t.Date()
+		if notSpan == nil {
+			return ((year*100+int(month))*100+dayOfMonth)*10000 + (t.Hour()*60+t.Minute())/int(span.Minutes())
+		}
 		switch unit {
 		case "week":
 			year, number := t.ISOWeek()
@@ -103,6 +136,10 @@ func naiveEnd(unit string, from time.Time) time.Time {
 			return t
 		case "hour":
 			if t.Format("15 -0700") != from.Format("15 -0700") {
+				return t
+			}
+		case "5m", "20m", "45m":
+			if ordinal(t) != start || offsetAt(t) != offsetAt(from) {
 				return t
 			}
 		default:
@@ -130,7 +167,10 @@ func TestPeriodEndMatchesNaiveModel(t *testing.T) {
 		"Asia/Beirut", "Africa/Casablanca", "Antarctica/Troll", "Pacific/Apia",
 	} {
 		zone := mustZone(t, name)
-		for unit, count := range map[string]int{"minute": 200, "hour": 200, "day": 200, "week": 30, "month": 10} {
+		for unit, count := range map[string]int{
+			"minute": 200, "hour": 200, "day": 200, "week": 30, "month": 10,
+			"5m": 100, "20m": 100, "45m": 100, "1h20m": 100, "2h": 100, "6h": 100,
+		} {
 			property := func(seed int64) bool {
 				from := awkwardInstant(rand.New(rand.NewSource(seed)), zone)
 				got, want := Period{unit, name}.End(from.UTC()), naiveEnd(unit, from)

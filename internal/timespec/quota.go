@@ -3,13 +3,15 @@ package timespec
 import (
 	"errors"
 	"fmt"
+	"math"
 	"strconv"
 	"strings"
 	"time"
 	"unicode"
 )
 
-const maxQuotaCount = 1_000_000_000
+// MaxCount is the largest count of a quota, and so the largest cost: 10^12, where an int can hold that.
+const MaxCount = min(1_000_000_000_000, math.MaxInt)
 
 // Quota is a number of starts in a length of time.
 type Quota struct {
@@ -61,8 +63,8 @@ func cutCount(text string) (count int, rest string, err error) {
 	}
 	count, err = strconv.Atoi(digits)
 	switch {
-	case err != nil || count > maxQuotaCount:
-		return 0, "", errors.New("the count is over 1,000,000,000")
+	case err != nil || count > MaxCount:
+		return 0, "", errors.New("the count is over 1,000,000,000,000")
 	case count == 0:
 		return 0, "", errors.New("a count of zero would allow nothing")
 	}

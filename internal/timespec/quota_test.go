@@ -14,24 +14,25 @@ var acceptedQuotas = map[Quota][]string{
 	{3, 90 * time.Minute}:        {"3/1h 30m", "3/1.5h"},
 	{1, 500 * time.Millisecond}:  {"1/500ms", "1/.5s"},
 	{1_000_000_000, time.Second}: {"1000000000/s"},
+	{1_000_000_000_000, day}:     {"1000000000000/d"},
 }
 
 var refusedQuotas = map[string][]string{
-	"empty":                {"", " "},
-	"count of zero":        {"0/m", "00/1h"},
-	"period of zero":       {"10/0", "10/0s"},
-	"period is missing":    {"10", "10/", "10 per", "10 / "},
-	"minutes or months":    {"10/M", "10/1M"},
-	"months are ambiguous": {"10/month"},
-	"comma":                {"1,000/h", "10/1,5h"},
-	"whole number":         {"1.5/s", ".5/s"},
-	"negative":             {"-1/s", "1/-1s"},
-	"must come first":      {"/m", "ten/m", "+1/s"},
-	"over 1,000,000,000":   {"1000000001/s", "99999999999999999999/s"},
-	"10 years":             {"1/4000d"},
-	`expected "/"`:         {"10m", "10 a day", "1e3/s", "1 000/h"},
-	"expected a number":    {"10//m", "10/m/s", "10/h30m"},
-	"unknown unit":         {"10/fortnight"},
+	"empty":                  {"", " "},
+	"count of zero":          {"0/m", "00/1h"},
+	"period of zero":         {"10/0", "10/0s"},
+	"period is missing":      {"10", "10/", "10 per", "10 / "},
+	"minutes or months":      {"10/M", "10/1M"},
+	"months are ambiguous":   {"10/month"},
+	"comma":                  {"1,000/h", "10/1,5h"},
+	"whole number":           {"1.5/s", ".5/s"},
+	"negative":               {"-1/s", "1/-1s"},
+	"must come first":        {"/m", "ten/m", "+1/s"},
+	"over 1,000,000,000,000": {"1000000000001/s", "99999999999999999999/s"},
+	"10 years":               {"1/4000d"},
+	`expected "/"`:           {"10m", "10 a day", "1e3/s", "1 000/h"},
+	"expected a number":      {"10//m", "10/m/s", "10/h30m"},
+	"unknown unit":           {"10/fortnight"},
 }
 
 func TestParseQuota(t *testing.T) {
@@ -72,7 +73,7 @@ func FuzzParseQuota(f *testing.F) {
 			wantPrintable(t, text, err)
 			return
 		}
-		if got.Count < 1 || got.Count > maxQuotaCount || got.Per <= 0 || got.Per > MaxDuration {
+		if got.Count < 1 || got.Count > MaxCount || got.Per <= 0 || got.Per > MaxDuration {
 			t.Fatalf("%q = %v, out of range", text, got)
 		}
 		if again, err := ParseQuota(got.String()); again != got || err != nil {
