@@ -36,15 +36,30 @@ const (
 // Request is what matters to a decision, besides the policy and the record.
 type Request struct {
 	Standing Standing
+	// Cost is what a start spends of each quota, and Slots how many the run takes. Zero means one.
+	Cost, Slots int
+	// Force ignores the cooldown, the period and the quotas.
+	Force bool
+	// Join ignores the cooldown after a run that was cut short, since that run left no result to share.
+	Join bool
+	// Inside are the holders that the caller is nested in. Their bounds do not keep it out.
+	Inside []string
 	// HeldLockFile is a lock file of the call that another process holds.
 	HeldLockFile string
+	// AllPaused is the pause of every key, if there is one.
+	AllPaused *Pause
 }
+
+func (r Request) cost() int  { return max(r.Cost, 1) }
+func (r Request) slots() int { return max(r.Slots, 1) }
 
 // Decision is the answer to one call.
 type Decision struct {
 	Obstacle
 	// NotBefore is the soonest that the call could be allowed.
 	NotBefore time.Time
+	// Timed is set if a timed rule or a pause holds the call back, even where the reason is Busy.
+	Timed bool
 	// Allowances are what is left of each limit, and then of the rate.
 	Allowances []Allowance
 }
@@ -65,6 +80,9 @@ type Obstacle struct {
 	LapsesAt time.Time
 	// LockFile is set when nothing but that file's holder is in the way.
 	LockFile string
+	// Pause is the one that lasts longest, and AllPaused says that it is not the key's own.
+	Pause     *Pause
+	AllPaused bool
 }
 
 // Allowed reports whether the call may run.
@@ -84,58 +102,64 @@ func (o Obstacle) RetryAfter(now time.Time) (wait time.Duration, known bool) {
 // A pause outranks a busy key, and that the timed rules, of which the one that lasts longest is the reason.
 func Judge(p Policy, r *Record, request Request, now time.Time) Decision {
 	d := Decision{NotBefore: now}
-	d.judgeQuotas(p, r, now)
+	d.judgeQuotas(p, r, request, now)
 	if request.Standing == Retrying {
+		// A pause with no end is not waited out, since the run would hold its slot for good.
+		if r.Pause != nil && r.Pause.For > 0 {
+			d.judgePause(r.Pause, false)
+		}
 		return d
 	}
-	d.judgeLastRun(p, r)
-	d.judgeHolders(p, r, request, now)
-	if r.Pause != nil {
-		d.Obstacle = Obstacle{Reason: Paused}
-		if r.Pause.For > 0 {
-			d.NotBefore = latest(d.NotBefore, r.Pause.Until())
-			d.RetryAt = d.NotBefore
-		}
+	if !request.Force {
+		d.judgeLastRun(p, r, request)
 	}
+	d.judgeHolders(p, r, request, now)
+	d.judgePause(r.Pause, false)
+	d.judgePause(request.AllPaused, true)
 	return d
 }
 
 func (d *Decision) blockIfLonger(obstacle Obstacle) {
 	if obstacle.RetryAt.After(d.NotBefore) {
-		d.Obstacle, d.NotBefore = obstacle, obstacle.RetryAt
+		d.Obstacle, d.NotBefore, d.Timed = obstacle, obstacle.RetryAt, true
 	}
 }
 
-func (d *Decision) judgeQuotas(p Policy, r *Record, now time.Time) {
+func (d *Decision) judgeQuotas(p Policy, r *Record, request Request, now time.Time) {
 	for _, limit := range p.Limits {
 		usage := r.Starts.Usage(limit.Count, limit.Per, now)
 		d.Allowances = append(d.Allowances, Allowance{Limit, limit, limit.Count, usage})
-		if usage.Remaining == 0 {
-			d.blockIfLonger(Obstacle{Reason: Limit, Quota: limit, RetryAt: usage.ResetAt})
+		if usage.Remaining < request.cost() && !request.Force {
+			d.blockIfLonger(Obstacle{Reason: Limit, Quota: limit, RetryAt: r.Starts.ReadyAt(limit.Count, limit.Per, request.cost(), now)})
 		}
 	}
 	if p.HasRate() {
 		bucket := r.bucket(p, now)
 		d.Allowances = append(d.Allowances, Allowance{Rate, p.Rate, p.Burst, window.Usage{Remaining: bucket.Tokens(now)}})
-		d.blockIfLonger(Obstacle{Reason: Rate, Quota: p.Rate, RetryAt: bucket.ReadyAt()})
+		if !request.Force {
+			d.blockIfLonger(Obstacle{Reason: Rate, Quota: p.Rate, RetryAt: bucket.ReadyFor(request.cost())})
+		}
 	}
 }
 
-func (d *Decision) judgeLastRun(p Policy, r *Record) {
+func (d *Decision) judgeLastRun(p Policy, r *Record, request Request) {
 	d.blockIfLonger(Obstacle{Reason: Cooldown, Cooldown: p.Cooldown, RetryAt: r.SuccessEnd.Add(p.Cooldown)})
-	d.blockIfLonger(Obstacle{Reason: Cooldown, Cooldown: p.FailureCooldown, AfterFailure: true, RetryAt: r.FailureEnd.Add(p.FailureCooldown)})
+	if takesOver := request.Join && r.Last != nil && r.Last.CutShort; !takesOver {
+		cooldown := p.cooldownAfter(r.Failures)
+		d.blockIfLonger(Obstacle{Reason: Cooldown, Cooldown: cooldown, AfterFailure: true, RetryAt: r.FailureEnd.Add(cooldown)})
+	}
 	if p.hasPeriod() && !r.SuccessStart.IsZero() {
 		d.blockIfLonger(Obstacle{Reason: Period, RetryAt: p.OncePer.End(r.SuccessStart)})
 	}
 }
 
 func (d *Decision) judgeHolders(p Policy, r *Record, request Request, now time.Time) {
-	switch inTheWay := blockers(p, r, now); {
+	switch inTheWay := blockers(p, r, request, now); {
 	case len(inTheWay) > 0:
 		d.Obstacle = Obstacle{Reason: Busy, Blockers: inTheWay}
 		if p.hasPeriod() {
 			d.LapsesAt = p.OncePer.End(now)
-		} else if !slices.ContainsFunc(r.Holders, func(h Holder) bool { return h.Ended }) {
+		} else if !request.Force && !slices.ContainsFunc(r.Holders, func(h Holder) bool { return h.Ended || h.Stop != nil }) {
 			// The end that frees the slot will itself start a cooldown.
 			d.NotBefore = latest(d.NotBefore, now.Add(min(p.Cooldown, p.FailureCooldown)))
 		}
@@ -147,19 +171,15 @@ func (d *Decision) judgeHolders(p Policy, r *Record, request Request, now time.T
 	}
 }
 
-func blockers(p Policy, r *Record, now time.Time) []Holder {
-	// A run under way may yet be this period's one success, however many slots there are.
-	if p.hasPeriod() {
-		for _, holder := range r.Holders {
-			if !holder.Ended && p.OncePer.End(holder.StartedAt).After(now) {
-				return []Holder{holder}
-			}
-		}
+func (d *Decision) judgePause(pause *Pause, ofAll bool) {
+	if pause == nil || d.Pause != nil && d.Pause.Outlasts(*pause) {
+		return
 	}
-	if p.Concurrency != Unlimited && len(r.Holders) >= p.Concurrency {
-		return slices.Clone(r.Holders[:p.Concurrency])
+	d.Obstacle, d.Timed = Obstacle{Reason: Paused, Pause: pause, AllPaused: ofAll}, true
+	if pause.For > 0 {
+		d.NotBefore = latest(d.NotBefore, pause.Until())
+		d.RetryAt = d.NotBefore
 	}
-	return nil
 }
 
 // bucket is the state of the policy's token bucket.
@@ -167,7 +187,7 @@ func (r *Record) bucket(p Policy, now time.Time) window.Bucket {
 	if i := r.bucketIndex(p); i >= 0 {
 		return r.Buckets[i]
 	}
-	return p.fullBucket().Replay(r.Starts, now)
+	return p.fullBucket().ReplayStarts(r.Starts, now)
 }
 
 func (r *Record) bucketIndex(p Policy) int {

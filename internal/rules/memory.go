@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"guard/internal/timespec"
+	"guard/internal/window"
 )
 
 // baselineStarts are kept whatever the rules, so that a limit added later counts recent runs.
@@ -22,6 +23,10 @@ type Memory struct {
 	Cooldown time.Duration     `json:"cooldown_ns,omitempty"`
 	Failure  time.Duration     `json:"failure_cooldown_ns,omitempty"`
 	Periods  []timespec.Period `json:"periods,omitempty"`
+}
+
+func (m Memory) needsNewFormat() bool {
+	return m.Starts > window.MaxExact || slices.ContainsFunc(m.Periods, timespec.Period.NeedsNewFormat)
 }
 
 func (m Memory) validate() error {
@@ -45,12 +50,12 @@ func (r *Record) Adopt(p Policy) {
 // Remember makes the record keep what a policy needs.
 func (r *Record) Remember(p Policy) {
 	m := &r.Memory
-	m.Cooldown, m.Failure = max(m.Cooldown, p.Cooldown), max(m.Failure, p.FailureCooldown)
+	m.Cooldown, m.Failure = max(m.Cooldown, p.Cooldown), max(m.Failure, p.FailureCooldown, p.FailureCooldownMax)
 	for _, limit := range p.Limits {
 		m.Starts, m.Window = max(m.Starts, limit.Count), max(m.Window, limit.Per)
 	}
 	if p.HasRate() && r.bucketIndex(p) < 0 {
-		r.Buckets = newest(append(r.Buckets, p.fullBucket().Replay(r.Starts, r.Starts.Newest())))
+		r.Buckets = newest(append(r.Buckets, p.fullBucket().ReplayStarts(r.Starts, r.Starts.Newest())))
 	}
 	if p.hasPeriod() && !slices.Contains(m.Periods, p.OncePer) {
 		m.Periods = newest(append(m.Periods, p.OncePer))
@@ -59,7 +64,7 @@ func (r *Record) Remember(p Policy) {
 
 func newest[T any](items []T) []T { return items[max(0, len(items)-maxRemembered):] }
 
-// NeededUntil is when the last rule is done with the record. It is false for a pause with no end.
+// NeededUntil is when the last rule is done with the record. It is false for a pause with no end, and for a key that is expected to run.
 func (r *Record) NeededUntil() (time.Time, bool) {
 	until := latest(r.UsedAt,
 		r.SuccessEnd.Add(r.Memory.Cooldown), r.FailureEnd.Add(r.Memory.Failure))
@@ -75,9 +80,9 @@ func (r *Record) NeededUntil() (time.Time, bool) {
 		}
 	}
 	if r.Pause != nil {
-		return latest(until, r.Pause.Until()), r.Pause.For > 0
+		return latest(until, r.Pause.Until()), r.Pause.For > 0 && r.Expected == nil
 	}
-	return until, true
+	return until, r.Expected == nil
 }
 
 // Reach is the longest that a run starting or ending now could matter to a rule.

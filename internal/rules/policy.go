@@ -4,6 +4,7 @@ package rules
 
 import (
 	"errors"
+	"slices"
 	"time"
 
 	"guard/internal/timespec"
@@ -12,9 +13,6 @@ import (
 
 // Unlimited is the Concurrency that admits any number of runs.
 const Unlimited = -1
-
-// MaxLimit is the largest count of a sliding window, which has to remember every start.
-const MaxLimit = 100_000
 
 // DefaultForgetAfter is how long an idle key is kept.
 const DefaultForgetAfter = 90 * 24 * time.Hour
@@ -29,6 +27,8 @@ type Policy struct {
 	Rate            timespec.Quota   `json:"rate,omitzero"`
 	Burst           int              `json:"burst,omitempty"`
 	ForgetAfter     time.Duration    `json:"forget_after_ns"`
+	// FailureCooldownMax, unless zero, makes FailureCooldown double with each failure in a row, up to this.
+	FailureCooldownMax time.Duration `json:"failure_cooldown_max_ns,omitempty"`
 }
 
 // DefaultPolicy is that of a call with no flags.
@@ -39,11 +39,11 @@ func (p Policy) Validate() error {
 	if p.Concurrency < 1 && p.Concurrency != Unlimited {
 		return errors.New("the concurrency is out of range")
 	}
-	if !spansValid(p.Cooldown, p.FailureCooldown, p.ForgetAfter) {
+	if !spansValid(p.Cooldown, p.FailureCooldown, p.FailureCooldownMax, p.ForgetAfter) {
 		return errors.New("a duration is out of range")
 	}
 	for _, limit := range p.Limits {
-		if !quotaValid(limit) || limit.Count > MaxLimit {
+		if !quotaValid(limit) || limit.Count > timespec.MaxCount {
 			return errors.New("a limit is out of range")
 		}
 	}
@@ -54,6 +54,21 @@ func (p Policy) Validate() error {
 		return p.OncePer.Validate()
 	}
 	return nil
+}
+
+// NeedsNewFormat reports whether format 1 has no place for the policy.
+func (p Policy) NeedsNewFormat() bool {
+	return p.FailureCooldownMax > 0 || p.OncePer.NeedsNewFormat() ||
+		slices.ContainsFunc(p.Limits, func(limit timespec.Quota) bool { return limit.Count > window.MaxExact })
+}
+
+// cooldownAfter is the cooldown after that many failures in a row.
+func (p Policy) cooldownAfter(failures int) time.Duration {
+	cooldown := p.FailureCooldown
+	for ; failures > 1 && cooldown > 0 && cooldown < p.FailureCooldownMax; failures-- {
+		cooldown = min(2*cooldown, p.FailureCooldownMax)
+	}
+	return cooldown
 }
 
 // HasRate reports whether the policy has a token bucket.

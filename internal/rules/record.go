@@ -1,12 +1,10 @@
 package rules
 
 import (
-	"cmp"
 	"errors"
 	"slices"
 	"time"
 
-	"guard/internal/pid"
 	"guard/internal/text"
 	"guard/internal/window"
 )
@@ -17,14 +15,23 @@ type Record struct {
 	Key     string `json:"key"`
 	// Policy is that of the latest call, by which status judges.
 	Policy Policy `json:"policy"`
-	// LockFile is that call's --lock-file.
-	LockFile text.Raw `json:"lock_file,omitempty"`
-	Memory   Memory   `json:"memory,omitzero"`
+	// LockFile and MoreLockFiles are that call's.
+	LockFile      text.Raw   `json:"lock_file,omitempty"`
+	MoreLockFiles []text.Raw `json:"more_lock_files,omitempty"`
+	Memory        Memory     `json:"memory,omitzero"`
 
 	Holders []Holder `json:"holders,omitempty"`
 	// Waiters are the tickets in line, first come first.
 	Waiters []string `json:"waiters,omitempty"`
-	Pause   *Pause   `json:"pause,omitempty"`
+	Held    *Held    `json:"held,omitempty"`
+	// Aside are the waiters that another key holds back. They keep their places, and delay nobody.
+	Aside []string `json:"aside,omitempty"`
+	// Successor is the waiter that is stopping a run in order to take its place.
+	Successor string       `json:"successor,omitempty"`
+	Pause     *Pause       `json:"pause,omitempty"`
+	Expected  *Expectation `json:"expected,omitempty"`
+	// Logs are oldest first.
+	Logs []Log `json:"logs,omitempty"`
 
 	Last        *Result   `json:"last,omitempty"`
 	SucceededAt time.Time `json:"succeeded_at,omitzero"`
@@ -45,26 +52,40 @@ type Spent struct {
 	// SuccessStart places the last success in its calendar period.
 	SuccessStart time.Time       `json:"success_start,omitzero"`
 	Buckets      []window.Bucket `json:"buckets,omitempty"`
-	Starts       window.Log      `json:"starts,omitempty"`
+	window.Starts
 }
 
-// Holder is a run that has a slot. It names the program but not its arguments, which may be secret.
-type Holder struct {
-	ID        string       `json:"id"`
-	Host      string       `json:"host"`
-	Program   string       `json:"program"`
-	Job       string       `json:"job,omitempty"`
-	StartedAt time.Time    `json:"started_at"`
-	Guard     pid.Identity `json:"guard"`
-	Command   pid.Identity `json:"command,omitzero"`
-	// Ended is set while hooks run: the result is in, and the slot is still held.
-	Ended bool `json:"ended,omitempty"`
+// Held says that timed rules hold back the first in line, and until when.
+type Held struct {
+	Ticket string    `json:"ticket"`
+	Until  time.Time `json:"until"`
 }
 
 // Pause refuses new runs; until resumed, if For is zero.
 type Pause struct {
-	Since time.Time     `json:"since"`
-	For   time.Duration `json:"for_ns,omitempty"`
+	Since  time.Time     `json:"since"`
+	For    time.Duration `json:"for_ns,omitempty"`
+	Reason string        `json:"reason,omitempty"`
+}
+
+// Outlasts reports whether this pause ends no sooner than another.
+func (p Pause) Outlasts(other Pause) bool {
+	return p.For == 0 || other.For != 0 && !p.Until().Before(other.Until())
+}
+
+// At is the pause as it stands at a time: nil if it is over, and never begun in the future.
+func (p *Pause) At(now time.Time) *Pause {
+	if p == nil {
+		return nil
+	}
+	current := *p
+	if current.Since.After(now) {
+		current.Since = now
+	}
+	if current.For > 0 && !current.Until().After(now) {
+		return nil
+	}
+	return &current
 }
 
 // Until is when the pause ends, or zero.
@@ -92,15 +113,36 @@ const (
 	TimedOut  Outcome = "timeout"
 	Rejected  Outcome = "rejected"
 	Errored   Outcome = "error"
+	// Superseded was stopped by --cancel-in-progress, and Ended is a hold that was never released.
+	// Neither is a success or a failure.
+	Superseded Outcome = "superseded"
+	Ended      Outcome = "ended"
 )
+
+// IsFailure reports whether the outcome counts as a failed run.
+func (o Outcome) IsFailure() bool { return o == Failed || o == TimedOut || o == Errored }
 
 // Result is how a run ended.
 type Result struct {
+	ID      string  `json:"id,omitempty"`
 	Outcome Outcome `json:"outcome"`
 	// ExitCode is nil when nobody saw the end.
 	ExitCode   *int      `json:"exit_code,omitempty"`
 	StartedAt  time.Time `json:"started_at"`
 	FinishedAt time.Time `json:"finished_at"`
+	// CutShort is set if it died unseen, or was interrupted or cancelled.
+	CutShort bool `json:"cut_short,omitempty"`
+}
+
+// LowestVersion is the oldest format that holds the record's facts. An older guard refuses a later one, and so cannot misjudge it.
+func (r *Record) LowestVersion() int {
+	usesMore := r.Policy.NeedsNewFormat() || r.Memory.needsNewFormat() || r.Starts.Weighted() ||
+		r.Expected != nil || len(r.Logs) > 0 || len(r.Aside) > 0 ||
+		slices.ContainsFunc(r.Holders, func(h Holder) bool { return len(h.Slots) > 1 || h.Logged })
+	if usesMore {
+		return 2
+	}
+	return 1
 }
 
 // FormatVersion implements state.Document.
@@ -117,22 +159,11 @@ func (r *Record) Validate() error {
 		return errors.New("its list of starts is garbled")
 	case slices.ContainsFunc(r.Buckets, func(b window.Bucket) bool { return !bucketValid(b) }):
 		return errors.New("a bucket is out of range")
-	case r.Pause != nil && !spansValid(r.Pause.For):
-		return errors.New("its pause is out of range")
+	case r.Pause != nil && !spansValid(r.Pause.For) || r.Expected != nil && !spansValid(r.Expected.Every):
+		return errors.New("its pause or its expectation is out of range")
 	}
 	return errors.Join(r.Policy.Validate(), r.Memory.validate())
 }
 
-// Holder finds a holder by its id, or returns nil.
-func (r *Record) Holder(id string) *Holder {
-	if i := slices.IndexFunc(r.Holders, func(h Holder) bool { return h.ID == id }); i >= 0 {
-		return &r.Holders[i]
-	}
-	return nil
-}
-
 // Occupied reports whether anyone holds the key or waits for it.
 func (r *Record) Occupied() bool { return len(r.Holders)+len(r.Waiters) > 0 }
-
-// PID is the command's, once that is known, and until then guard's.
-func (h Holder) PID() int { return cmp.Or(h.Command.PID, h.Guard.PID) }

@@ -29,60 +29,56 @@ func (r *Record) Advance(now time.Time) {
 	for i, bucket := range r.Buckets {
 		r.Buckets[i] = bucket.Clamp(now)
 	}
-	if r.Pause != nil {
-		pullBack(&r.Pause.Since)
-		if r.Pause.For > 0 && !r.Pause.Until().After(now) {
-			r.Pause = nil
-		}
-	}
+	r.Pause = r.Pause.At(now)
 }
 
-// Admit gives a slot to an allowed call, and charges its first start.
-func (r *Record) Admit(p Policy, holder Holder, now time.Time) {
-	holder.StartedAt = now
+// Admit gives slots to an allowed call, charges its first start, and returns the holder that it has become.
+func (r *Record) Admit(p Policy, request Request, holder Holder, now time.Time) Holder {
+	holder.StartedAt, holder.Bound, holder.Slots = now, p.Concurrency, r.freeSlots(request.slots())
 	r.Holders = append(r.Holders, holder)
 	r.Totals.Admitted++
-	r.Spend(p, now)
+	r.Spend(p, request, now)
+	return holder
 }
 
 // Spend charges one start. It counts against every caller's quotas, not only this policy's.
-func (r *Record) Spend(p Policy, now time.Time) {
+func (r *Record) Spend(p Policy, request Request, now time.Time) {
 	r.Remember(p)
 	for i, bucket := range r.Buckets {
-		r.Buckets[i] = bucket.Spend(now)
+		r.Buckets[i] = bucket.SpendN(now, request.cost())
 	}
-	r.Starts = r.Starts.Add(now).Trim(baselineStarts, r.Memory.Starts+1, now.Add(-r.Memory.Window))
+	r.Starts = r.Starts.Add(now, request.cost()).Trim(baselineStarts, r.Memory.Starts+1, now.Add(-r.Memory.Window))
 	r.UsedAt = now
 }
 
 // Refund takes back a start that never happened.
-func (r *Record) Refund(spentAt, now time.Time) {
-	r.Starts = r.Starts.Remove(spentAt)
+func (r *Record) Refund(request Request, spentAt, now time.Time) {
+	r.Starts = r.Starts.Remove(spentAt, request.cost())
 	for i, bucket := range r.Buckets {
-		r.Buckets[i] = bucket.Refund(spentAt, now)
+		r.Buckets[i] = bucket.RefundN(spentAt, now, request.cost())
 	}
 }
 
-// End notes a run's result. A command that could not be started starts no cooldown.
+// End notes a run's result. A command that could not be started, or was superseded, starts no cooldown.
 func (r *Record) End(result Result) {
 	r.Last, r.UsedAt = &result, result.FinishedAt
 	if result.Outcome == Succeeded {
 		r.Totals.Succeeded++
 		r.Failures, r.SucceededAt = 0, result.FinishedAt
 		r.SuccessStart = latest(r.SuccessStart, result.StartedAt)
-	} else {
+	} else if result.Outcome.IsFailure() {
 		r.Totals.Failed++
 		r.Failures++
 	}
-	if result.Outcome == Errored {
+	if result.Outcome == Errored || result.Outcome == Superseded {
 		return
 	}
-	own, other := &r.FailureEnd, &r.SuccessEnd
-	if result.Outcome == Succeeded {
+	own, other := &r.SuccessEnd, &r.FailureEnd
+	if result.Outcome.IsFailure() {
 		own, other = other, own
 	}
 	*own = result.FinishedAt
-	// A later run supersedes an earlier one's cooldown; runs that overlapped each keep theirs.
+	// A later run's cooldown replaces an earlier one's; runs that overlapped each keep theirs.
 	if !other.After(result.StartedAt) {
 		*other = time.Time{}
 	}
@@ -92,6 +88,13 @@ func (r *Record) End(result Result) {
 func (r *Record) Release(id string) {
 	r.Holders = slices.DeleteFunc(r.Holders, func(h Holder) bool { return h.ID == id })
 	r.Waiters = slices.DeleteFunc(r.Waiters, func(ticket string) bool { return ticket == id })
+	r.Aside = slices.DeleteFunc(r.Aside, func(ticket string) bool { return ticket == id })
+	if r.Held != nil && r.Held.Ticket == id {
+		r.Held = nil
+	}
+	if r.Successor == id {
+		r.Successor = ""
+	}
 }
 
 // Reset clears cooldowns, quotas and the period, and forgets which rules have been asked for.

@@ -8,8 +8,12 @@ import (
 	"strings"
 )
 
-// Version is the format of the records that this build writes.
-const Version = 1
+// A record is written in the lowest format that holds its facts, so that an older guard can share
+// all that uses nothing new. FirstVersion is the format that every guard reads, and Version the newest.
+const (
+	FirstVersion = 1
+	Version      = 2
+)
 
 // ErrDamaged marks a record that cannot be understood.
 var ErrDamaged = errors.New("damaged")
@@ -31,7 +35,7 @@ func Decode(snapshot Snapshot, document Document) error {
 		return snapshot.Err
 	}
 	err := json.Unmarshal(snapshot.Data, document)
-	if err == nil && document.FormatVersion() == Version {
+	if err == nil && FirstVersion <= document.FormatVersion() && document.FormatVersion() <= Version {
 		if err = document.Validate(); err == nil {
 			return nil
 		}
@@ -41,7 +45,7 @@ func Decode(snapshot Snapshot, document Document) error {
 		Version int `json:"version"`
 	}
 	if json.Unmarshal(snapshot.Data, &header) == nil && header.Version > Version {
-		return fmt.Errorf("%s was %w (format %d; this one reads %d): upgrade guard",
+		return fmt.Errorf("%s was %w (format %d; this one reads up to %d): upgrade guard",
 			snapshot.Place, ErrNewer, header.Version, Version)
 	}
 	if err == nil {

@@ -1,0 +1,46 @@
+package rules
+
+import (
+	"slices"
+)
+
+// keptLogs is how many of its latest logs a key keeps. It also keeps its last failed one.
+const keptLogs = 10
+
+// Log is an ended run whose output was kept.
+type Log struct {
+	Result
+	Kept
+}
+
+// Kept says how much of a run's output is in the store.
+type Kept struct {
+	// Complete is false if the end is missing, as when guard was killed or the disk was full.
+	Complete bool `json:"complete,omitempty"`
+	// Stdout is the length of the run's stdout, if all of that was kept apart from stderr.
+	Stdout *int `json:"stdout,omitempty"`
+}
+
+// AddLog notes a log, and returns the ids of those that it pushes out.
+func (r *Record) AddLog(log Log) (dropped []string) {
+	r.Logs = append(r.Logs, log)
+	lastFailed, _ := r.LastLog(func(l Log) bool { return l.Outcome.IsFailure() })
+	older := r.Logs[:max(0, len(r.Logs)-keptLogs)]
+	for _, old := range older {
+		if old.ID != lastFailed.ID {
+			dropped = append(dropped, old.ID)
+		}
+	}
+	r.Logs = slices.DeleteFunc(r.Logs, func(l Log) bool { return slices.Contains(dropped, l.ID) })
+	return dropped
+}
+
+// LastLog finds the newest log that matches.
+func (r *Record) LastLog(matches func(Log) bool) (Log, bool) {
+	for _, log := range slices.Backward(r.Logs) {
+		if matches(log) {
+			return log, true
+		}
+	}
+	return Log{}, false
+}
