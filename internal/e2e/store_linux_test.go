@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"os"
+	"os/exec"
 	"os/user"
 	"strings"
 	"testing"
@@ -65,5 +67,26 @@ func TestSudoAndAnEmptyEnvironmentUseTheAccountsOwnHome(t *testing.T) {
 		HOME=`+root.HomeDir+` guard run --key k --cooldown 1h echo ran; echo $?`).exits(0).prints("ran\n75\n75\n")
 	if s.exists(".local") {
 		t.Error("root wrote in the home of the user who called sudo")
+	}
+}
+
+func TestAfterAResetALongRuleOfThePastCostsNoSync(t *testing.T) {
+	t.Parallel()
+	if err := exec.Command("strace", "-o", os.DevNull, "true").Run(); err != nil {
+		t.Skipf("strace is not usable: %v", err)
+	}
+	s := newSandbox(t)
+	syncs := func() bool {
+		s.sh(`strace -f -o trace -e trace=fsync,fdatasync guard run --key k true`).exits(0)
+		return strings.Contains(s.read("trace"), "sync(")
+	}
+	s.ask("").exits(0)
+	s.ask("--cooldown 365d").exits(75)
+	if !syncs() {
+		t.Error("a run that a cooldown of a year depends on was not synced")
+	}
+	s.guard("reset", "k").exits(0)
+	if syncs() {
+		t.Errorf("a plain run was synced after the reset:\n%s", s.read("trace"))
 	}
 }
