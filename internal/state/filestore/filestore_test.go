@@ -1,7 +1,9 @@
 package filestore
 
 import (
+	"bytes"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -84,6 +86,32 @@ func (f *fixture) files(part string) (paths []string) {
 // tidy runs UpdateAll on the keys, and changes none.
 func (f *fixture) tidy() {
 	f.t.Helper()
-	_, err := f.UpdateAll(f.t.Context(), state.Keys, func(state.Snapshot) (state.Change, error) { return state.Change{}, nil })
+	_, err := f.UpdateAll(f.t.Context(), state.Keys, unchanged)
 	must(f.t, err)
+}
+
+func mkdirAll(path string) error { return os.MkdirAll(path, 0o700) }
+
+// until waits for something that must happen. Only a failing test waits long.
+func until(t *testing.T, what string, done func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(20 * time.Second); !done(); time.Sleep(2 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("gave up waiting until %s", what)
+		}
+	}
+}
+
+func (b *blockedCalls) count() int {
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	return len(b.done)
+}
+
+func (f *fixture) wantData(ref state.Ref, want []byte) {
+	f.t.Helper()
+	snapshot, err := f.Read(f.t.Context(), ref)
+	if err != nil || !bytes.Equal(snapshot.Data, want) {
+		f.t.Fatalf("read %d bytes %.60q and %v, want %d bytes %.60q", len(snapshot.Data), snapshot.Data, err, len(want), want)
+	}
 }

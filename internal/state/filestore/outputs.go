@@ -88,21 +88,29 @@ func (g *segments) openOwn(start int64, flags int) (*os.File, error) {
 		open = private.openFile
 	}
 	fd, err := open(name, flags)
+	if err == nil {
+		err = g.fault("open", name, errors.Join(checkOwner(fd, flags), unix.SetNonblock(fd, false)))
+		if err == nil {
+			return os.NewFile(uintptr(fd), g.pathOf(name)), nil
+		}
+		_ = unix.Close(fd)
+	}
 	if errors.Is(err, fs.ErrPermission) {
 		return nil, fmt.Errorf("a log is private to its user: %w", err)
-	} else if err != nil {
-		return nil, err
 	}
+	return nil, err
+}
+
+// checkOwner keeps a user from trusting, or writing to, a file that another has put in a log's place.
+func checkOwner(fd, flags int) error {
 	var stat unix.Stat_t
-	err = errors.Join(unix.Fstat(fd, &stat), unix.SetNonblock(fd, false))
-	if user := os.Geteuid(); err == nil && int(stat.Uid) != user && (user != 0 || flags != unix.O_RDONLY) {
-		err = fs.ErrPermission
+	if err := unix.Fstat(fd, &stat); err != nil {
+		return err
 	}
-	if err != nil {
-		_ = unix.Close(fd)
-		return nil, g.fault("use the log", name, err)
+	if user := os.Geteuid(); int(stat.Uid) == user || user == 0 && flags == unix.O_RDONLY {
+		return nil
 	}
-	return os.NewFile(uintptr(fd), g.pathOf(name)), nil
+	return fs.ErrPermission
 }
 
 // OpenOutput implements state.Files.

@@ -37,7 +37,9 @@ func (s *Store) UpdateAll(ctx context.Context, kind state.Kind, edit state.Edit)
 				continue
 			}
 			locked, err := s.lock(ctx, area, shardPath(kind, hash))
-			if err != nil {
+			if err != nil && ctx.Err() != nil {
+				return err
+			} else if err != nil {
 				// The rest of the shard would wait for the same lock.
 				return carryOn(err)
 			}
