@@ -42,7 +42,7 @@ func TestSymlinkedDirectoriesAreRefused(t *testing.T) {
 func TestSymlinkedFilesAreNeverWrittenThrough(t *testing.T) {
 	t.Parallel()
 	for suffix, want := range map[string]error{
-		recordSuffix: errSymlink, recordSuffix + draftSuffix: nil, logSuffix(state.RunLog): nil,
+		recordSuffix: errSymlink, draftSuffix: nil, logSuffix(state.RunLog): nil,
 	} {
 		f, target := newFixture(t), filepath.Join(t.TempDir(), "target")
 		must(t, os.WriteFile(target, []byte("precious"), 0o600))

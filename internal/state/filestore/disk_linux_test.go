@@ -3,10 +3,12 @@ package filestore
 import (
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -36,11 +38,6 @@ func fixtureOn(t *testing.T, disk string) *fixture {
 	f := newFixture(t)
 	f.path = filepath.Join(disk, "state")
 	return f
-}
-
-func sized(size, version int) []byte {
-	head := fmt.Sprintf(`{"n":%d,"pad":"`, version)
-	return []byte(head + strings.Repeat("x", size-len(head)-2) + `"}`)
 }
 
 // keepFilling starts a process that takes any space that comes free, and waits until there is none.
@@ -81,7 +78,7 @@ func checkFullDisk(t *testing.T, disk string) {
 		// The two middle sizes are about to outgrow their blocks.
 		for _, size := range []int{100, 4040, 8130, 20_000, 64 << 10} {
 			ref := state.Ref{Kind: kind, Name: fmt.Sprint(size)}
-			f.change(ref, state.Change{Data: sized(size, 0), Keep: state.Forever})
+			f.change(ref, state.Change{Data: sized(size, 0), Keep: state.Forever, Durable: true})
 			sizes[ref] = size
 		}
 	}
@@ -94,7 +91,7 @@ func checkFullDisk(t *testing.T, disk string) {
 	for round, growth := range []int{0, 100, -50, 100} {
 		for ref, size := range sizes {
 			// Each shorter Keep asks for a new entry in the expiry index.
-			change := state.Change{Data: sized(size+growth, round), Keep: time.Duration(9-round) * time.Hour, Urgent: true, Durable: true}
+			change := state.Change{Data: sized(size+growth, round), Keep: time.Duration(9-round) * time.Hour, Urgent: true, Durable: round%2 == 0}
 			change.Events = []state.Event{{Log: state.RunLog, Tally: "ended", Data: []byte("{}")}}
 			f.change(ref, change)
 			f.wantData(ref, change.Data)
@@ -142,48 +139,36 @@ func TestReadersNeverSeeTheReserveAtWork(t *testing.T) {
 	f, sizes := fixtureOn(t, disk), map[string]int{"a": 300, "b": 9000}
 	write := func(version int) {
 		for name, size := range sizes {
-			f.change(keyRef(name), state.Change{Data: sized(size, version), Keep: state.Forever, Urgent: true})
+			f.change(keyRef(name), state.Change{Data: sized(size, version), Keep: state.Forever, Urgent: true, Durable: true})
 		}
 	}
 	write(0)
 	if err := os.WriteFile(filepath.Join(disk, "filler"), make([]byte, 1<<20), 0o600); !errors.Is(err, unix.ENOSPC) {
 		t.Fatalf("filling the disk gave %v", err)
 	}
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		for version := range 300 {
-			write(version)
-		}
-	}()
-	for writing := true; writing; {
-		select {
-		case <-done:
-			writing = false
-		default:
-		}
-		snapshot, err := f.Read(t.Context(), keyRef("a"))
-		var version int
-		_, _ = fmt.Sscanf(string(snapshot.Data), `{"n":%d`, &version)
-		if err != nil || string(snapshot.Data) != string(sized(sizes["a"], version)) {
-			t.Errorf("read %d bytes %.40q, and %v", len(snapshot.Data), snapshot.Data, err)
-			<-done
-			return
-		}
-	}
+	f.checkReadsDuring(write, "a", sizes["a"])
 }
 
 // A copy of a mounted image is what a power cut would leave. The journal is committed first,
 // as it is every five seconds, but data that nobody has sent to the disk stays in memory.
-func TestAPowerCutLeavesNoRecordEmpty(t *testing.T) {
+func TestAPowerCutLeavesAnEarlierVersionOfEveryRecord(t *testing.T) {
 	image := ext4Image(t)
 	if ranInChild(t, "unshare", "--mount") {
 		return
 	}
 	disk := mount(t, "-o", "loop", image)
 	f := fixtureOn(t, disk)
-	for _, name := range []string{"new", "replaced", "replaced"} {
-		f.change(keyRef(name), keptFor(time.Hour))
+	// versions lists what each key may hold after the cut: its last durable version, or a later one.
+	versions, random := map[string][]string{}, rand.New(rand.NewPCG(1, 2))
+	for version := range 300 {
+		// The first keys get few writes, and the last many.
+		name := fmt.Sprint(max(random.IntN(60), random.IntN(60)))
+		change := state.Change{Data: sized(100+random.IntN(200)+5000*(random.IntN(8)/7), version), Keep: state.Forever, Durable: random.IntN(8) == 0}
+		f.change(keyRef(name), change)
+		if change.Durable {
+			versions[name] = nil
+		}
+		versions[name] = append(versions[name], string(change.Data))
 		fd, err := unix.Open(f.fileOf(name, recordSuffix), unix.O_RDONLY, 0)
 		must(t, err)
 		// This waits for writes that are under way, and starts none.
@@ -196,8 +181,11 @@ func TestAPowerCutLeavesNoRecordEmpty(t *testing.T) {
 	must(t, err)
 	must(t, os.WriteFile(image+"-cut", data, 0o600))
 	after := fixtureOn(t, mount(t, "-o", "loop", image+"-cut"))
-	after.wantData(keyRef("new"), keptFor(0).Data)
-	after.wantData(keyRef("replaced"), keptFor(0).Data)
+	for name, allowed := range versions {
+		if snapshot, err := after.Read(t.Context(), keyRef(name)); err != nil || !slices.Contains(allowed, string(snapshot.Data)) {
+			t.Errorf("key %s holds %d bytes %.20q, %v; want one of %.12q", name, len(snapshot.Data), snapshot.Data, err, allowed)
+		}
+	}
 }
 
 func TestASharedDirectoryWorksWithoutRenameFlags(t *testing.T) {

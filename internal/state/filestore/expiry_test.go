@@ -83,7 +83,7 @@ func TestADraftLeftByACrashIsHarmlessAndClearedAway(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t)
 	f.change(keyRef("k"), keptFor(time.Hour))
-	crash := func() { must(t, os.WriteFile(f.fileOf("k", recordSuffix+draftSuffix), []byte(`{"half`), 0o600)) }
+	crash := func() { must(t, os.WriteFile(f.fileOf("k", draftSuffix), []byte(`{"half`), 0o600)) }
 	crash()
 	f.change(keyRef("k"), state.Change{Data: []byte(`{"n":2}`), Keep: time.Hour})
 	crash()

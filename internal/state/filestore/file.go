@@ -2,17 +2,12 @@ package filestore
 
 import (
 	"bytes"
-	"cmp"
-	"errors"
-	"io/fs"
 
 	"golang.org/x/sys/unix"
 )
 
 // maxFileSize is far above any record or log, and keeps a stray huge file out of memory.
 const maxFileSize = 64 << 20
-
-const draftSuffix = ".new"
 
 // read returns a whole file. The data is nil only if the file is missing.
 func (d *dir) read(name string) ([]byte, error) {
@@ -25,16 +20,23 @@ func (d *dir) read(name string) ([]byte, error) {
 	return data, d.fault("read", name, err)
 }
 
-// readSettled is read for a file that is written over in place. It reads until two results agree.
+// readSettled is read, without the lock, for a file that is written over in place.
 func (d *dir) readSettled(name string) ([]byte, error) {
-	const maxReads = 10
 	data, err := d.read(name)
-	for reads := 1; reads < maxReads && data != nil && err == nil; reads++ {
-		previous := data
+	if data == nil || err != nil {
+		return data, err
+	}
+	return d.confirm(name, data)
+}
+
+// confirm reads a file again until two results agree, since a read that meets a write may mix old and new.
+func (d *dir) confirm(name string, previous []byte) (data []byte, err error) {
+	for range 100 {
 		data, err = d.read(name)
-		if bytes.Equal(data, previous) {
+		if err != nil || bytes.Equal(data, previous) {
 			break
 		}
+		previous = data
 	}
 	return data, err
 }
@@ -78,43 +80,4 @@ func writeAt(fd int, offset int64, data []byte) error {
 		data, offset = data[n:], offset+int64(n)
 	}
 	return nil
-}
-
-// padLines lengthens data with empty lines, so that one write covers all of a file's old content.
-func padLines(data []byte, length int) []byte {
-	return append(data, bytes.Repeat([]byte("\n"), max(0, length-len(data)))...)
-}
-
-// writeDraft writes what is to take a file's place. The caller holds the directory's lock,
-// so the draft's name is free, unless a crash left one behind.
-func (d *dir) writeDraft(name string, data []byte, durable bool) error {
-	draft := name + draftSuffix
-	fd, err := d.createFile(draft, unix.O_WRONLY)
-	if errors.Is(err, fs.ErrExist) {
-		d.remove(draft)
-		fd, err = d.createFile(draft, unix.O_WRONLY)
-	}
-	if err != nil {
-		return err
-	}
-	err = writeAt(fd, 0, data)
-	if err == nil && durable {
-		err = syncFD(fd)
-	} else if err == nil {
-		startWriteback(fd)
-	}
-	if err := cmp.Or(err, unix.Close(fd)); err != nil {
-		d.remove(draft)
-		return d.fault("write", name, err)
-	}
-	return nil
-}
-
-// publishDraft puts a file's draft in its place atomically.
-func (d *dir) publishDraft(name string, durable bool) error {
-	err := unix.Renameat(d.fd, name+draftSuffix, d.fd, name)
-	if err == nil && durable {
-		err = syncFD(d.fd)
-	}
-	return d.fault("write", name, err)
 }

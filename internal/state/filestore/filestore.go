@@ -10,9 +10,9 @@
 // The locking protocol: a record changes only under an flock on its shard directory, which, unlike
 // a lock file, cannot be deleted from under its holder. An update of several records locks all
 // their shards or none, and holds none while it waits. The new record takes the old one's place
-// atomically, so readers need no lock. A run is present while its own file is locked, and the
-// kernel drops that lock when the run dies. Where the run's processes can be seen, they decide
-// instead; see liveness.go.
+// atomically, so readers need no lock; see draft.go. A run is present while its own file is locked,
+// and the kernel drops that lock when the run dies. Where the run's processes can be seen, they
+// decide instead; see liveness.go.
 package filestore
 
 import (

@@ -164,7 +164,7 @@ func TestAFailureToWriteOneRecordChangesNone(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t)
 	// A directory in the draft's place makes the second record unwritable.
-	must(t, mkdirAll(f.fileOf("b", recordSuffix+draftSuffix)))
+	must(t, mkdirAll(f.fileOf("b", draftSuffix)))
 	_, err := f.Update(t.Context(), []state.Ref{keyRef("a"), keyRef("b")},
 		func([]state.Snapshot) ([]state.Change, error) { return []state.Change{busyChange(), busyChange()}, nil })
 	if left := append(f.files("keys"), f.files("runs")...); err == nil || len(left) > 0 {

@@ -90,10 +90,10 @@ func (r *record) appendEvent(event state.Event, now time.Time) error {
 		return err
 	}
 	lines := bytes.SplitAfter(data, []byte("\n"))
-	if err := r.shard.writeDraft(name, bytes.Join(lines[max(0, len(lines)-1-state.LogLength):], nil), false); err != nil {
+	if err := r.shard.createDraft(name+draftSuffix, bytes.Join(lines[max(0, len(lines)-1-state.LogLength):], nil), false); err != nil {
 		return err
 	}
-	return r.shard.publishDraft(name, false)
+	return r.shard.rename(name+draftSuffix, name)
 }
 
 // Events implements state.Logs.
@@ -109,12 +109,12 @@ func (s *Store) Events(_ context.Context, ref state.Ref, log state.Log) ([]state
 
 // EachWithEvents implements state.Logs.
 func (s *Store) EachWithEvents(ctx context.Context, kind state.Kind, since time.Time, visit func(state.Snapshot, []state.Event) error) error {
-	return s.eachRecord(ctx, kind, func(r *record, snapshot state.Snapshot) error {
+	return s.eachRecord(ctx, kind, func(shard *dir, hash string, snapshot state.Snapshot) error {
 		if snapshot.Err != nil {
 			return visit(snapshot, nil)
 		}
-		runs, runsErr := readEvents(r.shard, r.hash, state.RunLog, since)
-		refusals, refusalsErr := readEvents(r.shard, r.hash, state.RefusalLog, since)
+		runs, runsErr := readEvents(shard, hash, state.RunLog, since)
+		refusals, refusalsErr := readEvents(shard, hash, state.RefusalLog, since)
 		snapshot.Err = cmp.Or(runsErr, refusalsErr)
 		return visit(snapshot, append(runs, refusals...))
 	})

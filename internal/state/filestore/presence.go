@@ -32,7 +32,7 @@ type presence struct {
 	guard pid.Identity
 	file  *os.File
 	// length is that of the file.
-	length   int
+	length   int64
 	listener *listener
 	once     sync.Once
 }
@@ -70,8 +70,8 @@ func (p *presence) write(command pid.Identity, note []byte) error {
 	if text != "" {
 		text += "\n"
 	}
-	data := padLines([]byte(text), p.length)
-	p.length = len(data)
+	data := padTo(p.length, []byte(text), "\n")
+	p.length = int64(len(data))
 	_, err := p.file.WriteAt(data, 0)
 	return err
 }

@@ -18,7 +18,7 @@ const (
 	damagedSuffix = ".damaged"
 )
 
-// record is one record's file, as it was read.
+// record is one record's file, as it was read under its shard's lock.
 type record struct {
 	area, shard *dir
 	kind        state.Kind
@@ -28,16 +28,19 @@ type record struct {
 	expiresAt time.Time
 }
 
-func readRecord(area, shard *dir, kind state.Kind, hash string) (*record, error) {
+// readUnlocked reads a record's file, which may be written over at the same time if it is padded.
+func readUnlocked(shard *dir, hash string) (data []byte, err error) {
 	raw, err := shard.read(hash + recordSuffix)
-	// Any other ending is damage, or a file that is being written through the reserve.
 	if len(raw) > 0 && !bytes.HasSuffix(raw, []byte("}")) && !bytes.HasSuffix(raw, []byte("}\n")) {
-		raw, err = shard.readSettled(hash + recordSuffix)
-		raw = raw[:len(bytes.TrimRight(raw, " "))]
+		raw, err = shard.confirm(hash+recordSuffix, raw)
 	}
-	r := &record{area: area, shard: shard, kind: kind, hash: hash}
-	r.data, r.expiresAt = splitExpiry(raw)
-	return r, err
+	data, _ = parseRecord(raw)
+	return data, err
+}
+
+// parseRecord takes off what the store has added to a record: the padding and the time of expiry.
+func parseRecord(raw []byte) (data []byte, expiresAt time.Time) {
+	return splitExpiry(raw[:len(bytes.TrimRight(raw, " "))])
 }
 
 // Read implements state.Records.
@@ -59,8 +62,8 @@ func (s *Store) peek(kind state.Kind, hash string) (data []byte, place string, e
 		return nil, s.path, ignoreMissing(err)
 	}
 	defer shard.close()
-	r, err := readRecord(nil, shard, kind, hash)
-	return r.data, shard.pathOf(hash + recordSuffix), err
+	data, err = readUnlocked(shard, hash)
+	return data, shard.pathOf(hash + recordSuffix), err
 }
 
 func (s *Store) snapshot(kind state.Kind, hash string, data []byte, place string) state.Snapshot {
@@ -91,11 +94,11 @@ func (s *Store) unlockedSnapshot(kind state.Kind, hash string, data []byte, plac
 
 // Each implements state.Records.
 func (s *Store) Each(ctx context.Context, kind state.Kind, visit func(state.Snapshot) error) error {
-	return s.eachRecord(ctx, kind, func(_ *record, snapshot state.Snapshot) error { return visit(snapshot) })
+	return s.eachRecord(ctx, kind, func(_ *dir, _ string, snapshot state.Snapshot) error { return visit(snapshot) })
 }
 
-// eachRecord gives no record for a shard that cannot be read, only a snapshot with the error.
-func (s *Store) eachRecord(ctx context.Context, kind state.Kind, visit func(*record, state.Snapshot) error) error {
+// eachRecord gives only a snapshot with the error for a shard that cannot be read.
+func (s *Store) eachRecord(ctx context.Context, kind state.Kind, visit func(shard *dir, hash string, snapshot state.Snapshot) error) error {
 	return s.eachShard(kind, func(shard *dir, names []string) error {
 		for _, name := range names {
 			hash, ok := strings.CutSuffix(name, recordSuffix)
@@ -105,18 +108,18 @@ func (s *Store) eachRecord(ctx context.Context, kind state.Kind, visit func(*rec
 			if ctx.Err() != nil {
 				return context.Cause(ctx)
 			}
-			r, err := readRecord(nil, shard, kind, hash)
-			if r.data == nil && err == nil {
+			data, err := readUnlocked(shard, hash)
+			if data == nil && err == nil {
 				continue
 			}
-			snapshot := s.unlockedSnapshot(kind, hash, r.data, shard.pathOf(name))
+			snapshot := s.unlockedSnapshot(kind, hash, data, shard.pathOf(name))
 			snapshot.Err = err
-			if err := visit(r, snapshot); err != nil {
+			if err := visit(shard, hash, snapshot); err != nil {
 				return err
 			}
 		}
 		return nil
-	}, func(err error) error { return visit(nil, state.Snapshot{Err: err}) })
+	}, func(err error) error { return visit(nil, "", state.Snapshot{Err: err}) })
 }
 
 // eachShard passes each shard with its names to visit, or the reason why it is unreadable to skip.

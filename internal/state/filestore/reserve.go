@@ -1,7 +1,6 @@
 package filestore
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"time"
@@ -16,7 +15,7 @@ import (
 //  2. It also goes into the record's old file, which is now out of readers' sight.
 //  3. The two change places again, and the reserve is ready for the next change.
 //
-// Both files keep their length by padding with spaces, which JSON allows. A record that has
+// Both files keep their length by padding, as drafts do. A record that has
 // outgrown its blocks takes the difference from the reserve. None of this helps on a file
 // system that copies on write, or that cannot exchange two files.
 const (
@@ -47,12 +46,10 @@ func fillReserve(area *dir) {
 	}
 	defer locked.release()
 	if fd, err := locked.dirs[reserveDir].openOrCreate(reserveFile, unix.O_WRONLY); err == nil {
-		_ = writeAt(fd, 0, spaces(reserveSize))
+		_ = writeAt(fd, 0, padTo(reserveSize, nil, " "))
 		_ = unix.Close(fd)
 	}
 }
-
-func spaces(count int64) []byte { return bytes.Repeat([]byte{' '}, int(count)) }
 
 // writeThroughReserve replaces a locked record without new space.
 func (s *Store) writeThroughReserve(ctx context.Context, r *record, content []byte) error {
@@ -112,9 +109,7 @@ func overwrite(fd int, content []byte) error {
 	if err != nil {
 		return err
 	}
-	padded := spaces(max(min(size, maxFileSize), int64(len(content))))
-	copy(padded, content)
-	if err := writeAt(fd, 0, padded); err != nil {
+	if err := writeAt(fd, 0, padTo(min(size, maxFileSize), content, " ")); err != nil {
 		return err
 	}
 	return syncFD(fd)

@@ -77,7 +77,7 @@ func (s *Store) prepare(st *step) error {
 		}
 	}
 	st.content = joinExpiry(change.Data, st.nextExpiry)
-	err := st.shard.writeDraft(st.hash+recordSuffix, st.content, change.Durable)
+	err := st.writeDraft()
 	if change.Urgent && isFull(err) && st.data != nil {
 		st.needsReserve = true
 		return nil
@@ -124,7 +124,7 @@ func (s *Store) write(ctx context.Context, st *step) error {
 	if st.needsReserve {
 		err = s.writeThroughReserve(ctx, st.record, st.content)
 	} else {
-		err = st.shard.publishDraft(st.hash+recordSuffix, st.change.Durable)
+		err = st.publishDraft()
 	}
 	if err != nil {
 		return err
@@ -145,7 +145,7 @@ func (st *step) abandon() {
 	if st.presence != nil {
 		st.presence.Close()
 	}
-	st.shard.remove(st.hash + recordSuffix + draftSuffix)
+	st.shard.remove(st.hash + draftSuffix)
 	// The write may have failed only at its last sync, and then the record needs its entry.
 	if !st.change.Enqueue.IsZero() && st.shard.lacks(st.hash+recordSuffix) {
 		dueIndexOf(st.area).remove(st.change.Enqueue, st.name)
@@ -160,7 +160,7 @@ func (r *record) setAside() {
 
 // sideSuffixes are the endings of all that goes with a record.
 func sideSuffixes() []string {
-	return []string{logSuffix(state.RunLog), logSuffix(state.RefusalLog), talliesSuffix, jobLogSuffix, outputsSuffix}
+	return []string{logSuffix(state.RunLog), logSuffix(state.RefusalLog), talliesSuffix, jobLogSuffix, outputsSuffix, draftSuffix}
 }
 
 // delete needs no space on the disk.

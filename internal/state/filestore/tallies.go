@@ -50,7 +50,7 @@ func (r *record) addTallies(events []state.Event) error {
 	for _, name := range slices.Sorted(maps.Keys(tallies)) {
 		data = fmt.Appendf(data, "%s %d\n", name, tallies[name])
 	}
-	return writeAt(fd, 0, padLines(data, len(old)))
+	return writeAt(fd, 0, padTo(int64(len(old)), data, "\n"))
 }
 
 func (s *Store) tallies(kind state.Kind, hash string) map[string]int {

@@ -73,7 +73,9 @@ func (s *Store) updateStored(ctx context.Context, area *dir, locked *locks, kind
 
 func (s *Store) readLocked(area *dir, locked *locks, kind state.Kind, hash string) (*record, state.Snapshot, error) {
 	shard := locked.dirs[shardPath(kind, hash)]
-	r, err := readRecord(area, shard, kind, hash)
+	raw, err := shard.read(hash + recordSuffix)
+	r := &record{area: area, shard: shard, kind: kind, hash: hash}
+	r.data, r.expiresAt = parseRecord(raw)
 	return r, s.snapshot(kind, hash, r.data, shard.pathOf(hash+recordSuffix)), err
 }
 
