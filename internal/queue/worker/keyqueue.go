@@ -1,0 +1,79 @@
+package worker
+
+import (
+	"context"
+	"slices"
+	"time"
+)
+
+// enqueue puts each task behind the others of its key. Only a key's first task asks the rules,
+// so a thousand jobs behind a busy key cost no more than one, and hold up no other key.
+func (d *dispatcher) enqueue(tasks []*task) {
+	d.mutex.Lock()
+	defer d.mutex.Unlock()
+	for _, t := range tasks {
+		waiting, isServed := d.queues[t.key]
+		if !isServed {
+			d.queues[t.key] = nil
+			// Asking here, not in the goroutine, keeps the pool's order that of the due times.
+			d.pool.ask(t)
+			d.goroutines.Go(func() { d.serveKey(t) })
+			continue
+		}
+		i, _ := slices.BinarySearchFunc(waiting, t, (*task).compare)
+		d.queues[t.key] = slices.Insert(waiting, i, t)
+		d.stepAsideAt(t, t.expiresAt)
+		d.stepAsideAt(t, t.waitEndsAt)
+	}
+}
+
+// serveKey serves a key's tasks, one after another, until there are no more.
+func (d *dispatcher) serveKey(t *task) {
+	for t != nil {
+		d.serve(t)
+		next := d.next(t.key)
+		d.pool.started(t)
+		t = next
+	}
+}
+
+// next takes a key's next task, and asks the pool for its slot.
+func (d *dispatcher) next(key string) *task {
+	d.mutex.Lock()
+	defer d.mutex.Unlock()
+	waiting := d.queues[key]
+	if len(waiting) == 0 {
+		delete(d.queues, key)
+		return nil
+	}
+	d.queues[key] = waiting[1:]
+	d.pool.ask(waiting[0])
+	return waiting[0]
+}
+
+// dequeue takes a task out of its key's queue, and reports whether it was there. The caller holds the mutex.
+func (d *dispatcher) dequeue(t *task) bool {
+	i, found := slices.BinarySearchFunc(d.queues[t.key], t, (*task).compare)
+	if found {
+		d.queues[t.key] = slices.Delete(d.queues[t.key], i, i+1)
+	}
+	return found
+}
+
+// stepAsideAt sees that --expire and --wait are met even by a job that is still behind another: it is then served by itself.
+func (d *dispatcher) stepAsideAt(t *task, deadline time.Time) {
+	if deadline.IsZero() {
+		return
+	}
+	timer := time.AfterFunc(time.Until(deadline), func() {
+		d.mutex.Lock()
+		defer d.mutex.Unlock()
+		if d.dequeue(t) {
+			d.goroutines.Go(func() {
+				d.serve(t)
+				d.pool.started(t)
+			})
+		}
+	})
+	context.AfterFunc(t.ctx, func() { timer.Stop() })
+}

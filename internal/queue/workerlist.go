@@ -1,0 +1,161 @@
+package queue
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"guard/internal/state"
+)
+
+var errNoWorker = errors.New("no worker is running; start one with: guard worker")
+
+// workerList closes the race between a new job and a worker that is leaving: a scheduler stores
+// its job and then reads the list, while a worker takes itself off the list and then reads the
+// due index. Whichever comes second sees the other.
+type workerList struct {
+	Version int      `json:"version"`
+	IDs     []string `json:"workers"`
+	// SecretProofs has each worker's secretProof.
+	SecretProofs map[string]string `json:"seals,omitempty"`
+}
+
+func (l *workerList) FormatVersion() int { return l.Version }
+
+func (l *workerList) Validate() error { return nil }
+
+func workerListRef() state.Ref { return state.Ref{Kind: state.Workers, Name: "all"} }
+
+// decodeWorkers splits the workers into the live and the dead. A damaged list has none.
+func decodeWorkers(snapshot state.Snapshot) (live workerList, dead []string, err error) {
+	var listed workerList
+	if err := state.Decode(snapshot, &listed); err != nil && !errors.Is(err, state.ErrDamaged) {
+		return live, nil, err
+	}
+	live = workerList{Version: state.Version, SecretProofs: map[string]string{}}
+	for _, id := range listed.IDs {
+		if snapshot.Present(state.Run{ID: id}) {
+			live.add(id, listed.SecretProofs[id])
+		} else {
+			dead = append(dead, id)
+		}
+	}
+	return live, dead, nil
+}
+
+func (l *workerList) add(id, proof string) {
+	l.IDs = append(l.IDs, id)
+	if proof != "" {
+		l.SecretProofs[id] = proof
+	}
+}
+
+func (l *workerList) store(change state.Change) (_ state.Change, err error) {
+	change.Keep, change.Delete = state.Forever, len(l.IDs) == 0
+	if !change.Delete {
+		change.Data, err = json.Marshal(l)
+	}
+	return change, err
+}
+
+func (q Queue) workers(ctx context.Context) (workerList, error) {
+	snapshot, err := q.Store.Read(ctx, workerListRef())
+	if err != nil {
+		return workerList{}, err
+	}
+	live, _, err := decodeWorkers(snapshot)
+	return live, err
+}
+
+// Membership is a worker's place on the list.
+type Membership struct {
+	state.Presence
+	// Woken tells the worker to read the due index again.
+	Woken <-chan struct{}
+	queue Queue
+	id    string
+}
+
+// Join puts a worker on the list. If it is wanted only when no other runs, and one does, Join wakes that one and returns nil.
+func (q Queue) Join(ctx context.Context, onlyIfAlone bool) (m *Membership, err error) {
+	m = &Membership{queue: q, id: state.NewRunID()}
+	m.Presence, err = state.UpdateOne(ctx, q.Store, workerListRef(), func(snapshot state.Snapshot) (state.Change, error) {
+		live, dead, err := decodeWorkers(snapshot)
+		if err != nil || onlyIfAlone && len(live.IDs) > 0 {
+			return state.Change{}, err
+		}
+		live.add(m.id, q.secretProof(m.id))
+		return live.store(state.Change{Enter: &state.Run{ID: m.id}, Leave: dead})
+	})
+	if err != nil {
+		return nil, err
+	} else if m.Presence == nil {
+		_, err = q.wake(ctx)
+		return nil, err
+	}
+	if m.Woken, err = m.Wakeups(ctx); err != nil {
+		m.Leave(ctx)
+		return nil, err
+	}
+	return m, nil
+}
+
+// IsDropped reports whether the worker is known to be off the list, as when its presence was deleted.
+func (m *Membership) IsDropped(ctx context.Context) bool {
+	live, err := m.queue.workers(ctx)
+	return err == nil && !slices.Contains(live.IDs, m.id)
+}
+
+// Leave ends the presence, which is what counts, and then tidies the list if it can.
+func (m *Membership) Leave(ctx context.Context) {
+	m.Close()
+	// Reading first spares a state directory that was deleted from being made again.
+	if snapshot, err := m.queue.Store.Read(ctx, workerListRef()); err != nil || snapshot.Data == nil {
+		return
+	}
+	_, _ = state.UpdateOne(ctx, m.queue.Store, workerListRef(), func(snapshot state.Snapshot) (state.Change, error) {
+		live, dead, err := decodeWorkers(snapshot)
+		if err != nil {
+			return state.Change{}, err
+		}
+		return live.store(state.Change{Leave: dead})
+	})
+}
+
+// CheckWorkers fails if it is known that no worker runs.
+func (q Queue) CheckWorkers(ctx context.Context) error {
+	if live, err := q.workers(ctx); err == nil && len(live.IDs) == 0 {
+		return errNoWorker
+	}
+	return nil
+}
+
+func (q Queue) warnIfStranded(ctx context.Context, situation string) {
+	if err := q.CheckWorkers(ctx); err != nil {
+		q.Warn(fmt.Errorf("%s, but %w", situation, err))
+	}
+}
+
+// checkSecret fails if none of the workers would accept a job signed here.
+func (q Queue) checkSecret(live workerList) error {
+	if slices.ContainsFunc(live.IDs, func(id string) bool { return live.SecretProofs[id] == q.secretProof(id) }) {
+		return nil
+	}
+	return errors.New("no running worker has the same " + SecretVariable + ", so none will take it")
+}
+
+// WakeWorkers has every worker read the due index again, and reports whether there is one.
+func (q Queue) WakeWorkers(ctx context.Context) (bool, error) {
+	live, err := q.wake(ctx)
+	return len(live.IDs) > 0, err
+}
+
+func (q Queue) wake(ctx context.Context) (workerList, error) {
+	live, err := q.workers(ctx)
+	for _, id := range live.IDs {
+		err = errors.Join(err, q.Store.Wake(ctx, workerListRef(), id))
+	}
+	return live, err
+}
