@@ -22,8 +22,8 @@ func runsDir(kind state.Kind) string {
 	return "runs"
 }
 
-// presence is an flock on the run's own file. The file has a line each for the guard, the command
-// and the note. A line is empty if the run has none, and empty lines at the end may be left out.
+// presence is an flock on the run's own file. Its first line is the guard, and then a tab and the note
+// if there is one. Its second line is the command. Any of them may be empty.
 type presence struct {
 	store *Store
 	kind  state.Kind
@@ -55,18 +55,21 @@ func parseIdentity(line string) (id pid.Identity) {
 
 // parsePresence ignores a line that has no end, since it was cut short.
 func parsePresence(id string, data []byte) state.Run {
-	var lines [3]string
+	var lines [2]string
 	all := strings.Split(string(data), "\n")
 	copy(lines[:], all[:len(all)-1])
-	run := state.Run{ID: id, Guard: parseIdentity(lines[0]), Command: parseIdentity(lines[1])}
-	if lines[2] != "" {
-		run.Note = []byte(lines[2])
+	guard, note, hasNote := strings.Cut(lines[0], "\t")
+	run := state.Run{ID: id, Guard: parseIdentity(guard), Command: parseIdentity(lines[1])}
+	if hasNote {
+		run.Note = []byte(note)
 	}
 	return run
 }
 
 func (p *presence) write(command pid.Identity, note []byte) error {
-	text := strings.TrimRight(formatIdentity(p.guard)+"\n"+formatIdentity(command)+"\n"+string(note), "\n")
+	first := strings.TrimSuffix(formatIdentity(p.guard)+"\t"+string(note), "\t")
+	text := strings.TrimRight(first+"\n"+formatIdentity(command), "\n")
+	// A waiter with no note has an empty file, which needs no space on the disk.
 	if text != "" {
 		text += "\n"
 	}

@@ -10,8 +10,8 @@ import (
 	"guard/internal/state"
 )
 
-// The released build takes the first line for the guard and the second for the command, and reads no further.
-func TestThePresenceFileKeepsItsFirstTwoLines(t *testing.T) {
+// The released build reads an identity from the start of each of two lines: the guard, and then the command.
+func TestThePresenceFileStaysReadableByTheReleasedBuild(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t)
 	guard, command := pid.Identity{PID: 1, Start: 2, Realm: "r"}, pid.Identity{PID: 3, Start: 4, Realm: "r"}
@@ -25,15 +25,15 @@ func TestThePresenceFileKeepsItsFirstTwoLines(t *testing.T) {
 	enter(state.Run{ID: "a"})
 	want("a", "")
 	enter(state.Run{ID: "b", Note: []byte("{}")})
-	want("b", "\n\n{}\n")
+	want("b", "\t{}\n")
 	holder := enter(state.Run{ID: "c", Guard: guard})
 	want("c", "1 2 \"r\"\n")
 	holder.Attach(command, nil)
 	want("c", "1 2 \"r\"\n3 4 \"r\"\n")
 	holder.Attach(command, []byte("{}"))
-	want("c", "1 2 \"r\"\n3 4 \"r\"\n{}\n")
+	want("c", "1 2 \"r\"\t{}\n3 4 \"r\"\n")
 	holder.Attach(pid.Identity{}, []byte("{}"))
-	want("c", "1 2 \"r\"\n\n{}\n\n\n\n\n\n\n\n")
+	want("c", "1 2 \"r\"\t{}\n\n\n\n\n\n\n\n\n")
 }
 
 func TestWatchDoesNotSpinOnARunThatHasLostItsLock(t *testing.T) {
