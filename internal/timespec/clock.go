@@ -15,12 +15,15 @@ func parseClock(word string) (time.Duration, error) {
 	case "noon":
 		return 12 * time.Hour, nil
 	}
+	if isCompactClock(word) {
+		word = word[:2] + ":" + word[2:]
+	}
 	digits, suffix := cutWhile(word, func(r rune) bool { return isDigit(r) || r == ':' || r == '.' })
 	hoursAtStart, twelveHour := meridiem(suffix)
 	hour, minute, second, fraction, ok := clockFields(digits)
 	switch {
 	case !ok || suffix != "" && !twelveHour:
-		return 0, fmt.Errorf("%q is not a time of day", word)
+		return 0, fmt.Errorf("%s is not a time of day", quoted(word))
 	case twelveHour && (hour < 1 || hour > 12):
 		return 0, errors.New("with am or pm, the hour must be from 1 to 12")
 	case hour > 23:
@@ -33,6 +36,9 @@ func parseClock(word string) (time.Duration, error) {
 	}
 	return time.Duration((hour*60+minute)*60+second)*time.Second + fraction, nil
 }
+
+// isCompactClock spots 1530.
+func isCompactClock(word string) bool { return len(word) == 4 && isDigits(word) }
 
 // clockFields reads H, H:MM, H:MM:SS or H:MM:SS.FRACTION.
 func clockFields(text string) (hour, minute, second int, fraction time.Duration, ok bool) {

@@ -72,7 +72,7 @@ func (p Period) Validate() error {
 func (p Period) IsSpan() bool { return startsWithDigit(p.Unit) }
 
 // NeedsNewFormat reports whether a reader of format 1 would refuse or misjudge the period.
-func (p Period) NeedsNewFormat() bool { return p.IsSpan() }
+func (p Period) NeedsNewFormat() bool { return p.IsSpan() || isPOSIXRule(p.Zone) }
 
 // Current names the period under way, for a sentence: "today", "this week", "in this 5m period".
 func (p Period) Current() string {

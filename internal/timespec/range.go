@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"strings"
 	"time"
-	"unicode"
 )
 
 const rangeDots = ".."
@@ -40,5 +39,3 @@ func ParseRange(text string) (first, last time.Duration, err error) {
 	}
 	return first, last, nil
 }
-
-func hasLetter(text string) bool { return strings.ContainsFunc(text, unicode.IsLetter) }

@@ -1,8 +1,21 @@
 package timespec
 
 import (
+	"strconv"
 	"strings"
+	"unicode"
 )
+
+// maxQuoted is the most of a user's text that a message repeats. It leaves room for a path.
+const maxQuoted = 160
+
+// quoted writes a user's text for a message: escaped, and cut short if it is long.
+func quoted(text string) string {
+	if len(text) > maxQuoted {
+		text = strings.ToValidUTF8(text[:maxQuoted], "") + "..."
+	}
+	return strconv.Quote(text)
+}
 
 // tidySpaces trims text and turns each run of white space into one space.
 // That covers the non-breaking spaces that come with text pasted from the web.
@@ -45,3 +58,9 @@ func isDigits(text string) bool {
 }
 
 func isDigit(r rune) bool { return '0' <= r && r <= '9' }
+
+func isDigitOrPoint(r rune) bool { return isDigit(r) || r == '.' }
+
+func startsWithDigit(word string) bool { return word != "" && isDigit(rune(word[0])) }
+
+func hasLetter(text string) bool { return strings.ContainsFunc(text, unicode.IsLetter) }

@@ -6,7 +6,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	"unicode"
 )
 
 const readingLayout = "2006-01-02 15:04:05"
@@ -14,13 +13,14 @@ const readingLayout = "2006-01-02 15:04:05"
 // ParseTime reads an instant from now to MaxDuration ahead, in one of these forms:
 //
 //	now, now + DURATION
-//	@SECONDS            since 1970
-//	[DAY] CLOCK [ZONE]  or CLOCK DAY [ZONE]; this covers RFC 3339
+//	@SECONDS                         since 1970
+//	[DAY] CLOCK [ZONE] [+ DURATION]  or CLOCK DAY; this covers RFC 3339 and what date(1) prints
 //
-// DAY is today, tomorrow, a weekday or a date with the year first. CLOCK is
-// 15:00, 15:00:30, 3pm, 3:30 pm, noon or midnight (the start of the day). ZONE
-// is UTC, Z, an offset or an IANA name, and defaults to the one that zoneName
-// gives to LoadZone. The result is in that zone.
+// DAY is today, tomorrow, a weekday, next and a weekday, a date with the year
+// first, or one that names its month. CLOCK is 15:00, 15:00:30, 1500, 3pm,
+// 3:30 pm, noon or midnight (the start of the day). ZONE is UTC, Z, an offset or
+// an IANA name, and defaults to the one that zoneName gives to LoadZone. The
+// result is in that zone.
 //
 // A clock time alone, or with a weekday, means its next occurrence. A time that
 // daylight saving repeats means the first, and one that it skips is refused.
@@ -57,19 +57,17 @@ func parseInstant(text string, now time.Time, zoneName string) (time.Time, error
 
 	phrase, err := parsePhrase(text)
 	if err != nil {
-		span, _ := cutPrefixFold(strings.TrimPrefix(text, "+"), "in ")
-		if _, notSpan := ParseDuration(span); notSpan == nil && strings.ContainsFunc(span, unicode.IsLetter) {
-			err = fmt.Errorf("%w; for a delay, write --in '%s'", err, strings.TrimSpace(span))
-		}
-		return time.Time{}, err
+		return time.Time{}, withDelayHint(err, text)
 	}
-	zone := phrase.zone
-	if zone == nil {
-		if zone, err = cachedZone(zoneName); err != nil {
-			return time.Time{}, err
-		}
+	return phrase.resolve(now, zoneName)
+}
+
+func withDelayHint(err error, text string) error {
+	span, _ := cutPrefixFold(strings.TrimPrefix(text, "+"), "in ")
+	if _, notSpan := parseLength(span); notSpan != nil || !hasLetter(span) || len(span) > maxQuoted {
+		return err
 	}
-	return phrase.resolve(now.In(zone))
+	return fmt.Errorf("%w; for a delay, write --in '%s'", err, strings.TrimSpace(span))
 }
 
 func parseEpoch(text string) (time.Time, error) {
@@ -91,26 +89,10 @@ func parseDelay(text string) (time.Duration, error) {
 	case text == "":
 		return 0, nil
 	case text[0] == '+':
-		return ParseDuration(text[1:])
+		delay, err := parseLength(text[1:])
+		return delay.total, err
 	case text[0] == '-':
 		return 0, errors.New("in the past")
 	}
 	return 0, errors.New(`only "+" and a duration can follow "now"`)
-}
-
-// resolve finds the instant that the phrase means at now, in now's zone.
-func (p phrase) resolve(now time.Time) (time.Time, error) {
-	date, recursInDays := p.day.firstDate(readingAt(now).Truncate(day))
-	reading := date.Add(p.clock)
-	instant, exists := firstInstantShowing(reading, now.Location())
-	// There is no allowance for the current second here: a job that schedules
-	// itself for the time at which it just started means the next one.
-	for recursInDays > 0 && instant.Before(now) {
-		reading = reading.AddDate(0, 0, recursInDays)
-		instant, exists = firstInstantShowing(reading, now.Location())
-	}
-	if !exists {
-		return time.Time{}, fmt.Errorf("%s does not exist: the clocks skip it for daylight saving", reading.Format(readingLayout))
-	}
-	return instant, nil
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"time"
@@ -19,18 +20,58 @@ const (
 // ZoneName names this process's time zone in a form that can be stored and
 // given to LoadZone in another process: "" for the system's zone, else TZ's
 // value. An empty TZ means UTC, as it does to the C library.
+//
+// That other process may not have this one's TZDIR, so a zone that only TZDIR
+// has, or that has other rules there, is named by its path.
 func ZoneName() string {
 	name, set := os.LookupEnv("TZ")
 	if set && name == "" {
 		return "UTC"
 	}
+	if path, found := findInTZDIR(strings.TrimPrefix(name, ":")); found && !zonesAgree(name, path) {
+		return path
+	}
 	return name
 }
 
-// LoadZone loads the zone that a value of TZ names: an IANA name or an absolute
-// path, either with an optional leading colon. "" is the system's zone,
-// whatever this process's TZ says. Unlike time.Local, it reports a name that it
-// cannot load instead of turning silently to UTC.
+// LocalZone is the zone in which to print times: that of ZoneName, or UTC if it
+// cannot be loaded. time.Local knows neither POSIX rules nor TZDIR.
+func LocalZone() *time.Location { return zoneOrUTC(ZoneName()) }
+
+func findInTZDIR(name string) (path string, found bool) {
+	directory := os.Getenv("TZDIR")
+	if directory == "" || !filepath.IsLocal(name) {
+		return "", false
+	}
+	path, err := filepath.Abs(filepath.Join(directory, name))
+	if err == nil {
+		_, err = os.Stat(path)
+	}
+	return path, err == nil
+}
+
+// zonesAgree reports whether two zones load, and show the same time for as far ahead as guard looks.
+func zonesAgree(oneName, otherName string) bool {
+	one, oneErr := cachedZone(oneName)
+	other, otherErr := cachedZone(otherName)
+	if oneErr != nil || otherErr != nil {
+		return false
+	}
+	t := time.Now().Round(0)
+	for end := t.Add(MaxDuration); t.Before(end); {
+		change := advanceWithinOffset(t.In(one), end.Sub(t))
+		if offsetAt(t.In(one)) != offsetAt(t.In(other)) || !change.Equal(advanceWithinOffset(t.In(other), end.Sub(t))) {
+			return false
+		}
+		t = change
+	}
+	return true
+}
+
+// LoadZone loads the zone that a value of TZ names: an IANA name, an absolute
+// path or a POSIX rule, each with an optional leading colon. "" is the system's
+// zone, whatever this process's TZ says. Unlike time.Local, it reports a name
+// that it cannot load instead of turning silently to UTC.
 func LoadZone(name string) (*time.Location, error) {
 	if name == "" {
 		return loadSystemZone(systemZoneFile)
@@ -48,19 +89,17 @@ func LoadZone(name string) (*time.Location, error) {
 		return zone, nil
 	}
 	if looksLikePOSIXRule(bare) {
-		return nil, zoneError(name, "is a POSIX-style rule, which is not supported")
+		zone, err := loadPOSIXRule(bare)
+		if err != nil {
+			return nil, zoneError(name, "is not a usable POSIX-style rule ("+err.Error()+")")
+		}
+		return zone, nil
 	}
 	return nil, zoneError(name, "is not a known zone")
 }
 
 func zoneError(name, problem string) error {
-	return fmt.Errorf("the time zone TZ=%q %s: use a name such as TZ=Europe/Berlin", name, problem)
-}
-
-// looksLikePOSIXRule spots "UTC+2" and "CET-1CEST,M3.5.0,M10.5.0/3".
-func looksLikePOSIXRule(name string) bool {
-	beforeSlash, _, _ := strings.Cut(name, "/")
-	return strings.ContainsFunc(beforeSlash, isDigit)
+	return fmt.Errorf("the time zone TZ=%s %s: use a name such as TZ=Europe/Berlin", quoted(name), problem)
 }
 
 func loadSystemZone(path string) (*time.Location, error) {

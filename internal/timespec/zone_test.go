@@ -2,6 +2,7 @@ package timespec
 
 import (
 	"archive/zip"
+	"errors"
 	"io/fs"
 	"os"
 	"os/exec"
@@ -72,10 +73,72 @@ func TestLoadZone(t *testing.T) {
 	}
 }
 
+func TestPOSIXRulesMatchTheZonesTheyDescribe(t *testing.T) {
+	for rule, name := range map[string]string{
+		"UTC0": "UTC", ":UTC0": "UTC", "CST-8": "Asia/Shanghai", "JST-9": "Asia/Tokyo", "UTC+2": "Etc/GMT+2", "<+03>-3": "Etc/GMT-3", "IST-5:30": "Asia/Kolkata",
+		"CET-1CEST,M3.5.0,M10.5.0/3": "Europe/Berlin", "<+1030>-10:30<+11>-11,M10.1.0,M4.1.0": "Australia/Lord_Howe",
+	} {
+		if _, err := ParsePeriod("day", rule); err != nil {
+			t.Fatal(err)
+		}
+		for at := mustTime(t, "2023-12-30T00:30:00Z"); at.Year() < 2026; at = at.Add(11 * time.Hour) {
+			if got, want := (Period{"6h", rule}).End(at), (Period{"6h", name}).End(at); !got.Equal(want) {
+				t.Fatalf("%s: End(%v) = %v, want %v", rule, at, got, want)
+			}
+		}
+	}
+}
+
+func TestNeedsNewFormat(t *testing.T) {
+	for period, want := range map[Period]bool{
+		{}: false, {"day", ""}: false, {"day", "Europe/Berlin"}: false, {"day", "EST5EDT"}: false, {"day", "Etc/GMT+2"}: false, {"day", ":/zones/1"}: false,
+		{"5m", ""}: true, {"day", "UTC0"}: true, {"day", ":CST-8"}: true, {"day", "CET-1CEST,M3.5.0,M10.5.0/3"}: true,
+	} {
+		if got := period.NeedsNewFormat(); got != want {
+			t.Errorf("%v: NeedsNewFormat() = %t", period, got)
+		}
+	}
+}
+
+func TestTZDIR(t *testing.T) {
+	directory, database := t.TempDir(), goZoneDatabase(t)
+	for name, source := range map[string]string{"Own/Office": "Asia/Tokyo", "Asia/Tokyo": "Asia/Tokyo", "Europe/Rome": "Asia/Tokyo", "Europe/Paris": "Africa/Lagos"} {
+		data, err := fs.ReadFile(database, source)
+		path := filepath.Join(directory, name)
+		if err := errors.Join(err, os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, data, 0o600)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for _, test := range []struct {
+		name, tz, stored string
+		hours            time.Duration
+	}{
+		{"only there", ":Own/Office", directory + "/Own/Office", 9},
+		{"the same there", "Asia/Tokyo", "Asia/Tokyo", 9},
+		{"another offset there", "Europe/Rome", directory + "/Europe/Rome", 9},
+		{"no summer time there", "Europe/Paris", directory + "/Europe/Paris", 1},
+		{"not there", "Asia/Dubai", "Asia/Dubai", 4},
+		{"a rule", "CST-8", "CST-8", 8},
+	} {
+		t.Setenv("TZDIR", directory)
+		t.Setenv("TZ", test.tz)
+		stored, printed := ZoneName(), winterOffset(LocalZone())
+		t.Setenv("TZDIR", "")
+		loaded, err := LoadZone(stored)
+		if err != nil || stored != test.stored || printed != test.hours*time.Hour || winterOffset(loaded) != printed {
+			t.Errorf("%s: stored as %q, printed at %v, loaded elsewhere as %v, %v", test.name, stored, printed, loaded, err)
+		}
+	}
+	t.Setenv("TZDIR", directory)
+	if zone, err := parseZoneWord("own/office"); err != nil || winterOffset(zone) != 9*time.Hour {
+		t.Errorf("typed after a time: %v, %v", zone, err)
+	}
+}
+
 func TestLoadZoneRefuses(t *testing.T) {
 	for cause, names := range map[string][]string{
 		"not a known zone": {"Europe/Berlinn", "Europe", "Local", "../zone", "Etc/GMT+99"},
-		"POSIX-style":      {"UTC+2", "JST-9", "<+03>-3", "CET-1CEST,M3.5.0,M10.5.0/3"},
+		"POSIX-style":      {"+3", "A1", "Berlin 1", "UTC+25", "UTC+1:60", "<+03-3", "CET-1CEST", "CET-1,M3.5.0,M10.5.0", "CET-1CEST,M13.5.0,M10.5.0", "CET-1CEST,M3.5.0"},
 		"no such file":     {filepath.Join(t.TempDir(), "missing")},
 		"not a zone file":  {t.TempDir(), writeTempFile(t, make([]byte, maxZoneFileSize+1))},
 		"malformed":        {writeTempFile(t, []byte("Europe/Berlin\n"))},

@@ -20,7 +20,7 @@ func parseZoneWord(word string) (*time.Location, error) {
 		"BST", "IST", "WET", "WEST", "CET", "CEST", "EET", "EEST", "MSK", "WAT", "CAT", "EAT", "SAST",
 		"GST", "PKT", "ICT", "WIB", "SGT", "HKT", "JST", "KST",
 		"AWST", "ACST", "ACDT", "AEST", "AEDT", "NZST", "NZDT":
-		return nil, fmt.Errorf("zone abbreviations such as %q are ambiguous: give an offset, or a name like America/Chicago", word)
+		return nil, fmt.Errorf("zone abbreviations such as %s are ambiguous: give an offset, or a name like America/Chicago", quoted(word))
 	}
 	letters, rest := cutWhile(upper, unicode.IsLetter)
 	signed := strings.HasPrefix(rest, "+") || strings.HasPrefix(rest, "-")
@@ -28,11 +28,11 @@ func parseZoneWord(word string) (*time.Location, error) {
 	case signed && letters == "":
 		return parseOffset(word)
 	case signed && (letters == "UTC" || letters == "GMT"):
-		return nil, fmt.Errorf("%q is ambiguous, as POSIX reverses its sign: give the offset alone", word)
+		return nil, fmt.Errorf("%s is ambiguous, as POSIX reverses its sign: give the offset alone", quoted(word))
 	case letters != "" && strings.HasPrefix(rest, "/"):
 		return loadTypedZone(word)
 	}
-	return nil, fmt.Errorf("unknown word %q", word)
+	return nil, fmt.Errorf("unknown word %s", quoted(word))
 }
 
 // parseOffset reads +02:00, +0200 or +02.
@@ -47,9 +47,12 @@ func parseOffset(word string) (*time.Location, error) {
 	hours, hoursOK := smallNumber(hourDigits, 2, 2)
 	minutes, minutesOK := smallNumber(minuteDigits, 2, 2)
 	if !hoursOK || !minutesOK || hours > 23 || minutes > 59 {
-		return nil, fmt.Errorf("%q is not a zone offset in the form +HH:MM", word)
+		return nil, fmt.Errorf("%s is not a zone offset in the form +HH:MM", quoted(word))
 	}
 	seconds := (hours*60 + minutes) * 60
+	if seconds > 14*60*60 {
+		return nil, fmt.Errorf("%s is not a zone offset: no zone is more than 14 hours from UTC", quoted(word))
+	}
 	if word[0] == '-' {
 		seconds = -seconds
 	}
@@ -59,11 +62,14 @@ func parseOffset(word string) (*time.Location, error) {
 // loadTypedZone loads an IANA name in any letter case.
 func loadTypedZone(name string) (*time.Location, error) {
 	for _, spelling := range []string{capitalizeZone(name), name} {
+		if path, found := findInTZDIR(spelling); found {
+			return loadZoneFile(spelling, path)
+		}
 		if zone, err := time.LoadLocation(spelling); err == nil {
 			return zone, nil
 		}
 	}
-	return nil, fmt.Errorf("unknown time zone %q", name)
+	return nil, fmt.Errorf("unknown time zone %s", quoted(name))
 }
 
 // capitalizeZone spells a name as the IANA database does. Go offers no list of
