@@ -13,6 +13,9 @@ const (
 	zombieState  = 5
 )
 
+// HasTable reports whether the process table can be read, which it always can on macOS.
+func HasTable() bool { return true }
+
 // Lookup reads one row of the process table.
 func Lookup(pid int) (Process, error) {
 	info, err := unix.SysctlKinfoProc("kern.proc.pid", pid)

@@ -2,10 +2,12 @@ package pid
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"os"
 	"strconv"
 	"strings"
+	"sync"
 
 	"golang.org/x/sys/unix"
 )
@@ -21,7 +23,30 @@ const (
 	caughtField  = 31
 )
 
+var errNoTable = errors.New("/proc does not show this pid namespace")
+
+var hasTable = sync.OnceValue(isOwnProc)
+
+// HasTable reports whether the process table can be read. It cannot if /proc is absent, or was mounted for
+// an outer pid namespace, where the numbers that kill takes here mean other processes. No process is found then.
+func HasTable() bool { return hasTable() }
+
+func isOwnProc() bool {
+	self := strconv.Itoa(os.Getpid())
+	var buffer [4096]byte
+	status, _ := readSmall("/proc/self/status", buffer[:])
+	// NSpid has a number for each namespace from that of /proc inwards. Two of them can be equal by chance.
+	if _, rest, found := strings.Cut(status, "\nNSpid:\t"); found {
+		return strings.HasPrefix(rest, self+"\n")
+	}
+	link, _ := os.Readlink("/proc/self")
+	return link == self
+}
+
 func readStat(pid int) ([]string, error) {
+	if !HasTable() {
+		return nil, errNoTable
+	}
 	var buffer [1024]byte
 	stat, err := readSmall("/proc/"+strconv.Itoa(pid)+"/stat", buffer[:])
 	if err != nil {
@@ -65,6 +90,9 @@ func All() []Process {
 // Adopted lists the children of this process's first thread, which is the one given orphans, oldest first.
 // It is empty on a kernel built without that file.
 func Adopted() (children []int) {
+	if !HasTable() {
+		return nil
+	}
 	list, _ := os.ReadFile("/proc/self/task/" + strconv.Itoa(os.Getpid()) + "/children")
 	for word := range strings.FieldsSeq(string(list)) {
 		if child, err := strconv.Atoi(word); err == nil {
@@ -76,6 +104,9 @@ func Adopted() (children []int) {
 
 // Arguments returns a process's command line, or nothing if it cannot be read.
 func Arguments(pid int) []string {
+	if !HasTable() {
+		return nil
+	}
 	line, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/cmdline")
 	if len(line) == 0 {
 		return nil
@@ -95,10 +126,12 @@ func Handles(pid int, sig unix.Signal) bool {
 }
 
 // AnyCarries reports whether another process was started with this text in its environment.
+// The text identifies the process, so the /proc of an outer namespace serves too.
 func AnyCarries(mark string) bool {
+	self, _ := os.Readlink("/proc/self")
 	for _, pid := range pids() {
 		environment, err := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/environ")
-		if err == nil && pid != os.Getpid() && bytes.Contains(environment, []byte(mark)) {
+		if err == nil && strconv.Itoa(pid) != self && bytes.Contains(environment, []byte(mark)) {
 			return true
 		}
 	}
@@ -117,8 +150,7 @@ func pids() []int {
 }
 
 func readRealm() string {
-	// A /proc mounted for another pid namespace describes other processes under our numbers.
-	if own, _ := os.Readlink("/proc/self"); own != strconv.Itoa(os.Getpid()) {
+	if !HasTable() {
 		return ""
 	}
 	var buffer [64]byte

@@ -9,6 +9,8 @@ var stops struct {
 	deferrals int
 	// pending is the stop to carry out when the last of them ends.
 	pending func()
+	// observer is the function given to OnDeferral.
+	observer func(deferred bool)
 }
 
 // DeferStop puts off any stop requested through StopWhenAllowed until allow is called, which must be once.
@@ -17,6 +19,7 @@ func DeferStop() (allow func()) {
 	stops.Lock()
 	defer stops.Unlock()
 	stops.deferrals++
+	tellObserver()
 	return allowStop
 }
 
@@ -24,7 +27,22 @@ func allowStop() {
 	stops.Lock()
 	defer stops.Unlock()
 	stops.deferrals--
+	tellObserver()
 	stopIfAllowed()
+}
+
+// OnDeferral has observer told whether stops are deferred, whenever a deferral begins or ends.
+// That lets it catch stop signals only for as long as it must.
+func OnDeferral(observer func(deferred bool)) {
+	stops.Lock()
+	defer stops.Unlock()
+	stops.observer = observer
+}
+
+func tellObserver() {
+	if stops.observer != nil {
+		stops.observer(stops.deferrals > 0)
+	}
 }
 
 // StopWhenAllowed calls stop now, or else when the last deferral ends. No deferral begins until stop returns.

@@ -31,7 +31,7 @@ func (c *Child) startCompanion(setup companionSetup) (*companion, error) {
 		return nil, err
 	}
 	if started != nil {
-		c.family.exclude(started.identity.PID, started.identity.Start)
+		c.family.unrelated[started.identity.PID] = started.identity.Start
 	}
 	return started, nil
 }
@@ -64,19 +64,24 @@ func forkCompanion(setup companionSetup) (*companion, error) {
 	return &companion{identity: pid.Of(started), socket: pair[0]}, nil
 }
 
-// signal checks first, since a companion that died may have been reaped with the orphans.
-func (c *companion) signal(sig syscall.Signal) {
-	if c.identity.Liveness() == pid.Alive {
-		_ = syscall.Kill(c.identity.PID, sig)
+// signal reports whether the companion was still there. One that died may have been reaped with the orphans.
+func (c *companion) signal(sig syscall.Signal) bool {
+	if c.identity.Liveness() == pid.Dead {
+		return false
 	}
+	lives := reapEnded(c.identity.PID)
+	return lives && syscall.Kill(c.identity.PID, sig) == nil
 }
 
 func (c *companion) dismiss() {
 	// The line tells it that this is an orderly end.
 	_, _ = unix.Write(c.socket, []byte("\n"))
-	c.signal(syscall.SIGKILL)
+	options := syscall.WNOHANG
+	if c.signal(syscall.SIGKILL) {
+		options = 0
+	}
 	_ = unix.Close(c.socket)
-	_, _ = syscall.Wait4(c.identity.PID, nil, 0, nil)
+	_, _ = syscall.Wait4(c.identity.PID, nil, options, nil)
 }
 
 // dismissCompanions leaves the standbys to their relays.

@@ -55,14 +55,34 @@ func SealDescriptors() {
 
 // InheritedDescriptors lists those beyond stderr that a new process would be given.
 func InheritedDescriptors() (inherited []int) {
-	entries, _ := os.ReadDir("/dev/fd")
-	for _, entry := range entries {
-		fd, _ := strconv.Atoi(entry.Name())
+	for _, fd := range possibleDescriptors() {
 		if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); err == nil && fd > 2 && flags&unix.FD_CLOEXEC == 0 {
 			inherited = append(inherited, fd)
 		}
 	}
 	return inherited
+}
+
+// maxProbedFD bounds the search for descriptors where the system does not list them.
+const maxProbedFD = 1 << 12
+
+// possibleDescriptors lists the open descriptors or, as without /proc, every number that is worth a try.
+func possibleDescriptors() (numbers []int) {
+	dir, err := os.Open("/dev/fd")
+	if err != nil {
+		for fd := range maxProbedFD {
+			numbers = append(numbers, fd)
+		}
+		return numbers
+	}
+	defer dir.Close()
+	// On macOS, ReadDir examines each entry, and gives up at a kqueue.
+	names, _ := dir.Readdirnames(0)
+	for _, name := range names {
+		fd, _ := strconv.Atoi(name)
+		numbers = append(numbers, fd)
+	}
+	return numbers
 }
 
 // Stream writes straight to a descriptor. Through os.Stderr, a closed pipe would kill guard

@@ -11,6 +11,9 @@
 // On a terminal it must share guard's group, or typing and job control would break. There, a signal sent to the
 // group has already reached the child, while one sent to guard alone must be forwarded.
 //
+// Ctrl-Z takes its default action, except that it waits for the end of an update, and that guard passes it on
+// to a child in a group of its own. See stops.
+//
 // # Companions
 //
 // A companion is a small /bin/sh beside the child, joined to guard by a socket. A line on the socket is an orderly

@@ -13,33 +13,31 @@ type family struct {
 	// unrelated are guard's other children: its companions, a daemon from an earlier step, or the tee
 	// that a shell started for "> >(tee log)" before it became guard.
 	unrelated map[int]uint64
+	// unrelatedGroups are the groups of those, by which guard knows the orphans that they leave it later.
+	unrelatedGroups []int
 	// known were descendants when last seen, and stay so where orphans cannot be adopted.
 	known map[int]uint64
 	// exempt, if set, picks descendants that are left alone, with all below them.
 	exempt func(pid.Process) bool
 }
 
-func (f *family) exclude(processID int, start uint64) {
-	if f.unrelated == nil {
-		f.unrelated = map[int]uint64{}
-	}
-	f.unrelated[processID] = start
-}
-
-func (f *family) excludeExisting() {
+// excludeExisting notes the descendants that guard has before the child starts.
+func (f *family) excludeExisting(childSharesGroup bool) {
 	// Guard nearly always has no other children, and one system call says so.
-	for {
-		reaped, err := syscall.Wait4(-1, nil, syscall.WNOHANG, nil)
-		if err != nil {
-			return
-		}
-		if reaped == 0 {
-			break
-		}
+	if !reapEnded(anyChild) {
+		return
 	}
 	for _, process := range descend(pid.All(), func(p pid.Process) bool { return p.Parent == os.Getpid() }) {
-		f.exclude(process.PID, process.Start)
+		f.unrelated[process.PID] = process.Start
+		if !childSharesGroup || process.Group != syscall.Getpgrp() {
+			f.unrelatedGroups = append(f.unrelatedGroups, process.Group)
+		}
 	}
+}
+
+// isAdopted reports whether a process is guard's child, and not an unrelated one.
+func (f *family) isAdopted(process pid.Process) bool {
+	return process.Parent == os.Getpid() && !has(f.unrelated, process) && !slices.Contains(f.unrelatedGroups, process.Group)
 }
 
 func (f *family) isExempt(process pid.Process) bool { return f.exempt != nil && f.exempt(process) }
@@ -72,10 +70,15 @@ func descend(table []pid.Process, isRoot func(pid.Process) bool) []pid.Process {
 
 // descendants lists the child and all that it started.
 func (c *Child) descendants(table []pid.Process) []pid.Process {
-	self := os.Getpid()
 	return c.family.gather(table, c.Identity.PID, func(p pid.Process) bool {
-		return p.Parent == self && !has(c.family.unrelated, p) || p.Group == c.Identity.PID && !c.reaped
+		return c.family.isAdopted(p) || !c.reaped && (p.PID == c.Identity.PID || p.Group == c.Identity.PID)
 	})
+}
+
+// holdsGroup reports whether the child's group has a member that guard has yet to reap. That keeps the group's
+// number from being reused, so it can be signalled even where the process table shows nothing.
+func (c *Child) holdsGroup() bool {
+	return !c.reaped || c.setup.Stoppable && reapEnded(-c.Identity.PID)
 }
 
 // gather lists and remembers what descends from the roots or from an earlier member, less the exempt.
@@ -111,6 +114,9 @@ func signalEach(processes []pid.Process, sig syscall.Signal) {
 // familyGone reports whether every descendant has ended. One that forks and exits while the table is read can be
 // missed, but leaves guard a new zombie, as Wait reaps no orphans after the child. So two looks must agree.
 func (c *Child) familyGone() bool {
+	if c.holdsGroup() {
+		return false
+	}
 	var zombies [2]int
 	for look := range zombies {
 		table := pid.All()
@@ -131,7 +137,7 @@ func (c *Child) familyGone() bool {
 func (c *Child) killOrphans() {
 	for _, id := range slices.Backward(pid.Adopted()) {
 		orphan, err := pid.Lookup(id)
-		if err == nil && orphan.Parent == os.Getpid() && !orphan.Zombie && !has(c.family.unrelated, orphan) && !c.family.isExempt(orphan) {
+		if err == nil && c.family.isAdopted(orphan) && !orphan.Zombie && !c.family.isExempt(orphan) {
 			_ = syscall.Kill(id, syscall.SIGKILL)
 		}
 	}
@@ -142,7 +148,7 @@ func (c *Child) signalFamily(signals ...syscall.Signal) {
 	members := c.descendants(pid.All())
 	for _, sig := range signals {
 		// The group is signalled as one, which a fork under way cannot slip past.
-		grouped := !c.reaped && syscall.Kill(-c.Identity.PID, sig) == nil
+		grouped := c.holdsGroup() && syscall.Kill(-c.Identity.PID, sig) == nil
 		reachedChild := grouped || c.reaped
 		for _, member := range members {
 			reachedChild = reachedChild || member.PID == c.Identity.PID
@@ -151,7 +157,7 @@ func (c *Child) signalFamily(signals ...syscall.Signal) {
 			}
 		}
 		if !reachedChild {
-			// The process table hides it, as it may a set-uid program.
+			// The process table does not show the child, but its number is safe until guard reaps it.
 			_ = syscall.Kill(c.Identity.PID, sig)
 		}
 	}

@@ -47,6 +47,7 @@ func ServeAsInit() (status int, served bool) {
 	if err != nil {
 		return 0, false
 	}
+	ReserveThreads()
 	child, err := Start(Program{Path: path, Args: os.Args}, Setup{Env: os.Environ(), Signals: Listen()})
 	if interrupted, ok := errors.AsType[Interrupted](err); ok {
 		return 128 + int(interrupted.Signal), true

@@ -13,10 +13,13 @@ import (
 // interrupts ask a process to end. Without a terminal, they are forwarded to the command's whole group.
 var interrupts = [...]syscall.Signal{syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM}
 
-// forwarded are the signals that guard passes on.
-var forwarded = [...]syscall.Signal{
-	syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM,
-	syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGALRM, syscall.SIGABRT, syscall.SIGWINCH,
+// forwarded lists the signals that guard passes on. Those of a fault count only when a process sends them; the
+// runtime keeps guard's own faults. PIPE and XFSZ are left out since guard's own writes raise them.
+func forwarded() []syscall.Signal {
+	return slices.Concat(interrupts[:], systemSignals[:], []syscall.Signal{
+		syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGALRM, syscall.SIGVTALRM, syscall.SIGXCPU, syscall.SIGWINCH,
+		syscall.SIGABRT, syscall.SIGILL, syscall.SIGTRAP, syscall.SIGBUS, syscall.SIGFPE, syscall.SIGSEGV, syscall.SIGSYS,
+	})
 }
 
 // Signals is guard's subscription to the signals that it passes on.
@@ -32,15 +35,17 @@ func (e Interrupted) Error() string { return "interrupted: " + e.Signal.String()
 
 // Listen subscribes in the background, so that the caller can get on with admission.
 func Listen() *Signals {
+	CatchStops()
 	s := &Signals{received: make(chan os.Signal, 32), ready: make(chan struct{})}
 	go func() {
 		defer close(s.ready)
-		for _, sig := range forwarded {
+		for _, sig := range forwarded() {
 			// Subscribing to an ignored signal would un-ignore it for the command, and break nohup.
 			if !signal.Ignored(sig) {
 				signal.Notify(s.received, sig)
 			}
 		}
+		subscribeToStops()
 	}()
 	return s
 }
@@ -112,11 +117,15 @@ func (s *Signals) Pending() (fatal syscall.Signal) {
 
 // arrived counts the signals that are waiting to be read, with those still on their way through the runtime.
 func (s *Signals) arrived() int {
-	// Stop returns only when the runtime has passed on all that it has caught.
-	probe := make(chan os.Signal, 1)
-	signal.Notify(probe, syscall.SIGTERM)
-	signal.Stop(probe)
+	flushSignals()
 	return len(s.received)
+}
+
+// flushSignals returns when the runtime has passed on every signal that it has caught, as signal.Stop does.
+func flushSignals() {
+	probe := make(chan os.Signal, 1)
+	signal.Notify(probe, syscall.SIGCHLD)
+	signal.Stop(probe)
 }
 
 // Fatal returns the signal if its default action ends a process, and 0 if not.

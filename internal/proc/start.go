@@ -21,7 +21,8 @@ type Setup struct {
 	Stoppable bool
 	// Exempt, if set, picks descendants that are never stopped, with all below them.
 	Exempt func(pid.Process) bool
-	// Tether, if set, makes the child die with guard. It is a mark that only the child's environment holds.
+	// Tether, if set, makes the child die with guard. It is a word of letters and digits that only
+	// the child's environment holds.
 	Tether  string
 	Signals *Signals
 }
@@ -46,7 +47,8 @@ type Child struct {
 
 // Start starts a program. Its error is a *StartError or Interrupted.
 func Start(program Program, setup Setup) (*Child, error) {
-	c := &Child{setup: setup, ownGroup: !hasTerminal(), family: family{exempt: setup.Exempt}, outputAbandoned: make(chan struct{})}
+	c := &Child{setup: setup, ownGroup: !hasTerminal(), outputAbandoned: make(chan struct{})}
+	c.family = family{unrelated: map[int]uint64{}, exempt: setup.Exempt}
 	if err := c.start(program); err != nil {
 		c.dismissCompanions()
 		_ = c.closeRelays(0)
@@ -56,9 +58,10 @@ func Start(program Program, setup Setup) (*Child, error) {
 }
 
 func (c *Child) start(program Program) error {
+	reserveThreadsFor(c.setup)
 	if c.setup.Stoppable {
 		adoptOrphans()
-		c.family.excludeExisting()
+		c.family.excludeExisting(!c.ownGroup)
 	}
 	if err := c.startCompanions(); err != nil {
 		return startError(program.Path, err)
@@ -66,11 +69,17 @@ func (c *Child) start(program Program) error {
 	if sig := c.setup.Signals.Pending(); sig != 0 {
 		return Interrupted{sig}
 	}
+	if c.ownGroup {
+		// A stop between the fork and the note of the group would miss the child.
+		defer pid.DeferStop()()
+	}
 	childPID, err := c.fork(program)
 	if err != nil {
 		return startError(program.Path, err)
 	}
-	if !c.ownGroup {
+	if c.ownGroup {
+		stops.childGroup.Store(int64(childPID))
+	} else {
 		c.early = c.setup.Signals.arrived()
 	}
 	c.Identity = pid.Of(childPID)

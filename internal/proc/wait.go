@@ -3,10 +3,12 @@ package proc
 import (
 	"cmp"
 	"context"
-	"errors"
 	"os"
+	"os/signal"
 	"syscall"
 	"time"
+
+	"guard/internal/pid"
 )
 
 // Descendants are looked for again after this long, doubling, while they are being stopped.
@@ -62,8 +64,11 @@ func (c *Child) Wait(ctx context.Context, limits Limits) Exit {
 }
 
 func (c *Child) supervise(ctx context.Context, limits Limits, timeout <-chan time.Time) (exit Exit) {
-	ended := make(chan syscall.WaitStatus, 1)
-	go func() { ended <- c.reap() }()
+	// Reaping in this goroutine, and not in one that blocks, keeps the child's pid from being freed while it is signalled.
+	childEvents := make(chan os.Signal, 1)
+	childEvents <- syscall.SIGCHLD
+	signal.Notify(childEvents, syscall.SIGCHLD)
+	defer func() { go signal.Stop(childEvents) }()
 
 	cancelled := ctx.Done()
 	var rescan <-chan time.Time
@@ -78,8 +83,12 @@ func (c *Child) supervise(ctx context.Context, limits Limits, timeout <-chan tim
 	}
 	for pause := firstRescan; ; {
 		select {
-		case status := <-ended:
-			c.reaped, exit.Status = true, status.ExitStatus()
+		case <-childEvents:
+			status, ended := c.reap()
+			if !ended {
+				continue
+			}
+			exit.Status = status.ExitStatus()
 			if status.Signaled() {
 				exit.Signal, exit.Status = status.Signal(), 128+int(status.Signal())
 			}
@@ -120,21 +129,43 @@ func (c *Child) supervise(ctx context.Context, limits Limits, timeout <-chan tim
 	}
 }
 
-// reap waits for the child. Having adopted orphans, guard must collect those too.
-func (c *Child) reap() syscall.WaitStatus {
+// anyChild stands for all children where wait4 takes a pid.
+const anyChild = -1
+
+// reap collects the child, once, if it has ended. Until then it collects the orphans that guard has adopted.
+func (c *Child) reap() (status syscall.WaitStatus, ended bool) {
+	if c.reaped {
+		return 0, false
+	}
 	target := c.Identity.PID
 	if c.setup.Stoppable || os.Getpid() == 1 {
-		target = -1
+		target = anyChild
 	}
-	for {
-		var status syscall.WaitStatus
-		reaped, err := syscall.Wait4(target, &status, 0, nil)
-		if reaped == c.Identity.PID {
-			return status
-		}
-		if err != nil && !errors.Is(err, syscall.EINTR) {
+	if c.ownGroup {
+		// No stop may be passed to the group between the reaping and the note of it.
+		defer pid.DeferStop()()
+	}
+	for !c.reaped {
+		reaped, err := syscall.Wait4(target, &status, syscall.WNOHANG, nil)
+		switch {
+		case err != nil:
 			// The status is lost, which must not pass for success.
-			return syscall.WaitStatus(syscall.SIGKILL)
+			c.reaped, status = true, syscall.WaitStatus(syscall.SIGKILL)
+		case reaped == 0:
+			return 0, false
+		default:
+			c.reaped = reaped == c.Identity.PID
+		}
+	}
+	stops.childGroup.Store(0)
+	return status, true
+}
+
+// reapEnded collects those of the children, chosen as by wait4, that have ended, and reports whether any is left.
+func reapEnded(target int) (someLive bool) {
+	for {
+		if reaped, err := syscall.Wait4(target, nil, syscall.WNOHANG, nil); reaped <= 0 {
+			return err == nil
 		}
 	}
 }
@@ -142,6 +173,8 @@ func (c *Child) reap() syscall.WaitStatus {
 // forward passes a signal on, unless the child has had its own copy.
 func (c *Child) forward(sig syscall.Signal) {
 	if c.reaped {
+		// Guard is waiting for descendants that it has asked to end.
+		c.signalFamily(sig)
 		return
 	}
 	target := c.Identity.PID

@@ -86,3 +86,21 @@ func TestOnlyAShortageIsTransient(t *testing.T) {
 		}
 	}
 }
+
+func TestASignalReachesDescendantsThatAStopIsWaitingFor(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("only Linux adopts orphans")
+	}
+	signals := quietSignals()
+	child := startScript(t, `exec 3<&0; (trap '' TERM; echo >&2; read -r line <&3) & wait`, Setup{Stoppable: true, Signals: signals})
+	child.line(t)
+	go func() {
+		for syscall.Kill(child.Identity.PID, 0) == nil {
+			time.Sleep(time.Millisecond)
+		}
+		signals.received <- syscall.SIGUSR1
+	}()
+	if exit := child.Wait(endedContext(), Limits{KillAfter: math.MaxInt64}); exit.Signal != syscall.SIGTERM {
+		t.Errorf("got %+v", exit)
+	}
+}

@@ -41,7 +41,7 @@ const (
 
 func witnessArguments() []string {
 	var numbers []string
-	for _, sig := range forwarded {
+	for _, sig := range forwarded() {
 		numbers = append(numbers, strconv.Itoa(int(sig)))
 	}
 	return numbers

@@ -47,7 +47,7 @@ func TestTheWitnessReportsEachSignalBeforeItsNextAnswer(t *testing.T) {
 		w, _ := witnessUnder(t, path)
 		// Sent back to back, the signals land at every point of the script's loop.
 		for range 200 {
-			for _, sig := range forwarded {
+			for _, sig := range forwarded() {
 				w.signal(sig)
 				if alive := w.catchUp(); !alive || !w.take(sig) || len(w.seen) > 0 {
 					t.Fatalf("%s after %v: alive %t, other reports %v", path, sig, alive, w.seen)
