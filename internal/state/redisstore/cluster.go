@@ -3,6 +3,7 @@ package redisstore
 import (
 	"cmp"
 	"net"
+	"net/netip"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,20 +13,6 @@ import (
 )
 
 const slotCount = 16384
-
-// slotRange is a run of slots with one master.
-type slotRange struct {
-	first, last uint16
-	master      string
-}
-
-// chart is one server's account of its cluster. A server that is not in one gives only its address.
-type chart struct {
-	source    string
-	clustered bool
-	ranges    []slotRange
-	nodes     []string
-}
 
 // slotOf is the cluster specification's CRC-16 of a key, or of its hash tag.
 func slotOf(key string) uint16 {
@@ -44,129 +31,128 @@ func slotOf(key string) uint16 {
 	return crc % slotCount
 }
 
-// surveyCluster asks the known servers whether they form a cluster, and who holds which slots.
-func (r *router) surveyCluster(silence time.Duration) error {
+// findNode starts afresh from the known node that answers first.
+func (r *router) findNode(silence time.Duration) error {
 	r.mu.Lock()
-	nodes, expected := slices.Clone(r.nodes), r.clustered
+	nodes := slices.Clone(r.nodes)
 	r.mu.Unlock()
-	charts, err := poll(nodes, 0, func(address string) (chart, error) {
-		c, err := r.askNode(address, silence)
-		if err == nil && expected && !c.clustered {
-			// Hosts that chose differently among independent servers would each hold the same lock.
-			err = &fault{address, mistake("this server is not in a cluster: several addresses are for a Cluster, or for sentinels with master_set")}
-		}
-		return c, err
+	alive, err := poll(nodes, 0, 0, func(address string) (string, error) {
+		_, err := r.links.send(address, silence)
+		return address, err
 	})
 	if err != nil {
 		return err
 	}
-	c := charts[0]
-
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.stale, r.home, r.clustered, r.ranges = false, c.source, c.clustered, c.ranges
+	r.stale, r.home = false, alive[0]
 	clear(r.moved)
-	r.nodes = slices.Compact(slices.Sorted(slices.Values(slices.Concat(r.target.addresses, c.nodes))))
 	return nil
 }
 
-func (r *router) askNode(address string, silence time.Duration) (chart, error) {
-	// No ACL can deny HELLO, so a lone server needs no permission for CLUSTER.
-	results, err := r.links.send(address, silence, []string{"HELLO", "3"})
+// findMasters lists the servers that may hold keys, and learns all the nodes of a cluster.
+func (r *router) findMasters(silence time.Duration) ([]string, error) {
+	if err := r.prepare(silence); err != nil {
+		return nil, err
+	}
+	home := r.addressOf("")
+	if _, err := r.links.send(home, silence); err != nil || !r.clustered.Load() {
+		return []string{home}, err
+	}
+	results, err := r.links.send(home, silence, []string{"CLUSTER", "SLOTS"}, []string{"CLUSTER", "NODES"})
 	if err != nil {
-		return chart{}, err
+		return nil, err
 	}
-	hello, err := results[0].AsStrMap()
+	masters, nodes, err := parseSlots(home, results[0])
 	if err != nil {
-		return chart{}, &fault{address, err}
+		return nil, &fault{home, err}
 	}
-	switch hello["mode"] {
-	case "sentinel":
-		return chart{}, &fault{address, mistake("this is a sentinel: add master_set=NAME to the URL")}
-	case "cluster":
-		if results, err = r.links.send(address, silence, []string{"CLUSTER", "SLOTS"}); err != nil {
-			return chart{}, err
-		}
-		c, err := parseSlots(address, results[0])
-		if err != nil {
-			return chart{}, &fault{address, err}
-		}
-		return c, nil
+	// The ACL that guard 0.1 asked for denies NODES. Its users go without the masters that have no slots.
+	table, _ := results[1].ToString()
+	masters = append(masters, mastersWithoutSlots(home, table, slices.ContainsFunc(masters, hasName))...)
+
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.nodes = distinct(slices.Concat(r.target.addresses, nodes))
+	if len(masters) == 0 {
+		return []string{home}, nil
 	}
-	return chart{source: address}, nil
+	return distinct(masters), nil
+}
+
+func hasName(address string) bool {
+	_, err := netip.ParseAddrPort(address)
+	return err != nil
+}
+
+func distinct(addresses []string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(addresses)))
 }
 
 // parseSlots reads rows of the form [first, last, master, replica...], where a node is [host, port, ...].
-func parseSlots(source string, result rueidis.RedisResult) (chart, error) {
+func parseSlots(source string, result rueidis.RedisResult) (masters, nodes []string, err error) {
 	rows, err := result.ToArray()
-	if err != nil {
-		return chart{}, err
-	}
-	c := chart{source: source, clustered: true}
 	for _, row := range rows {
 		columns, _ := row.ToArray()
-		if len(columns) < 3 {
-			return chart{}, errStrangeReply
-		}
-		master := len(c.nodes)
-		for _, column := range columns[2:] {
-			node, _ := column.ToArray()
+		for i := 2; i < len(columns); i++ {
+			node, _ := columns[i].ToArray()
 			if len(node) < 2 {
-				return chart{}, errStrangeReply
+				return nil, nil, errStrangeReply
 			}
 			host, _ := node[0].ToString()
 			port, _ := node[1].AsInt64()
-			c.nodes = append(c.nodes, neighbour(source, host, strconv.FormatInt(port, 10)))
+			address := announced(source, host+":"+strconv.FormatInt(port, 10))
+			nodes = append(nodes, address)
+			if i == 2 {
+				masters = append(masters, address)
+			}
 		}
-		first, _ := columns[0].AsInt64()
-		last, _ := columns[1].AsInt64()
-		c.ranges = append(c.ranges, slotRange{uint16(first), uint16(last), c.nodes[master]})
 	}
-	return c, nil
+	return masters, nodes, err
 }
 
-// neighbour is the address of a node that source named. No host means that of source.
-func neighbour(source, host, port string) string {
-	sourceHost, _, _ := net.SplitHostPort(source)
-	return net.JoinHostPort(cmp.Or(strings.Trim(host, "[]"), sourceHost), port)
-}
-
-// redirect acts on a MOVED or ASK from source, and reports whether err is one.
-// After ASK, only the next attempt goes to the other node.
-func (r *router) redirect(request *request, source string, err error) bool {
-	words := strings.Fields(err.Error())
-	if len(words) != 3 || words[0] != "MOVED" && words[0] != "ASK" || !strings.Contains(words[2], ":") {
-		return false
-	}
-	colon := strings.LastIndex(words[2], ":")
-	address := neighbour(source, words[2][:colon], words[2][colon+1:])
-
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.clustered = true
-	if !slices.Contains(r.nodes, address) {
-		r.nodes = append(r.nodes, address)
-	}
-	if words[0] == "ASK" {
-		request.askAt = address
-	} else {
-		r.moved[slotOf(request.key)] = address
-	}
-	return true
-}
-
-// masters lists the servers that hold keys, as of the last survey.
-func (r *router) masters() []string {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if len(r.ranges) == 0 {
-		return []string{r.home}
-	}
-	var masters []string
-	for _, owned := range r.ranges {
-		if !slices.Contains(masters, owned.master) {
-			masters = append(masters, owned.master)
+// mastersWithoutSlots finds the live masters that CLUSTER SLOTS leaves out. One holds keys while its first slot
+// is on its way there. A line of CLUSTER NODES is an id, IP:PORT@BUS[,NAME...], flags, five more fields, and slots.
+func mastersWithoutSlots(source, table string, byName bool) (masters []string) {
+	for line := range strings.Lines(table) {
+		// A slot in brackets is not the node's yet.
+		fields := slices.DeleteFunc(strings.Fields(line), func(field string) bool { return field[0] == '[' })
+		if len(fields) == 8 && strings.TrimPrefix(fields[2], "myself,") == "master" {
+			address, more, _ := strings.Cut(fields[1], "@")
+			if extras := strings.Split(more, ","); byName && len(extras) > 1 && extras[1] != "" {
+				address = extras[1] + ":" + address[strings.LastIndex(address, ":")+1:]
+			}
+			masters = append(masters, announced(source, address))
 		}
 	}
 	return masters
+}
+
+// announced makes an address of a HOST:PORT that source gave. IPv6 may lack brackets, and no host means that of source.
+func announced(source, hostPort string) string {
+	colon := strings.LastIndex(hostPort, ":")
+	sourceHost, _, _ := net.SplitHostPort(source)
+	return net.JoinHostPort(cmp.Or(strings.Trim(hostPort[:max(colon, 0)], "[]"), sourceHost), hostPort[colon+1:])
+}
+
+// redirection is where a node's error says to ask: from now on, or for ASK only once. Other errors give no address.
+func redirection(source string, err error) (address string, once bool) {
+	if !serverSaid(err, "MOVED ", "ASK ") {
+		return "", false
+	}
+	words := strings.Fields(err.Error())
+	return announced(source, words[len(words)-1]), words[0] == "ASK"
+}
+
+// place remembers at which node of a cluster a key was found.
+func (r *router) place(key, address string) {
+	if !r.clustered.Load() {
+		return
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.moved[slotOf(key)] = address
+	if !slices.Contains(r.nodes, address) {
+		r.nodes = append(r.nodes, address)
+	}
 }

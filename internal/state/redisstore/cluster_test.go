@@ -1,6 +1,7 @@
 package redisstore
 
 import (
+	"slices"
 	"testing"
 
 	"guard/internal/state"
@@ -16,6 +17,20 @@ func TestSlotsAgreeWithTheServer(t *testing.T) {
 	for _, key := range []string{"", "a", kKey, "a{}b{c}", "a{{b}}", "a{b", "\xff\x00é", "guard:{queue}:agenda"} {
 		if got, want := slotOf(key), do(t, node, "CLUSTER", "KEYSLOT", key); int64(got) != want {
 			t.Errorf("slotOf(%q) = %d, want %d", key, got, want)
+		}
+	}
+}
+
+func TestMastersWithoutSlots(t *testing.T) {
+	const table = `a 10.0.0.1:7001@17001,one myself,master - 0 0 1 connected 0-16383 [5->-b]
+b 10.0.0.2:7002@17002,two,shard-id=b master - 0 0 0 connected [5-<-a]
+c ::3:7003@17003 master - 0 0 0 connected
+d 10.0.0.4:7004@17004 master,fail - 0 0 2 disconnected
+e 10.0.0.5:7005@17005 slave a 0 0 1 connected
+`
+	for byName, want := range map[bool][]string{false: {"10.0.0.2:7002", "[::3]:7003"}, true: {"two:7002", "[::3]:7003"}} {
+		if got := mastersWithoutSlots("one:7001", table, byName); !slices.Equal(got, want) {
+			t.Errorf("by name = %v: got %q, want %q", byName, got, want)
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package redisstore
 
 import (
+	"bufio"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -17,12 +18,12 @@ const probeWithin = 200 * time.Millisecond
 
 // isPlainlyDown reports whether nothing listens at the only address, so that retrying would just delay the news.
 func (r *router) isPlainlyDown(err error) bool {
-	alone := len(r.target.addresses) == 1 && r.target.masterSet == "" && addressIn(err) == r.target.addresses[0]
+	alone := r.target.isOneAddress() && addressIn(err) == r.target.addresses[0]
 	return alone && (errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, syscall.ENOENT))
 }
 
-// giveUp declares an outage, unless the cause is the wrong scheme. That looks just the same: a plain
-// server meets TLS with silence, and a TLS server hangs up on plain text.
+// giveUp declares an outage, unless the cause is a mistake that looks just the same: a plain server
+// meets TLS with silence, a TLS server hangs up on plain text, and some proxies hang up on HELLO.
 func (r *router) giveUp(err error) error {
 	address := addressIn(err)
 	if _, greeted := errors.AsType[*greetingError](err); greeted && !r.reached.Load() && !strings.HasPrefix(address, "/") {
@@ -31,6 +32,8 @@ func (r *router) giveUp(err error) error {
 			return &fault{address, mistake("it does not use TLS: write redis:// in place of rediss://")}
 		case r.target.tls == nil && probe(address, answersTLS):
 			return &fault{address, mistake("it uses TLS: write rediss:// in place of redis://")}
+		case isHangUp(err) && probe(address, r.target.hangsUpOnHello):
+			return &fault{address, errNoHello}
 		}
 	}
 	return fmt.Errorf("%w: %w", state.ErrUnavailable, err)
@@ -56,12 +59,35 @@ func answersPlainText(conn net.Conn, _ string) bool {
 	return err == nil && (first[0] == '+' || first[0] == '-')
 }
 
+// hangsUpOnHello asks both on one connection, so that a server that has just come back is not taken for such a proxy.
+func (t target) hangsUpOnHello(conn net.Conn, address string) bool {
+	if t.tls != nil {
+		conn = t.secure(conn, address)
+	}
+	replies := bufio.NewReader(conn)
+	ask := func(command string) (string, error) {
+		if _, err := io.WriteString(conn, command); err != nil {
+			return "", err
+		}
+		return replies.ReadString('\n')
+	}
+	// A server with too many clients also answers and hangs up, but with another error.
+	pong, _ := ask("*1\r\n$4\r\nPING\r\n")
+	if !strings.HasPrefix(pong, "+PONG") && !strings.HasPrefix(pong, "-NOAUTH") {
+		return false
+	}
+	_, err := ask("*2\r\n$5\r\nHELLO\r\n$1\r\n3\r\n")
+	return isHangUp(err)
+}
+
 func answersTLS(conn net.Conn, address string) bool {
 	// Any certificate settles the question, so the handshake ends there.
+	host, _, _ := net.SplitHostPort(address)
 	errSeen := errors.New("it presented a certificate")
 	config := &tls.Config{
+		ServerName:         host,
 		InsecureSkipVerify: true, //nolint:gosec // VerifyConnection rejects every server
 		VerifyConnection:   func(tls.ConnectionState) error { return errSeen },
 	}
-	return errors.Is(secure(conn, config, address).Handshake(), errSeen)
+	return errors.Is(tls.Client(conn, config).Handshake(), errSeen)
 }

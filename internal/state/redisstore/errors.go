@@ -6,6 +6,7 @@ import (
 	"net"
 	"os"
 	"strings"
+	"syscall"
 
 	"github.com/redis/rueidis"
 )
@@ -14,6 +15,8 @@ var (
 	errSilent          = errors.New("no answer")
 	errRedirectionLoop = errors.New("the cluster's nodes keep redirecting to each other")
 	errStrangeReply    = errors.New("a reply is not what Redis would send")
+	errDemoted         = errors.New("the sentinels name it as master, but it is a replica")
+	errNoHello         = mistake("it does not take HELLO: guard needs Redis 6.2 or later, and no proxy that refuses that command")
 )
 
 // mistake is something for a person to correct, and says how.
@@ -48,25 +51,26 @@ func describe(err error) string {
 	if said, ok := errors.AsType[*rueidis.RedisError](err); ok {
 		// A server that does not know HELLO or AUTH quotes the arguments, and so the password.
 		text, _, _ := strings.Cut(said.Error(), ", with args")
-		text, _, _ = strings.Cut(text, " script: ")
+		// An error inside a script comes between words of Redis's own.
+		text, _, _ = strings.Cut(strings.TrimPrefix(text, "ACL failure in script: "), " script: ")
 		switch {
 		case serverSaid(err, "NOAUTH"):
 			return "it wants a password: set GUARD_REDIS_PASSWORD"
 		case serverSaid(err, "WRONGPASS"):
 			return strings.TrimSuffix(text, ".") + ": check the URL's user, and its password or GUARD_REDIS_PASSWORD"
-		case serverSaid(err, "NOPERM"):
+		case strings.Contains(text, "The user executing the script"):
+			return "the user lacks a permission that a script needs, which ACL LOG names: give the user the ACL that guard's manual lists"
+		case serverSaid(err, "NOPERM", "ACL failure"):
 			return text + ": give the user the ACL that guard's manual lists"
 		case serverSaid(err, "OOM"):
 			return strings.TrimSuffix(text, ".") + ": free some memory, or raise maxmemory"
-		case serverSaid(err, "unknown command 'EVAL'", "unknown command `EVAL`"):
-			return "it runs no scripts: if it is a sentinel, add master_set=NAME to the URL"
 		}
 		return text
 	}
 	if lookup, ok := errors.AsType[*net.DNSError](err); ok {
 		return lookup.Err
 	}
-	if call, ok := errors.AsType[*os.SyscallError](err); ok {
+	if call, ok := errors.AsType[*os.SyscallError](err); ok && !isHangUp(err) {
 		return call.Err.Error()
 	}
 	switch {
@@ -91,11 +95,12 @@ func isOutage(err error) bool {
 		// crypto/tls reports its alerts as these two operations.
 		return operation.Op != "remote error" && operation.Op != "local error" && !errors.Is(err, os.ErrPermission)
 	}
-	return isHangUp(err) || errors.Is(err, errSilent) || errors.Is(err, errRedirectionLoop)
+	_, isLookup := errors.AsType[*net.DNSError](err)
+	return isLookup || isHangUp(err) || errors.Is(err, errSilent) || errors.Is(err, errDemoted) || errors.Is(err, errRedirectionLoop)
 }
 
 func isHangUp(err error) bool {
-	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) ||
+	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE) ||
 		errors.Is(err, net.ErrClosed) || errors.Is(err, rueidis.ErrClosing)
 }
 

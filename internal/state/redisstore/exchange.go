@@ -90,10 +90,16 @@ func (s *Store) sendUnanswered(requests []*request, silence func() time.Duration
 				batches[address] = append(batches[address], r)
 			}
 		}
+		failures := make(chan error, len(batches))
 		for address, batch := range batches {
-			if err := s.sendBatch(address, batch, silence); err != nil {
-				return err
-			}
+			go func() { failures <- s.sendBatch(address, batch, silence) }()
+		}
+		var failure error
+		for range batches {
+			failure = cmp.Or(failure, <-failures)
+		}
+		if failure != nil {
+			return failure
 		}
 		if !slices.ContainsFunc(requests, func(r *request) bool { return !r.answered }) {
 			return nil
@@ -129,10 +135,14 @@ func (s *Store) sendBatch(address string, batch []*request, silence func() time.
 	var outage error
 	for i, r := range batch {
 		r.reply = results[positions[i]]
-		switch err := r.reply.Error(); {
-		case err == nil:
+		err := r.reply.Error()
+		switch elsewhere, once := redirection(address, err); {
+		case err == nil || rueidis.IsRedisNil(err):
 			r.answered = true
-		case s.router.redirect(r, address, err):
+		case once:
+			r.askAt = elsewhere
+		case elsewhere != "":
+			s.router.place(r.key, elsewhere)
 		case isOutage(err):
 			outage = &fault{address, err}
 		default:
@@ -168,9 +178,8 @@ func (s *Store) interrupted(ctx context.Context) error {
 
 func (s *Store) keepTrying(ctx context.Context, maxWait time.Duration, attempt func(silence func() time.Duration) error) error {
 	deadline := time.Now().Add(maxWait)
-	silence := func() time.Duration {
-		return max(min(s.router.silence, time.Until(deadline)), shortestAttempt)
-	}
+	// The first attempt is not hurried by the deadline, which a slow nameserver may use up.
+	silence := func() time.Duration { return s.router.silence }
 	for pause := 5 * time.Millisecond; s.open.Err() == nil; pause = min(2*pause, s.router.silence/2) {
 		if ctx.Err() != nil {
 			return s.interrupted(ctx)
@@ -189,6 +198,7 @@ func (s *Store) keepTrying(ctx context.Context, maxWait time.Duration, attempt f
 			return s.router.giveUp(failure)
 		}
 		sleep(s.open, min(pause/2+rand.N(pause/2), timeLeft))
+		silence = func() time.Duration { return max(min(s.router.silence, time.Until(deadline)), shortestAttempt) }
 	}
 	return errors.New("the Redis store is closed")
 }

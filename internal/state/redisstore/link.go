@@ -4,8 +4,6 @@ import (
 	"context"
 	"crypto/tls"
 	"net"
-	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -17,7 +15,11 @@ type link struct {
 	address string
 	socket  *socket
 	client  rueidis.Client
+	accept  func(identity) error
 }
+
+// identity is what a server says of itself in its reply to HELLO.
+type identity struct{ mode, role string }
 
 // socket counts its reads, which tells a long reply from a silent server.
 type socket struct {
@@ -37,23 +39,23 @@ func (s *socket) Close() error {
 	return s.Conn.Close()
 }
 
-// dial connects and logs in, and fails when any step meets that much silence.
-func dial(ctx context.Context, address string, as login, config *tls.Config, silence time.Duration) (*link, error) {
-	conn, err := connect(ctx, address, silence)
+// dial connects to one endpoint of an address and logs in. It fails when any step meets that much silence.
+func (p *links) dial(address, network, endpoint string, silence time.Duration) (*link, error) {
+	conn, err := connect(p.open, network, endpoint, silence)
 	if err != nil {
 		return nil, &fault{address, err}
 	}
-	l := &link{address: address, socket: &socket{Conn: conn}}
+	l := &link{address: address, socket: &socket{Conn: conn}, accept: p.accept}
 	err = l.unlessSilent(silence, func() (err error) {
 		var stream net.Conn = l.socket
-		if config != nil {
-			secured := secure(l.socket, config, address)
+		if p.target.tls != nil {
+			secured := p.target.secure(l.socket, address)
 			if err := secured.Handshake(); err != nil {
 				return err
 			}
 			stream = secured
 		}
-		l.client, err = rueidis.NewClient(clientOption(stream, address, as))
+		l.client, err = rueidis.NewClient(clientOption(stream, address, p.as))
 		return err
 	})
 	if err != nil {
@@ -63,11 +65,7 @@ func dial(ctx context.Context, address string, as login, config *tls.Config, sil
 	return l, nil
 }
 
-func connect(ctx context.Context, address string, silence time.Duration) (net.Conn, error) {
-	network := "tcp"
-	if strings.HasPrefix(address, "/") {
-		network = "unix"
-	}
+func connect(ctx context.Context, network, address string, silence time.Duration) (net.Conn, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	dog := startWatchdog(silence, new(atomic.Int64), cancel)
@@ -111,7 +109,9 @@ func clientOption(stream net.Conn, address string, as login) rueidis.ClientOptio
 }
 
 // send pipelines commands. Its error is the connection's; those of the server are in the results.
+// Each pipeline ends with HELLO, which no ACL can deny, so a master that was demoted is noticed at once.
 func (l *link) send(silence time.Duration, commands ...[]string) (results []rueidis.RedisResult, err error) {
+	commands = append(commands, []string{"HELLO", "3"})
 	built := make([]rueidis.Completed, len(commands))
 	for i, words := range commands {
 		built[i] = l.client.B().Arbitrary(words...).Build()
@@ -123,7 +123,13 @@ func (l *link) send(silence time.Duration, commands ...[]string) (results []ruei
 				return err
 			}
 		}
-		return nil
+		hello, err := results[len(results)-1].AsStrMap()
+		if serverSaid(err, "unknown command") {
+			return errNoHello
+		} else if err != nil {
+			return err
+		}
+		return l.accept(identity{mode: hello["mode"], role: hello["role"]})
 	})
 	if err != nil {
 		l.close()
@@ -144,77 +150,3 @@ func (l *link) unlessSilent(silence time.Duration, work func() error) error {
 
 // close pulls the socket from under rueidis, whose own Close would wait for the reply to a PING.
 func (l *link) close() { _ = l.socket.Close() }
-
-// links keeps one link to each server in use.
-type links struct {
-	open context.Context
-	as   login
-	tls  *tls.Config
-
-	mu        sync.Mutex
-	byAddress map[string]*dialling
-}
-
-// dialling lets all who need a link share one attempt to make it. Its other fields are set when done closes.
-type dialling struct {
-	done chan struct{}
-	link *link
-	err  error
-}
-
-func newLinks(open context.Context, as login, config *tls.Config) *links {
-	return &links{open: open, as: as, tls: config, byAddress: map[string]*dialling{}}
-}
-
-func (p *links) get(address string, silence time.Duration) (*link, error) {
-	p.mu.Lock()
-	attempt := p.byAddress[address]
-	if attempt != nil && (attempt.link == nil || !attempt.link.socket.closed.Load()) {
-		p.mu.Unlock()
-		<-attempt.done
-		return attempt.link, attempt.err
-	}
-	attempt = &dialling{done: make(chan struct{})}
-	p.byAddress[address] = attempt
-	p.mu.Unlock()
-
-	l, err := dial(p.open, address, p.as, p.tls, silence)
-
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	defer close(attempt.done)
-	attempt.link, attempt.err = l, err
-	if err != nil {
-		delete(p.byAddress, address)
-	} else if p.open.Err() != nil {
-		l.close()
-	}
-	return l, err
-}
-
-// send is link.send on the link to address.
-func (p *links) send(address string, silence time.Duration, commands ...[]string) ([]rueidis.RedisResult, error) {
-	l, err := p.get(address, silence)
-	if err != nil {
-		return nil, err
-	}
-	return l.send(silence, commands...)
-}
-
-func (p *links) close(address string) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if attempt := p.byAddress[address]; attempt != nil && attempt.link != nil {
-		attempt.link.close()
-	}
-}
-
-func (p *links) closeAll() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for _, attempt := range p.byAddress {
-		if attempt.link != nil {
-			attempt.link.close()
-		}
-	}
-}

@@ -62,6 +62,9 @@ func TestServerThatRefusesWrites(t *testing.T) {
 		t.Run(said, func(t *testing.T) {
 			t.Parallel()
 			server := newServer(t)
+			if said == "NOREPLICAS" && server.MajorVersion() < 7 {
+				t.Skip("before Redis 7, scripts ignore min-replicas-to-write")
+			}
 			do(t, server, command...)
 			s := open(t, server.URL(), longLease)
 			wantPromptOutage(t, s, said)
@@ -78,9 +81,11 @@ func TestClusterThatIsDown(t *testing.T) {
 
 func TestServerThatIsLoading(t *testing.T) {
 	t.Parallel()
-	server := redistest.NewServer(t, redistest.Options{Config: []string{
-		"enable-debug-command yes", "key-load-delay 2000", "loading-process-events-interval-bytes 1024", "rdbcompression no",
-	}})
+	config := []string{"key-load-delay 2000", "loading-process-events-interval-bytes 1024", "rdbcompression no"}
+	if newServer(t).MajorVersion() >= 7 {
+		config = append(config, "enable-debug-command yes")
+	}
+	server := redistest.NewServer(t, redistest.Options{Config: config})
 	do(t, server, "DEBUG", "POPULATE", "5000", "filler", "1024")
 	go func() { _, _ = server.Do("DEBUG", "RELOAD") }()
 	await(t, "the server is loading", func() bool {
@@ -128,7 +133,7 @@ func TestUnknownHostIsAMistakeUntilItHasWorked(t *testing.T) {
 	t.Parallel()
 	s := open(t, newServer(t).URL(), longLease)
 	lookUp := func(func() time.Duration) error {
-		return &fault{"db:6379", &net.OpError{Op: "dial", Err: &net.DNSError{Err: "no such host", IsNotFound: true}}}
+		return &fault{"db:6379", &net.DNSError{Err: "no such host", IsNotFound: true}}
 	}
 	wantMistake(t, s.retry(t.Context(), 0, lookUp), "Redis at db:6379: no such host")
 	update(t, s, increment)

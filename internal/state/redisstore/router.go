@@ -1,6 +1,7 @@
 package redisstore
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -8,8 +9,8 @@ import (
 	"time"
 )
 
-// router knows which server holds a key. Given one address, it tries that at no extra cost,
-// and learns from a redirection that the server is part of a cluster.
+// router knows which server holds a key. Given one address, it tries that at no extra cost.
+// In a cluster it keeps no table of slots: it asks any node, and remembers where it was redirected.
 type router struct {
 	target    target
 	open      context.Context
@@ -20,36 +21,33 @@ type router struct {
 	silence time.Duration
 	// reached is set once a server has answered, which proves the URL right.
 	reached   atomic.Bool
+	clustered atomic.Bool
 	following sync.Once
 
 	mu sync.Mutex
-	// home takes every key that no slot range or redirection claims.
+	// home takes every key that has not been redirected.
 	home string
-	// stale asks for a survey before the next request.
+	// stale asks that home be found again before the next request.
 	stale bool
-	// epoch orders the sentinels' opinions.
+	// epoch numbers the latest failover that a sentinel has told of.
 	epoch int64
-	// clustered, ranges, moved and nodes are what is known of a cluster.
-	clustered bool
-	ranges    []slotRange
-	moved     map[uint16]string
-	nodes     []string
+	// moved and nodes are what is known of a cluster.
+	moved map[uint16]string
+	nodes []string
 }
 
 // newRouter takes the interval between renewals, and leaves time for several attempts within a lease.
 func newRouter(open context.Context, t target, interval time.Duration) *router {
 	r := &router{
-		target:    t,
-		open:      open,
-		links:     newLinks(open, t.server, t.tls),
-		sentinels: newLinks(open, t.sentinel, t.tls),
-		interval:  interval,
-		silence:   min(max(interval, 300*time.Millisecond), noticeWithin/2),
-		clustered: t.masterSet == "" && len(t.addresses) > 1,
-		moved:     map[uint16]string{},
-		nodes:     slices.Clone(t.addresses),
+		target:   t,
+		open:     open,
+		interval: interval,
+		silence:  min(max(interval, 300*time.Millisecond), noticeWithin/2),
+		stale:    !t.isOneAddress(),
+		moved:    map[uint16]string{},
+		nodes:    slices.Clone(t.addresses),
 	}
-	r.stale = r.clustered || t.masterSet != ""
+	r.links, r.sentinels = newLinks(open, t, t.server, r.acceptServer), newLinks(open, t, t.sentinel, acceptSentinel)
 	if !r.stale {
 		r.home = t.addresses[0]
 	}
@@ -61,25 +59,30 @@ func (r *router) close() {
 	r.sentinels.closeAll()
 }
 
+// acceptServer refuses a server that is not what the URL promises, and notes whether it is in a cluster.
+func (r *router) acceptServer(is identity) error {
+	switch {
+	case is.mode == "sentinel":
+		return mistake("this is a sentinel: add master_set=NAME to the URL")
+	case is.mode == "cluster":
+		r.clustered.Store(true)
+	case r.target.masterSet != "" && is.role == "replica":
+		// A replica may take writes, which no other host would see.
+		return errDemoted
+	case r.target.masterSet == "" && len(r.target.addresses) > 1:
+		// Hosts that chose differently among independent servers would each hold the same lock.
+		return mistake("this server is not in a cluster: several addresses are for a Cluster, or for sentinels with master_set")
+	}
+	return nil
+}
+
 func (r *router) addressOf(key string) string {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if !r.clustered {
-		return r.home
-	}
-	slot := slotOf(key)
-	if address, ok := r.moved[slot]; ok {
-		return address
-	}
-	for _, owned := range r.ranges {
-		if owned.first <= slot && slot <= owned.last {
-			return owned.master
-		}
-	}
-	return r.home
+	return cmp.Or(r.moved[slotOf(key)], r.home)
 }
 
-// prepare finds the servers, unless they are known and have not failed.
+// prepare finds a server to ask, unless one is known and has not failed.
 func (r *router) prepare(silence time.Duration) error {
 	r.mu.Lock()
 	stale, known := r.stale, r.home != ""
@@ -87,77 +90,37 @@ func (r *router) prepare(silence time.Duration) error {
 	if !stale {
 		return nil
 	}
-	// While nobody can say otherwise, the last known master is the best guess.
-	if err := r.survey(silence); err != nil && !known {
+	find := r.findNode
+	if r.target.masterSet != "" {
+		find = r.findMaster
+	}
+	// When no sentinel or node answers, the server that was last in use is the best guess.
+	if err := find(silence); err != nil && !known {
 		return err
 	}
 	return nil
-}
-
-func (r *router) survey(silence time.Duration) error {
-	if r.target.masterSet != "" {
-		return r.surveySentinels(silence)
-	}
-	return r.surveyCluster(silence)
 }
 
 // suspect notes that a server failed, so another may have taken its place.
 func (r *router) suspect() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.stale = r.clustered || r.target.masterSet != ""
+	r.stale = r.clustered.Load() || !r.target.isOneAddress()
 	r.epoch = 0
 }
 
-// follow prepares a process that lives on for a failover. It must learn a cluster's other nodes while
+// follow prepares a holder for a failover. It must learn a cluster's other nodes while
 // its own is alive, and must keep asking sentinels, as a deposed master goes on renewing leases.
 func (r *router) follow() {
 	r.following.Do(func() {
 		time.AfterFunc(r.interval/2, func() {
-			for r.open.Err() == nil {
-				if r.survey(r.silence) == nil && r.target.masterSet == "" {
+			for ; r.open.Err() == nil; sleep(r.open, r.interval) {
+				if r.target.masterSet != "" {
+					_ = r.findMaster(r.silence) // Until a sentinel answers, the master stays the same.
+				} else if _, err := r.findMasters(r.silence); err == nil {
 					return
 				}
-				sleep(r.open, r.interval)
 			}
 		})
 	})
-}
-
-// poll asks all addresses at once, so that a frozen one delays nothing, and gathers the answers that come
-// within grace of the first. With no answer, it prefers to report a mistake, which a person can mend.
-func poll[T any](addresses []string, grace time.Duration, ask func(address string) (T, error)) ([]T, error) {
-	type outcome struct {
-		answer T
-		err    error
-	}
-	outcomes := make(chan outcome, len(addresses))
-	for _, address := range addresses {
-		go func() {
-			answer, err := ask(address)
-			outcomes <- outcome{answer, err}
-		}()
-	}
-	var answers []T
-	var failure error
-	var graceOver <-chan time.Time
-	for range addresses {
-		select {
-		case <-graceOver:
-			return answers, nil
-		case o := <-outcomes:
-			if o.err == nil {
-				answers = append(answers, o.answer)
-			} else if failure == nil || !isOutage(o.err) {
-				failure = o.err
-			}
-		}
-		if len(answers) > 0 && graceOver == nil {
-			graceOver = time.After(grace)
-		}
-	}
-	if len(answers) > 0 {
-		return answers, nil
-	}
-	return nil, failure
 }

@@ -79,38 +79,58 @@ func (s *Store) editAgain(ctx context.Context, ref state.Ref, edit state.Edit) (
 	return applied, err
 }
 
+// keyDigests holds a short digest of each key, which takes less memory than the key.
+type keyDigests map[[12]byte]struct{}
+
 // scan reads the records of a kind from every master, a batch at a time.
 func (s *Store) scan(ctx context.Context, kind state.Kind, read func(key string) *request, visit func([]description) error) error {
-	err := s.retry(ctx, s.maxWait(), func(silence func() time.Duration) error { return s.router.survey(silence()) })
-	if err != nil {
-		return err
-	}
-	// SCAN repeats keys while a table shrinks or a slot moves. A short digest of each is all that is kept.
-	seen := map[[12]byte]struct{}{}
-	for _, master := range s.router.masters() {
-		for cursor, more := uint64(0), true; more; more = cursor != 0 {
-			var keys []string
-			if cursor, keys, err = s.scanPage(ctx, master, kind, cursor); err != nil {
-				return err
-			}
-			var reads []*request
-			for _, key := range keys {
-				sum := sha256.Sum256([]byte(key))
-				if _, repeated := seen[[12]byte(sum[:])]; !repeated {
-					seen[[12]byte(sum[:])] = struct{}{}
-					reads = append(reads, read(key))
-				}
-			}
-			batch, err := s.readBatch(ctx, reads)
-			if err == nil {
-				err = visit(batch)
-			}
-			if err != nil {
+	// SCAN repeats keys while a table shrinks or a slot moves.
+	seen := keyDigests{}
+	// In a cluster, a key can move to a master that has been scanned already. A second pass finds it there.
+	for pass := 1; pass == 1 || pass == 2 && s.router.clustered.Load(); pass++ {
+		var masters []string
+		err := s.retry(ctx, s.maxWait(), func(silence func() time.Duration) (err error) {
+			masters, err = s.router.findMasters(silence())
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		for _, master := range masters {
+			if err := s.scanMaster(ctx, master, kind, seen, read, visit); err != nil {
 				return err
 			}
 		}
 	}
 	return nil
+}
+
+func (s *Store) scanMaster(ctx context.Context, master string, kind state.Kind, seen keyDigests,
+	read func(key string) *request, visit func([]description) error,
+) error {
+	for cursor := uint64(0); ; {
+		next, keys, err := s.scanPage(ctx, master, kind, cursor)
+		if err != nil {
+			return err
+		}
+		var reads []*request
+		for _, key := range keys {
+			sum := sha256.Sum256([]byte(key))
+			if _, repeated := seen[[12]byte(sum[:])]; !repeated {
+				seen[[12]byte(sum[:])] = struct{}{}
+				s.router.place(key, master)
+				reads = append(reads, read(key))
+			}
+		}
+		batch, err := s.readBatch(ctx, reads)
+		if err != nil {
+			return err
+		}
+		if err := visit(batch); err != nil || next == 0 {
+			return err
+		}
+		cursor = next
+	}
 }
 
 // scanPage asks only this server, even after a failover: a cursor is valid only where it was made.

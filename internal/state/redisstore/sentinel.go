@@ -20,8 +20,9 @@ type opinion struct {
 	epoch  int64
 }
 
-func (r *router) surveySentinels(silence time.Duration) error {
-	opinions, err := poll(r.target.addresses, sentinelGrace, func(address string) (opinion, error) {
+// findMaster believes the sentinel that knows of the latest failover.
+func (r *router) findMaster(silence time.Duration) error {
+	opinions, err := poll(r.target.addresses, 0, sentinelGrace, func(address string) (opinion, error) {
 		return r.askSentinel(address, silence)
 	})
 	if err != nil {
@@ -43,7 +44,7 @@ func (r *router) surveySentinels(silence time.Duration) error {
 }
 
 func (r *router) askSentinel(address string, silence time.Duration) (opinion, error) {
-	// The second reply has an address too, but keeps the old one until a failover is quite over.
+	// Only the epoch is taken from SENTINEL MASTER, as its address stays the old one until a failover has ended.
 	results, err := r.sentinels.send(address, silence,
 		[]string{"SENTINEL", "GET-MASTER-ADDR-BY-NAME", r.target.masterSet},
 		[]string{"SENTINEL", "MASTER", r.target.masterSet})
@@ -70,13 +71,17 @@ func (r *router) askSentinel(address string, silence time.Duration) (opinion, er
 	return opinion{master: net.JoinHostPort(hostPort[0], hostPort[1]), epoch: epoch}, nil
 }
 
+func acceptSentinel(is identity) error {
+	if is.mode != "sentinel" {
+		return mistake("this is not a sentinel: with master_set, the URL names the sentinels")
+	}
+	return nil
+}
+
 // explainSentinel replaces the advice that would be right for a server and wrong for a sentinel.
 func explainSentinel(err error) error {
-	switch {
-	case serverSaid(err, "NOAUTH", "WRONGPASS"):
+	if serverSaid(err, "NOAUTH", "WRONGPASS") {
 		return &fault{addressIn(err), mistake("this sentinel refused the login: check sentinel_username and sentinel_password")}
-	case serverSaid(err, "unknown command"):
-		return &fault{addressIn(err), mistake("this is not a sentinel: with master_set, the URL names the sentinels")}
 	}
 	return err
 }

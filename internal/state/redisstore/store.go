@@ -5,9 +5,14 @@
 // and commits if the revision is unchanged. Every request may be sent twice without harm, which is
 // what lets exchange retry after a lost reply.
 //
-// rueidis speaks the protocol on each connection, and router chooses the connection. The Sentinel and
-// Cluster clients of rueidis dial and refresh with no deadline, so they could not report a frozen
-// server in time, and their detection would cost every call a round trip.
+// rueidis speaks the protocol on each connection, and router chooses the connection. Under a layer of
+// about 200 lines, the Sentinel and Cluster clients of rueidis 1.0.80 pass this package's outage tests too.
+// They are not used, as they were measured to do worse in three ways:
+//
+//   - They need ROLE, SENTINEL SENTINELS and, on Redis 8, CLUSTER SHARDS. The ACL that guard 0.1 asked for
+//     denies those, so an upgrade would make every call of its users fail.
+//   - They believe the first sentinel that answers. One that has missed a failover leads them to the old master.
+//   - They take two more round trips to find the master of a Sentinel set.
 package redisstore
 
 import (

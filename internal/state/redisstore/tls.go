@@ -43,10 +43,25 @@ func loadTLS(scheme string, options url.Values) (*tls.Config, error) {
 	return config, nil
 }
 
-// secure expects the certificate of the host that was dialled, which after a failover or a
-// redirection is not the URL's.
-func secure(conn net.Conn, config *tls.Config, address string) *tls.Conn {
-	config = config.Clone()
+// secure accepts a certificate for the host that was dialled, or for any host in the URL:
+// sentinels and cluster nodes announce IP addresses, which certificates seldom name.
+func (t target) secure(conn net.Conn, address string) *tls.Conn {
+	config := t.tls.Clone()
 	config.ServerName, _, _ = net.SplitHostPort(address)
+	config.InsecureSkipVerify = true // crypto/tls can check only one name, so VerifyConnection does the whole check.
+	config.VerifyConnection = func(session tls.ConnectionState) error {
+		leaf := session.PeerCertificates[0]
+		options := x509.VerifyOptions{DNSName: config.ServerName, Roots: config.RootCAs, Intermediates: x509.NewCertPool()}
+		for _, intermediate := range session.PeerCertificates[1:] {
+			options.Intermediates.AddCert(intermediate)
+		}
+		for _, named := range t.addresses {
+			if host, _, _ := net.SplitHostPort(named); leaf.VerifyHostname(host) == nil {
+				options.DNSName = host
+			}
+		}
+		_, err := leaf.Verify(options)
+		return err
+	}
 	return tls.Client(conn, config)
 }

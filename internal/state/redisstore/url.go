@@ -23,6 +23,8 @@ type target struct {
 	prefix           string
 }
 
+func (t target) isOneAddress() bool { return t.masterSet == "" && len(t.addresses) == 1 }
+
 // login is what a new connection tells the server.
 type login struct {
 	user, password string

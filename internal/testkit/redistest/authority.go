@@ -15,13 +15,14 @@ import (
 )
 
 // Authority is a private CA, and one certificate from it that serves for servers and for clients.
-// The certificate names 127.0.0.1 and nothing else, not even localhost.
 type Authority struct {
 	CAFile, CertFile, KeyFile string
 }
 
-// CreateAuthority writes the three files into dir.
-func CreateAuthority(dir string) (*Authority, error) {
+// CreateAuthority writes the three files into dir. The certificate names 127.0.0.1, and not localhost.
+func CreateAuthority(dir string) (*Authority, error) { return createAuthority(dir, "127.0.0.1") }
+
+func createAuthority(dir, host string) (*Authority, error) {
 	caKey, caErr := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	key, keyErr := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err := errors.Join(caErr, keyErr); err != nil {
@@ -30,7 +31,11 @@ func CreateAuthority(dir string) (*Authority, error) {
 	ca := certificateNamed("test authority")
 	ca.IsCA, ca.BasicConstraintsValid, ca.KeyUsage = true, true, x509.KeyUsageCertSign
 	leaf := certificateNamed("test server")
-	leaf.IPAddresses = []net.IP{net.IPv4(127, 0, 0, 1)}
+	if ip := net.ParseIP(host); ip != nil {
+		leaf.IPAddresses = []net.IP{ip}
+	} else {
+		leaf.DNSNames = []string{host}
+	}
 	leaf.ExtKeyUsage = []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth}
 
 	caDER, caErr := x509.CreateCertificate(rand.Reader, ca, ca, caKey.Public(), caKey)

@@ -107,11 +107,20 @@ func (s *Server) nodeID() string {
 // Migrate moves the keys of a key's slot to the next master. Until finish, clients are redirected with ASK.
 // It does not work with TLS or a password.
 func (c *Cluster) Migrate(key string) (finish func() error, err error) {
+	_, owner, err := c.Locate(key)
+	if err != nil {
+		return nil, err
+	}
+	return c.MigrateTo(key, (owner+1)%masterCount)
+}
+
+// MigrateTo is Migrate to the master Nodes[heir].
+func (c *Cluster) MigrateTo(key string, heir int) (finish func() error, err error) {
 	number, owner, err := c.Locate(key)
 	if err != nil {
 		return nil, err
 	}
-	slot, heir := strconv.Itoa(number), (owner+1)%masterCount
+	slot := strconv.Itoa(number)
 	from, to := c.Nodes[owner], c.Nodes[heir]
 	_, importErr := to.Do("CLUSTER", "SETSLOT", slot, "IMPORTING", from.nodeID())
 	_, migrateErr := from.Do("CLUSTER", "SETSLOT", slot, "MIGRATING", to.nodeID())
@@ -125,6 +134,21 @@ func (c *Cluster) Migrate(key string) (finish func() error, err error) {
 		_, fromErr := from.Do("CLUSTER", "SETSLOT", slot, "NODE", to.nodeID())
 		return errors.Join(toErr, fromErr)
 	}, err
+}
+
+// AddMaster appends a master with no slots to Nodes, and returns when all nodes know each other.
+func (c *Cluster) AddMaster() error {
+	node, err := c.join()
+	if err != nil {
+		return err
+	}
+	c.Nodes = append(c.Nodes, node)
+	for _, known := range c.Nodes {
+		if err := c.awaitAll("all nodes know each other", known.nodeID(), "CLUSTER", "NODES"); err != nil {
+			return err
+		}
+	}
+	return c.awaitAll("the cluster is up", "cluster_state:ok", "CLUSTER", "INFO")
 }
 
 // AddReplica gives Nodes[node] a replica. The failover function kills that master once the replica has

@@ -1,6 +1,7 @@
 package redistest
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"math/rand/v2"
@@ -14,11 +15,15 @@ import (
 )
 
 const (
-	program = "redis-server"
 	logName = "log"
 	// reaperScript waits for the end of its input, which comes when this process dies, however it dies.
 	reaperScript = `trap '' INT TERM HUP QUIT; read -r _; kill -9 "$1"; rm -rf "$2"`
 )
+
+// ProgramVariable names another server program to test against, such as valkey-server or a path.
+const ProgramVariable = "GUARD_TEST_REDIS_SERVER"
+
+func program() string { return cmp.Or(os.Getenv(ProgramVariable), "redis-server") }
 
 // process is a running redis-server.
 type process struct {
@@ -32,7 +37,7 @@ func launch(dir string, arguments []string) (*process, error) {
 		return nil, err
 	}
 	defer func() { _ = log.Close() }()
-	p := &process{server: exec.Command(program, arguments...), done: make(chan struct{})}
+	p := &process{server: exec.Command(program(), arguments...), done: make(chan struct{})}
 	p.server.Stdout, p.server.Stderr = log, log
 	if err := p.server.Start(); err != nil {
 		return nil, err

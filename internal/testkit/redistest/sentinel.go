@@ -66,20 +66,20 @@ func (s *Server) follow(master *Server) error {
 
 // AwaitReplica returns once a replica of this master has everything written so far.
 func (s *Server) AwaitReplica() error {
-	written := s.replicationOffset("master_repl_offset:")
+	written := s.infoNumber("replication", "master_repl_offset:")
 	return Await("the replica has caught up", func() bool {
-		return s.replicationOffset("state=online,offset=") >= max(written, 1)
+		return s.infoNumber("replication", "state=online,offset=") >= max(written, 1)
 	})
 }
 
-// replicationOffset is the number after a label in INFO, or zero.
-func (s *Server) replicationOffset(label string) (offset int64) {
-	if reply, err := s.Do("INFO", "replication"); err == nil {
+// infoNumber is the number after a label in a section of INFO, or zero.
+func (s *Server) infoNumber(section, label string) (number int64) {
+	if reply, err := s.Do("INFO", section); err == nil {
 		info, _ := reply.ToString()
 		_, rest, _ := strings.Cut(info, label)
-		_, _ = fmt.Sscanf(rest, "%d", &offset)
+		_, _ = fmt.Sscanf(rest, "%d", &number)
 	}
-	return offset
+	return number
 }
 
 func (set *SentinelSet) awaitSentinels(what string, ready func(*Server) bool) error {

@@ -161,6 +161,9 @@ func (s *Server) Strings(words ...string) ([]string, error) {
 	return reply.AsStrSlice()
 }
 
+// MajorVersion is that of Redis. Valkey gives 7, the version from which it was forked.
+func (s *Server) MajorVersion() int { return int(s.infoNumber("server", "redis_version:")) }
+
 // says reports whether a command's reply, which is text, contains want.
 func (s *Server) says(want string, words ...string) bool {
 	reply, err := s.Do(words...)

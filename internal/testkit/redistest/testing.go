@@ -11,7 +11,7 @@ const RequireVariable = "GUARD_TEST_REQUIRE_REDIS"
 
 // Installed reports whether there is a redis-server to start.
 func Installed() bool {
-	_, err := exec.LookPath(program)
+	_, err := exec.LookPath(program())
 	return err == nil
 }
 
@@ -21,6 +21,8 @@ func Require(t testing.TB) {
 	const advice = "redis-server is not installed (Debian: apt install redis-server; macOS: brew install redis)"
 	switch {
 	case Installed():
+	case os.Getenv(ProgramVariable) != "":
+		t.Fatalf("%s names no program", ProgramVariable)
 	case os.Getenv(RequireVariable) != "":
 		t.Fatal(advice)
 	default:
@@ -66,7 +68,13 @@ func NewProxy(t testing.TB, server *Server) *Proxy {
 // NewAuthority is CreateAuthority for a test.
 func NewAuthority(t testing.TB) *Authority {
 	t.Helper()
-	authority, err := CreateAuthority(t.TempDir())
+	return NewAuthorityFor(t, "127.0.0.1")
+}
+
+// NewAuthorityFor is NewAuthority with a certificate that names only this host.
+func NewAuthorityFor(t testing.TB, host string) *Authority {
+	t.Helper()
+	authority, err := createAuthority(t.TempDir(), host)
 	if err != nil {
 		t.Fatal(err)
 	}
