@@ -3,19 +3,18 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
 	"math"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"syscall"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -33,83 +32,142 @@ const (
 type plan struct {
 	checker.Call
 	command *command
-	// killAfter is zero for a call that is left to the other faults.
-	killAfter time.Duration
+	// ambush is nil for a call that is left to the other faults.
+	ambush *ambush
+	// drill is nil for a call of the storm.
+	drill *drill
+}
+
+// launched is a call under way.
+type launched struct {
+	id      int
+	process process
+	done    chan struct{}
+	// call and stdout are set when done is closed.
+	call   checker.Call
+	stdout string
+}
+
+func (l *launched) ended() bool {
+	select {
+	case <-l.done:
+		return true
+	default:
+		return false
+	}
 }
 
 var deferredJob = regexp.MustCompile(`deferred as job (\w+)`)
 
 // call runs guard, notes what happened, and returns that with its stdout. The end of ctx sends it TERM.
 func (r *round) call(ctx context.Context, p plan) (checker.Call, string) {
+	l := r.start(p)
+	defer context.AfterFunc(ctx, func() { l.process.signal(syscall.SIGTERM) })()
+	<-l.done
+	return l.call, l.stdout
+}
+
+// start makes a call, and does not wait for it. One that cannot be made ends the round.
+func (r *round) start(p plan) *launched {
 	r.locked(func() { r.lastID++; p.ID = r.lastID })
 	if p.command != nil {
 		p.command.log, p.command.call = r.commandLog(), p.ID
+		if p.drill != nil {
+			p.command.log = p.drill.commandLog()
+		}
 		p.Args = slices.Concat(p.Args, []string{"--"}, p.command.args(r.self))
 	}
-	stdout, err := r.execute(ctx, &p)
-	r.fail(err)
-	switch p.Verb {
-	case checker.Schedule, checker.Replace, checker.Park:
-		p.Job = strings.TrimSpace(stdout)
-	case checker.Defer:
-		if match := deferredJob.FindStringSubmatch(p.Stderr); match != nil {
-			p.Job = match[1]
-		}
-	default:
-	}
-	r.locked(func() {
-		r.calls = append(r.calls, p.Call)
-		if p.Status == statusRefused && !slices.Contains(p.Args, "--wait") {
-			r.refusalTime += (min(p.Ended-p.Launched, 2*r.refusalTime) - r.refusalTime) / 16
-		}
-		if p.Job != "" && p.command != nil && p.Verb != checker.Park {
-			r.acknowledged = append(r.acknowledged, p.Job)
-		}
-	})
-	return p.Call, stdout
-}
-
-func (r *round) execute(ctx context.Context, p *plan) (output string, err error) {
+	l := &launched{id: p.ID, done: make(chan struct{})}
 	// Pipes would stay open in a command that outlives its guard.
 	stdout, outErr := scratchFile()
 	stderr, errErr := scratchFile()
-	if err := errors.Join(outErr, errErr); err != nil {
-		return "", err
-	}
-	defer func() { err = errors.Join(err, stdout.Close(), stderr.Close()) }()
-	guard := exec.Command(r.dir.guard(), slices.Insert(slices.Clone(p.Args), 1, r.storeFlags(*p)...)...)
-	guard.Dir, guard.Stdout, guard.Stderr = r.path(), stdout, stderr
-	guard.Env = append(inherited("PATH", "TMPDIR"), "HOME="+r.path(), "GUARD_QUEUE_SECRET=only-for-the-torture-campaign")
+	guard := exec.Command(r.dir.guard(), slices.Insert(slices.Clone(p.Args), 1, r.storeFlags(p)...)...)
+	guard.Dir, guard.Env, guard.Stdout, guard.Stderr = r.path(), r.environment(p), stdout, stderr
 	p.Launched = now()
-	if err := guard.Start(); err != nil {
-		return "", err
+	if err := errors.Join(outErr, errErr, guard.Start()); err != nil {
+		r.fail(err)
+		l.call.Status = statusGuardFailed
+		close(l.done)
+		return l
 	}
-	defer context.AfterFunc(ctx, func() { _ = guard.Process.Signal(syscall.SIGTERM) })()
-	ambush := time.AfterFunc(math.MaxInt64, func() { _ = guard.Process.Kill() })
-	if p.killAfter > 0 {
-		ambush.Reset(p.killAfter)
+	l.process, _ = lookUp(guard.Process.Pid)
+	go func() {
+		defer close(l.done)
+		disarm := r.arm(&p, l.process)
+		_ = guard.Wait()
+		p.Ended, p.Status = now(), guard.ProcessState.ExitCode()
+		disarm()
+		p.Stderr, l.stdout = contents(stderr), contents(stdout)
+		r.fail(errors.Join(stdout.Close(), stderr.Close()))
+		p.Job = jobOf(p.Call, l.stdout)
+		r.note(p)
+		l.call = p.Call
+	}()
+	return l
+}
+
+// jobOf returns the job that a call acknowledged, or else the one that it was about.
+func jobOf(call checker.Call, stdout string) string {
+	switch call.Verb {
+	case checker.Schedule, checker.Replace, checker.Park, checker.Postpone:
+		return strings.TrimSpace(stdout)
+	case checker.Defer:
+		if match := deferredJob.FindStringSubmatch(call.Stderr); match != nil {
+			return match[1]
+		}
+	default:
 	}
-	_ = guard.Wait()
-	p.Ended, p.Status, p.Stderr = now(), guard.ProcessState.ExitCode(), contents(stderr)
-	if sprung := !ambush.Stop(); sprung && p.Status == checker.Killed {
-		r.hit("guard killed as it began or ended", "call "+strconv.Itoa(p.ID))
+	return call.Job
+}
+
+func (r *round) note(p plan) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.evidence.Calls = append(r.evidence.Calls, p.Call)
+	if p.drill != nil {
+		return
+	}
+	if p.Status == statusRefused && !slices.Contains(p.Args, "--wait") {
+		r.refusalTime += (min(p.Ended-p.Launched, 2*r.refusalTime) - r.refusalTime) / 16
+	}
+	if p.Job != "" && p.command != nil && p.Verb != checker.Park {
+		r.acknowledged = append(r.acknowledged, p.Job)
 	}
 	if strings.Contains(p.Stderr, syscall.ENOSPC.Error()) {
-		r.locked(func() { r.diskComplaints++ })
+		r.diskComplaints++
 	}
-	return contents(stdout), nil
+}
+
+func (r *round) environment(p plan) []string {
+	env := append(inherited("PATH", "TMPDIR"), "HOME="+r.path(), "GUARD_CONFIG=", "GUARD_QUEUE_SECRET=only-for-the-torture-campaign")
+	if p.drill != nil {
+		env = append(env, p.drill.tag())
+	}
+	return env
 }
 
 func (r *round) storeFlags(p plan) []string {
-	state, prefix := r.stateDir(), "guard"
-	if r.sabotage && p.Verb == checker.Run {
-		prefix = "call-" + strconv.Itoa(p.ID)
-		state = filepath.Join(r.path(), prefix)
+	// A name gives the call a store apart from the storm's.
+	name := ""
+	switch {
+	case p.drill != nil:
+		name = p.drill.name
+	case r.sabotage && p.Verb == checker.Run:
+		name = "call-" + strconv.Itoa(p.ID)
 	}
-	if r.onRedis() {
-		return []string{"--redis", redistest.WithOption(r.proxy.URL(), "prefix", prefix), "--lease", spell(r.lease)}
+	switch {
+	case r.onRedis() && p.drill != nil:
+		return r.redisFlags(r.drillServer.URL(), name)
+	case r.onRedis():
+		return r.redisFlags(r.proxy.URL(), cmp.Or(name, "guard"))
+	case name != "":
+		return []string{"--state-dir", r.path(name)}
 	}
-	return []string{"--state-dir", state}
+	return []string{"--state-dir", r.stateDir()}
+}
+
+func (r *round) redisFlags(url, prefix string) []string {
+	return []string{"--redis", redistest.WithOption(url, "prefix", prefix), "--lease", spell(r.lease)}
 }
 
 func scratchFile() (*os.File, error) {

@@ -73,6 +73,12 @@ func runCampaign(dir workDir, args []string) (status int, err error) {
 	if c.store != "redis" && !isIsolated() {
 		fmt.Println("no private tmpfs may be mounted here, so the disk will not fill")
 	}
+	if !noProcesses().canBeImposed() {
+		fmt.Println("the campaign could not give up being root, whom the kernel holds to no limit, so processes will not run short")
+	}
+	if c.store != "redis" && c.drills && !canChoosePIDs() {
+		fmt.Println("pids may not be chosen here, so no bystander will get a dead command's")
+	}
 	began := time.Now()
 	for _, store := range stores {
 		if err := c.torture(store, (c.options.faults+len(stores)-1)/len(stores)); err != nil {
@@ -130,6 +136,8 @@ func (c *campaign) count(r *round, evidence checker.Evidence, violations []check
 	for _, call := range evidence.Calls {
 		switch state, listed := states[call.Job]; {
 		case call.Job == "" || call.Verb == checker.Cancel:
+		case call.Verb == checker.Postpone:
+			c.jobs["in drills"]++
 		case call.Verb == checker.Park:
 			c.jobs["not yet due"]++
 		case listed:

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"guard/internal/testkit/redistest"
 )
 
 // isolatedVariable is "true" for a keeper, and its campaign, in namespaces of their own.
@@ -21,7 +23,13 @@ func isIsolated() bool { return os.Getenv(isolatedVariable) == "true" }
 // keep runs the campaign, collects the orphans that it makes, and leaves no process behind.
 // It is a process apart because waiting for any child would steal the statuses that the campaign waits for.
 func keep(dir workDir, args []string) (int, error) {
-	if isIsolated() && (os.Getpid() != 1 || mountPrivately(dir) != nil) {
+	o, err := parseOptions(args)
+	if err != nil {
+		return 0, err
+	}
+	// A server that root has installed for itself may be out of reach for another user.
+	lacksRedis := o.store != "files" && !redistest.Installed()
+	if isIsolated() && (os.Getpid() != 1 || lacksRedis || mountPrivately(dir) != nil) {
 		return statusNotIsolated, nil
 	}
 	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {

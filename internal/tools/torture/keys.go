@@ -17,7 +17,7 @@ const parkedKey = "parked"
 type key struct {
 	checker.Key
 	extra []string
-	// lengthy keys get some commands that outlast a lease.
+	// lengthy keys get some commands that outlast a lease, or their timeout by far if their guard is killed.
 	lengthy bool
 }
 
@@ -32,7 +32,7 @@ func keysFor(store, lockFile string) []key {
 		{Key: rules{Name: "lock-file", Slots: 1}, extra: []string{"--lock-file", lockFile}},
 		{Key: rules{Name: "pair", Slots: 2}, extra: forget},
 		{Key: rules{Name: "lengthy", Slots: 3}, lengthy: true},
-		{Key: rules{Name: "timeout", Slots: 1}, extra: []string{"--timeout", "30ms", "--kill-after", "20ms"}},
+		{Key: rules{Name: "timeout", Slots: 1}, extra: []string{"--timeout", "30ms", "--kill-after", "20ms"}, lengthy: true},
 		{Key: rules{Name: "retry", Slots: 1, Limits: []checker.Quota{per(4, 500*ms)}}, extra: []string{"--retry", "2", "--retry-delay", "5ms"}},
 		{Key: rules{Name: "cooldown", Slots: 1, Cooldown: 100 * ms}, extra: forget},
 		{Key: rules{Name: "limit", Limits: []checker.Quota{per(2, 300*ms), per(5, time.Second)}}, extra: forget},

@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"os/signal"
 	"path/filepath"
+	"slices"
 	"syscall"
 )
 
@@ -24,12 +25,30 @@ func (d workDir) disk() string { return filepath.Join(string(d), "disk") }
 
 func (d workDir) round(name string) string { return filepath.Join(string(d), name) }
 
+// self is a copy of this program, which the keeper can run even if it is another user.
+func (d workDir) self() string { return filepath.Join(string(d), "torture") }
+
 func (d workDir) prepare(guard string) error {
-	binary, err := os.ReadFile(guard)
+	self, err := os.Executable()
 	if err != nil {
 		return err
 	}
-	return errors.Join(os.WriteFile(d.guard(), binary, 0o700), os.Mkdir(d.disk(), 0o700))
+	return errors.Join(copyProgram(guard, d.guard()), copyProgram(self, d.self()), os.Mkdir(d.disk(), 0o700))
+}
+
+func copyProgram(from, to string) error {
+	binary, err := os.ReadFile(from)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(to, binary, 0o700)
+}
+
+func (d workDir) giveTo(uid, gid int) (err error) {
+	for _, path := range []string{d.guard(), d.self(), d.disk(), string(d)} {
+		err = errors.Join(err, os.Lchown(path, uid, gid))
+	}
+	return err
 }
 
 func launch(args []string) (status int, err error) {
@@ -57,7 +76,7 @@ func launch(args []string) (status int, err error) {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 	for _, isolation := range isolations() {
-		status, err = runKeeper(ctx, isolation, append([]string{keeperPart, resolved}, args...))
+		status, err = runKeeper(ctx, workDir(resolved), isolation, args)
 		if err == nil && status != statusNotIsolated {
 			break
 		}
@@ -65,27 +84,39 @@ func launch(args []string) (status int, err error) {
 	return status, err
 }
 
-// isolations are the ways to start the keeper, best first: as root, as anyone, and with no namespaces.
-// Mounts and processes in a namespace cannot outlast the keeper, however it ends.
+// nobody is the user and group that a campaign started by root becomes.
+const nobody = 65534
+
+// isolations are the ways to start the keeper, best first. Mounts and processes in a namespace cannot outlast
+// the keeper, however it ends. Root would rather be nobody, since the limit on processes does not bind root.
 func isolations() []syscall.SysProcAttr {
 	const private = syscall.CLONE_NEWNS | syscall.CLONE_NEWPID
-	return []syscall.SysProcAttr{
-		{Cloneflags: private},
-		{
+	as := func(uid, gid int) syscall.SysProcAttr {
+		return syscall.SysProcAttr{
 			Cloneflags:  private | syscall.CLONE_NEWUSER,
-			UidMappings: []syscall.SysProcIDMap{{HostID: os.Geteuid(), Size: 1}},
-			GidMappings: []syscall.SysProcIDMap{{HostID: os.Getegid(), Size: 1}},
-		},
-		{},
+			UidMappings: []syscall.SysProcIDMap{{HostID: uid, Size: 1}},
+			GidMappings: []syscall.SysProcIDMap{{HostID: gid, Size: 1}},
+		}
 	}
+	ways := []syscall.SysProcAttr{{Cloneflags: private}, as(os.Geteuid(), os.Getegid()), {}}
+	if os.Geteuid() != 0 {
+		return ways
+	}
+	asNobody := as(nobody, nobody)
+	asNobody.Credential, asNobody.GidMappingsEnableSetgroups = &syscall.Credential{}, true
+	return slices.Insert(ways, 0, asNobody)
 }
 
-func runKeeper(ctx context.Context, isolation syscall.SysProcAttr, args []string) (int, error) {
-	self, err := os.Executable()
-	if err != nil {
+func runKeeper(ctx context.Context, dir workDir, isolation syscall.SysProcAttr, args []string) (int, error) {
+	uid, gid := os.Geteuid(), os.Getegid()
+	if isolation.Credential != nil {
+		uid, gid = nobody, nobody
+	}
+	if err := dir.giveTo(uid, gid); err != nil {
 		return 0, err
 	}
-	keeper := exec.CommandContext(ctx, self, args...)
+	keeper := exec.CommandContext(ctx, dir.self(), append([]string{keeperPart, string(dir)}, args...)...)
+	keeper.Dir = string(dir)
 	// With no terminal, guard behaves the same in a shell as in CI.
 	isolation.Setsid = true
 	keeper.SysProcAttr, keeper.Stdout, keeper.Stderr = &isolation, os.Stdout, os.Stderr

@@ -20,7 +20,7 @@ const (
 const (
 	statusViolated = 1
 	statusBroken   = 2
-	// statusNotIsolated is a keeper that got its namespaces, but may not mount in them.
+	// statusNotIsolated is a keeper that got its namespaces, but cannot work in them.
 	statusNotIsolated = 3
 )
 
@@ -30,6 +30,7 @@ type options struct {
 	faults   int
 	store    string
 	lease    time.Duration
+	drills   bool
 	sabotage bool
 }
 
@@ -41,7 +42,8 @@ func parseOptions(args []string) (options, error) {
 	flags.IntVar(&o.faults, "faults", 10_000, "how many faults must hit something, over all stores")
 	flags.StringVar(&o.store, "store", "both", "files, redis or both")
 	flags.DurationVar(&o.lease, "lease", 2*time.Second, "guard's --lease on Redis; a guard starved for a tenth of it may overlap")
-	flags.BoolVar(&o.sabotage, "sabotage", false, "give each run a store of its own, to show that the checker notices")
+	flags.BoolVar(&o.drills, "drills", true, "hold the drills beside the storm")
+	flags.BoolVar(&o.sabotage, "sabotage", false, "give each run a store of its own and signal a bystander, to show that the checker notices")
 	switch err := flags.Parse(args); {
 	case err != nil:
 		return o, err

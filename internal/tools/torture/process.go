@@ -4,9 +4,14 @@ package main
 
 import (
 	"os"
+	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // process is one living row of the process table. Its start time tells it from a later owner of its pid.
@@ -22,9 +27,18 @@ const (
 	startField  = 19
 )
 
+// tick is the unit of a start time. Linux reports in hundredths of a second whatever its timer does.
+const tick = 10 * time.Millisecond
+
+func (p process) path(name string) string { return "/proc/" + strconv.Itoa(p.pid) + "/" + name }
+
+func statFields(path string) []string {
+	stat, _ := os.ReadFile(path)
+	return strings.Fields(string(stat[strings.LastIndexByte(string(stat), ')')+1:]))
+}
+
 func lookUp(pid int) (p process, alive bool) {
-	stat, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat")
-	fields := strings.Fields(string(stat[strings.LastIndexByte(string(stat), ')')+1:]))
+	fields := statFields(process{pid: pid}.path("stat"))
 	if len(fields) <= startField || strings.ContainsAny(fields[stateField], "ZX") {
 		return p, false
 	}
@@ -57,9 +71,73 @@ func descendants(root int) []process {
 	return found
 }
 
-func (p process) args() []string {
-	line, _ := os.ReadFile("/proc/" + strconv.Itoa(p.pid) + "/cmdline")
-	return strings.Split(strings.TrimSuffix(string(line), "\x00"), "\x00")
+// children costs far less than descendants, but may miss one while others come and go.
+func (p process) children() []process {
+	lists, _ := filepath.Glob(p.path("task/*/children"))
+	var children []process
+	for _, path := range lists {
+		list, _ := os.ReadFile(path)
+		for word := range strings.FieldsSeq(string(list)) {
+			pid, _ := strconv.Atoi(word)
+			if child, alive := lookUp(pid); alive && child.parent == p.pid {
+				children = append(children, child)
+			}
+		}
+	}
+	return children
+}
+
+func (p process) args() []string { return p.list("cmdline") }
+
+// environment is empty for a moment as a process starts a program, and again as it exits.
+func (p process) environment() []string { return p.list("environ") }
+
+func (p process) list(file string) []string {
+	content, _ := os.ReadFile(p.path(file))
+	if len(content) == 0 {
+		return nil
+	}
+	return strings.Split(strings.TrimSuffix(string(content), "\x00"), "\x00")
+}
+
+func (p process) alive() bool {
+	current, alive := lookUp(p.pid)
+	return alive && current.start == p.start
+}
+
+func (p process) age() time.Duration {
+	var uptime unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_BOOTTIME, &uptime)
+	return time.Duration(uptime.Nano()) - time.Duration(p.start)*tick
+}
+
+// isStopped asks of every thread, since each obeys a STOP in its own time.
+func (p process) isStopped() bool {
+	threads, _ := filepath.Glob(p.path("task/*/stat"))
+	return len(threads) > 0 && !slices.ContainsFunc(threads, func(path string) bool {
+		fields := statFields(path)
+		return len(fields) == 0 || fields[stateField] != "T"
+	})
+}
+
+// locksADirectory tells that a guard is in mid-update: on files, it then holds the lock of a shard.
+func (p process) locksADirectory() bool {
+	descriptors, _ := os.ReadDir(p.path("fd"))
+	return slices.ContainsFunc(descriptors, func(fd os.DirEntry) bool {
+		file, err := os.Stat(p.path("fd/" + fd.Name()))
+		details, _ := os.ReadFile(p.path("fdinfo/" + fd.Name()))
+		return err == nil && file.IsDir() && strings.Contains(string(details), "FLOCK")
+	})
+}
+
+// setSoftLimit goes no higher than the hard limit, and reports whether it reached the process.
+func (p process) setSoftLimit(resource int, soft uint64) bool {
+	var limit unix.Rlimit
+	if unix.Prlimit(p.pid, resource, nil, &limit) != nil {
+		return false
+	}
+	limit.Cur = min(soft, limit.Max)
+	return p.alive() && unix.Prlimit(p.pid, resource, &limit, nil) == nil
 }
 
 // signal reports whether it reached the process. The pidfd is opened first and the start time
@@ -70,6 +148,5 @@ func (p process) signal(sig syscall.Signal) bool {
 		return false
 	}
 	defer func() { _ = handle.Release() }()
-	current, alive := lookUp(p.pid)
-	return alive && current.start == p.start && handle.Signal(sig) == nil
+	return p.alive() && handle.Signal(sig) == nil
 }

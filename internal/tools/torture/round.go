@@ -29,19 +29,18 @@ type round struct {
 	number      int
 	wanted      int
 	keys        []key
-	// server and proxy are nil on files.
-	server *redistest.Server
-	proxy  *redistest.Proxy
+	// The servers and the proxy are nil on files.
+	server, drillServer *redistest.Server
+	proxy               *redistest.Proxy
 	// endStorm is called when enough faults have hit.
 	endStorm context.CancelFunc
 
-	mu    sync.Mutex
-	calls []checker.Call
+	mu       sync.Mutex
+	evidence checker.Evidence
 	// acknowledged are the jobs that may be cancelled, oldest first.
 	acknowledged []string
 	hits         tally
 	timeline     []fault
-	hung         []string
 	// lastID numbers the calls, and diskComplaints counts those that met a full disk.
 	lastID, diskComplaints int
 	// refusalTime is a moving average of how long guard takes to judge a call, on this machine and under this load.
@@ -100,6 +99,10 @@ func (r *round) hit(kind, victim string) {
 	})
 }
 
+func (r *round) noteHung(process string) {
+	r.locked(func() { r.evidence.Hung = append(r.evidence.Hung, process) })
+}
+
 func (r *round) fail(err error) {
 	if err != nil {
 		r.locked(func() { r.failure = errors.Join(r.failure, err) })
@@ -117,31 +120,65 @@ func (r *round) play() (evidence checker.Evidence, err error) {
 			return evidence, err
 		}
 		defer r.proxy.Close()
+		if r.drillServer, err = redistest.StartServer(redistest.Options{}); err != nil {
+			return evidence, err
+		}
+		defer r.drillServer.Close()
 	}
 	storm, endStorm := context.WithTimeout(context.Background(), patience+time.Duration(r.wanted)*longestPerFault)
 	defer endStorm()
 	r.endStorm = endStorm
 
-	var faults, callers sync.WaitGroup
+	var faults, callers, drills sync.WaitGroup
+	dismissBystanders := r.postBystanders()
 	dismissWorkers := r.employWorkers()
+	if r.drills {
+		drills.Go(func() { r.holdDrills(storm) })
+	}
 	faults.Go(func() { r.makeCalls(storm, &callers) })
 	faults.Go(func() { r.strike(storm) })
+	faults.Go(func() { r.stopAndContinue(storm) })
 	faults.Go(func() { r.disruptStore(storm) })
 	faults.Wait()
-	evidence.Jobs = r.settle(&callers, dismissWorkers)
+	jobs := r.settle(&callers, dismissWorkers)
+	drills.Wait()
+	dismissBystanders()
 	if r.failure != nil {
 		return evidence, r.failure
 	}
 
+	evidence = r.evidence
 	for _, k := range r.keys {
 		evidence.Keys = append(evidence.Keys, k.Key)
 	}
-	evidence.Calls, evidence.Hung, evidence.Logs = r.calls, r.hung, r.stateFiles()
-	log, err := os.ReadFile(r.commandLog())
-	if err == nil {
-		evidence.Marks, err = checker.ParseMarks(log)
-	}
+	evidence.Jobs, evidence.Logs = jobs, r.stateFiles()
+	evidence.Marks, err = r.marks()
 	return evidence, err
+}
+
+// marks are those of the storm and of all drills.
+func (r *round) marks() ([]checker.Mark, error) {
+	logs, err := fs.Glob(os.DirFS(r.path()), "*.log")
+	if err != nil {
+		return nil, err
+	}
+	var all []checker.Mark
+	for _, name := range logs {
+		marks, err := readMarks(r.path(name))
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, marks...)
+	}
+	return all, nil
+}
+
+func readMarks(path string) ([]checker.Mark, error) {
+	log, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	return checker.ParseMarks(log)
 }
 
 // stateFiles include the logs of jobs and of background workers.

@@ -109,7 +109,7 @@ func (r *round) awaitExit(group *sync.WaitGroup, roles ...role) {
 	}
 	for !dwindles(50*ms, remaining) {
 		for _, a := range left {
-			r.hung = append(r.hung, a.line)
+			r.noteHung(a.line)
 			a.signal(syscall.SIGKILL)
 		}
 	}

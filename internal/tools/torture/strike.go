@@ -20,7 +20,7 @@ const meanStrikeGap = 16 * ms
 type role string
 
 const (
-	bystander   role = ""
+	noRole      role = ""
 	guardRole   role = "guard"
 	commandRole role = "command"
 	workerRole  role = "worker"
@@ -34,29 +34,35 @@ type actor struct {
 	line string
 }
 
-// actors are the campaign's living descendants, less Redis and guard's small helper shells.
+// actors are the storm's living processes, less guard's small helper shells.
 func (r *round) actors() []actor {
 	var actors []actor
 	for _, p := range descendants(r.keeper) {
 		args := p.args()
-		if role := r.roleOf(args); role != bystander {
+		if role := r.roleOf(args); role != noRole && isOfStorm(p) {
 			actors = append(actors, actor{p, role, fmt.Sprintf("pid %d: %s", p.pid, strings.Join(args[1:], " "))})
 		}
 	}
 	return actors
 }
 
+// isOfStorm is false for the processes of a drill, and for any that cannot be told from them just now.
+func isOfStorm(p process) bool {
+	env := p.environment()
+	return len(env) > 0 && !slices.ContainsFunc(env, func(entry string) bool { return strings.HasPrefix(entry, drillVariable+"=") })
+}
+
 func (r *round) roleOf(args []string) role {
 	switch {
 	case len(args) < 2:
-		return bystander
+		return noRole
 	case args[0] == r.self && args[1] == commandPart:
 		if last := args[len(args)-1]; strings.HasSuffix(last, string(daemon)) || strings.HasSuffix(last, string(child)) {
 			return daemonRole
 		}
 		return commandRole
 	case args[0] != r.dir.guard():
-		return bystander
+		return noRole
 	case args[1] == "worker":
 		return workerRole
 	case args[1] == "run-job":

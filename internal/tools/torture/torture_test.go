@@ -44,15 +44,21 @@ func TestCampaign(t *testing.T) {
 	}
 	for _, store := range []string{"files", "redis"} {
 		t.Run("promises hold on "+store, func(t *testing.T) {
-			if output, status := campaign(t, store, "-faults", "300"); status != 0 {
-				t.Errorf("status %d\n%s", status, output)
+			output, status := campaign(t, store, "-faults", "300")
+			if status != 0 {
+				t.Fatalf("status %d\n%s", status, output)
+			}
+			for _, fault := range []string{"stopped and continued", "waiter stopped as", "worker stopped as", "before its command's timeout", "jobs short of descriptors"} {
+				if !strings.Contains(output, fault) {
+					t.Errorf("no fault says %q\n%s", fault, output)
+				}
 			}
 		})
 	}
-	t.Run("a broken lock is noticed", func(t *testing.T) {
+	t.Run("a broken lock and a stray signal are noticed", func(t *testing.T) {
 		t.Setenv("TMPDIR", t.TempDir())
-		output, status := campaign(t, "files", "-faults", "200", "-sabotage")
-		if status != statusViolated || !strings.Contains(output, "VIOLATION slots") {
+		output, status := campaign(t, "files", "-faults", "200", "-sabotage", "-drills=false")
+		if status != statusViolated || !strings.Contains(output, "VIOLATION slots") || !strings.Contains(output, "VIOLATION bystander") {
 			t.Errorf("status %d\n%s", status, output)
 		}
 	})
@@ -75,5 +81,48 @@ func TestSignalSparesALaterOwnerOfThePID(t *testing.T) {
 	}
 	if !found[0].signal(syscall.SIGKILL) {
 		t.Error("the process itself was not signalled")
+	}
+}
+
+func TestBystanderTellsOfEachSignal(t *testing.T) {
+	for want, disturb := range map[string]func(process) bool{
+		"":                   process.alive,
+		"signal: terminated": func(p process) bool { return p.signal(syscall.SIGTERM) },
+		"signal: killed":     func(p process) bool { return p.signal(syscall.SIGKILL) },
+		"stopped":            freeze,
+	} {
+		b, err := newBystander("b", true)
+		if err != nil {
+			t.Fatal(err)
+		}
+		p, _ := lookUp(b.cat.Process.Pid)
+		reached := disturb(p)
+		if got := b.dismiss().Harm; !reached || got != want {
+			t.Errorf("got %q, want %q; reached: %t", got, want, reached)
+		}
+	}
+}
+
+func TestMidUpdateIsALockOnADirectory(t *testing.T) {
+	self, _ := lookUp(os.Getpid())
+	dir := t.TempDir()
+	lock := func(path string, flags int) {
+		t.Helper()
+		file, err := os.OpenFile(path, flags, 0o600)
+		if err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(func() { _ = file.Close() })
+		if err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX); err != nil {
+			t.Fatal(err)
+		}
+	}
+	lock(filepath.Join(dir, "presence"), os.O_CREATE)
+	if self.locksADirectory() {
+		t.Error("a locked file was taken for a shard")
+	}
+	lock(dir, os.O_RDONLY)
+	if !self.locksADirectory() {
+		t.Error("a locked directory was missed")
 	}
 }

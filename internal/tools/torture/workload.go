@@ -21,12 +21,17 @@ const (
 // makeCalls launches calls until the storm ends. Some are still under way when it returns.
 func (r *round) makeCalls(storm context.Context, callers *sync.WaitGroup) {
 	d := r.dice("calls")
+	var kinds []callKind
+	for _, kind := range r.callKinds() {
+		kinds = append(kinds, slices.Repeat([]callKind{kind}, kind.weight)...)
+	}
 	room := make(chan struct{}, maxInFlight)
 	for sleep(storm, d.between(0, 2*meanCallGap)) {
 		// Bursts on one key make the closest races.
 		k := oneOf(d, r.keys...)
 		for range oneOf(d, 1, 1, 1, 1, 1, 1, 1, 3) {
-			p := r.draw(d, k)
+			p := oneOf(d, kinds...).draw(d, k)
+			p.ambush = r.drawAmbush(d, p)
 			select {
 			case room <- struct{}{}:
 			case <-storm.Done():
@@ -40,32 +45,48 @@ func (r *round) makeCalls(storm context.Context, callers *sync.WaitGroup) {
 	}
 }
 
-func (r *round) draw(d dice, k key) plan {
-	var p plan
-	switch roll := d.IntN(100); {
-	case roll < 45:
-		p = r.drawRun(d, k, checker.Run, "run")
-	case roll < 70:
-		p = r.drawRun(d, k, checker.Run, "run", "--wait", spell(d.between(10*ms, 400*ms)))
-	case roll < 74:
-		p = r.drawRun(d, k, checker.Run, "run", "--wait", "forever")
-	case roll < 77:
-		p = r.drawRun(d, k, checker.Defer, "run", "--defer")
-	case roll < 89:
-		p = r.drawJob(d, k)
-	default:
-		p = r.drawChore(d, k)
+// callKind is one sort of call. To add one, give it a row in callKinds, and a checker.Verb if the checks must tell it from the rest.
+type callKind struct {
+	// weight is its share of the calls, against that of the other kinds.
+	weight int
+	draw   func(d dice, k key) plan
+}
+
+func (r *round) callKinds() []callKind {
+	run := func(verb checker.Verb, flags ...string) func(dice, key) plan {
+		return func(d dice, k key) plan { return r.drawRun(d, k, verb, append([]string{"run"}, flags...)...) }
 	}
-	// A random victim is nearly always asleep. These kills aim at the moments when guard writes.
-	if d.percent(16) {
-		var startUp time.Duration
-		r.locked(func() { startUp = r.refusalTime })
-		p.killAfter = time.Duration((0.4 + d.Float64()) * float64(startUp))
-		if p.command != nil && d.percent(30) {
-			p.killAfter += p.command.life + startUp
+	job := func(verb checker.Verb, flags ...string) func(dice, key) plan {
+		return func(d dice, k key) plan {
+			return r.drawJob(d, k, verb, oneOf(d, 0, 0, 20*ms, 100*ms, 300*ms), flags...)
 		}
 	}
-	return p
+	// onKey is a chore whose first argument is the key.
+	onKey := func(verb checker.Verb, name string, flags ...string) func(dice, key) plan {
+		return func(_ dice, k key) plan { return chore(verb, k, append([]string{name, k.Name}, flags...)...) }
+	}
+	return []callKind{
+		{450, run(checker.Run)},
+		{250, r.drawWaiter},
+		{40, run(checker.Run, "--wait", "forever")},
+		{30, run(checker.Defer, "--defer")},
+		{66, job(checker.Schedule)},
+		{24, job(checker.Replace, "--replace")},
+		{12, job(checker.Schedule, "--expire", "100ms")},
+		{12, job(checker.Schedule, "--wait", "100ms")},
+		{6, r.drawParkedJob},
+		{38, r.drawCancel},
+		{22, onKey(checker.Reset, "reset")},
+		{12, r.drawPrune},
+		{11, onKey(checker.Other, "pause", "--for", "50ms")},
+		{9, onKey(checker.Other, "history")},
+		{16, onKey(checker.Other, "status")},
+		{2, func(_ dice, k key) plan { return chore(checker.Other, k, "metrics") }},
+	}
+}
+
+func (r *round) drawWaiter(d dice, k key) plan {
+	return r.drawRun(d, k, checker.Run, "run", "--wait", spell(d.between(10*ms, 400*ms)))
 }
 
 func (r *round) drawRun(d dice, k key, verb checker.Verb, args ...string) plan {
@@ -90,50 +111,42 @@ func (r *round) drawRun(d dice, k key, verb checker.Verb, args ...string) plan {
 	return plan{Call: checker.Call{Verb: verb, Key: k.Name, Args: args}, command: c}
 }
 
-func (r *round) drawJob(d dice, k key) plan {
-	verb, delay := checker.Schedule, oneOf(d, 0, 0, 20*ms, 100*ms, 300*ms)
-	var flags []string
-	switch roll := d.IntN(100); {
-	case roll < 20:
-		verb, flags = checker.Replace, []string{"--replace"}
-	case roll < 30:
-		flags = []string{"--expire", "100ms"}
-	case roll < 40:
-		flags = []string{"--wait", "100ms"}
-	case roll < 45:
-		verb, delay, k = checker.Park, 24*time.Hour, key{Key: checker.Key{Name: parkedKey}}
-	}
+func (r *round) drawJob(d dice, k key, verb checker.Verb, delay time.Duration, flags ...string) plan {
 	p := r.drawRun(d, k, verb, append([]string{"schedule", "--in", spell(delay)}, flags...)...)
 	p.Delay = delay
 	return p
 }
 
-func (r *round) drawChore(d dice, k key) plan {
-	chore := func(verb checker.Verb, args ...string) plan {
-		return plan{Call: checker.Call{Verb: verb, Key: k.Name, Args: args}}
+func (r *round) drawParkedJob(d dice, _ key) plan {
+	return r.drawJob(d, key{Key: checker.Key{Name: parkedKey}}, checker.Park, 24*time.Hour)
+}
+
+// chore is a call with no command.
+func chore(verb checker.Verb, k key, args ...string) plan {
+	return plan{Call: checker.Call{Verb: verb, Key: k.Name, Args: args}}
+}
+
+// recentJob chooses among the jobs that were acknowledged last.
+func (r *round) recentJob(d dice) (job string, found bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return pick(d.Int(), r.acknowledged[max(0, len(r.acknowledged)-recentJobs):])
+}
+
+func (r *round) drawCancel(d dice, k key) plan {
+	job, found := r.recentJob(d)
+	if !found {
+		return chore(checker.Other, k, "status", k.Name)
 	}
-	switch roll, jobRoll := d.IntN(100), d.Int(); {
-	case roll < 35:
-		var job string
-		r.locked(func() { job, _ = pick(jobRoll, r.acknowledged[max(0, len(r.acknowledged)-recentJobs):]) })
-		if job != "" {
-			p := chore(checker.Cancel, "cancel", job)
-			p.Job = job
-			return p
-		}
-	case roll < 55:
-		return chore(checker.Reset, "reset", k.Name)
+	p := chore(checker.Cancel, k, "cancel", job)
+	p.Job = job
+	return p
+}
+
+func (r *round) drawPrune(_ dice, k key) plan {
 	// A prune would explain any job's disappearance, so in odd rounds it may drop none.
-	case roll < 70 && r.number%2 == 0:
-		return chore(checker.Prune, "prune")
-	case roll < 60:
-		return chore(checker.Other, "prune", "--idle", "1d")
-	case roll < 75:
-		return chore(checker.Other, "pause", k.Name, "--for", "50ms")
-	case roll < 77:
-		return chore(checker.Other, "metrics")
-	case roll < 85:
-		return chore(checker.Other, "history", k.Name)
+	if r.number%2 == 1 {
+		return chore(checker.Other, k, "prune", "--idle", "1d")
 	}
-	return chore(checker.Other, "status", k.Name)
+	return chore(checker.Prune, k, "prune")
 }

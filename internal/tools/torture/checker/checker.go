@@ -48,7 +48,11 @@ const (
 	Prune Verb = "prune"
 	// Reclaim asks for a key to itself, once all faults and other calls are over.
 	Reclaim Verb = "reclaim"
-	Other   Verb = "other"
+	// Postpone schedules a job in the store of a drill. It is judged as a Postponed, and not by the storm's listing.
+	Postpone Verb = "postpone"
+	// Probe asks for the key of a Vacancy or an Overrun.
+	Probe Verb = "probe"
+	Other Verb = "other"
 )
 
 // Killed is the Status of a call that died of a signal.
@@ -63,6 +67,10 @@ type Call struct {
 	// Job is the one that guard acknowledged, or that was to be cancelled.
 	Job   string
 	Delay time.Duration
+	// Wait is the --wait of a Probe.
+	Wait time.Duration
+	// Starved is set if the call, or a process that it started, was kept short of processes or descriptors.
+	Starved bool
 	// Launched is read before the process starts, and Ended after it has gone.
 	Launched, Ended Instant
 	Status          int
@@ -90,7 +98,12 @@ type Evidence struct {
 	// Logs are the files in which a process that nobody launched directly may have complained, by name.
 	Logs map[string]string
 	// Hung describes the processes that should have ended by themselves, and did not.
-	Hung []string
+	Hung       []string
+	Bystanders []Bystander
+	// The rest comes from drills, whose stores and processes no other fault touches.
+	Vacancies []Vacancy
+	Overruns  []Overrun
+	Postponed []Postponed
 }
 
 // Promise names a check.
@@ -106,6 +119,10 @@ const (
 	Statuses  Promise = "status"
 	Unstuck   Promise = "stuck"
 	NoPanic   Promise = "panic"
+	Harmless  Promise = "bystander"
+	Admits    Promise = "free key"
+	Timeouts  Promise = "timeout"
+	NoLoss    Promise = "lost job"
 )
 
 // Violation is a promise that was provably broken.
@@ -147,6 +164,10 @@ func Check(evidence Evidence) []Violation {
 	q.checkStatuses()
 	q.checkNothingHangs()
 	q.checkPanics()
+	q.checkBystanders()
+	q.checkVacancies()
+	q.checkOverruns()
+	q.checkPostponed()
 	return q.violations
 }
 

@@ -267,7 +267,18 @@ func TestHealth(t *testing.T) {
 	says := func(text string) func(*story) {
 		return func(s *story) { s.call(Other, 0, 1).with(func(c *Call) { c.Stderr = text }) }
 	}
+	starved := func(text string) func(*story) {
+		return func(s *story) { s.call(Other, 0, 1).with(func(c *Call) { c.Stderr, c.Starved = text, true }) }
+	}
+	const noThread = "runtime: failed to create new OS thread\nfatal error: newosproc\n"
 	hear(t, []trial{
+		{"a bystander left in peace", Key{}, func(s *story) { s.Bystanders = []Bystander{{Name: "b"}} }, kept},
+		{"a bystander signalled", Key{}, func(s *story) { s.Bystanders = []Bystander{{"b", "signal: terminated"}} }, Harmless},
+		{"no thread in a shortage", Key{}, starved(noThread), kept},
+		{"no descriptor in a shortage", Key{}, starved("fatal error: runtime: netpollinit failed\n"), kept},
+		{"no thread without a shortage", Key{}, says(noThread), NoPanic},
+		{"a panic in a shortage", Key{}, starved(noThread + "panic: runtime error\n"), NoPanic},
+		{"another crash in a shortage", Key{}, starved("fatal error: concurrent map writes\n"), NoPanic},
 		{"exit 0 for a failure", Key{}, func(s *story) { s.call(Run, 0, 9).logs(1, Started, Failed) }, Statuses},
 		{"refused, yet ran", Key{}, func(s *story) { s.ran(0, 1, 2).exits(statusRefused) }, Statuses},
 		{"a stuck key", Key{}, func(s *story) { s.Calls[0].Status, s.Marks = statusRefused, nil }, Unstuck},

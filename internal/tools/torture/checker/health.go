@@ -7,7 +7,7 @@ import (
 )
 
 func (q *inquiry) checkStatuses() {
-	for _, call := range q.calls(func(c Call) bool { return c.Verb == Run || c.Verb == Reclaim }) {
+	for _, call := range q.calls(func(c Call) bool { return c.Verb == Run || c.Verb == Reclaim || c.Verb == Probe }) {
 		switch r := q.runs[call.ID]; {
 		case call.Status == 0 && (r == nil || !r.succeeded):
 			q.report(Statuses, "call %d exited 0, but its command did not succeed", call.ID)
@@ -40,12 +40,34 @@ func (q *inquiry) checkNothingHangs() {
 	}
 }
 
+// Bystander is a process that has nothing to do with guard.
+type Bystander struct {
+	Name string
+	// Harm is what became of it, and is empty if it lived undisturbed until it was told to leave.
+	Harm string
+}
+
+func (q *inquiry) checkBystanders() {
+	for _, b := range q.Bystanders {
+		if b.Harm != "" {
+			q.report(Harmless, "%s was signalled (%s)", b.Name, b.Harm)
+		}
+	}
+}
+
 // crash also matches a worker's word that a runner exited as Go does on a panic, since its stderr may be lost.
 var crash = regexp.MustCompile(`(?m)(panic: |fatal error: |WARNING: DATA RACE|runner failed: exit status 2$).*`)
 
+// starvation matches the ways in which Go's runtime dies for want of a thread or a descriptor, which no program can catch.
+var starvation = regexp.MustCompile(`(?m)fatal error: (newosproc|runtime: (netpollinit|eventfd) failed)$|runner failed: exit status 2$`)
+
 func (q *inquiry) checkPanics() {
 	for _, call := range q.Calls {
-		if line := crash.FindString(call.Stderr); line != "" {
+		stderr := call.Stderr
+		if call.Starved {
+			stderr = starvation.ReplaceAllString(stderr, "")
+		}
+		if line := crash.FindString(stderr); line != "" {
 			q.report(NoPanic, "call %d: %s", call.ID, line)
 		}
 	}

@@ -46,7 +46,7 @@ func (q *inquiry) checkJobs() {
 	for _, job := range q.Jobs {
 		listed[job.ID] = job
 	}
-	for _, call := range q.calls(func(c Call) bool { return c.Job != "" && c.Verb != Cancel }) {
+	for _, call := range q.calls(func(c Call) bool { return c.Job != "" && c.Verb != Cancel && c.Verb != Postpone }) {
 		if fault := cmp.Or(q.mixUp(call), q.faultOf(call, listed[call.Job])); fault != "" {
 			q.report(Jobs, "job %s of call %d %s", call.Job, call.ID, fault)
 		}

@@ -1,0 +1,137 @@
+//go:build linux
+
+package main
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"syscall"
+	"time"
+
+	"guard/internal/tools/torture/checker"
+)
+
+// starvedJobs is one more than a worker's pool.
+const starvedJobs = 5
+
+func (d *drill) beginWorker(starved bool) *launched {
+	return d.begin(plan{Call: checker.Call{Verb: checker.Other, Args: []string{"worker"}, Starved: starved}})
+}
+
+// schedule stores a job that is due at once.
+func (d *drill) schedule(key string) (job string, err error) {
+	args := []string{"schedule", "--no-worker", "--in", "0", "--key", key}
+	call := d.finish(d.begin(plan{Call: checker.Call{Verb: checker.Postpone, Key: key, Args: args}, command: &command{habit: plain}}))
+	if call.Status != 0 {
+		return "", fmt.Errorf("schedule exited %d: %s", call.Status, call.Stderr)
+	}
+	return call.Job, nil
+}
+
+// starveJobs lets jobs come due while their worker, or else their runners, are short of something.
+func (d *drill) starveJobs(s *shortage) error {
+	var jobs []string
+	for i := range starvedJobs {
+		job, err := d.schedule(fmt.Sprint(d.name, "-", i))
+		if err != nil {
+			return err
+		}
+		jobs = append(jobs, job)
+	}
+	worker, span := d.beginWorker(true), d.between(100*ms, 400*ms)
+	var starved []process
+	if d.percent(30) {
+		starved = d.starveWorker(s, worker, span)
+	} else {
+		starved = d.starveRunners(s, worker, span)
+	}
+	for _, p := range starved {
+		s.lift(p)
+	}
+	d.expectToRun(worker, jobs...)
+	if len(starved) == 0 {
+		return errors.New("every job started before the shortage")
+	}
+	return nil
+}
+
+// starveWorker strikes once the worker has begun to start runners, as Go raises its limit on descriptors at start-up.
+func (d *drill) starveWorker(s *shortage, worker *launched, span time.Duration) []process {
+	for end := now() + patience; len(worker.process.children()) == 0 && !d.anyStarted() && now() < end; {
+		time.Sleep(ms)
+	}
+	if !s.impose(worker.process) {
+		return nil
+	}
+	time.Sleep(span)
+	// Runners that started meanwhile have inherited the limit.
+	s.lift(worker.process)
+	return d.processes()
+}
+
+func (d *drill) anyStarted() bool {
+	marks, _ := readMarks(d.commandLog())
+	return len(marks) > 0
+}
+
+// starveRunners catches each runner somewhere on its way to starting its command, from the first on for span.
+func (d *drill) starveRunners(s *shortage, worker *launched, span time.Duration) (starved []process) {
+	seen := map[process]bool{}
+	for end := now() + patience; now() < end && !worker.ended(); time.Sleep(d.between(ms/2, 4*ms)) {
+		runners := worker.process.children()
+		if len(runners) > 0 || d.anyStarted() {
+			end = min(end, now()+span)
+		}
+		for _, runner := range runners {
+			// A runner that is caught at once dies as Go starts up, so some are left until a later look.
+			if seen[runner] || !d.percent(40+20*d.try) {
+				continue
+			}
+			seen[runner] = true
+			// While it is stopped, it cannot start its command between the look and the limit. A command that
+			// inherited the limit, or that died with its runner, might leave no mark and be taken for a lost job.
+			if freeze(runner) && !hasCommand(runner) && s.impose(runner) {
+				starved = append(starved, runner)
+			}
+			runner.signal(syscall.SIGCONT)
+		}
+	}
+	return starved
+}
+
+// hasCommand counts any child but one of guard's helper shells.
+func hasCommand(runner process) bool {
+	return slices.ContainsFunc(runner.children(), func(child process) bool {
+		args := child.args()
+		return len(args) == 0 || filepath.Base(args[0]) != "sh"
+	})
+}
+
+// expectToRun waits for jobs to end. It replaces a worker that has died, as a service manager would.
+func (d *drill) expectToRun(worker *launched, ids ...string) {
+	var listing []checker.Job
+	eventually(func() bool {
+		if worker.ended() {
+			worker = d.beginWorker(false)
+		}
+		jobs, err := ask[[]checker.Job](d, "jobs", "--all")
+		if err != nil {
+			return false
+		}
+		listing = jobs
+		return !slices.ContainsFunc(jobs, checker.Job.Open)
+	})
+	worker.process.signal(syscall.SIGTERM)
+	d.finish(worker)
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for _, id := range ids {
+		job := checker.Job{ID: id}
+		if i := slices.IndexFunc(listing, func(row checker.Job) bool { return row.ID == id }); i >= 0 {
+			job = listing[i]
+		}
+		d.evidence.Postponed = append(d.evidence.Postponed, checker.Postponed{Job: job, Despite: d.fault})
+	}
+}

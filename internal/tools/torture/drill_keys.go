@@ -1,0 +1,178 @@
+//go:build linux
+
+package main
+
+import (
+	"errors"
+	"slices"
+	"syscall"
+	"time"
+
+	"guard/internal/tools/torture/checker"
+)
+
+// grace is how long a free key may keep a caller out. Redis gets a lease more, as it knows the dead and the stopped only by their silence.
+const grace = 5 * time.Second
+
+func (d *drill) stopWaiter() error {
+	holder, _, err := d.beginHolder(plain)
+	if err != nil {
+		return err
+	}
+	waiter := d.beginRun(checker.Run, command{habit: plain}, "--wait", oneOf(d.dice, "forever", "1h"))
+	if err := d.freeKeyBehind(waiter, holder); err != nil {
+		return err
+	}
+	d.finish(waiter)
+	return nil
+}
+
+func (d *drill) stopWorker() error {
+	holder, _, err := d.beginHolder(plain)
+	if err != nil {
+		return err
+	}
+	worker := d.beginWorker(false)
+	job, err := d.schedule(d.name)
+	if err != nil {
+		return err
+	}
+	if err := d.freeKeyBehind(worker, holder); err != nil {
+		return err
+	}
+	d.expectToRun(worker, job)
+	return nil
+}
+
+// freeKeyBehind stops the first in line, ends the holder, and expects others to get the key. Then it continues the first.
+func (d *drill) freeKeyBehind(first, holder *launched) error {
+	if !d.awaitLine(1, first, holder) {
+		return errors.New("nobody came to stand in line")
+	}
+	// A caller that is in line already must notice the stop, as well as one that comes after it.
+	var second *launched
+	if d.percent(40) {
+		second = d.beginProbe(d.admissionTime() + time.Second)
+		d.awaitLine(2, first, second, holder)
+	}
+	time.Sleep(d.between(0, 20*ms))
+	defer first.process.signal(syscall.SIGCONT)
+	// A guard that is stopped in mid-update may hold up its shard, and one that got in before the stop holds the key.
+	if !freeze(first.process) || first.process.locksADirectory() || !holder.process.signal(syscall.SIGTERM) {
+		return errors.New("the first in line was not stopped while it only waited")
+	}
+	d.finish(holder)
+	d.expectAdmission(second)
+	return nil
+}
+
+// awaitLine gives up if one of these calls ends.
+func (d *drill) awaitLine(length int, calls ...*launched) (formed bool) {
+	eventually(func() bool {
+		status, _ := ask[struct{ Waiting int }](d, "status", d.name)
+		formed = status.Waiting >= length
+		return formed || slices.ContainsFunc(calls, (*launched).ended)
+	})
+	return formed
+}
+
+func (d *drill) admissionTime() time.Duration {
+	if d.onRedis() {
+		return grace + d.lease
+	}
+	return grace
+}
+
+func (d *drill) beginProbe(wait time.Duration) *launched {
+	p := d.planRun(checker.Probe, command{habit: plain})
+	if wait > 0 {
+		p.Wait, p.Args = wait, append(p.Args, "--wait", spell(wait))
+	}
+	return d.begin(p)
+}
+
+// expectAdmission asks for a key that has just come free, by waiting or by calling again and again.
+// It begins with the probe that is under way, unless that is nil.
+func (d *drill) expectAdmission(probe *launched) {
+	vacancy := checker.Vacancy{Key: d.name, Despite: d.fault, Due: now() + d.admissionTime()}
+	wait := oneOf(d.dice, 0, d.admissionTime())
+	for storeFaults := 0; ; probe = nil {
+		if probe == nil {
+			probe = d.beginProbe(wait)
+		}
+		call := d.finish(probe)
+		// A loaded Redis may fail a call after it has given it the slot, which is then taken for a lease.
+		if d.onRedis() && call.Status == statusGuardFailed && storeFaults < drillTries {
+			storeFaults++
+			vacancy.Due = max(now()+d.admissionTime(), call.Launched+call.Wait+1)
+		}
+		if call.Status == 0 || vacancy.Covers(call) {
+			break
+		}
+		time.Sleep(250 * ms)
+	}
+	d.locked(func() { d.evidence.Vacancies = append(d.evidence.Vacancies, vacancy) })
+}
+
+// beginOrphan kills a guard whose command would run far beyond its timeout.
+func (d *drill) beginOrphan() (orphan process, overrun checker.Overrun, err error) {
+	// A slow machine needs longer to get the kill in before the timeout.
+	overrun.Timeout = d.between(300*ms, 800*ms).Truncate(ms) + time.Duration(d.try)*time.Second
+	guard, orphan, err := d.beginHolder(oneOf(d.dice, plain, closing, stubborn), "--timeout", spell(overrun.Timeout), "--kill-after", "50ms")
+	if err != nil {
+		return orphan, overrun, err
+	}
+	guard.process.signal(syscall.SIGKILL)
+	overrun.Guard = d.finish(guard)
+	if overrun.Guard.Status != checker.Killed || overrun.Guard.Ended >= overrun.Guard.Launched+overrun.Timeout {
+		return orphan, overrun, errors.New("the timeout came before the kill")
+	}
+	return orphan, overrun, nil
+}
+
+func awaitDeadline(o checker.Overrun) { time.Sleep(o.Guard.Ended + o.Timeout + 10*ms - now()) }
+
+func (d *drill) killBeforeTimeout() error {
+	orphan, overrun, err := d.beginOrphan()
+	if err != nil {
+		return err
+	}
+	if d.onRedis() {
+		// There the command dies with its guard.
+		d.expectAdmission(nil)
+		return nil
+	}
+	// The first call must leave the command alone, and the second must end it.
+	d.finish(d.beginProbe(0))
+	awaitDeadline(overrun)
+	d.finish(d.beginProbe(0))
+	overrun.Survived = orphan.alive()
+	history, err := ask[[]struct{ Outcome string }](d, "history", d.name)
+	if err != nil {
+		return err
+	}
+	for _, entry := range history {
+		overrun.Outcomes = append(overrun.Outcomes, entry.Outcome)
+	}
+	d.locked(func() { d.evidence.Overruns = append(d.evidence.Overruns, overrun) })
+	return nil
+}
+
+// recyclePID tempts a call to end an overdue command that is dead already, and whose pid a bystander has.
+func (d *drill) recyclePID() error {
+	orphan, overrun, err := d.beginOrphan()
+	if err != nil {
+		return err
+	}
+	orphan.signal(syscall.SIGKILL)
+	// This wait also gives the heir a later start time than the orphan, as any real heir has.
+	awaitDeadline(overrun)
+	eventually(func() bool { return !orphan.alive() })
+	heir, err := newHeir(orphan.pid)
+	if err != nil {
+		return err
+	}
+	d.expectAdmission(nil)
+	d.dismissBystander(heir)
+	return nil
+}
