@@ -2,54 +2,76 @@ package keys
 
 import (
 	"context"
+	"encoding/json"
 	"time"
 
 	"guard/internal/rules"
+	"guard/internal/state"
 )
-
-// Request is one caller's wish to run.
-type Request struct {
-	Key      string
-	Policy   rules.Policy
-	LockFile string
-	// Holder is who the caller will be in the record.
-	Holder rules.Holder
-	// MaxWait is how long the caller will stand in line.
-	MaxWait time.Duration
-	// OnWait, if set, is told of each new reason to wait.
-	OnWait func(Verdict)
-	// IsInside, if set, reports whether the caller was started by that holder's command.
-	IsInside func(rules.Holder) bool
-	// Ticket is a place in line that another process kept for the caller; see AwaitTurn.
-	Ticket string
-	// WillAskAgain keeps a refusal out of the history.
-	WillAskAgain bool
-}
 
 // Acquire waits in line for as long as the request allows. It returns a slot, or else the verdict that refuses one.
 func (k Keys) Acquire(ctx context.Context, request Request) (*Slot, Verdict, error) {
 	w := k.newWaiter(request)
+	w.awaitLock = w.locks.await
 	defer w.leaveLine()
-	verdict, presence, err := w.wait(ctx, w.lock.await, func(tx *transaction, v *Verdict) {
-		switch {
-		case v.Allowed():
-			tx.Admit(request.Policy, request.Holder, tx.now)
-			tx.change.Enter = new(runOf(request.Holder))
-			v.Allowances = tx.judgeRetry(request.Policy).Allowances
-		case request.WillAskAgain:
-			return
-		default:
-			tx.refuse(*v)
+	for {
+		var holders []rules.Holder
+		verdict, presences, err := w.wait(ctx, func(txs []*transaction, v *Verdict) {
+			switch {
+			case v.Allowed():
+				holders = admit(txs, request)
+				v.Allowances = txs[0].judgeRetry(request, request.Claim).Allowances
+			case request.WillAskAgain:
+				return
+			case !request.Join || !v.CanBeJoined():
+				refuse(txs, *v)
+			}
+			w.dropTicket(txs)
+		})
+		if err != nil || !verdict.Allowed() {
+			w.locks.release()
+			return nil, verdict, err
 		}
-		if tx.isInLine(w.ticket) {
-			tx.release(w.ticket)
+		slot := k.newSlot(request, verdict, holders, presences, w.locks)
+		// The pause of all keys is in a record of its own, and may have begun during the transaction. Whoever
+		// paused them looks for holders next, so one of the two is sure to see the other.
+		paused, err := k.allPaused(ctx)
+		if err == nil && paused == nil {
+			return slot, verdict, nil
 		}
-	})
-	if err != nil || !verdict.Allowed() {
-		w.lock.release()
-		return nil, verdict, err
+		releasing, cancel := context.WithTimeout(context.WithoutCancel(ctx), storeGrace)
+		slot.Release(releasing)
+		cancel()
+		if err != nil {
+			return nil, verdict, err
+		}
 	}
-	return k.newSlot(request, verdict, presence, w.lock), verdict, nil
+}
+
+// admit makes the caller a holder of each of its keys.
+func admit(txs []*transaction, request Request) (holders []rules.Holder) {
+	for i, claim := range request.claims() {
+		tx, holder := txs[i], request.Holder
+		holder.Deadline = deadlineAfter(tx.now, request.Timeout)
+		// A run's log goes with its own key.
+		holder.Logged = holder.Logged && i == 0
+		holder = tx.Admit(claim.Policy, request.asks(claim), holder, tx.now)
+		tx.change.Enter = &state.Run{ID: holder.ID, Guard: holder.Guard, Command: holder.Command, Note: noteOf(holder)}
+		holders = append(holders, holder)
+	}
+	return holders
+}
+
+func deadlineAfter(now time.Time, timeout time.Duration) time.Time {
+	if timeout == 0 {
+		return time.Time{}
+	}
+	return now.Add(timeout)
+}
+
+func noteOf(holder rules.Holder) []byte {
+	note, _ := json.Marshal(holder.Terms)
+	return note
 }
 
 // Turn is a place at the head of a key's line, kept for a run that another process will make.
@@ -65,8 +87,9 @@ type Turn struct {
 // AwaitTurn stands in line until the request would be allowed, and takes no slot. It blocks no thread on a lock file.
 func (k Keys) AwaitTurn(ctx context.Context, request Request) (Turn, error) {
 	w := k.newWaiter(request)
-	verdict, _, err := w.wait(ctx, w.lock.poll, func(*transaction, *Verdict) {})
-	w.lock.release()
+	w.awaitLock = w.locks.poll
+	verdict, _, err := w.wait(ctx, func([]*transaction, *Verdict) {})
+	w.locks.release()
 	if err != nil {
 		w.leaveLine()
 		return Turn{}, err

@@ -1,31 +1,15 @@
 package keys
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 	"time"
 
-	"guard/internal/rules"
 	"guard/internal/state"
 )
-
-// Pause refuses new runs of a key, until it is resumed if span is zero. It reports whether the key is new.
-func (k Keys) Pause(ctx context.Context, key string, span time.Duration) (isNew bool, err error) {
-	err = k.amend(ctx, key, func(tx *transaction) error {
-		isNew, tx.Pause, tx.UsedAt = !tx.stored(), &rules.Pause{Since: tx.now, For: span}, tx.now
-		return nil
-	})
-	return isNew, err
-}
-
-// Resume ends a pause, and reports whether there was one.
-func (k Keys) Resume(ctx context.Context, key string) (wasPaused bool, err error) {
-	err = k.amend(ctx, key, func(tx *transaction) error {
-		wasPaused, tx.Pause, tx.UsedAt = tx.Pause != nil, nil, tx.now
-		return tx.mustExist()
-	})
-	return wasPaused, err
-}
 
 // Reset clears a key's cooldown, period and quotas. A live run keeps its slot.
 func (k Keys) Reset(ctx context.Context, key string) error {
@@ -44,16 +28,33 @@ func (tx *transaction) mustExist() error {
 
 // amend changes a key from outside, and wakes the first waiter, who may be asleep until a time that no longer holds.
 func (k Keys) amend(ctx context.Context, key string, edit func(*transaction) error) error {
-	var line []string
-	_, err := k.update(ctx, key, func(tx *transaction) error {
-		tx.dropDeadWaiters()
-		line = tx.Waiters
-		return edit(tx)
+	var front []string
+	err := Unblocking(ctx, k.Store, func(ctx context.Context) error {
+		return k.updateOne(ctx, key, func(tx *transaction) error {
+			front = tx.front()
+			return edit(tx)
+		})
 	})
-	if err != nil || len(line) == 0 {
+	if err != nil {
 		return err
 	}
-	return k.Store.Wake(ctx, keyRef(key), line[0])
+	return k.wake(ctx, key, front)
+}
+
+// front is the line up to the first waiter who is not being passed: all who may be watching the rules, and not another waiter.
+func (tx *transaction) front() []string {
+	first, _ := tx.nextToGo(tx.Waiters)
+	if i := slices.Index(tx.Waiters, first.Ticket); i >= 0 {
+		return slices.Clone(tx.Waiters[:i+1])
+	}
+	return slices.Clone(tx.Waiters)
+}
+
+func (k Keys) wake(ctx context.Context, key string, tickets []string) (err error) {
+	for _, ticket := range tickets {
+		err = errors.Join(err, k.Store.Wake(ctx, keyRef(key), ticket))
+	}
+	return err
 }
 
 // Prune drops the keys that no rule needs and nobody has used for this long, and counts them.
@@ -65,9 +66,7 @@ func (k Keys) Prune(ctx context.Context, idle time.Duration) (dropped int, err e
 			return state.Change{}, nil
 		}
 		tx.dropDeadWaiters()
-		until, bounded := tx.NeededUntil()
-		isIdle := bounded && !until.After(tx.now) && tx.now.Sub(tx.UsedAt) >= idle
-		if tx.Occupied() || !isIdle && tx.damage == nil {
+		if !tx.isPrunable(idle) {
 			return state.Change{}, nil
 		}
 		if tx.damage != nil {
@@ -76,6 +75,28 @@ func (k Keys) Prune(ctx context.Context, idle time.Duration) (dropped int, err e
 		tx.change.Delete = true
 		return tx.commit()
 	})
+}
+
+// Prunable lists the keys that Prune would drop. A damaged record is known only by its place.
+func (k Keys) Prunable(ctx context.Context, idle time.Duration, visit func(key string) error) error {
+	return k.Store.Each(ctx, state.Keys, func(snapshot state.Snapshot) error {
+		tx, err := begin(snapshot, "")
+		if err != nil {
+			k.Warn(err)
+			return nil
+		}
+		tx.dropDeadWaiters()
+		if !tx.isPrunable(idle) {
+			return nil
+		}
+		return visit(cmp.Or(tx.Key, snapshot.Place))
+	})
+}
+
+func (tx *transaction) isPrunable(idle time.Duration) bool {
+	until, bounded := tx.NeededUntil()
+	isIdle := bounded && !until.After(tx.now) && tx.now.Sub(tx.UsedAt) >= idle
+	return !tx.Occupied() && (isIdle || tx.damage != nil)
 }
 
 // sweep drops a few keys that have expired. A fault in someone else's key is not this call's concern.

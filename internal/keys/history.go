@@ -1,6 +1,7 @@
 package keys
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"slices"
@@ -31,10 +32,15 @@ type Result struct {
 	// ExitCode is nil when nobody saw the end.
 	ExitCode *int
 	Attempts int
+	// Interrupted is set if someone ended it with a signal.
+	Interrupted bool
+	// Kept is what its log holds, if it has one.
+	Kept rules.Kept
 }
 
 // Entry is a run, or a row of like refusals.
 type Entry struct {
+	ID         string        `json:"id,omitempty"`
 	At         time.Time     `json:"at"`
 	FinishedAt time.Time     `json:"finished_at,omitzero"`
 	Outcome    rules.Outcome `json:"outcome"`
@@ -48,13 +54,20 @@ type Entry struct {
 	// LockFile is set when it was --lock-file that made a refusal busy.
 	LockFile bool `json:"lock_file,omitempty"`
 
+	// OtherKey is set when it was another of the call's keys that refused it.
+	OtherKey bool `json:"other_key,omitempty"`
+
+	Key string `json:"-"`
+	// Logged is set while the key still has the run's log.
+	Logged bool      `json:"-"`
 	Count  int       `json:"-"`
 	LastAt time.Time `json:"-"`
 }
 
-func (tx *transaction) log(log state.Log, row string, entry Entry) {
-	if data, err := json.Marshal(entry); err == nil {
-		tx.change.Events = append(tx.change.Events, state.Event{Log: log, Row: row, Data: data})
+func (tx *transaction) log(event state.Event, entry Entry) {
+	var err error
+	if event.Data, err = json.Marshal(entry); err == nil {
+		tx.change.Events = append(tx.change.Events, event)
 	}
 }
 
@@ -64,33 +77,69 @@ func (tx *transaction) end(holder rules.Holder, result Result) {
 	if startedAt.IsZero() || startedAt.After(tx.now) {
 		startedAt = tx.now
 	}
-	tx.End(rules.Result{Outcome: result.Outcome, ExitCode: result.ExitCode, StartedAt: startedAt, FinishedAt: tx.now})
-	tx.log(state.RunLog, "", Entry{
-		At: startedAt, FinishedAt: tx.now, Outcome: result.Outcome, Reason: result.Reason, ExitCode: result.ExitCode,
+	cutShort := result.Interrupted || slices.Contains([]string{ReasonUnseen, ReasonLost, ReasonCancelled}, result.Reason)
+	ended := rules.Result{ID: holder.ID, Outcome: result.Outcome, ExitCode: result.ExitCode, StartedAt: startedAt, FinishedAt: tx.now, CutShort: cutShort}
+	tx.End(ended)
+	if holder.Logged && result.Outcome != rules.Errored {
+		for _, id := range tx.AddLog(rules.Log{Result: ended, Kept: result.Kept}) {
+			tx.change.DropOutputs = append(tx.change.DropOutputs, OutputsOf(tx.Key, id).names()...)
+		}
+	} else if holder.Logged {
+		tx.change.DropOutputs = append(tx.change.DropOutputs, OutputsOf(tx.Key, holder.ID).names()...)
+	}
+	tx.log(state.Event{Log: state.RunLog}, Entry{
+		ID: holder.ID, At: startedAt, FinishedAt: tx.now, Outcome: result.Outcome, Reason: result.Reason, ExitCode: result.ExitCode,
 		Attempts: result.Attempts, Host: holder.Host, Job: holder.Job,
 	})
 }
 
-// refuse adds a refusal to the history. Those with one reason and no run between them form a row.
-func (tx *transaction) refuse(v Verdict) {
-	entry := Entry{At: tx.now, Outcome: rules.Rejected, Reason: string(v.Reason), LockFile: v.LockFile != ""}
-	if v.Reason == rules.Busy && len(v.Blockers) > 0 {
-		entry.Host, entry.HolderPID = v.Blockers[0].Host, v.Blockers[0].PID()
+// refuse adds a refusal to the history of the call's own key, and of the key that refused it.
+// Refusals with one reason and no run between them form a row.
+func refuse(txs []*transaction, v Verdict) {
+	for i, tx := range txs {
+		entry := Entry{At: tx.now, Outcome: rules.Rejected, Reason: string(v.Reason), LockFile: v.LockFile != "", OtherKey: tx.Key != v.Record.Key}
+		if len(v.Blockers) > 0 {
+			entry.Host, entry.HolderPID = v.Blockers[0].Host, v.Blockers[0].PID()
+		}
+		if i == 0 || !entry.OtherKey {
+			tx.log(state.Event{Log: state.RefusalLog, Row: entry.Reason + "-" + strconv.Itoa(tx.Totals.Admitted), Tally: entry.Reason}, entry)
+		}
 	}
-	tx.log(state.RefusalLog, entry.Reason+"-"+strconv.Itoa(tx.Totals.Admitted), entry)
+}
+
+// Filter picks entries from a history. The zero Filter picks them all.
+type Filter struct {
+	// Since leaves out what ended longer ago than this.
+	Since time.Duration
+	// Failed leaves out all but failed runs.
+	Failed bool
+	// Last leaves out all but the newest so many.
+	Last int
+}
+
+func (f Filter) matches(entry Entry, now time.Time) bool {
+	ended := cmp.Or(entry.FinishedAt, entry.LastAt)
+	return (f.Since == 0 || now.Sub(ended) <= f.Since) && (!f.Failed || entry.Outcome.IsFailure())
+}
+
+func (f Filter) trim(entries []Entry) []Entry {
+	slices.SortStableFunc(entries, func(a, b Entry) int { return a.At.Compare(b.At) })
+	if f.Last > 0 && len(entries) > f.Last {
+		return slices.Delete(entries, 0, len(entries)-f.Last)
+	}
+	return entries
 }
 
 // History lists a key's ended runs and its refusals, oldest first.
-func (k Keys) History(ctx context.Context, key string) ([]Entry, error) {
-	tx, err := k.read(ctx, key)
+func (k Keys) History(ctx context.Context, key string, filter Filter) ([]Entry, error) {
+	tx, err := k.readOne(ctx, key)
 	if err == nil {
 		err = tx.mustExist()
 	}
 	if err != nil {
 		return nil, err
 	}
-	// Runs that have died unseen are not in the log until the key's next call.
-	events := tx.change.Events
+	var events []state.Event
 	for _, log := range []state.Log{state.RunLog, state.RefusalLog} {
 		logged, err := k.Store.Events(ctx, keyRef(key), log)
 		if err != nil {
@@ -98,13 +147,46 @@ func (k Keys) History(ctx context.Context, key string) ([]Entry, error) {
 		}
 		events = append(events, logged...)
 	}
-	entries := make([]Entry, 0, len(events))
-	for _, event := range events {
-		entry := Entry{Count: max(event.Count, 1), LastAt: event.LastAt}
-		if json.Unmarshal(event.Data, &entry) == nil {
+	return filter.trim(tx.appendEntries(nil, events, filter)), nil
+}
+
+// HistoryOfAll is History across all keys. Its memory grows only with the entries that it returns.
+func (k Keys) HistoryOfAll(ctx context.Context, filter Filter) (entries []Entry, err error) {
+	var since time.Time
+	if filter.Since > 0 {
+		// Any record tells the store's time.
+		snapshot, err := k.Store.Read(ctx, allPausedRef())
+		if err != nil {
+			return nil, err
+		}
+		since = snapshot.Now.Add(-filter.Since)
+	}
+	err = k.Store.EachWithEvents(ctx, state.Keys, since, func(snapshot state.Snapshot, events []state.Event) error {
+		tx, err := begin(snapshot, "")
+		if err == nil {
+			err = tx.damage
+		}
+		if err != nil {
+			k.Warn(err)
+			return nil
+		}
+		entries = tx.appendEntries(entries, events, filter)
+		if filter.Last > 0 && len(entries) > 2*filter.Last {
+			entries = filter.trim(entries)
+		}
+		return nil
+	})
+	return filter.trim(entries), err
+}
+
+func (tx *transaction) appendEntries(entries []Entry, events []state.Event, filter Filter) []Entry {
+	// Runs that have died unseen are not in the log until the key's next call.
+	for _, event := range slices.Concat(tx.change.Events, events) {
+		entry := Entry{Key: tx.Key, Count: max(event.Count, 1), LastAt: event.LastAt}
+		if json.Unmarshal(event.Data, &entry) == nil && filter.matches(entry, tx.now) {
+			_, entry.Logged = tx.LastLog(func(log rules.Log) bool { return log.ID == entry.ID })
 			entries = append(entries, entry)
 		}
 	}
-	slices.SortStableFunc(entries, func(a, b Entry) int { return a.At.Compare(b.At) })
-	return entries, nil
+	return entries
 }

@@ -12,11 +12,21 @@
 // A waiter watches only the waiter just ahead of it, so the end of a run wakes one process, however long
 // the line is. The first in line watches what refuses it: the holders, a lock file, or the clock. A reset
 // or a resume sends it a wakeup. Whatever woke a waiter, it then makes the same transaction again.
+// A waiter that is stopped, or past its own deadline, keeps its place but is passed by those behind it.
+//
+// A call on several keys does all that on each of them in one step. It joins all their lines at once, so
+// any two callers stand in the same order everywhere, and cannot deadlock. While a timed rule of one key
+// holds it back, it stands aside on the others.
+//
+// To stop a run, another process marks the holder in the record, and sends it a wakeup (stop.go).
 package keys
 
 import (
+	"context"
 	"errors"
+	"time"
 
+	"guard/internal/rules"
 	"guard/internal/state"
 )
 
@@ -35,6 +45,8 @@ type Keys struct {
 	Store Store
 	// Warn is told of faults that do not stop the work.
 	Warn func(error)
+	// StopOrphan, if set, ends the command of a holder whose guard has died, with KILL after the grace.
+	StopOrphan func(ctx context.Context, holder rules.Holder, grace time.Duration)
 }
 
 func keyRef(key string) state.Ref { return state.Ref{Kind: state.Keys, Name: key} }

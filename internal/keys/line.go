@@ -3,54 +3,105 @@ package keys
 import (
 	"encoding/json"
 	"slices"
+	"time"
 
+	"guard/internal/pid"
 	"guard/internal/state"
 )
 
-// Waiter is what a caller in line keeps with its presence. The record holds only its ticket, and so stays small in a crowd.
+// overstay is how long past its own deadline a waiter may take to leave the line, before others pass it.
+const overstay = time.Second
+
+// Waiter is what a caller in line keeps with its presence. The record holds only its ticket, and so
+// stays small in a crowd. All but the ticket is zero for a caller of an older guard.
 type Waiter struct {
-	Job string `json:"job,omitempty"`
+	Ticket string       `json:"-"`
+	Host   string       `json:"host,omitempty"`
+	Guard  pid.Identity `json:"guard,omitzero"`
+	Job    string       `json:"job,omitempty"`
+	// Until is when it will give up, if ever.
+	Until time.Time `json:"until,omitzero"`
+	// OtherKeys is set if it waits for further keys too.
+	OtherKeys bool `json:"other_keys,omitempty"`
+	// HeldUntil is when timed rules will let it go, if they are known to hold it back.
+	HeldUntil time.Time `json:"-"`
+}
+
+// isGone reports whether a waiter is in no state to take its turn.
+func (w Waiter) isGone(now time.Time) bool {
+	return !w.Until.IsZero() && now.After(w.Until.Add(overstay)) || w.Guard.Stopped()
 }
 
 func (tx *transaction) isInLine(ticket string) bool { return slices.Contains(tx.Waiters, ticket) }
 
-func (tx *transaction) isWaiting(ticket string) bool {
-	return tx.snapshot.Present(state.Run{ID: ticket})
-}
+func (tx *transaction) isAlive(ticket string) bool { return tx.snapshot.Present(state.Run{ID: ticket}) }
 
-// joinLine puts a waiter at the end of the line, and returns its ticket.
-func (tx *transaction) joinLine(waiter Waiter) string {
-	ticket := state.NewRunID()
+// joinLine puts a waiter at the end of the line.
+func (tx *transaction) joinLine(waiter Waiter) {
 	note, _ := json.Marshal(waiter)
-	tx.Waiters = append(tx.Waiters, ticket)
-	tx.change.Enter = &state.Run{ID: ticket, Note: note}
-	return ticket
+	tx.Waiters = append(tx.Waiters, waiter.Ticket)
+	tx.change.Enter = &state.Run{ID: waiter.Ticket, Note: note}
 }
 
-// waiter is zero for a ticket that has no note, as one taken by an older guard.
-func (tx *transaction) waiter(ticket string) (waiter Waiter) {
+func (tx *transaction) waiter(ticket string) Waiter {
+	waiter := Waiter{Ticket: ticket}
 	_ = json.Unmarshal(tx.snapshot.Note(ticket), &waiter)
+	if tx.Held != nil && tx.Held.Ticket == ticket {
+		waiter.HeldUntil = tx.Held.Until
+	}
 	return waiter
 }
 
-// closeUp drops the dead waiters just before a ticket, and returns the line ahead of it, whose last is alive.
-// It looks no further, so that a turn costs the same in any crowd. A ticket that is not in line stands at its end.
-func (tx *transaction) closeUp(ticket string) (ahead []string) {
-	position := slices.Index(tx.Waiters, ticket)
-	if position < 0 {
-		position = len(tx.Waiters)
+// nextToGo finds the first of some tickets that is alive and is not being passed. It drops the dead ones on its way,
+// and looks no further, so that a turn costs the same in any crowd.
+func (tx *transaction) nextToGo(tickets []string) (waiter Waiter, skipped int) {
+	for _, ticket := range slices.Clone(tickets) {
+		if !tx.isAlive(ticket) {
+			tx.release(ticket)
+		} else if !slices.Contains(tx.Aside, ticket) {
+			if waiter := tx.waiter(ticket); !waiter.isGone(tx.now) {
+				return waiter, skipped
+			}
+		}
+		skipped++
 	}
-	for ; position > 0 && !tx.isWaiting(tx.Waiters[position-1]); position-- {
-		tx.release(tx.Waiters[position-1])
+	return Waiter{}, skipped
+}
+
+// ahead finds the waiter that a ticket must let go first, and counts the line up to that one.
+// A ticket that is not in line stands at its end.
+func (tx *transaction) ahead(ticket string) (justAhead Waiter, count int) {
+	before := slices.Clone(tx.Waiters)
+	if position := slices.Index(before, ticket); position >= 0 {
+		before = before[:position]
 	}
-	return tx.Waiters[:position]
+	slices.Reverse(before)
+	justAhead, skipped := tx.nextToGo(before)
+	return justAhead, len(before) - skipped
+}
+
+// behind finds the waiter that watches a ticket.
+func (tx *transaction) behind(ticket string) Waiter {
+	waiter, _ := tx.nextToGo(tx.Waiters[slices.Index(tx.Waiters, ticket)+1:])
+	return waiter
 }
 
 // dropDeadWaiters makes the line exact, for those who count it.
 func (tx *transaction) dropDeadWaiters() {
 	for _, ticket := range slices.Clone(tx.Waiters) {
-		if !tx.isWaiting(ticket) {
+		if !tx.isAlive(ticket) {
 			tx.release(ticket)
 		}
 	}
+}
+
+// standAside marks or unmarks a waiter, and reports whether it has just stepped aside.
+func (tx *transaction) standAside(ticket string, aside bool) bool {
+	was := slices.Contains(tx.Aside, ticket)
+	if aside && !was {
+		tx.Aside = append(tx.Aside, ticket)
+	} else if !aside {
+		tx.Aside = slices.DeleteFunc(tx.Aside, func(other string) bool { return other == ticket })
+	}
+	return aside && !was
 }

@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
-	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -17,12 +15,17 @@ var ErrLockFile = errors.New("cannot use the lock file")
 // lockFile is the flock(2) of --lock-file, taken as flock(1) takes it.
 type lockFile struct {
 	path string
-	held *os.File
+	// writable is set once it is known that the lock needs a descriptor that is open for writing, as on NFS.
+	writable bool
+	held     *os.File
 }
 
 func (f *lockFile) open() (*os.File, error) {
 	// A FIFO would otherwise block here, under the record's lock.
-	flags := unix.O_RDONLY | unix.O_CLOEXEC | unix.O_NOCTTY | unix.O_NONBLOCK
+	flags := unix.O_CLOEXEC | unix.O_NOCTTY | unix.O_NONBLOCK
+	if f.writable {
+		flags |= unix.O_RDWR
+	}
 	fd, err := unix.Open(f.path, flags, 0)
 	if errors.Is(err, unix.ENOENT) {
 		fd, err = unix.Open(f.path, flags|unix.O_CREAT, 0o666)
@@ -34,62 +37,38 @@ func (f *lockFile) open() (*os.File, error) {
 	return os.NewFile(uintptr(fd), f.path), nil
 }
 
-// try takes the lock, or returns its path if someone else holds it. With no path, there is nothing to take.
-func (f *lockFile) try() (held string, err error) {
-	for f.path != "" && !f.holdsCurrentFile() {
+// try takes the lock if it is free.
+func (f *lockFile) try() (bool, error) {
+	for !f.holds(f.path) {
 		f.release()
 		file, err := f.open()
 		if err != nil {
-			return "", err
+			return false, err
 		}
-		if err := unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB); err != nil {
-			_ = file.Close()
-			if errors.Is(err, unix.EWOULDBLOCK) {
-				return f.path, nil
-			}
-			return "", fmt.Errorf("%w %s: %w", ErrLockFile, f.path, err)
+		if err = unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB); err == nil {
+			f.held = file
+			continue
 		}
-		f.held = file
-	}
-	return "", nil
-}
-
-// probe answers as try would, but makes no file and keeps no lock.
-func (f *lockFile) probe() (held string, err error) {
-	if errors.Is(unix.Access(f.path, unix.F_OK), unix.ENOENT) && unix.Access(filepath.Dir(f.path), unix.W_OK) == nil {
-		return "", nil
-	}
-	defer f.release()
-	return f.try()
-}
-
-// look answers without touching the lock, since trying it could refuse someone else's flock -n.
-func (f *lockFile) look() (held string, err error) {
-	if f.path != "" && isFlocked(f.path) {
-		return f.path, nil
-	}
-	return "", nil
-}
-
-// lockPollInterval is how often poll tries the lock.
-const lockPollInterval = 50 * time.Millisecond
-
-// poll is await for a process that waits for many locks: a blocked flock cannot be cancelled, and keeps its thread.
-func (f *lockFile) poll(ctx context.Context) {
-	for Sleep(ctx, lockPollInterval) {
-		if held, _ := f.try(); held == "" {
-			return
+		_ = file.Close()
+		switch {
+		case errors.Is(err, unix.EWOULDBLOCK):
+			return false, nil
+		case errors.Is(err, unix.EBADF) && !f.writable:
+			f.writable = true
+		default:
+			return false, fmt.Errorf("%w %s: %w", ErrLockFile, f.path, err)
 		}
 	}
+	return true, nil
 }
 
-// holdsCurrentFile is false once the file was deleted or replaced: a lock on it then excludes nobody.
-func (f *lockFile) holdsCurrentFile() bool {
+// holds reports whether the lock is on the file that a path names now. One on a deleted or replaced file excludes nobody.
+func (f *lockFile) holds(path string) bool {
 	if f.held == nil {
 		return false
 	}
 	held, heldErr := f.held.Stat()
-	current, err := os.Stat(f.path)
+	current, err := os.Stat(path)
 	return heldErr == nil && err == nil && os.SameFile(held, current)
 }
 

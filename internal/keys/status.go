@@ -7,71 +7,99 @@ import (
 
 	"guard/internal/rules"
 	"guard/internal/state"
+	"guard/internal/text"
 )
 
-// Status tells whether a key would run now, by the rules of its latest call. It waits for nothing and changes nothing.
-func (k Keys) Status(ctx context.Context, key string) (Verdict, error) {
-	tx, err := k.read(ctx, key)
+// Status is a key as it stands, with the verdict that a call like its latest would get.
+type Status struct {
+	Verdict
+	// Line is all who wait, first come first.
+	Line []Waiter
+	// Refusals counts them by reason. It reads the store, so it is for those who need it.
+	Refusals func() map[string]int
+}
+
+// Health is the status in a word.
+func (s Status) Health() rules.Health { return rules.HealthOf(s.Record, s.Decision, s.Now) }
+
+// Status waits for nothing and changes nothing. For a key with no record it returns ErrNoKey, and the status of a new key.
+func (k Keys) Status(ctx context.Context, key string) (Status, error) {
+	txs, err := k.read(ctx, keyRef(key), allPausedRef())
 	if err != nil {
-		return Verdict{}, err
+		return Status{}, err
 	}
-	return tx.status()
+	return txs[0].status()
 }
 
 // Each gives the status of every key, in no order. A record that cannot be read is only a warning.
-func (k Keys) Each(ctx context.Context, visit func(Verdict) error) error {
+func (k Keys) Each(ctx context.Context, visit func(Status) error) error {
+	allPaused, err := k.allPaused(ctx)
+	if err != nil {
+		return err
+	}
 	return k.Store.Each(ctx, state.Keys, func(snapshot state.Snapshot) error {
-		var verdict Verdict
+		var status Status
 		tx, err := begin(snapshot, "")
 		if err == nil {
-			verdict, err = tx.status()
+			tx.allPaused = allPaused
+			status, err = tx.status()
 		}
 		if err != nil {
 			k.Warn(err)
 			return nil
 		}
-		return visit(verdict)
+		return visit(status)
 	})
 }
 
-func (tx *transaction) status() (Verdict, error) {
+func (tx *transaction) status() (Status, error) {
 	if tx.damage != nil {
-		return Verdict{}, fmt.Errorf("%w; the key's next run sets it aside", tx.damage)
-	}
-	if !tx.stored() && !tx.Occupied() {
-		return Verdict{}, ErrNoKey
+		return Status{}, fmt.Errorf("%w; the key's next run sets it aside", tx.damage)
 	}
 	tx.dropDeadWaiters()
-	lock := lockFile{path: string(tx.LockFile)}
-	return tx.judge(Request{Policy: tx.Policy, LockFile: lock.path}, "", lock.look)
+	request := Request{Claim: Claim{Policy: tx.Policy}, LockFiles: text.Convert[string](tx.LockFiles())}
+	verdicts, _ := judge([]*transaction{tx}, request, "", newLockFiles(request.LockFiles).look)
+	status := Status{Verdict: verdicts[0], Refusals: tx.snapshot.Tallies}
+	for _, ticket := range tx.Waiters {
+		status.Line = append(status.Line, tx.waiter(ticket))
+	}
+	if !tx.stored() && !tx.Occupied() {
+		return status, ErrNoKey
+	}
+	return status, nil
 }
 
-// Preview judges a request as Acquire would, and changes nothing. It takes the lock file for an instant.
+// Preview judges a request as Acquire would, and changes nothing. It takes the lock files for an instant.
 func (k Keys) Preview(ctx context.Context, request Request) (Verdict, error) {
 	if files, isLocal := k.Store.(state.Files); isLocal {
 		if err := files.CheckWritable(keyRef(request.Key)); err != nil {
 			return Verdict{}, err
 		}
 	}
-	tx, err := k.read(ctx, request.Key)
+	txs, err := k.read(ctx, request.refsToJudge()...)
 	if err != nil {
 		return Verdict{}, err
 	}
-	if tx.damage != nil {
-		k.Warn(tx.damage)
+	for _, tx := range txs {
+		if tx.damage != nil {
+			k.Warn(tx.damage)
+		}
 	}
-	lock := lockFile{path: request.LockFile}
-	return tx.judge(request, "", lock.probe)
+	verdicts, err := judge(txs, request, "", newLockFiles(request.LockFiles).probe)
+	if request.Supersede && len(k.newWaiter(request).supersede(txs, verdicts)) > 0 {
+		return Verdict{Record: &txs[0].Record, Now: txs[0].now, Supersedes: true}, err
+	}
+	return mostInTheWay(verdicts), err
 }
 
 // Explain tells what a job that is due waits for. The earlier jobs of its key go first, whether or not they are in line yet.
 func (k Keys) Explain(ctx context.Context, request Request, earlier []string) (Verdict, error) {
-	tx, err := k.read(ctx, request.Key)
+	txs, err := k.read(ctx, request.refsToJudge()...)
 	if err != nil {
 		return Verdict{}, err
 	}
+	tx, ticket, notInLine := txs[0], "", slices.Clone(earlier)
 	tx.dropDeadWaiters()
-	ticket, notInLine := "", slices.Clone(earlier)
 	for _, other := range tx.Waiters {
 		job := tx.waiter(other).Job
 		if job == request.Holder.Job {
@@ -79,11 +107,11 @@ func (k Keys) Explain(ctx context.Context, request Request, earlier []string) (V
 		}
 		notInLine = slices.DeleteFunc(notInLine, func(id string) bool { return id == job })
 	}
-	lock := lockFile{path: request.LockFile}
-	v, err := tx.judge(request, ticket, lock.look)
-	if len(notInLine) > 0 {
-		v.Ahead += len(notInLine)
-		v.Decision = rules.Judge(request.Policy, &tx.Record, rules.Request{Standing: rules.Behind}, tx.now)
+	verdicts, err := judge(txs, request, ticket, newLockFiles(request.LockFiles).look)
+	if own := &verdicts[0]; len(notInLine) > 0 {
+		own.Ahead += len(notInLine)
+		own.asked.Standing = rules.Behind
+		own.Decision = rules.Judge(request.Policy, own.Record, own.asked, own.Now)
 	}
-	return v, err
+	return mostInTheWay(verdicts), err
 }

@@ -26,40 +26,85 @@ type transaction struct {
 	now      time.Time
 	change   state.Change
 	// damage is why the stored record was given up.
-	damage error
+	damage    error
+	allPaused *rules.Pause
 }
 
-// update edits a key's record atomically. The edit may run more than once.
-func (k Keys) update(ctx context.Context, key string, edit func(*transaction) error) (state.Presence, error) {
-	var damage error
-	presence, err := state.UpdateOne(ctx, k.Store, keyRef(key), func(snapshot state.Snapshot) (state.Change, error) {
-		tx, err := begin(snapshot, key)
-		if err != nil {
-			return state.Change{}, err
+// update edits the records of some keys in one atomic step. The edit may run more than once.
+// There is a presence for each key whose transaction enters a run.
+func (k Keys) update(ctx context.Context, refs []state.Ref, edit func([]*transaction) error) ([]state.Presence, error) {
+	var txs []*transaction
+	presences, err := k.Store.Update(ctx, refs, func(snapshots []state.Snapshot) (changes []state.Change, err error) {
+		if txs, err = beginAll(refs, snapshots); err != nil {
+			return nil, err
 		}
-		damage = tx.damage
-		if err := edit(tx); err != nil {
-			return state.Change{}, err
+		if err := edit(txs); err != nil {
+			return nil, err
 		}
-		change, err := tx.commit()
-		if bytes.Equal(change.Data, snapshot.Data) {
-			change.Data = nil
+		changes = make([]state.Change, len(refs))
+		for i, tx := range txs {
+			if changes[i], err = tx.commit(); err != nil {
+				return nil, err
+			}
+			if bytes.Equal(changes[i].Data, tx.snapshot.Data) {
+				changes[i].Data = nil
+			}
 		}
-		return change, err
+		return changes, nil
 	})
-	if err == nil && damage != nil {
-		k.Warn(fmt.Errorf("%w; it was set aside, and key %q starts afresh", damage, key))
-	}
-	return presence, err
-}
-
-// read gives a key's record as update would see it, and changes nothing.
-func (k Keys) read(ctx context.Context, key string) (*transaction, error) {
-	snapshot, err := k.Store.Read(ctx, keyRef(key))
 	if err != nil {
 		return nil, err
 	}
-	return begin(snapshot, key)
+	for _, tx := range txs {
+		if tx.damage != nil {
+			k.Warn(fmt.Errorf("%w; it was set aside, and key %q starts afresh", tx.damage, tx.Key))
+		}
+	}
+	return presences[:len(txs)], nil
+}
+
+// updateOne is update for one key, which enters no run.
+func (k Keys) updateOne(ctx context.Context, key string, edit func(*transaction) error) error {
+	_, err := k.update(ctx, []state.Ref{keyRef(key)}, func(txs []*transaction) error { return edit(txs[0]) })
+	return err
+}
+
+// read gives records as update would see them, and changes nothing.
+func (k Keys) read(ctx context.Context, refs ...state.Ref) (_ []*transaction, err error) {
+	snapshots := make([]state.Snapshot, len(refs))
+	for i, ref := range refs {
+		if snapshots[i], err = k.Store.Read(ctx, ref); err != nil {
+			return nil, err
+		}
+	}
+	return beginAll(refs, snapshots)
+}
+
+func (k Keys) readOne(ctx context.Context, key string) (*transaction, error) {
+	txs, err := k.read(ctx, keyRef(key))
+	if err != nil {
+		return nil, err
+	}
+	return txs[0], nil
+}
+
+// beginAll has a transaction for each key. Those who judge add allPausedRef after the keys.
+func beginAll(refs []state.Ref, snapshots []state.Snapshot) (txs []*transaction, err error) {
+	var allPaused *rules.Pause
+	if last := len(refs) - 1; refs[last].Kind == state.Pauses {
+		if allPaused, err = decodeAllPaused(snapshots[last]); err != nil {
+			return nil, err
+		}
+		refs = refs[:last]
+	}
+	for i, ref := range refs {
+		tx, err := begin(snapshots[i], ref.Name)
+		if err != nil {
+			return nil, err
+		}
+		tx.allPaused, txs = allPaused, append(txs, tx)
+	}
+	return txs, nil
 }
 
 // begin decodes a record. The key is empty when only the record knows it.
@@ -78,6 +123,7 @@ func begin(snapshot state.Snapshot, key string) (*transaction, error) {
 	if !tx.stored() || tx.damage != nil {
 		tx.startAfresh(key)
 	}
+	tx.restoreTerms()
 	tx.Advance(tx.now)
 	tx.buryDead()
 	return tx, nil
@@ -87,10 +133,19 @@ func (tx *transaction) stored() bool { return tx.snapshot.Data != nil }
 
 // startAfresh forgets all but the runs still present, so that a lost record cannot cause an overlap.
 func (tx *transaction) startAfresh(key string) {
-	tx.Record = rules.Record{Version: state.Version, Key: key, Policy: rules.DefaultPolicy(), UsedAt: tx.now}
+	tx.Record = rules.Record{Key: key, Policy: rules.DefaultPolicy(), UsedAt: tx.now}
 	tx.change.SetAside = tx.damage != nil
 	for _, run := range tx.snapshot.Holders() {
 		tx.Holders = append(tx.Holders, rules.Holder{ID: run.ID, StartedAt: tx.now, Guard: run.Guard, Command: run.Command})
+	}
+}
+
+// restoreTerms takes from a holder's presence what the record has lost, to damage or to an older guard.
+func (tx *transaction) restoreTerms() {
+	for i := range tx.Holders {
+		if holder := &tx.Holders[i]; holder.Bound == 0 {
+			_ = json.Unmarshal(tx.snapshot.Note(holder.ID), &holder.Terms)
+		}
 	}
 }
 
@@ -105,10 +160,23 @@ func (tx *transaction) buryDead() {
 			continue
 		}
 		if !holder.Ended {
-			tx.end(holder, Result{Outcome: rules.Failed, Reason: ReasonUnseen})
+			tx.end(holder, unseenResult(holder))
 		}
 		tx.release(holder.ID)
 	}
+}
+
+// unseenResult is that of a run whose guard did not live to record one.
+func unseenResult(holder rules.Holder) Result {
+	switch {
+	case holder.Stop == nil:
+		return Result{Outcome: rules.Failed, Reason: ReasonUnseen}
+	case holder.Stop.Cause == rules.StopTimedOut:
+		return Result{Outcome: rules.TimedOut, ExitCode: new(StatusTimedOut)}
+	case holder.Stop.Cause == rules.StopSuperseded:
+		return Result{Outcome: rules.Superseded}
+	}
+	return Result{Outcome: rules.Failed, Reason: ReasonCancelled}
 }
 
 // release takes a holder or a waiter out of the record, and ends its presence.
@@ -134,10 +202,11 @@ func (tx *transaction) keep() time.Duration {
 func (tx *transaction) commit() (_ state.Change, err error) {
 	tx.change.Keep = tx.keep()
 	if tx.change.Keep <= 0 || tx.change.Delete {
-		tx.change.Delete, tx.change.Events = tx.stored(), nil
+		tx.change.Delete, tx.change.Events, tx.change.DropOutputs = tx.stored(), nil, nil
 		return tx.change, nil
 	}
 	tx.change.Durable = tx.Pause != nil || tx.Reach(tx.now) > syncBeyond
+	tx.Version = tx.LowestVersion()
 	tx.change.Data, err = json.Marshal(&tx.Record)
 	return tx.change, err
 }

@@ -1,6 +1,7 @@
 package keys
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -8,20 +9,26 @@ import (
 	"guard/internal/text"
 )
 
-// Verdict is a decision with the facts behind it.
+// Verdict is a decision with the facts behind it. For a call on several keys, it is that of the key most in the way.
 type Verdict struct {
 	rules.Decision
 	// Record is the key as the decision saw it, with the policy that was judged.
 	Record *rules.Record
 	// Now is the time of the decision, by the store's clock.
 	Now time.Time
-	// Ahead counts the waiters that come first.
+	// Ahead counts the waiters that come first, and First is the one at their head.
 	Ahead int
+	First Waiter
 	// Nested is set when the caller runs inside one of the key's holders.
 	Nested bool
+	// Outrun is set when a newer call has taken this one's place in stopping a run.
+	Outrun bool
+	// Supersedes is set by Preview when the call is allowed only by stopping a run.
+	Supersedes bool
 
-	// justAhead is the ticket of the waiter to watch.
-	justAhead string
+	asked rules.Request
+	// justAhead is the waiter to watch, if there is one.
+	justAhead Waiter
 	// judgedAt is Now by this process's own clock.
 	judgedAt time.Time
 }
@@ -29,31 +36,75 @@ type Verdict struct {
 // StoreTime converts a time of this process's clock to the store's.
 func (v Verdict) StoreTime(local time.Time) time.Time { return v.Now.Add(local.Sub(v.judgedAt)) }
 
-// judge asks the rules on behalf of a ticket, or of a newcomer. Only if the other rules allow the call
-// does it ask tryLock which lock file, if any, is someone else's: a caller must not hold one while it waits.
-func (tx *transaction) judge(request Request, ticket string, tryLock func() (held string, err error)) (v Verdict, err error) {
-	tx.Adopt(request.Policy)
-	tx.LockFile = text.Raw(request.LockFile)
-	ahead := tx.closeUp(ticket)
-	v = Verdict{Record: &tx.Record, Now: tx.now, Ahead: len(ahead), judgedAt: time.Now()}
-	v.Nested = request.IsInside != nil && slices.ContainsFunc(tx.Holders, request.IsInside)
-	asked := rules.Request{Standing: rules.First}
+// CanBeJoined reports whether it is a run, under way or ended, that refuses the call.
+func (v Verdict) CanBeJoined() bool {
+	return len(v.Blockers) > 0 && !v.Nested || v.Reason == rules.Cooldown || v.Reason == rules.Period
+}
+
+// isHeldBack reports whether a timed rule holds back the caller, or the line that it stands in.
+func (v Verdict) isHeldBack() bool { return v.Timed || !v.First.HeldUntil.IsZero() }
+
+// judge asks the rules of each key on behalf of a ticket, or of a newcomer. Only if they allow the call does it
+// ask tryLocks which lock file, if any, is someone else's: a caller must not hold one while it waits.
+func judge(txs []*transaction, request Request, ticket string, tryLocks func() (held string, err error)) (verdicts []Verdict, err error) {
+	for i, claim := range request.claims() {
+		verdicts = append(verdicts, txs[i].judge(request, claim, ticket))
+	}
+	own := &verdicts[0]
+	own.Record.SetLockFiles(text.Convert[text.Raw](request.LockFiles))
+	if !mostInTheWay(verdicts).Allowed() {
+		return verdicts, nil
+	}
+	if own.asked.HeldLockFile, err = tryLocks(); own.asked.HeldLockFile != "" {
+		own.Decision = rules.Judge(request.Policy, own.Record, own.asked, own.Now)
+	}
+	return verdicts, err
+}
+
+func (tx *transaction) judge(request Request, claim Claim, ticket string) Verdict {
+	tx.Adopt(claim.Policy)
+	if claim.ExpectEvery != nil {
+		tx.Expect(*claim.ExpectEvery, tx.now)
+	}
+	v := Verdict{Record: &tx.Record, Now: tx.now, asked: request.asks(claim), judgedAt: time.Now()}
+	v.asked.AllPaused = tx.allPaused
+	for _, holder := range tx.Holders {
+		if request.IsInside != nil && request.IsInside(holder) {
+			v.Nested, v.asked.Inside = true, append(v.asked.Inside, holder.ID)
+		}
+	}
+	justAhead, count := tx.ahead(ticket)
+	if count > 0 {
+		v.First, _ = tx.nextToGo(tx.Waiters)
+		v.Ahead = count
+	}
 	// The line may be waiting for the enclosing run, so a nested call does not stand behind it.
-	if len(ahead) > 0 && !v.Nested {
-		asked.Standing, v.justAhead = rules.Behind, ahead[len(ahead)-1]
+	passesLine := v.Nested || request.Force && !v.First.HeldUntil.IsZero() || request.Supersede && count > 0 && justAhead.Ticket == tx.Successor
+	if count > 0 && !passesLine {
+		v.asked.Standing, v.justAhead = rules.Behind, justAhead
 	}
-	v.Decision = rules.Judge(request.Policy, &tx.Record, asked, tx.now)
-	if !v.Allowed() {
-		return v, nil
-	}
-	if asked.HeldLockFile, err = tryLock(); asked.HeldLockFile != "" {
-		v.Decision = rules.Judge(request.Policy, &tx.Record, asked, tx.now)
-	}
-	return v, err
+	v.Decision = rules.Judge(claim.Policy, &tx.Record, v.asked, tx.now)
+	return v
 }
 
 // judgeRetry asks whether a holder may start another attempt.
-func (tx *transaction) judgeRetry(policy rules.Policy) Verdict {
-	decision := rules.Judge(policy, &tx.Record, rules.Request{Standing: rules.Retrying}, tx.now)
-	return Verdict{Decision: decision, Record: &tx.Record, Now: tx.now}
+func (tx *transaction) judgeRetry(request Request, claim Claim) Verdict {
+	asked := request.asks(claim)
+	asked.Standing = rules.Retrying
+	return Verdict{Decision: rules.Judge(claim.Policy, &tx.Record, asked, tx.now), Record: &tx.Record, Now: tx.now}
+}
+
+// mostInTheWay ranks the verdicts of several keys as the rules rank the reasons of one.
+func mostInTheWay(verdicts []Verdict) Verdict {
+	rank := func(v Verdict) int { return slices.Index([]rules.Reason{rules.Busy, rules.Paused}, v.Reason) }
+	worst := slices.MaxFunc(verdicts, func(a, b Verdict) int { return cmp.Or(cmp.Compare(rank(a), rank(b)), a.RetryAt.Compare(b.RetryAt)) })
+	for _, v := range verdicts {
+		if v.NotBefore.After(worst.NotBefore) {
+			worst.NotBefore = v.NotBefore
+		}
+	}
+	if !worst.RetryAt.IsZero() {
+		worst.RetryAt = worst.NotBefore
+	}
+	return worst
 }

@@ -165,5 +165,21 @@ func (r *Record) Validate() error {
 	return errors.Join(r.Policy.Validate(), r.Memory.validate())
 }
 
+// LockFiles are those of the latest call.
+func (r *Record) LockFiles() []text.Raw {
+	if r.LockFile == "" {
+		return nil
+	}
+	return append([]text.Raw{r.LockFile}, r.MoreLockFiles...)
+}
+
+// SetLockFiles notes a call's lock files. Format 1 has a field for only one.
+func (r *Record) SetLockFiles(paths []text.Raw) {
+	r.LockFile, r.MoreLockFiles = "", nil
+	if len(paths) > 0 {
+		r.LockFile, r.MoreLockFiles = paths[0], paths[1:]
+	}
+}
+
 // Occupied reports whether anyone holds the key or waits for it.
 func (r *Record) Occupied() bool { return len(r.Holders)+len(r.Waiters) > 0 }

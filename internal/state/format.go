@@ -69,6 +69,15 @@ func NewID(length int) string {
 	return string(id)
 }
 
+// IDFrom spells bytes in the characters of an id, one for each.
+func IDFrom(bytes []byte) string {
+	id := make([]byte, len(bytes))
+	for i, b := range bytes {
+		id[i] = idAlphabet[int(b)%len(idAlphabet)]
+	}
+	return string(id)
+}
+
 // ValidID reports whether NewID could have made id.
 func ValidID(id string) bool {
 	return id != "" && len(id) <= 32 && strings.Trim(id, idAlphabet) == ""

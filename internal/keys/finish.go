@@ -1,0 +1,125 @@
+package keys
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"syscall"
+	"time"
+
+	"guard/internal/rules"
+)
+
+// What is recorded after a command has run can fail only with a warning.
+
+// Failures counts a key's failures in a row, before a run's result and after it.
+type Failures struct{ Before, After int }
+
+// Finish records the result and frees the slot.
+func (s *Slot) Finish(ctx context.Context, result Result) Failures {
+	defer s.close(ctx)
+	return s.keys.record(ctx, s.request, func(i int, tx *transaction) {
+		s.end(i, tx, result)
+		s.release(tx)
+	})
+}
+
+// Record is Finish for a run that still needs its slot, as for a hook. Release then frees it.
+func (s *Slot) Record(ctx context.Context, result Result) Failures {
+	return s.keys.record(ctx, s.request, func(i int, tx *transaction) {
+		s.end(i, tx, result)
+		if holder := tx.Holder(s.Holder().ID); holder != nil {
+			holder.Ended, holder.RetryAt = true, time.Time{}
+		}
+	})
+}
+
+// Release frees the slot and records no result. If nothing has started, it is as if the call had not been made.
+func (s *Slot) Release(ctx context.Context) {
+	defer s.close(ctx)
+	s.keys.record(ctx, s.request, func(i int, tx *transaction) {
+		if holder := tx.Holder(s.Holder().ID); holder != nil && !holder.Ended {
+			s.refund(i, tx)
+		}
+		s.release(tx)
+	})
+}
+
+func (s *Slot) end(i int, tx *transaction, result Result) {
+	// If another caller has already counted a lost run as dead, that stands.
+	if result.Reason != ReasonLost || tx.Holder(s.Holder().ID) != nil {
+		s.refund(i, tx)
+		tx.end(s.holders[i], result)
+	}
+	tx.change.Urgent = result.Reason == ReasonCancelled
+}
+
+func (s *Slot) refund(i int, tx *transaction) {
+	if s.unspent {
+		tx.Refund(s.request.asks(s.request.claims()[i]), s.Verdict.Now, tx.now)
+	}
+}
+
+// release lets go of the lock files first, or the next in line would find them still held.
+func (s *Slot) release(tx *transaction) {
+	s.locks.release()
+	tx.release(s.Holder().ID)
+}
+
+// close frees the slot even if that could not be recorded.
+func (s *Slot) close(ctx context.Context) {
+	s.locks.release()
+	for _, presence := range s.presences {
+		presence.Close()
+	}
+	s.keys.sweep(ctx)
+}
+
+// RecordFailedStart puts a call that got no slot into its keys' history, which should say why nothing ran.
+func (k Keys) RecordFailedStart(ctx context.Context, request Request, result Result) Failures {
+	return k.record(ctx, request, func(i int, tx *transaction) {
+		if expected := request.claims()[i].ExpectEvery; expected != nil {
+			tx.Expect(*expected, tx.now)
+		}
+		tx.end(rules.Holder{ID: request.Holder.ID, Host: request.Holder.Host, Job: request.Holder.Job}, result)
+	})
+}
+
+// A shortage of descriptors or memory usually passes, and must not make a run look as if it had died unseen.
+const (
+	shortageTries = 50
+	shortagePause = 100 * time.Millisecond
+)
+
+// record makes a change after the fact, on each of a request's keys.
+func (k Keys) record(ctx context.Context, request Request, edit func(int, *transaction)) (failures Failures) {
+	update := func() error {
+		_, err := k.update(ctx, request.refs(), func(txs []*transaction) error {
+			failures.Before = txs[0].Failures
+			for i, claim := range request.claims() {
+				if tx := txs[i]; !tx.stored() || tx.damage != nil {
+					tx.Adopt(claim.Policy)
+				} else if tx.Holder(request.Holder.ID) != nil {
+					// A reset during the run has made the record forget its rules.
+					tx.Remember(claim.Policy)
+				}
+				edit(i, txs[i])
+			}
+			failures.After = txs[0].Failures
+			return nil
+		})
+		return err
+	}
+	err := update()
+	for try := 1; isShortage(err) && try < shortageTries && Sleep(ctx, shortagePause); try++ {
+		err = update()
+	}
+	if err != nil {
+		k.Warn(fmt.Errorf("the end of this run was not recorded: %w", err))
+	}
+	return failures
+}
+
+func isShortage(err error) bool {
+	return errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE) || errors.Is(err, syscall.ENOMEM)
+}

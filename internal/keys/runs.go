@@ -1,0 +1,167 @@
+package keys
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"guard/internal/rules"
+	"guard/internal/state"
+)
+
+// ErrNoRun is the answer about a run that no record or history names.
+var ErrNoRun = errors.New("no such run")
+
+// A run's id starts with a few characters that depend on its key. A search for it then reads the history of hardly any other key.
+const (
+	runIDLength = 14
+	keyMarkSize = 3
+)
+
+func keyMark(key string) string {
+	sum := sha256.Sum256([]byte(key))
+	return state.IDFrom(sum[:keyMarkSize])
+}
+
+// NewRunID returns an id for a run of that key.
+func NewRunID(key string) string { return keyMark(key) + state.NewID(runIDLength-keyMarkSize) }
+
+// Outputs are where a logged run's output is kept.
+type Outputs struct {
+	// Log has stdout and stderr together, Stdout that stream alone, and About the command line and the directory.
+	Log, Stdout, About state.Output
+}
+
+// OutputsOf names the outputs of a run.
+func OutputsOf(key, id string) Outputs {
+	named := func(suffix string) state.Output { return state.Output{Ref: keyRef(key), Name: id + suffix} }
+	return Outputs{Log: named(""), Stdout: named("-stdout"), About: named("-about")}
+}
+
+func (o Outputs) names() []string { return []string{o.Log.Name, o.Stdout.Name, o.About.Name} }
+
+// Run is a run of a key, under way or ended.
+type Run struct {
+	Key string
+	// Holder is set while it has its slot, and Entry once its result is in.
+	Holder *rules.Holder
+	Entry  *Entry
+	// Log is set if it has ended and the key still has its log.
+	Log *rules.Log
+}
+
+// ID is empty for an ended run of an older guard.
+func (r Run) ID() string {
+	if r.Holder != nil {
+		return r.Holder.ID
+	}
+	return r.Entry.ID
+}
+
+// Job is the id of the job that the run carries out, if any.
+func (r Run) Job() string {
+	if r.Holder != nil {
+		return r.Holder.Job
+	}
+	return r.Entry.Job
+}
+
+// IsLogged reports whether the run has a log of its own.
+func (r Run) IsLogged() bool { return r.Log != nil || r.Holder != nil && r.Holder.Logged }
+
+// FindRun searches all keys for a run.
+func (k Keys) FindRun(ctx context.Context, id string) (Run, error) {
+	if len(id) != runIDLength || !state.ValidID(id) {
+		return Run{}, ErrNoRun
+	}
+	var candidates []string
+	err := k.Store.Each(ctx, state.Keys, func(snapshot state.Snapshot) error {
+		tx, err := begin(snapshot, "")
+		if err != nil || tx.damage != nil {
+			return nil //nolint:nilerr // Another key's fault is no reason to give up the search.
+		}
+		if strings.HasPrefix(id, keyMark(tx.Key)) {
+			candidates = slices.Insert(candidates, 0, tx.Key)
+		} else if tx.Holder(id) != nil {
+			// It is a further key of the run, or the run is an older guard's.
+			candidates = append(candidates, tx.Key)
+		}
+		return nil
+	})
+	for _, key := range candidates {
+		if run, err := k.Run(ctx, key, id); !errors.Is(err, ErrNoRun) {
+			return run, err
+		}
+	}
+	return Run{}, cmp.Or(err, ErrNoRun)
+}
+
+// Run looks up one of a key's runs.
+func (k Keys) Run(ctx context.Context, key, id string) (Run, error) {
+	return k.findRun(ctx, key, func(h rules.Holder) bool { return h.ID == id }, func(e Entry) bool { return e.ID == id })
+}
+
+// LatestRun finds the newest run under way, or else the one that ended last. With failed, it finds the last that failed.
+func (k Keys) LatestRun(ctx context.Context, key string, failed bool) (Run, error) {
+	return k.findRun(ctx, key, func(rules.Holder) bool { return !failed }, func(e Entry) bool { return !failed || e.Outcome.IsFailure() })
+}
+
+func (k Keys) findRun(ctx context.Context, key string, isHolder func(rules.Holder) bool, isEntry func(Entry) bool) (Run, error) {
+	tx, err := k.readOne(ctx, key)
+	if err != nil {
+		return Run{}, err
+	}
+	run := Run{Key: key}
+	for _, holder := range tx.Holders {
+		if isHolder(holder) {
+			run.Holder = &holder
+		}
+	}
+	if run.Holder != nil && !run.Holder.Ended {
+		return run, nil
+	}
+	events, err := k.Store.Events(ctx, keyRef(key), state.RunLog)
+	if err != nil {
+		return Run{}, err
+	}
+	for _, entry := range tx.appendEntries(nil, events, Filter{}) {
+		isLatest := run.Entry == nil || !entry.FinishedAt.Before(run.Entry.FinishedAt)
+		if isLatest && isEntry(entry) && (run.Holder == nil || entry.ID == run.Holder.ID) {
+			run.Entry = &entry
+		}
+	}
+	if run.Holder == nil && run.Entry == nil {
+		return Run{}, ErrNoRun
+	}
+	if log, found := tx.LastLog(func(log rules.Log) bool { return log.ID == run.ID() }); found {
+		run.Log = &log
+	}
+	return run, nil
+}
+
+// Await blocks until a holder has left its key, and returns the run as it ended. It waits out an outage of the store.
+// The error is ErrNoRun if the key was forgotten at once, and the result with it.
+func (k Keys) Await(ctx context.Context, key string, holder rules.Holder) (Run, error) {
+	// An older guard does not put the id in the history.
+	isEntry := func(e Entry) bool { return e.ID == holder.ID || e.ID == "" && e.At.Equal(holder.StartedAt) }
+	for warned := false; ctx.Err() == nil; {
+		run, err := k.findRun(ctx, key, func(h rules.Holder) bool { return h.ID == holder.ID }, isEntry)
+		switch {
+		case errors.Is(err, state.ErrUnavailable):
+			if !warned {
+				k.Warn(fmt.Errorf("%w; still waiting for key %q", err, key))
+			}
+			warned = true
+			Sleep(ctx, outagePause)
+		case err != nil || run.Holder == nil:
+			return run, err
+		default:
+			k.Store.Watch(ctx, keyRef(key), runOf(*run.Holder))
+		}
+	}
+	return Run{}, context.Cause(ctx)
+}
