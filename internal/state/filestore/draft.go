@@ -29,29 +29,29 @@ func padTo(length int64, data []byte, filler string) []byte {
 	return append(data[:len(data):len(data)], bytes.Repeat([]byte(filler), max(0, int(length)-len(data)))...)
 }
 
-func (st *step) writeDraft() error {
-	draft := st.hash + draftSuffix
-	if st.change.Durable {
-		return st.shard.createDraft(draft, st.content, true)
+func (r *record) writeDraft() error {
+	draft := r.hash + draftSuffix
+	if r.change.Durable {
+		return r.shard.createDraft(draft, r.content, true)
 	}
 	// A draft with no record holds a version of one that was deleted.
-	if st.data != nil && st.shard.reuseDraft(draft, st.content) {
+	if r.data != nil && r.shard.reuseDraft(draft, r.content) {
 		return nil
 	}
-	length := (len(st.content)/paddingStep + 1) * paddingStep
-	return st.shard.createDraft(draft, padTo(int64(length), st.content, " "), false)
+	length := (len(r.content)/paddingStep + 1) * paddingStep
+	return r.shard.createDraft(draft, padTo(int64(length), r.content, " "), false)
 }
 
 // publishDraft keeps no draft after a durable write, or a power cut could bring back a version older than that.
-func (st *step) publishDraft() error {
-	draft, name := st.hash+draftSuffix, st.hash+recordSuffix
-	if !st.change.Durable && exchange(st.shard.fd, draft, st.shard.fd, name) == nil {
+func (r *record) publishDraft() error {
+	draft, name := r.hash+draftSuffix, r.hash+recordSuffix
+	if !r.change.Durable && exchange(r.shard.fd, draft, r.shard.fd, name) == nil {
 		return nil
 	}
-	if err := st.shard.rename(draft, name); err != nil || !st.change.Durable {
+	if err := r.shard.rename(draft, name); err != nil || !r.change.Durable {
 		return err
 	}
-	return st.shard.sync()
+	return r.shard.sync()
 }
 
 // reuseDraft writes over an old draft, if there is one of a fitting length that has no other name.

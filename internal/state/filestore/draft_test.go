@@ -48,19 +48,6 @@ func TestReadersNeverSeeAMixOfVersions(t *testing.T) {
 	f.checkReadsDuring(func(version int) { f.writeSized("k", size, version) }, "k", size)
 }
 
-func TestAReadThatMetAWriteIsRepeated(t *testing.T) {
-	t.Parallel()
-	f, hash := newFixture(t), hashOf(keyRef("k"))
-	f.writeSized("k", 100, 1)
-	shard, err := f.openShard(state.Keys, hash, existing)
-	must(t, err)
-	defer shard.close()
-	raw, err := shard.confirm(hash+recordSuffix, append(sized(100, 1)[:50], sized(100, 2)[50:]...))
-	if data, _ := parseRecord(raw); err != nil || string(data) != string(sized(100, 1)) {
-		t.Errorf("got %s, %v", data, err)
-	}
-}
-
 func TestARecordOfAnyLengthSurvivesItsPadding(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t)

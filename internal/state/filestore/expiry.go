@@ -40,21 +40,21 @@ func joinExpiry(data []byte, expiresAt time.Time) []byte {
 
 // addExpiryEntry sees that the record is swept no later than it expires. An entry that is
 // merely early stays, so a key in steady use touches the index once in its whole Keep.
-func (st *step) addExpiryEntry(now time.Time) error {
-	if st.change.Keep == state.Forever {
+func (r *record) addExpiryEntry(now time.Time) error {
+	if r.change.Keep == state.Forever {
 		return nil
 	}
-	needed := now.Add(st.change.Keep + time.Millisecond - 1).Truncate(time.Millisecond)
-	if st.expiresAt.After(now) {
-		st.nextExpiry = st.expiresAt
-		if !st.expiresAt.After(needed) {
+	needed := now.Add(r.change.Keep + time.Millisecond - 1).Truncate(time.Millisecond)
+	if r.expiresAt.After(now) {
+		r.nextExpiry = r.expiresAt
+		if !r.expiresAt.After(needed) {
 			return nil
 		}
 	}
-	err := expiryIndexOf(st.area, st.kind).add(needed, st.hash, false)
+	err := expiryIndexOf(r.area, r.kind).add(needed, r.hash, false)
 	if err == nil {
-		st.nextExpiry = needed
-	} else if st.change.Urgent && isFull(err) {
+		r.nextExpiry = needed
+	} else if r.change.Urgent && isFull(err) {
 		// The record is swept late, or else stays until it is written again or pruned.
 		return nil
 	}

@@ -31,9 +31,6 @@ func (d *dir) fault(action, name string, err error) error {
 
 // rootFault is fault for the state directory itself. Without that there is no store, whatever the cause.
 func rootFault(path string, err error) error {
-	if err == nil {
-		return nil
-	}
 	return fmt.Errorf("%w: %w", state.ErrUnavailable, explain("open the state directory", path, err))
 }
 

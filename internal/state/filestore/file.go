@@ -20,23 +20,15 @@ func (d *dir) read(name string) ([]byte, error) {
 	return data, d.fault("read", name, err)
 }
 
-// readSettled is read, without the lock, for a file that is written over in place.
-func (d *dir) readSettled(name string) ([]byte, error) {
-	data, err := d.read(name)
-	if data == nil || err != nil {
-		return data, err
-	}
-	return d.confirm(name, data)
-}
-
-// confirm reads a file again until two results agree, since a read that meets a write may mix old and new.
-func (d *dir) confirm(name string, previous []byte) (data []byte, err error) {
+// readSettled is read for a caller without the lock. It reads until two results agree,
+// since the file may be written over in place, and a read that meets a write mixes old and new.
+func (d *dir) readSettled(name string) (data []byte, err error) {
 	for range 100 {
+		previous := data
 		data, err = d.read(name)
 		if err != nil || bytes.Equal(data, previous) {
 			break
 		}
-		previous = data
 	}
 	return data, err
 }

@@ -10,12 +10,17 @@ import (
 	"guard/internal/state"
 )
 
-// openPresence opens a run's file to probe it. An id comes from a record, so it is checked first.
-func (s *Store) openPresence(kind state.Kind, hash, id string) (int, error) {
+// openRuns opens the directory of a run's files. An id comes from a record, so it is checked first.
+func (s *Store) openRuns(kind state.Kind, id string) (*dir, error) {
 	if !state.ValidID(id) {
-		return -1, fs.ErrNotExist
+		return nil, fs.ErrNotExist
 	}
-	runs, err := s.open(kind, existing, runsDir(kind))
+	return s.open(kind, existing, runsDir(kind))
+}
+
+// openPresence opens a run's file to probe it.
+func (s *Store) openPresence(kind state.Kind, hash, id string) (int, error) {
+	runs, err := s.openRuns(kind, id)
 	if err != nil {
 		return -1, err
 	}
@@ -82,10 +87,7 @@ func (s *Store) holders(kind state.Kind, hash string) []state.Run {
 }
 
 func (s *Store) note(kind state.Kind, hash, id string) []byte {
-	if !state.ValidID(id) {
-		return nil
-	}
-	runs, err := s.open(kind, existing, runsDir(kind))
+	runs, err := s.openRuns(kind, id)
 	if err != nil {
 		return nil
 	}

@@ -114,17 +114,13 @@ func checkOwner(fd, flags int) error {
 }
 
 // OpenOutput implements state.Files.
-func (s *Store) OpenOutput(output state.Output) (file *os.File, err error) {
-	err = retryIfRemoved(func() error {
-		files, err := s.openSegments(output, create)
-		if err != nil {
-			return err
-		}
-		defer files.close()
-		file, err = files.openOwn(0, unix.O_RDWR|unix.O_APPEND)
-		return err
-	})
-	return file, err
+func (s *Store) OpenOutput(output state.Output) (*os.File, error) {
+	files, err := s.openSegments(output, create)
+	if err != nil {
+		return nil, err
+	}
+	defer files.close()
+	return files.openOwn(0, unix.O_RDWR|unix.O_APPEND)
 }
 
 // AppendOutput implements state.Outputs. If the record is deleted meanwhile, UpdateAll clears what is left.
@@ -207,12 +203,7 @@ func (g *segments) readSegment(first, offset int64) ([]byte, error) {
 		return nil, err
 	}
 	defer file.Close()
-	fd := int(file.Fd())
-	size, err := sizeOf(fd)
-	if err != nil || first+size <= offset {
-		return nil, g.fault("read", g.fileAt(first), err)
-	}
-	data, err := readAt(fd, offset-first, min(readSize, first+size-offset))
+	data, err := readAt(int(file.Fd()), offset-first, readSize)
 	return data, g.fault("read", g.fileAt(first), err)
 }
 

@@ -124,10 +124,7 @@ func (s *Store) leave(r *record, id string) {
 }
 
 func (s *Store) removePresence(kind state.Kind, hash, id string) {
-	if !state.ValidID(id) {
-		return
-	}
-	if runs, err := s.open(kind, existing, runsDir(kind)); err == nil {
+	if runs, err := s.openRuns(kind, id); err == nil {
 		runs.remove(presenceName(hash, id) + wakeupSuffix)
 		runs.remove(presenceName(hash, id))
 		runs.close()

@@ -18,26 +18,6 @@ const (
 	damagedSuffix = ".damaged"
 )
 
-// record is one record's file, as it was read under its shard's lock.
-type record struct {
-	area, shard *dir
-	kind        state.Kind
-	hash        string
-	data        []byte
-	// expiresAt is the record's place in the expiry index, or zero.
-	expiresAt time.Time
-}
-
-// readUnlocked reads a record's file, which may be written over at the same time if it is padded.
-func readUnlocked(shard *dir, hash string) (data []byte, err error) {
-	raw, err := shard.read(hash + recordSuffix)
-	if len(raw) > 0 && !bytes.HasSuffix(raw, []byte("}")) && !bytes.HasSuffix(raw, []byte("}\n")) {
-		raw, err = shard.confirm(hash+recordSuffix, raw)
-	}
-	data, _ = parseRecord(raw)
-	return data, err
-}
-
 // parseRecord takes off what the store has added to a record: the padding and the time of expiry.
 func parseRecord(raw []byte) (data []byte, expiresAt time.Time) {
 	return splitExpiry(raw[:len(bytes.TrimRight(raw, " "))])
@@ -62,7 +42,8 @@ func (s *Store) peek(kind state.Kind, hash string) (data []byte, place string, e
 		return nil, s.path, ignoreMissing(err)
 	}
 	defer shard.close()
-	data, err = readUnlocked(shard, hash)
+	raw, err := shard.readSettled(hash + recordSuffix)
+	data, _ = parseRecord(raw)
 	return data, shard.pathOf(hash + recordSuffix), err
 }
 
@@ -108,7 +89,8 @@ func (s *Store) eachRecord(ctx context.Context, kind state.Kind, visit func(shar
 			if ctx.Err() != nil {
 				return context.Cause(ctx)
 			}
-			data, err := readUnlocked(shard, hash)
+			raw, err := shard.readSettled(name)
+			data, _ := parseRecord(raw)
 			if data == nil && err == nil {
 				continue
 			}

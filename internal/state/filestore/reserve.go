@@ -52,7 +52,7 @@ func fillReserve(area *dir) {
 }
 
 // writeThroughReserve replaces a locked record without new space.
-func (s *Store) writeThroughReserve(ctx context.Context, r *record, content []byte) error {
+func (s *Store) writeThroughReserve(ctx context.Context, r *record) error {
 	name := r.hash + recordSuffix
 	full := r.shard.fault("write", name, unix.ENOSPC)
 	if r.area.lacks(reserveDir + "/" + reserveFile) {
@@ -69,11 +69,11 @@ func (s *Store) writeThroughReserve(ctx context.Context, r *record, content []by
 		return err
 	}
 	defer unix.Close(spare)
-	if overwrite(spare, content) != nil || exchange(reserve.fd, reserveFile, r.shard.fd, name) != nil {
+	if overwrite(spare, r.content) != nil || exchange(reserve.fd, reserveFile, r.shard.fd, name) != nil {
 		return full
 	}
 	// The change is made. If the rest fails, the reserve is the record's old file until it is filled again.
-	if r.shard.sync() == nil && rewriteOldFile(reserve, spare, content) &&
+	if r.shard.sync() == nil && rewriteOldFile(reserve, spare, r.content) &&
 		exchange(reserve.fd, reserveFile, r.shard.fd, name) == nil && r.shard.sync() == nil {
 		// A job's record may hold secrets, which must not outlast it.
 		_ = overwrite(spare, nil)

@@ -26,9 +26,9 @@ func parseTallies(data []byte) map[string]int {
 	return tallies
 }
 
-// addTallies writes over the file in place, which costs a refusal far less than a new file would.
-func (r *record) addTallies(events []state.Event) error {
-	if !slices.ContainsFunc(events, func(event state.Event) bool { return event.Tally != "" }) {
+// addTally writes over the file in place, which costs a refusal far less than a new file would.
+func (r *record) addTally(tally string) error {
+	if tally == "" {
 		return nil
 	}
 	fd, err := r.shard.openOrCreate(r.hash+talliesSuffix, unix.O_RDWR)
@@ -41,11 +41,7 @@ func (r *record) addTallies(events []state.Event) error {
 		return err
 	}
 	tallies := parseTallies(old)
-	for _, event := range events {
-		if event.Tally != "" {
-			tallies[event.Tally]++
-		}
-	}
+	tallies[tally]++
 	var data []byte
 	for _, name := range slices.Sorted(maps.Keys(tallies)) {
 		data = fmt.Appendf(data, "%s %d\n", name, tallies[name])

@@ -29,6 +29,7 @@ func (s *Store) Update(ctx context.Context, refs []state.Ref, edit func([]state.
 	records, snapshots, now := make([]*record, len(refs)), make([]state.Snapshot, len(refs)), s.now()
 	for i, ref := range refs {
 		if ref.ReadOnly {
+			records[i] = &record{} // Its zero change does nothing.
 			snapshots[i], err = s.readIfStored(ctx, ref)
 		} else {
 			records[i], snapshots[i], err = s.readLocked(area, locked, kind, hashOf(ref))
@@ -42,18 +43,17 @@ func (s *Store) Update(ctx context.Context, refs []state.Ref, edit func([]state.
 	if err != nil {
 		return nil, err
 	}
-	var steps []*step
-	for i, r := range records {
-		if r != nil {
-			steps = append(steps, &step{record: r, index: i, name: refs[i].Name, change: changes[i]})
+	for i, ref := range refs {
+		if !ref.ReadOnly {
+			records[i].name, records[i].change = ref.Name, changes[i]
 		}
 	}
-	if err := s.apply(ctx, steps...); err != nil {
+	if err := s.apply(ctx, records...); err != nil {
 		return nil, err
 	}
 	presences := make([]state.Presence, len(refs))
-	for _, st := range steps {
-		presences[st.index] = st.presence
+	for i, r := range records {
+		presences[i] = r.presence
 	}
 	return presences, nil
 }
@@ -64,11 +64,11 @@ func (s *Store) updateStored(ctx context.Context, area *dir, locked *locks, kind
 	if err != nil || r.data == nil {
 		return false, err
 	}
-	change, err := edit(snapshot)
+	r.change, err = edit(snapshot)
 	if err == nil {
-		err = s.apply(ctx, &step{record: r, change: change})
+		err = s.apply(ctx, r)
 	}
-	return err == nil && change.Delete, err
+	return err == nil && r.change.Delete, err
 }
 
 func (s *Store) readLocked(area *dir, locked *locks, kind state.Kind, hash string) (*record, state.Snapshot, error) {

@@ -71,10 +71,7 @@ func (l *listener) close() {
 
 // Wake implements state.Presences.
 func (s *Store) Wake(_ context.Context, ref state.Ref, id string) error {
-	if !state.ValidID(id) {
-		return nil
-	}
-	runs, err := s.open(ref.Kind, existing, runsDir(ref.Kind))
+	runs, err := s.openRuns(ref.Kind, id)
 	if err != nil {
 		return ignoreMissing(err)
 	}

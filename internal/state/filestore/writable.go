@@ -3,7 +3,6 @@ package filestore
 import (
 	"cmp"
 	"errors"
-	"io/fs"
 	"path/filepath"
 
 	"golang.org/x/sys/unix"
@@ -13,43 +12,19 @@ import (
 
 // CheckWritable implements state.Files.
 func (s *Store) CheckWritable(ref state.Ref) error {
-	area, err := s.area(ref.Kind, existing)
-	if errors.Is(err, fs.ErrNotExist) {
-		return s.checkAreaCanBeMade()
-	} else if err != nil {
-		return err
-	}
-	defer area.close()
-	return cmp.Or(area.checkWritable(string(ref.Kind), shardOf(hashOf(ref))), area.checkWritable(runsDir(ref.Kind)))
+	area := s.areaPath(ref.Kind)
+	shard, runs := filepath.Join(area, shardPath(ref.Kind, hashOf(ref))), filepath.Join(area, runsDir(ref.Kind))
+	return cmp.Or(s.checkWritable(shard), s.checkWritable(runs))
 }
 
-func (s *Store) checkAreaCanBeMade() error {
-	if root, err := openRoot(s.path, existing); err == nil {
-		defer root.close()
-		return root.checkWritable("queue")
+// checkWritable tests a directory or, if it is missing, the nearest one above it.
+func (s *Store) checkWritable(path string) error {
+	err := unix.Faccessat(unix.AT_FDCWD, path, unix.W_OK|unix.X_OK, unix.AT_EACCESS)
+	if errors.Is(err, unix.ENOENT) && path != filepath.Dir(path) {
+		return s.checkWritable(filepath.Dir(path))
 	}
-	for path := s.path; ; path = filepath.Dir(path) {
-		err := mayWrite(path)
-		if !errors.Is(err, unix.ENOENT) || path == filepath.Dir(path) {
-			return rootFault(s.path, err)
-		}
+	if err != nil && unix.Access(s.path+"/", unix.R_OK) != nil {
+		return rootFault(s.path, err)
 	}
-}
-
-// checkWritable tests the deepest directory that exists on the way down.
-func (d *dir) checkWritable(names ...string) error {
-	if len(names) > 0 {
-		child, err := d.sub(existing, names[0])
-		if err == nil {
-			defer child.close()
-			return child.checkWritable(names[1:]...)
-		} else if !errors.Is(err, fs.ErrNotExist) {
-			return err
-		}
-	}
-	return d.fault("write to", "", mayWrite(d.path))
-}
-
-func mayWrite(path string) error {
-	return unix.Faccessat(unix.AT_FDCWD, path, unix.W_OK|unix.X_OK, unix.AT_EACCESS)
+	return (&dir{path: path}).fault("write to", "", err)
 }

@@ -2,7 +2,6 @@ package filestore
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -10,13 +9,17 @@ import (
 	"guard/internal/state"
 )
 
-// step is a change on its way to one locked record.
-type step struct {
-	*record
-	// index is the record's place among those of its Update.
-	index int
-	// name is needed only for the due index. A sweep does not know it.
-	name   string
+// record is a record under its shard's lock, and the change that is on its way to it.
+type record struct {
+	area, shard *dir
+	kind        state.Kind
+	hash        string
+	// name is needed only for the due index. A scan does not know it.
+	name string
+	data []byte
+	// expiresAt is the record's place in the expiry index, or zero.
+	expiresAt time.Time
+
 	change state.Change
 	// presence is that of the run that the change enters.
 	presence state.Presence
@@ -26,24 +29,24 @@ type step struct {
 	nextExpiry   time.Time
 }
 
-// apply prepares every step before it commits any, so that a full disk changes no record at all.
+// apply prepares every change before it commits any, so that a full disk changes no record at all.
 // A crash in between leaves an index entry or a presence with no record, which readers drop.
 // It never leaves a record without them.
-func (s *Store) apply(ctx context.Context, steps ...*step) (err error) {
+func (s *Store) apply(ctx context.Context, records ...*record) (err error) {
 	defer func() {
 		if err != nil {
-			for _, st := range steps {
-				st.abandon()
+			for _, r := range records {
+				r.abandon()
 			}
 		}
 	}()
-	for _, st := range steps {
-		if err := s.prepare(st); err != nil {
+	for _, r := range records {
+		if err := s.prepare(r); err != nil {
 			return err
 		}
 	}
-	for _, st := range steps {
-		if err := s.commit(ctx, st); err != nil {
+	for _, r := range records {
+		if err := s.commit(ctx, r); err != nil {
 			return err
 		}
 	}
@@ -51,104 +54,106 @@ func (s *Store) apply(ctx context.Context, steps ...*step) (err error) {
 }
 
 // prepare does all that needs space on the disk.
-func (s *Store) prepare(st *step) error {
-	change := st.change
+func (s *Store) prepare(r *record) error {
+	change := r.change
 	if change.Enter != nil {
-		entered, err := s.enter(st.record, *change.Enter)
+		entered, err := s.enter(r, *change.Enter)
 		if err != nil {
 			return err
 		}
-		st.presence = entered
+		r.presence = entered
 	}
 	if !change.Enqueue.IsZero() {
-		if err := dueIndexOf(st.area).add(change.Enqueue, st.name, true); err != nil {
+		if err := dueIndexOf(r.area).add(change.Enqueue, r.name, true); err != nil {
 			return err
 		}
 	}
 	if change.Delete || change.Data == nil {
 		return nil
 	}
-	if err := st.addExpiryEntry(s.now()); err != nil {
+	if err := r.addExpiryEntry(s.now()); err != nil {
 		return err
 	}
-	if st.data == nil && change.Durable {
-		if err := st.syncParents(); err != nil {
+	if r.data == nil && change.Durable {
+		if err := r.syncParents(); err != nil {
 			return err
 		}
 	}
-	st.content = joinExpiry(change.Data, st.nextExpiry)
-	err := st.writeDraft()
-	if change.Urgent && isFull(err) && st.data != nil {
-		st.needsReserve = true
+	r.content = joinExpiry(change.Data, r.nextExpiry)
+	err := r.writeDraft()
+	if change.Urgent && isFull(err) && r.data != nil {
+		r.needsReserve = true
 		return nil
 	}
 	return err
 }
 
-func (s *Store) commit(ctx context.Context, st *step) error {
-	change := st.change
+func (s *Store) commit(ctx context.Context, r *record) error {
+	change := r.change
 	if change.SetAside {
-		st.setAside()
+		r.setAside()
 	}
 	var err error
 	switch {
 	case change.Delete:
-		err = st.delete()
+		err = r.delete()
 	case change.Data != nil:
-		err = s.write(ctx, st)
+		err = s.write(ctx, r)
 	}
 	if err != nil {
 		return err
 	}
-	if !change.Delete && (change.Data != nil || st.data != nil) {
+	if !change.Delete && (change.Data != nil || r.data != nil) {
 		// History is worth less than a run: a full disk must not undo or block the change.
 		for _, event := range change.Events {
-			_ = st.appendEvent(event, s.now())
+			_ = r.appendEvent(event, s.now())
+			_ = r.addTally(event.Tally)
 		}
-		_ = st.addTallies(change.Events)
 	}
 	for _, name := range change.DropOutputs {
-		st.dropOutput(name)
+		r.dropOutput(name)
 	}
 	for _, id := range change.Leave {
-		s.leave(st.record, id)
+		s.leave(r, id)
 	}
 	if !change.Dequeue.IsZero() {
-		dueIndexOf(st.area).remove(change.Dequeue, st.name)
+		dueIndexOf(r.area).remove(change.Dequeue, r.name)
 	}
 	return nil
 }
 
-func (s *Store) write(ctx context.Context, st *step) error {
+func (s *Store) write(ctx context.Context, r *record) error {
 	var err error
-	if st.needsReserve {
-		err = s.writeThroughReserve(ctx, st.record, st.content)
+	if r.needsReserve {
+		err = s.writeThroughReserve(ctx, r)
 	} else {
-		err = st.publishDraft()
+		err = r.publishDraft()
 	}
 	if err != nil {
 		return err
 	}
-	expiryMoved := !st.nextExpiry.Equal(st.expiresAt)
+	expiryMoved := !r.nextExpiry.Equal(r.expiresAt)
 	if expiryMoved {
-		st.removeExpiryEntry()
+		r.removeExpiryEntry()
 	}
 	// Only writes that are slow anyway see to the reserve, so a key in steady use pays nothing for it.
-	if st.change.Keep > fleetingKeep && (st.data == nil || expiryMoved || st.change.Durable) {
-		fillReserve(st.area)
+	if r.change.Keep > fleetingKeep && (r.data == nil || expiryMoved || r.change.Durable) {
+		fillReserve(r.area)
 	}
 	return nil
 }
 
 // abandon takes back what prepare did. An entry in the expiry index stays, and is dropped in its time.
-func (st *step) abandon() {
-	if st.presence != nil {
-		st.presence.Close()
+func (r *record) abandon() {
+	if r.presence != nil {
+		r.presence.Close()
 	}
-	st.shard.remove(st.hash + draftSuffix)
+	if r.content != nil {
+		r.shard.remove(r.hash + draftSuffix)
+	}
 	// The write may have failed only at its last sync, and then the record needs its entry.
-	if !st.change.Enqueue.IsZero() && st.shard.lacks(st.hash+recordSuffix) {
-		dueIndexOf(st.area).remove(st.change.Enqueue, st.name)
+	if !r.change.Enqueue.IsZero() && r.shard.lacks(r.hash+recordSuffix) {
+		dueIndexOf(r.area).remove(r.change.Enqueue, r.name)
 	}
 }
 
@@ -169,7 +174,7 @@ func (r *record) delete() error {
 		r.shard.removeAll(r.hash + suffix)
 	}
 	name := r.hash + recordSuffix
-	if err := unix.Unlinkat(r.shard.fd, name, 0); err != nil && !errors.Is(err, unix.ENOENT) {
+	if err := ignoreMissing(unix.Unlinkat(r.shard.fd, name, 0)); err != nil {
 		return r.shard.fault("remove", name, err)
 	}
 	r.removeExpiryEntry()
