@@ -61,6 +61,8 @@ func TestARecordHasOneExpiryEntryNoLaterThanItExpires(t *testing.T) {
 		}
 		if data, _ := os.ReadFile(f.fileOf("k", recordSuffix)); !json.Valid(data) {
 			t.Errorf("%s: the file is not JSON: %s", step.name, data)
+		} else if _, at := splitExpiry(data); at.IsZero() != (step.want == nil) {
+			t.Errorf("%s: the released build would read the expiry %v from %q", step.name, at, data)
 		}
 	}
 }

@@ -76,7 +76,7 @@ func (p *presence) write(command pid.Identity, note []byte) error {
 	data := padTo(p.length, []byte(text), "\n")
 	p.length = int64(len(data))
 	_, err := p.file.WriteAt(data, 0)
-	return err
+	return errors.Unwrap(err) // The caller names the file.
 }
 
 func (s *Store) enter(r *record, run state.Run) (*presence, error) {

@@ -20,7 +20,11 @@ const (
 
 // parseRecord takes off what the store has added to a record: the padding and the time of expiry.
 func parseRecord(raw []byte) (data []byte, expiresAt time.Time) {
-	return splitExpiry(raw[:len(bytes.TrimRight(raw, " "))])
+	trimmed := bytes.Trim(raw, " ")
+	if len(trimmed) == 0 {
+		return raw[:0], time.Time{} // This is nil only for a missing file.
+	}
+	return splitExpiry(trimmed)
 }
 
 // Read implements state.Records.
