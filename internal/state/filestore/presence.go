@@ -76,7 +76,7 @@ func (p *presence) write(command pid.Identity, note []byte) error {
 	data := padTo(p.length, []byte(text), "\n")
 	p.length = int64(len(data))
 	_, err := p.file.WriteAt(data, 0)
-	return err
+	return errors.Unwrap(err) // The caller names the file.
 }
 
 func (s *Store) enter(r *record, run state.Run) (*presence, error) {
@@ -124,10 +124,7 @@ func (s *Store) leave(r *record, id string) {
 }
 
 func (s *Store) removePresence(kind state.Kind, hash, id string) {
-	if !state.ValidID(id) {
-		return
-	}
-	if runs, err := s.open(kind, existing, runsDir(kind)); err == nil {
+	if runs, err := s.openRuns(kind, id); err == nil {
 		runs.remove(presenceName(hash, id) + wakeupSuffix)
 		runs.remove(presenceName(hash, id))
 		runs.close()
