@@ -2,6 +2,7 @@ package redisstore
 
 import (
 	"fmt"
+	"net/url"
 	"strings"
 
 	"guard/internal/state"
@@ -12,7 +13,7 @@ type layout struct {
 	prefix string
 }
 
-// queueTag puts every job in the agenda's cluster slot, so that one script can change both.
+// queueTag puts every job in the due index's cluster slot, so that one script can change both.
 const queueTag = ":{queue}:"
 
 func newLayout(prefix string) layout { return layout{prefix: escape(prefix)} }
@@ -23,6 +24,12 @@ func (l layout) record(ref state.Ref) string {
 		return l.family(ref.Kind) + escape(ref.Name)
 	}
 	return l.family(ref.Kind) + escape(ref.Name) + "}"
+}
+
+// ref is the inverse of record.
+func (l layout) ref(kind state.Kind, key string) state.Ref {
+	name, _ := url.PathUnescape(strings.TrimSuffix(strings.TrimPrefix(key, l.family(kind)), "}"))
+	return state.Ref{Kind: kind, Name: name}
 }
 
 // family is how the keys of one kind start.
@@ -39,12 +46,12 @@ func (l layout) pattern(kind state.Kind) string {
 	return literal.Replace(l.family(kind)) + "*"
 }
 
-func (l layout) agenda() string { return l.prefix + queueTag + "agenda" }
+func (l layout) dueIndex() string { return l.prefix + queueTag + "agenda" }
 
 // goneChannels, followed by a run's id, is the channel that announces its end.
 func (l layout) goneChannels() string { return l.prefix + ":gone:" }
 
-func (l layout) bellChannel(id string) string { return l.prefix + ":bell:" + id }
+func (l layout) wakeupChannel(id string) string { return l.prefix + ":bell:" + id }
 
 // escape percent-encodes what would change a key's slot, or garble a message that names it.
 func escape(name string) string {
