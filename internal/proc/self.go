@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 )
@@ -17,11 +16,7 @@ const runningBinary = "/proc/self/exe"
 func Self() (path string, err error) {
 	path, err = os.Executable()
 	if err != nil {
-		// Linux cannot say without /proc.
-		if path, err = exec.LookPath(os.Args[0]); err != nil {
-			return "", err
-		}
-		return filepath.Abs(path)
+		return startedAs()
 	}
 	if executable(path) != nil && executable(runningBinary) == nil {
 		return runningBinary, nil

@@ -38,3 +38,6 @@ func adoptOrphans() {}
 
 // dieWithParent has no counterpart on macOS.
 func dieWithParent(*syscall.SysProcAttr) {}
+
+// startedAs has no other source on macOS.
+func startedAs() (string, error) { return os.Executable() }

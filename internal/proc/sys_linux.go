@@ -1,8 +1,10 @@
 package proc
 
 import (
+	"errors"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"runtime"
 	"syscall"
 	"unsafe"
@@ -81,3 +83,15 @@ func adoptOrphans() { _ = unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) }
 // dieWithParent follows the forking thread. Go ends a thread only when a goroutine
 // returns while locked to it, which none of guard's does.
 func dieWithParent(attr *syscall.SysProcAttr) { attr.Pdeathsig = syscall.SIGKILL }
+
+// startedAs is the path that was given to execve. Unlike os.Executable, it needs no /proc.
+func startedAs() (string, error) {
+	const execFileName = 31 // AT_EXECFN in getauxval(3)
+	vector, _ := unix.Auxv()
+	for _, entry := range vector {
+		if entry[0] == execFileName {
+			return filepath.Abs(unix.BytePtrToString(*(**byte)(unsafe.Pointer(&entry[1]))))
+		}
+	}
+	return "", errors.New("guard cannot find its own binary")
+}
