@@ -13,13 +13,14 @@ import (
 // interrupts ask a process to end. Without a terminal, they are forwarded to the command's whole group.
 var interrupts = [...]syscall.Signal{syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM}
 
-// forwarded lists the signals that guard passes on. Those of a fault count only when a process sends them; the
-// runtime keeps guard's own faults. PIPE and XFSZ are left out since guard's own writes raise them.
+// faults reach a subscriber only when a process sends them. The runtime keeps guard's own.
+var faults = [...]syscall.Signal{syscall.SIGILL, syscall.SIGTRAP, syscall.SIGBUS, syscall.SIGFPE, syscall.SIGSEGV, syscall.SIGSYS}
+
+// forwarded lists the signals that guard passes on. PIPE and XFSZ are left out, since guard's own writes raise them.
 func forwarded() []syscall.Signal {
-	return slices.Concat(interrupts[:], systemSignals[:], []syscall.Signal{
-		syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGALRM, syscall.SIGVTALRM, syscall.SIGXCPU, syscall.SIGWINCH,
-		syscall.SIGABRT, syscall.SIGILL, syscall.SIGTRAP, syscall.SIGBUS, syscall.SIGFPE, syscall.SIGSEGV, syscall.SIGSYS,
-	})
+	return slices.Concat(interrupts[:], []syscall.Signal{
+		syscall.SIGABRT, syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGALRM, syscall.SIGVTALRM, syscall.SIGXCPU, syscall.SIGWINCH,
+	}, systemSignals[:], faults[:])
 }
 
 // Signals is guard's subscription to the signals that it passes on.
@@ -37,6 +38,10 @@ func (e Interrupted) Error() string { return "interrupted: " + e.Signal.String()
 func Listen() *Signals {
 	CatchStops()
 	s := &Signals{received: make(chan os.Signal, 32), ready: make(chan struct{})}
+	// Unlike the others, these cost no exchange with the runtime's signal thread.
+	for _, sig := range faults {
+		signal.Notify(s.received, sig)
+	}
 	go func() {
 		defer close(s.ready)
 		for _, sig := range forwarded() {

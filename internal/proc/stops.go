@@ -17,6 +17,8 @@ var stops struct {
 	subscribed sync.Once
 	// handlers is empty where the system offers no way back to the default action.
 	handlers []handler
+	// continued holds a CONT from when it is caught until it has been passed on.
+	continued chan os.Signal
 	// childGroup is that of the running child, if it has its own. It changes only under pid.DeferStop.
 	childGroup atomic.Int64
 }
@@ -33,10 +35,12 @@ func CatchStops() {
 func subscribeToStops() {
 	stops.subscribed.Do(func() {
 		received := make(chan os.Signal, 8)
+		stops.continued = make(chan os.Signal, 1)
 		// TTOU is not caught: guard's own write to the terminal would be tried again for ever.
 		stops.handlers = subscribeSwitchable(received, syscall.SIGTSTP, syscall.SIGTTIN)
 		switchHandlers(false)
 		if !isIgnored(syscall.SIGCONT) {
+			signal.Notify(stops.continued, syscall.SIGCONT)
 			signal.Notify(received, syscall.SIGCONT)
 		}
 		go obeyJobControl(received)
@@ -69,9 +73,17 @@ func stopOrContinue(sig syscall.Signal) {
 	if group != 0 {
 		_ = syscall.Kill(-group, sig)
 	}
-	if sig != syscall.SIGCONT {
-		switchHandlers(false)
-		signalThisThread(sig)
-		switchHandlers(group != 0)
+	if sig == syscall.SIGCONT {
+		select {
+		case <-stops.continued:
+		default:
+		}
+		return
 	}
+	switchHandlers(false)
+	stopUnless(sig, func() bool {
+		flushSignals()
+		return len(stops.continued) > 0
+	})
+	switchHandlers(group != 0)
 }

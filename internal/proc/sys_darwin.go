@@ -26,7 +26,7 @@ type handler struct{}
 
 func subscribeSwitchable(chan<- os.Signal, ...syscall.Signal) []handler { return nil }
 func (handler) enable(bool)                                             {}
-func signalThisThread(syscall.Signal)                                   {}
+func stopUnless(syscall.Signal, func() bool)                            {}
 
 // raise becomes a shell, since only exec removes the Go runtime's handlers without cgo.
 func raise(sig syscall.Signal) {

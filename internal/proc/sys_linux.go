@@ -18,13 +18,15 @@ const unreadBytesRequest = unix.TIOCINQ
 // systemSignals are forwarded beside those that every system has.
 var systemSignals = [...]syscall.Signal{syscall.SIGSTKFLT, syscall.SIGPWR, syscall.SIGIO}
 
+// sigsetSize is that of the kernel's signal set, in bytes.
+const sigsetSize = 8
+
 // action is the kernel's struct sigaction, whose first word is the handler. All zeros is SIG_DFL with no flags.
 type action [4]uint64
 
 // swapAction sets a signal's action, unless next is nil, and returns the one before. The os/signal
 // package can neither give a signal its default action back, nor see that a stop signal is ignored.
 func swapAction(sig syscall.Signal, next *action) (previous action) {
-	const sigsetSize = 8
 	_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(sig), uintptr(unsafe.Pointer(next)), uintptr(unsafe.Pointer(&previous)), sigsetSize, 0, 0)
 	return previous
 }
@@ -59,22 +61,33 @@ func (h handler) enable(catch bool) {
 	}
 }
 
-// signalThisThread returns only after the signal has taken effect.
-func signalThisThread(sig syscall.Signal) {
+// stopUnless sends this process a stop signal, and returns when it has been continued. A CONT may have overtaken
+// the stop. So the signal is held pending while that is checked; from then on, the kernel lets any CONT cancel it.
+func stopUnless(sig syscall.Signal, wasContinued func() bool) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	var mask unix.Sigset_t
-	_ = unix.PthreadSigmask(unix.SIG_SETMASK, &unix.Sigset_t{}, &mask)
-	_ = unix.Tgkill(unix.Getpid(), unix.Gettid(), sig)
-	_ = unix.PthreadSigmask(unix.SIG_SETMASK, &mask, nil)
+	var held, before, pending unix.Sigset_t
+	held.Val[0] = 1<<(sig-1) | 1<<(syscall.SIGCONT-1)
+	_ = unix.PthreadSigmask(unix.SIG_BLOCK, &held, &before)
+	// A stop signal would discard a CONT that no thread has taken yet.
+	_, _, _ = unix.RawSyscall(unix.SYS_RT_SIGPENDING, uintptr(unsafe.Pointer(&pending)), sigsetSize, 0)
+	if pending.Val[0]&(1<<(syscall.SIGCONT-1)) == 0 {
+		_ = unix.Tgkill(unix.Getpid(), unix.Gettid(), sig)
+	}
+	if wasContinued() {
+		_ = unix.Tgkill(unix.Getpid(), unix.Gettid(), syscall.SIGCONT)
+	}
+	_ = unix.PthreadSigmask(unix.SIG_SETMASK, &before, nil)
 }
 
 // raise goes round the Go runtime, which would swallow some signals and print a traceback for others.
 func raise(sig syscall.Signal) {
+	runtime.LockOSThread()
 	// A core_pattern that pipes to a program ignores the size limit.
 	_ = unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0)
 	swapAction(sig, &action{})
-	signalThisThread(sig)
+	_ = unix.PthreadSigmask(unix.SIG_SETMASK, &unix.Sigset_t{}, nil)
+	_ = unix.Tgkill(unix.Getpid(), unix.Gettid(), sig)
 }
 
 // adoptOrphans keeps descendants in sight when their parents die.

@@ -104,3 +104,19 @@ func TestASignalReachesDescendantsThatAStopIsWaitingFor(t *testing.T) {
 		t.Errorf("got %+v", exit)
 	}
 }
+
+func TestAChildDoesNotStartWithoutACompanionThatAShortageKeptAway(t *testing.T) {
+	var limit syscall.Rlimit
+	if err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit); err != nil {
+		t.Fatal(err)
+	}
+	// A companion's socket needs descriptors, and a shortage must not pass for a missing shell.
+	if err := syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Cur: 3, Max: limit.Max}); err != nil {
+		t.Fatal(err)
+	}
+	err := (&Child{setup: Setup{Tether: "mark"}, ownGroup: true}).startCompanions()
+	_ = syscall.Setrlimit(syscall.RLIMIT_NOFILE, &limit)
+	if !IsShortage(err) {
+		t.Errorf("got %v", err)
+	}
+}
