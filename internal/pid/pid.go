@@ -8,6 +8,10 @@ import (
 	"syscall"
 )
 
+// MarkVariable lists the ids of the runs that a process is part of, and so marks a command's descendants.
+// An id in any other variable proves nothing: "sudo guard cancel ID" has one in SUDO_COMMAND.
+const MarkVariable = "GUARD_RUNS"
+
 // Identity names one process for good. A pid alone proves nothing, as the kernel reuses it.
 type Identity struct {
 	PID   int    `json:"pid"`

@@ -57,7 +57,10 @@ func Handles(pid int, sig unix.Signal) bool {
 	return err != nil || info.Proc.P_sigcatch>>(sig-1)&1 != 0
 }
 
-// AnyCarries is always false: macOS does not show the environment of other processes.
+// Carries is always false: macOS does not show the environment of other processes.
+func Carries(int, string) bool { return false }
+
+// AnyCarries is always false, as Carries is.
 func AnyCarries(string) bool { return false }
 
 func fromKernel(info *unix.KinfoProc) Process {

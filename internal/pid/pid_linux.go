@@ -1,10 +1,10 @@
 package pid
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -125,14 +125,21 @@ func Handles(pid int, sig unix.Signal) bool {
 	return (blocked|caught)>>(sig-1)&1 != 0
 }
 
-// AnyCarries reports whether another process was started with this text in its environment.
-// The text identifies the process, so the /proc of an outer namespace serves too.
+// Carries reports whether a process was started with this mark in its MarkVariable.
+func Carries(pid int, mark string) bool { return HasTable() && showsMark(pid, mark) }
+
+// AnyCarries reports whether another process carries the mark. That needs no pid of this namespace,
+// so the /proc of an outer one serves too.
 func AnyCarries(mark string) bool {
 	self, _ := os.Readlink("/proc/self")
-	for _, pid := range pids() {
-		environment, err := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/environ")
-		if err == nil && strconv.Itoa(pid) != self && bytes.Contains(environment, []byte(mark)) {
-			return true
+	return slices.ContainsFunc(pids(), func(pid int) bool { return strconv.Itoa(pid) != self && showsMark(pid, mark) })
+}
+
+func showsMark(pid int, mark string) bool {
+	environment, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/environ")
+	for entry := range strings.SplitSeq(string(environment), "\x00") {
+		if marks, found := strings.CutPrefix(entry, MarkVariable+"="); found {
+			return slices.Contains(strings.Fields(marks), mark)
 		}
 	}
 	return false

@@ -24,7 +24,7 @@ func TestAnyCarriesSeesOnlyTheLiving(t *testing.T) {
 		t.Fatal("found before it was started")
 	}
 	cmd := exec.Command("sleep", "999")
-	cmd.Env = []string{"MARK=" + mark}
+	cmd.Env = []string{MarkVariable + "=outer " + mark}
 	id := start(t, cmd)
 	until(t, "it is found", func() bool { return AnyCarries(mark) })
 	_ = cmd.Process.Kill()

@@ -29,6 +29,7 @@
 //
 // A timeout, a cancel or a lost lease stops the child with all its descendants: first a signal that they can
 // handle, and later KILL. They are the child's process group, and whatever the process table shows below the
-// child. On Linux guard also adopts their orphans, so that none drops out of sight. A process is signalled only
+// child. On Linux guard also adopts their orphans, so that none drops out of sight; where it has not done so
+// from the start, a cancel finds them by the run's mark in their environment. A process is signalled only
 // while its number provably means the same process: it is guard's own unreaped child, or has the same start time.
 package proc

@@ -17,20 +17,25 @@ type family struct {
 	unrelatedGroups []int
 	// known were descendants when last seen, and stay so where orphans cannot be adopted.
 	known map[int]uint64
+	// mark, if set, also shows a process to be a descendant, if it started no earlier than the command.
+	mark string
 	// exempt, if set, picks descendants that are left alone, with all below them.
 	exempt func(pid.Process) bool
 }
 
-// excludeExisting notes the descendants that guard has before the child starts.
-func (f *family) excludeExisting(childSharesGroup bool) {
-	// Guard nearly always has no other children, and one system call says so.
-	if !reapEnded(anyChild) {
+// trackDescendants has guard adopt orphans from now on, and notes its descendants that are not the child's.
+func (c *Child) trackDescendants() {
+	c.tracking = true
+	// Adopting comes last, so that none of the child's orphans is noted.
+	defer adoptOrphans()
+	// Before the fork, guard nearly always has no children, and one system call says so.
+	if c.Identity.PID == 0 && !reapEnded(anyChild) {
 		return
 	}
-	for _, process := range descend(pid.All(), func(p pid.Process) bool { return p.Parent == os.Getpid() }) {
-		f.unrelated[process.PID] = process.Start
-		if !childSharesGroup || process.Group != syscall.Getpgrp() {
-			f.unrelatedGroups = append(f.unrelatedGroups, process.Group)
+	for _, process := range descend(pid.All(), func(p pid.Process) bool { return p.Parent == os.Getpid() && p.PID != c.Identity.PID }) {
+		c.family.unrelated[process.PID] = process.Start
+		if c.ownGroup || process.Group != syscall.Getpgrp() {
+			c.family.unrelatedGroups = append(c.family.unrelatedGroups, process.Group)
 		}
 	}
 }
@@ -70,7 +75,7 @@ func descend(table []pid.Process, isRoot func(pid.Process) bool) []pid.Process {
 
 // descendants lists the child and all that it started.
 func (c *Child) descendants(table []pid.Process) []pid.Process {
-	return c.family.gather(table, c.Identity.PID, func(p pid.Process) bool {
+	return c.family.gather(table, c.Identity, func(p pid.Process) bool {
 		return c.family.isAdopted(p) || !c.reaped && (p.PID == c.Identity.PID || p.Group == c.Identity.PID)
 	})
 }
@@ -78,13 +83,16 @@ func (c *Child) descendants(table []pid.Process) []pid.Process {
 // holdsGroup reports whether the child's group has a member that guard has yet to reap. That keeps the group's
 // number from being reused, so it can be signalled even where the process table shows nothing.
 func (c *Child) holdsGroup() bool {
-	return !c.reaped || c.setup.Stoppable && reapEnded(-c.Identity.PID)
+	return !c.reaped || c.tracking && reapEnded(-c.Identity.PID)
 }
 
-// gather lists and remembers what descends from the roots or from an earlier member, less the exempt.
-func (f *family) gather(table []pid.Process, command int, isRoot func(pid.Process) bool) []pid.Process {
-	members := descend(table, func(p pid.Process) bool { return has(f.known, p) || isRoot(p) })
-	exempt := descend(members, func(p pid.Process) bool { return p.PID != command && f.isExempt(p) })
+// gather lists and remembers what descends from the roots, a marked process or an earlier member, less the exempt.
+func (f *family) gather(table []pid.Process, command pid.Identity, isRoot func(pid.Process) bool) []pid.Process {
+	isMarked := func(p pid.Process) bool {
+		return f.mark != "" && p.Start >= command.Start && p.PID != os.Getpid() && pid.Carries(p.PID, f.mark)
+	}
+	members := descend(table, func(p pid.Process) bool { return has(f.known, p) || isRoot(p) || isMarked(p) })
+	exempt := descend(members, func(p pid.Process) bool { return p.PID != command.PID && f.isExempt(p) })
 	members = slices.DeleteFunc(members, func(p pid.Process) bool { return slices.Contains(exempt, p) })
 	f.known = map[int]uint64{}
 	for _, process := range members {

@@ -10,20 +10,20 @@ import (
 )
 
 // StopOrphan ends a command whose guard has died, with the descendants that can still be traced to it, by the
-// Signal and KillAfter of the limits. It does nothing unless the process is provably still that command.
+// Signal, KillAfter and Mark of the limits. It does nothing unless the process is provably still that command.
 // It returns when they are gone, or when the context ends.
 func StopOrphan(ctx context.Context, command pid.Identity, limits Limits, exempt func(pid.Process) bool) {
 	if command.Liveness() != pid.Alive {
 		return
 	}
-	tree := family{known: map[int]uint64{command.PID: command.Start}, exempt: exempt}
+	tree := family{known: map[int]uint64{command.PID: command.Start}, mark: limits.Mark, exempt: exempt}
 	killAt := time.Now().Add(limits.KillAfter)
 	signals := limits.firstSignals()
 	for pause := firstRescan; ; pause = min(2*pause, lastRescan) {
 		table := pid.All()
 		// The group's number cannot have been reused while a known member is still in it.
 		isOwnGroup := slices.ContainsFunc(table, func(p pid.Process) bool { return p.Group == command.PID && has(tree.known, p) })
-		members := tree.gather(table, command.PID, func(p pid.Process) bool { return isOwnGroup && p.Group == command.PID })
+		members := tree.gather(table, command, func(p pid.Process) bool { return isOwnGroup && p.Group == command.PID })
 		// One that may not be signalled would be waited for in vain.
 		members = slices.DeleteFunc(members, func(p pid.Process) bool { return syscall.Kill(p.PID, 0) != nil })
 		if len(members) == 0 {

@@ -17,12 +17,13 @@ type Setup struct {
 	Relays []Relay
 	// Inherit are passed on beside the descriptors that guard itself was given.
 	Inherit []*os.File
-	// Stoppable keeps track of descendants, so that a timeout or a cancel can end them all.
+	// Stoppable adopts the child's orphans from the start, so that a stop finds them all. Without it,
+	// a stop finds an earlier orphan only by the child's group or by Limits.Mark.
 	Stoppable bool
 	// Exempt, if set, picks descendants that are never stopped, with all below them.
 	Exempt func(pid.Process) bool
-	// Tether, if set, makes the child die with guard. It is a word of letters and digits that only
-	// the child's environment holds.
+	// Tether, if set, makes the child die with guard. It is the word of letters and digits that Env
+	// gives the child in pid.MarkVariable.
 	Tether  string
 	Signals *Signals
 }
@@ -39,7 +40,9 @@ type Child struct {
 	relays   []*relay
 	// outputAbandoned is closed when the relays are to stop waiting for their readers.
 	outputAbandoned chan struct{}
-	family          family
+	// tracking is set once guard adopts orphans: from the start if the child is Stoppable, else from its stop.
+	tracking bool
+	family   family
 	// early counts the signals, yet to be read, that guard had got by the end of the fork.
 	early  int
 	reaped bool
@@ -60,8 +63,7 @@ func Start(program Program, setup Setup) (*Child, error) {
 func (c *Child) start(program Program) error {
 	reserveThreadsFor(c.setup)
 	if c.setup.Stoppable {
-		adoptOrphans()
-		c.family.excludeExisting(!c.ownGroup)
+		c.trackDescendants()
 	}
 	if err := c.startCompanions(); err != nil {
 		return startError(program.Path, err)

@@ -14,7 +14,7 @@ import (
 const tetherScript = `read -r group; read -r line && exit
 [ -z "$group" ] || kill -s KILL -- "-$group" 2>/dev/null
 [ -z "$1" ] || for pass in 1 2 3; do
-	for file in $(grep -ls -e "$1" /proc/[0-9]*/environ); do file=${file%/*}; kill -s KILL "${file##*/}"; done 2>/dev/null
+	for file in $(grep -ls -e "` + pid.MarkVariable + `=[[:alnum:] ]*$1" /proc/[0-9]*/environ); do file=${file%/*}; kill -s KILL "${file##*/}"; done 2>/dev/null
 done`
 
 // startTether has the child's descendants killed if guard dies. The kernel's

@@ -25,6 +25,8 @@ type Limits struct {
 	Signal syscall.Signal
 	// KillAfter is the time between that and KILL. With math.MaxInt64, only a lost lease brings KILL.
 	KillAfter time.Duration
+	// Mark, if set, is the word in pid.MarkVariable by which a cancel finds descendants that have lost their parent.
+	Mark string
 	// Lost stops the child, and delivers the time by which it must be dead.
 	Lost <-chan time.Time
 }
@@ -76,6 +78,9 @@ func (c *Child) supervise(ctx context.Context, limits Limits, timeout <-chan tim
 	stop := func(grace time.Duration) {
 		if at := time.Now().Add(grace); killAt.IsZero() {
 			killAt = at
+			if !c.tracking {
+				c.trackDescendants()
+			}
 			c.signalFamily(limits.firstSignals()...)
 		} else if at.Before(killAt) {
 			killAt = at
@@ -106,6 +111,7 @@ func (c *Child) supervise(ctx context.Context, limits Limits, timeout <-chan tim
 			stop(limits.KillAfter)
 		case <-cancelled:
 			exit.Cancelled, cancelled = true, nil
+			c.family.mark = limits.Mark
 			stop(limits.KillAfter)
 		case deadline := <-limits.Lost:
 			exit.Lost = true
@@ -138,7 +144,7 @@ func (c *Child) reap() (status syscall.WaitStatus, ended bool) {
 		return 0, false
 	}
 	target := c.Identity.PID
-	if c.setup.Stoppable || os.Getpid() == 1 {
+	if c.tracking || os.Getpid() == 1 {
 		target = anyChild
 	}
 	if c.ownGroup {
