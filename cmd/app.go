@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -31,7 +30,7 @@ func (a *app) listen() *proc.Signals {
 
 // spec is the call that the flags and arguments of run or schedule describe.
 func (a *app) spec(command *cobra.Command, args []string) (guard.Spec, error) {
-	spec, err := a.settings.Spec(args, command.Flags().Changed)
+	spec, err := a.settings.Spec(args)
 	if errors.Is(err, settings.ErrNoCommand) {
 		return spec, fmt.Errorf("%w; usage: guard %s", err, command.Use)
 	} else if err != nil {
@@ -69,13 +68,5 @@ func onKey(do func(ctx context.Context, store keys.Keys, key string) error) work
 }
 
 func allKeys(ctx context.Context, store keys.Keys) report.Keys {
-	return func(visit func(keys.Verdict) error) error { return store.Each(ctx, visit) }
-}
-
-func findJob(ctx context.Context, jobs queue.Queue, argument string) (*queue.Job, error) {
-	job, err := jobs.Get(ctx, strings.ToLower(strings.TrimSpace(argument)))
-	if errors.Is(err, queue.ErrNoJob) {
-		err = fmt.Errorf("%w: %q; guard jobs --all lists the ids", err, withoutPassword(argument))
-	}
-	return job, err
+	return func(visit func(keys.Status) error) error { return store.Each(ctx, visit) }
 }

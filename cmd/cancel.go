@@ -2,42 +2,60 @@ package cmd
 
 import (
 	"context"
+	"errors"
+	"iter"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"guard/internal/queue"
 	"guard/internal/report"
+	"guard/internal/settings"
 )
 
 func (a *app) cancelCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:   "cancel ID...",
-		Short: "Withdraw pending jobs, and stop running ones",
-		Long: `A running job gets TERM, then KILL after its --kill-after, and cancel returns when it
-has gone. The status is 1 if a job is unknown, or had already ended in another way.`,
-		Example:           "  guard cancel 7f3k2a",
-		Args:              takes(1, -1),
-		ValidArgsFunction: a.completeJobs(func(state queue.State) bool { return !state.Ended() }),
-		RunE:              a.onStore(cancel),
+	var named targets
+	var onlyRunning bool
+	command := &cobra.Command{
+		Use:   "cancel [--running] TARGET...",
+		Short: "Stop runs, and withdraw pending jobs",
+		Long: `A TARGET is the id of a job or a run, or else a key. A run is stopped as a timeout would stop it, on any
+host, and cancel returns when its processes have gone. Callers in line stay there. The status is 1
+if a target is unknown, or is an id whose job or run had already ended in another way.`,
+		Example: `  guard cancel backup
+  guard cancel 7f3k2a`,
+		Args:              named.count(1, -1),
+		ValidArgsFunction: a.completeTargets(func(state queue.State) bool { return !state.Ended() }),
+		RunE: a.onStore(func(ctx context.Context, jobs queue.Queue, args []string) error {
+			return cancel(ctx, jobs, named.resolve(ctx, jobs, args), !onlyRunning)
+		}),
 	}
+	addFlags(command.Flags(), named.option(), settings.Switch("running", &onlyRunning, "Leave a key's pending jobs alone"))
+	return command
 }
 
-// cancel carries on past a wrong id, as rm does.
-func cancel(ctx context.Context, jobs queue.Queue, args []string) error {
+// cancel carries on past a wrong target, as rm does.
+func cancel(ctx context.Context, jobs queue.Queue, targets iter.Seq2[target, error], withPending bool) error {
 	status := 0
-	var found []*queue.Job
-	for _, argument := range args {
-		if job, err := findJob(ctx, jobs, argument); err != nil {
-			status = max(status, exitStatus(err))
-		} else {
-			found = append(found, job)
+	var all []queue.Work
+	var byID []bool
+	for t, err := range targets {
+		var found []queue.Work
+		if err == nil {
+			found, err = t.unfinished(ctx, jobs, withPending)
 		}
+		status = max(status, exitStatus(err))
+		all, byID = append(all, found...), append(byID, slices.Repeat([]bool{t.work != nil}, len(found))...)
 	}
-	for job, err := range jobs.CancelAll(ctx, found) {
-		if err != nil {
-			status = max(status, exitStatus(err))
-		} else if job.State != queue.Cancelled {
-			report.Say("too late to cancel: " + report.JobEnd(job))
+	ended, errs := jobs.Cancel(ctx, all)
+	for i, work := range ended {
+		switch {
+		case !byID[i] && errors.Is(errs[i], queue.ErrNoJob):
+			// A deferred job was replaced meanwhile.
+		case errs[i] != nil:
+			status = max(status, exitStatus(errs[i]))
+		case byID[i] && !work.WasCancelled():
+			report.Say("too late to cancel: " + report.End(work))
 			status = max(status, statusNo)
 		}
 	}

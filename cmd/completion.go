@@ -80,7 +80,7 @@ func (a *app) completeOneKey(command *cobra.Command, args []string, prefix strin
 
 func (a *app) completeKeys(command *cobra.Command, _ []string, prefix string) (found []string, _ cobra.ShellCompDirective) {
 	if jobs, err := queue.Open(a.settings.Backend(), func(error) {}); err == nil {
-		_ = jobs.Keys().Each(command.Context(), func(v keys.Verdict) error {
+		_ = jobs.Keys().Each(command.Context(), func(v keys.Status) error {
 			// Completion is a line for each word, so it cannot carry control characters.
 			if key := v.Record.Key; strings.HasPrefix(key, prefix) && text.Escape(key) == key {
 				found = append(found, key)
@@ -92,6 +92,18 @@ func (a *app) completeKeys(command *cobra.Command, _ []string, prefix string) (f
 		})
 	}
 	return found, cobra.ShellCompDirectiveNoFileComp
+}
+
+// completeTargets offers jobs, and then keys.
+func (a *app) completeTargets(wanted func(queue.State) bool) cobra.CompletionFunc {
+	return func(command *cobra.Command, named []string, prefix string) ([]string, cobra.ShellCompDirective) {
+		found, directive := a.completeJobs(wanted)(command, named, prefix)
+		if command.ValidateArgs(append(named, prefix)) == nil {
+			keys, _ := a.completeKeys(command, named, prefix)
+			found = append(found, slices.DeleteFunc(keys, func(key string) bool { return slices.Contains(named, key) })...)
+		}
+		return found, directive
+	}
 }
 
 func (a *app) completeJobs(wanted func(queue.State) bool) cobra.CompletionFunc {

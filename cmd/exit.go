@@ -22,7 +22,7 @@ type exit struct {
 
 func (exit) Error() string { return "exit" }
 
-func exitAs(outcome guard.Outcome) error { return exit{outcome.Status, outcome.Signal} }
+func exitAs(outcome guard.Outcome) error { return exit{outcome.ExitStatus(), outcome.Signal} }
 
 // exitStatus is the one place where an error becomes a message and a status.
 func exitStatus(err error) int {
@@ -35,11 +35,14 @@ func exitStatus(err error) int {
 		}
 		return end.status
 	}
+	if interrupted, ok := errors.AsType[proc.Interrupted](err); ok {
+		return exitStatus(exit{128 + int(interrupted.Signal), interrupted.Signal})
+	}
 	report.Say(err.Error())
 	if failure, ok := errors.AsType[*proc.StartError](err); ok {
 		return failure.Status
 	}
-	if errors.Is(err, keys.ErrNoKey) || errors.Is(err, queue.ErrNoJob) {
+	if errors.Is(err, keys.ErrNoKey) || errors.Is(err, queue.ErrNoJob) || errors.Is(err, queue.ErrNoLog) {
 		return statusNo
 	}
 	return guard.StatusFault

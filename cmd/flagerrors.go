@@ -13,10 +13,15 @@ import (
 	"guard/internal/settings"
 )
 
-// withoutPassword cuts short a URL that may hold one, as when --redis was forgotten or swallowed.
+const maxEchoed = 200
+
+// withoutPassword cuts short a URL that may hold one, as when --redis was forgotten or swallowed, and any very long word.
 func withoutPassword(argument string) string {
 	if scheme, rest, _ := strings.Cut(argument, "://"); strings.ContainsAny(rest, "@?") {
 		return scheme + "://..."
+	}
+	if len(argument) > maxEchoed {
+		return strings.ToValidUTF8(argument[:maxEchoed], "") + "..."
 	}
 	return argument
 }
@@ -49,7 +54,7 @@ func flagName(flag *pflag.Flag) string {
 
 // rejectUnquotedValue catches "--in 2 hours ./job", which would be two seconds and a program called hours.
 func rejectUnquotedValue(command *cobra.Command, args []string) (err error) {
-	const longestRest = 3
+	const longestRest = 6
 	previous := os.Args[len(os.Args)-len(args)-1]
 	command.Flags().Visit(func(flag *pflag.Flag) {
 		v, ok := flag.Value.(*value)

@@ -20,7 +20,7 @@ func (a *app) historyCommand() *cobra.Command {
 		Args:              takes(1, 1),
 		ValidArgsFunction: a.completeOneKey,
 		RunE: a.onStore(onKey(func(ctx context.Context, store keys.Keys, key string) error {
-			entries, err := store.History(ctx, key)
+			entries, err := store.History(ctx, key, keys.Filter{})
 			if err != nil {
 				return err
 			}

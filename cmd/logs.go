@@ -2,44 +2,45 @@ package cmd
 
 import (
 	"context"
-	"fmt"
-	"os"
 
 	"github.com/spf13/cobra"
 
-	"guard/internal/output"
 	"guard/internal/queue"
 	"guard/internal/report"
 	"guard/internal/settings"
 )
 
 func (a *app) logsCommand() *cobra.Command {
-	var follow bool
+	var named targets
+	var follow, failed bool
 	command := &cobra.Command{
-		Use:   "logs [-f] ID",
-		Short: "Print a job's output",
-		Long:  "Stdout and stderr share one log, in order. Redis keeps only its last MiB.",
-		Example: `  guard logs 7f3k2a
+		Use:   "logs [-f] [--failed] TARGET",
+		Short: "Print the output of a job, or of a run with --log",
+		Long: `A TARGET is the id of a job or a run, or else a key, which stands for its run under way or its latest.
+Stdout and stderr share one log. Of a run, and on Redis of a job, the last MiB is kept.`,
+		Example: `  guard logs --failed backup
   guard logs -f "$(guard schedule --in 5s -- ./report.sh)"`,
-		Args:              takes(1, 1),
-		ValidArgsFunction: a.completeJobs(func(queue.State) bool { return true }),
+		Args:              named.count(1, 1),
+		ValidArgsFunction: a.completeTargets(func(queue.State) bool { return true }),
 		RunE: a.onStore(func(ctx context.Context, jobs queue.Queue, args []string) error {
-			job, err := findJob(ctx, jobs, args[0])
-			if err != nil {
-				return err
+			for t, err := range named.resolve(ctx, jobs, args) {
+				if err != nil {
+					return err
+				}
+				if t.work == nil {
+					work, err := jobs.Latest(ctx, t.key, failed)
+					if err != nil {
+						return t.explain(err)
+					}
+					t.work = &work
+				}
+				return report.Log(ctx, jobs, *t.work, follow)
 			}
-			log := output.Reader{Store: jobs.Store, Output: job.Log(), Skipped: func(count int64) {
-				report.Say(fmt.Sprintf("%d bytes of output were not kept", count))
-			}}
-			if !follow {
-				return log.Copy(ctx, os.Stdout)
-			}
-			return log.Follow(ctx, os.Stdout, func() error {
-				_, err := jobs.Wait(ctx, job.Spec)
-				return err
-			})
+			return nil
 		}),
 	}
-	addFlags(command.Flags(), settings.Switch("follow,f", &follow, "Keep printing until the job ends"))
+	addFlags(command.Flags(), named.option(),
+		settings.Switch("follow,f", &follow, "Keep printing until it ends"),
+		settings.Switch("failed", &failed, "For a key, take its latest failed run"))
 	return command
 }

@@ -7,6 +7,7 @@ import (
 	"os"
 	"strings"
 
+	"guard/internal/proc"
 	"guard/internal/queue"
 	"guard/internal/queue/runner"
 	"guard/internal/report"
@@ -17,6 +18,10 @@ import (
 
 // Main runs the command line, and returns the status to exit with.
 func Main() int {
+	if status, served := proc.ServeAsInit(); served {
+		return status
+	}
+	proc.CatchStops()
 	app := &app{settings: settings.New()}
 	// Nearly every call is a run or a job, which should not pay for building the other commands.
 	switch {

@@ -58,11 +58,11 @@ func (a *app) run(command *cobra.Command, args []string) error {
 }
 
 func dryRun(ctx context.Context, call *guard.Call) error {
-	program, outcome := call.Preview(ctx)
-	if program == "" {
+	plan, outcome := call.Preview(ctx)
+	if plan == "" {
 		call.Progress.Ended(call.Spec.Key, outcome)
 	} else if !call.Spec.Quiet {
-		report.Say(fmt.Sprintf("key %q is allowed, and would run %s", call.Spec.Key, program))
+		report.Say(fmt.Sprintf("key %q %s", call.Spec.Key, plan))
 	}
 	return exitAs(outcome)
 }

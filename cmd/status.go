@@ -17,7 +17,7 @@ func (a *app) statusCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		history, err := store.History(ctx, key)
+		history, err := store.History(ctx, key, keys.Filter{})
 		if err != nil && !asJSON {
 			report.Warn(err)
 		}

@@ -3,43 +3,88 @@ package cmd
 import (
 	"cmp"
 	"context"
+	"errors"
+	"iter"
+	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
 
+	"guard/internal/guard"
 	"guard/internal/queue"
 	"guard/internal/report"
+	"guard/internal/settings"
+	"guard/internal/timespec"
 )
 
 func (a *app) waitCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:   "wait ID...",
-		Short: "Wait for jobs to end, and exit with their status",
-		Long: `The status is that of the first job named that did not succeed. A job that was
-cancelled or expired before it ran gives 75, and one that was interrupted gives 125.`,
-		Example:           `  guard wait "$(guard schedule --in 5s -- ./report.sh)"`,
-		Args:              takes(1, -1),
-		ValidArgsFunction: a.completeJobs(func(state queue.State) bool { return !state.Ended() }),
-		RunE:              a.onStore(wait),
+	var named targets
+	var everyKey, onlyRunning bool
+	var timeout time.Duration
+	command := &cobra.Command{
+		Use:   "wait [--running] [--timeout DUR] (TARGET... | --all)",
+		Short: "Wait for runs and jobs to end, and exit with their status",
+		Long: `A TARGET is the id of a job or a run, or else a key, which stands for the runs and pending jobs that it has now.
+The status is the first that is not 0, or 124 after the timeout. A job that was cancelled or
+expired before it ran gives 75, and a job or run that died unseen gives 125.`,
+		Example: `  guard wait "$(guard schedule --in 5s -- ./report.sh)"
+  guard pause --all --reason deploy && guard wait --all --running`,
+		Args: func(command *cobra.Command, args []string) error {
+			if everyKey {
+				return named.count(0, 0)(command, args)
+			}
+			return named.count(1, -1)(command, args)
+		},
+		ValidArgsFunction: a.completeTargets(func(state queue.State) bool { return !state.Ended() }),
+		RunE: a.onStore(func(ctx context.Context, jobs queue.Queue, args []string) error {
+			if timeout > 0 {
+				var cancel context.CancelFunc
+				ctx, cancel = context.WithTimeout(ctx, timeout)
+				defer cancel()
+			}
+			if everyKey {
+				// The empty key stands for all.
+				named.keys = []string{""}
+			}
+			err := wait(ctx, jobs, named.resolve(ctx, jobs, args), !onlyRunning)
+			if errors.Is(err, context.DeadlineExceeded) {
+				report.Say("gave up waiting after " + timespec.FormatDuration(timeout))
+				return exit{status: guard.StatusTimedOut}
+			}
+			return err
+		}),
 	}
+	addFlags(command.Flags(), named.option(),
+		settings.Switch("all", &everyKey, "Wait for every key"),
+		settings.Switch("running", &onlyRunning, "Leave out pending jobs"),
+		settings.Value("timeout", &timeout, settings.Duration(0), "Give up after DUR, with status 124"))
+	return command
 }
 
-func wait(ctx context.Context, jobs queue.Queue, args []string) (err error) {
-	// A wrong id is reported before any wait.
-	found := make([]*queue.Job, len(args))
-	for i, argument := range args {
-		if found[i], err = findJob(ctx, jobs, argument); err != nil {
+func wait(ctx context.Context, jobs queue.Queue, targets iter.Seq2[target, error], withPending bool) error {
+	// A wrong target is reported before any wait.
+	var all []queue.Work
+	for t, err := range targets {
+		if err != nil {
 			return err
 		}
+		found, err := t.unfinished(ctx, jobs, withPending)
+		if err != nil {
+			return err
+		}
+		// A guarded script may well wait for all the others.
+		all = append(all, slices.DeleteFunc(found, queue.Work.EnclosesCaller)...)
 	}
 	status := 0
-	for _, job := range found {
-		if job, err = jobs.Wait(ctx, job.Spec); err != nil {
+	for _, work := range all {
+		ended, err := jobs.Await(ctx, work)
+		if err != nil {
 			return err
 		}
-		if job.Note != "" || job.State == queue.Cancelled {
-			report.Say(report.JobEnd(job))
+		if report.EndNeedsSaying(ended) {
+			report.Say(report.End(ended))
 		}
-		status = cmp.Or(status, job.Status())
+		status = cmp.Or(status, ended.Status())
 	}
 	return exit{status: status}
 }

@@ -8,9 +8,11 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"time"
 
 	"guard/internal/keys"
 	"guard/internal/pid"
+	"guard/internal/proc"
 	"guard/internal/rules"
 	"guard/internal/state"
 	"guard/internal/timespec"
@@ -21,45 +23,80 @@ func (c *Call) Acquire(ctx context.Context) (*keys.Slot, Outcome) {
 	if c.lookupErr != nil {
 		return nil, NotStarted(c.lookupErr)
 	}
-	var slot *keys.Slot
-	var verdict keys.Verdict
-	err := c.interruptibly(ctx, func(ctx context.Context) (err error) {
-		defer c.Progress.Waited()
-		if c.Spec.Jitter > 0 {
-			jitter := rand.N(c.Spec.Jitter)
-			c.Progress.Step("sleeping " + timespec.Roughly(jitter) + " of jitter")
-			keys.Sleep(ctx, jitter)
-		}
-		slot, verdict, err = c.keys().Acquire(ctx, c.Request)
-		if c.fallBack(err) {
-			slot, verdict, err = c.keys().Acquire(ctx, c.Request)
-		}
-		return err
-	})
-	if err == nil && slot != nil {
-		c.Progress.Step(fmt.Sprintf("key %q is allowed", c.Spec.Key))
-		return slot, Outcome{}
+	if c.Spec.Timeout > 0 || c.Store.SpansHosts() {
+		// If threads are short, Go gives up here, before anything is spent.
+		proc.ReserveThreads()
 	}
-	if slot != nil {
+	var slot *keys.Slot
+	var outcome Outcome
+	err := c.Interruptibly(ctx, func(ctx context.Context) error {
+		defer c.Progress.Waited()
+		slot, outcome = c.acquire(ctx)
+		return nil
+	})
+	if err != nil && slot != nil {
 		// The signal came just as the call was admitted.
 		c.withGrace(slot.Release)
 	}
-	return nil, c.notAdmitted(verdict, err)
+	if err != nil {
+		return nil, Outcome{}.cutShort(err)
+	}
+	return slot, outcome
 }
 
-// Preview tells what Acquire would do at once, and changes nothing. It returns the program if that would run.
-func (c *Call) Preview(ctx context.Context) (program string, outcome Outcome) {
+func (c *Call) acquire(ctx context.Context) (*keys.Slot, Outcome) {
+	if err := c.keepStdin(ctx); err != nil {
+		return nil, NotStarted(err)
+	}
+	if c.Spec.Jitter > 0 {
+		jitter := rand.N(c.Spec.Jitter)
+		c.Progress.Step("sleeping " + timespec.Roughly(jitter) + " of jitter")
+		keys.Sleep(ctx, jitter)
+	}
+	for request, began := c.Request, time.Now(); ; {
+		slot, verdict, err := c.keys().Acquire(ctx, request)
+		switch {
+		case c.fallBack(err):
+		case slot != nil:
+			c.Progress.Step(fmt.Sprintf("key %q is allowed", c.Spec.Key))
+			return slot, Outcome{}
+		case err != nil || !request.Join || !verdict.CanBeJoined():
+			return nil, c.notAdmitted(verdict, err)
+		default:
+			if outcome, joined := c.join(ctx, verdict, request.MaxWait); joined {
+				return nil, outcome
+			}
+			if request.MaxWait > 0 {
+				// Once the wait is used up, the call is refused like any other.
+				request.MaxWait = max(c.Request.MaxWait-time.Since(began), 0)
+				request.Join = request.MaxWait > 0
+			}
+		}
+	}
+}
+
+// Preview tells what Acquire would do at once, and changes nothing. Unless the call would end there, it says what would follow.
+func (c *Call) Preview(ctx context.Context) (plan string, outcome Outcome) {
 	if c.lookupErr != nil {
 		return "", NotStarted(c.lookupErr)
 	}
-	verdict, err := c.keys().Preview(ctx, c.Request)
-	if c.fallBack(err) {
+	var verdict keys.Verdict
+	err := c.Interruptibly(ctx, func(ctx context.Context) (err error) {
 		verdict, err = c.keys().Preview(ctx, c.Request)
+		if c.fallBack(err) {
+			verdict, err = c.keys().Preview(ctx, c.Request)
+		}
+		return err
+	})
+	switch {
+	case err == nil && verdict.Supersedes:
+		return "is busy, and would stop the run under way to run " + c.program.Path, Outcome{}
+	case err == nil && verdict.Allowed():
+		return "is allowed, and would run " + c.program.Path, Outcome{}
+	case err == nil && c.Spec.Join && verdict.CanBeJoined():
+		return "would join the run that refuses it", Outcome{}
 	}
-	if err != nil || !verdict.Allowed() {
-		return "", c.notAdmitted(verdict, err)
-	}
-	return c.program.Path, Outcome{}
+	return "", c.notAdmitted(verdict, err)
 }
 
 // fallBack changes to the fallback store if err calls for that, and reports whether it did.
@@ -82,9 +119,9 @@ func (c *Call) notAdmitted(verdict keys.Verdict, err error) Outcome {
 	return Outcome{Kind: rules.Rejected, Status: c.Spec.RejectExit, Refusal: verdict}
 }
 
-// insideOf returns a test of whether this process is part of a run. Besides the run's
+// InsideOf returns a test of whether this process is part of a run. Besides the run's
 // mark in the environment it looks up the process tree, since sudo and env -i drop the mark.
-func insideOf(environ []string) func(rules.Holder) bool {
+func InsideOf(environ []string) func(rules.Holder) bool {
 	above := sync.OnceValue(ancestors)
 	return func(holder rules.Holder) bool {
 		return slices.Contains(enclosingRuns(environ), holder.ID) ||

@@ -17,7 +17,7 @@ const runsVariable = "GUARD_RUNS"
 var toldVariables = [...]string{
 	runsVariable, "GUARD_KEY", "GUARD_ATTEMPT", "GUARD_JOB_ID", "GUARD_LIMIT", "GUARD_REMAINING", "GUARD_RESET",
 	"GUARD_COMMAND", "GUARD_OUTCOME", "GUARD_EXIT_CODE", "GUARD_DURATION", "GUARD_FAILURES", "GUARD_REASON",
-	"GUARD_RETRY_AFTER", "GUARD_OUTPUT_FILE",
+	"GUARD_RETRY_AFTER", "GUARD_OUTPUT_FILE", "GUARD_RUN_ID", "GUARD_SLOT", "GUARD_PREVIOUS_FAILURES",
 }
 
 // maxCommandVariable stays under Linux's 128 KiB for one variable, past which no hook would start.
@@ -44,13 +44,20 @@ func wholeSeconds(span time.Duration) string {
 	return strconv.FormatInt(int64((max(span, 0)+time.Second-1)/time.Second), 10)
 }
 
-// commandEnv is the environment of an attempt, which that verdict allowed.
-func (c *Call) commandEnv(attempt int, verdict keys.Verdict) []string {
+// commandEnv is the environment of an attempt. A call that got no slot has only the verdict that refused it, if that.
+func (c *Call) commandEnv(attempt int, slot *keys.Slot, verdict keys.Verdict) []string {
 	env := slices.Concat(Without(c.Environ), []string{
 		"GUARD_KEY=" + c.Spec.Key,
 		"GUARD_ATTEMPT=" + strconv.Itoa(attempt),
 		runsVariable + "=" + strings.Join(append(enclosingRuns(c.Environ), c.Request.Holder.ID), " "),
 	}, c.Told)
+	if slot != nil {
+		var numbers []string
+		for _, number := range slot.Holder().Slots {
+			numbers = append(numbers, strconv.Itoa(number))
+		}
+		env, verdict = append(env, "GUARD_RUN_ID="+slot.Holder().ID, "GUARD_SLOT="+strings.Join(numbers, ",")), slot.Verdict
+	}
 	if limit, found := verdict.Tightest(rules.Limit); found {
 		env = append(env,
 			"GUARD_LIMIT="+strconv.Itoa(limit.Size),
@@ -60,14 +67,16 @@ func (c *Call) commandEnv(attempt int, verdict keys.Verdict) []string {
 	return env
 }
 
-func (c *Call) hookEnv(outcome Outcome, verdict keys.Verdict, failures int) []string {
+func (c *Call) hookEnv(slot *keys.Slot, outcome Outcome, failures keys.Failures) []string {
+	verdict := outcome.Refusal
 	command := c.Spec.CommandLine()
-	env := append(c.commandEnv(outcome.Attempts, verdict),
+	env := append(c.commandEnv(outcome.Attempts, slot, verdict),
 		"GUARD_COMMAND="+command[:min(len(command), maxCommandVariable)],
 		"GUARD_OUTCOME="+string(outcome.Kind),
 		"GUARD_EXIT_CODE="+strconv.Itoa(outcome.Status),
 		"GUARD_DURATION="+strconv.FormatFloat(outcome.Duration.Seconds(), 'f', 3, 64),
-		"GUARD_FAILURES="+strconv.Itoa(failures))
+		"GUARD_FAILURES="+strconv.Itoa(failures.After),
+		"GUARD_PREVIOUS_FAILURES="+strconv.Itoa(failures.Before))
 	if outcome.Kind == rules.Rejected {
 		env = append(env, "GUARD_REASON="+string(verdict.Reason))
 	}

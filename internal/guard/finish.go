@@ -17,18 +17,21 @@ import (
 // The result goes first, so that a crash during the hook cannot turn a success into a failure.
 func (c *Call) Finish(slot *keys.Slot, outcome Outcome) Outcome {
 	defer c.held.Close()
-	if outcome.Kind == "" {
+	if outcome.Kind == NoRun {
 		if slot != nil {
-			c.withGrace(slot.Release)
+			c.withGrace(func(ctx context.Context) {
+				c.closeLog(ctx)
+				slot.Release(ctx)
+			})
 		}
 		return outcome
 	}
 	hook := c.hookFor(outcome.Kind)
 	hookHoldsSlot := hook.script != "" && slot != nil && outcome.Reason != keys.ReasonLost
-	var failures int
+	var failures keys.Failures
 	interrupt := c.withGrace(func(ctx context.Context) {
 		failures = c.record(ctx, slot, outcome, hookHoldsSlot)
-		if c.held != nil && outcome.Kind != rules.Succeeded {
+		if c.held != nil && outcome.Kind.IsFailure() {
 			c.showHeld(ctx)
 		}
 	})
@@ -44,20 +47,23 @@ func (c *Call) Finish(slot *keys.Slot, outcome Outcome) Outcome {
 }
 
 // record returns the key's failures in a row.
-func (c *Call) record(ctx context.Context, slot *keys.Slot, outcome Outcome, keepSlot bool) (failures int) {
+func (c *Call) record(ctx context.Context, slot *keys.Slot, outcome Outcome, keepSlot bool) keys.Failures {
+	// The log goes first, so that it is there for whoever learns of the result.
+	result := outcome.result()
+	result.Kept = c.closeLog(ctx)
 	switch {
 	case keepSlot:
-		return slot.Record(ctx, outcome.result())
+		return slot.Record(ctx, result)
 	case slot != nil:
-		return slot.Finish(ctx, outcome.result())
+		return slot.Finish(ctx, result)
 	case outcome.Reason == keys.ReasonNotStarted:
-		return c.keys().RecordFailedStart(ctx, c.Request, outcome.result())
+		return c.keys().RecordFailedStart(ctx, c.Request, result)
 	case outcome.Kind == rules.Rejected:
 		// Acquire has recorded it.
-		return outcome.Refusal.Record.Failures
+		return keys.Failures{Before: outcome.Refusal.Record.Failures, After: outcome.Refusal.Record.Failures}
 	}
 	// The store has failed.
-	return 0
+	return keys.Failures{}
 }
 
 // showHeld gives up when ctx ends, since there may be a gigabyte, or a reader that has stalled.

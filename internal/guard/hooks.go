@@ -26,21 +26,24 @@ func (c *Call) hookFor(kind rules.Outcome) hook {
 		return hook{"--on-success", c.Spec.OnSuccess}
 	case rules.Rejected:
 		return hook{"--on-rejected", c.Spec.OnRejected}
+	case rules.Superseded:
+		return hook{}
 	}
 	return hook{"--on-failure", c.Spec.OnFailure}
 }
 
 // runHook only warns of what goes wrong. It returns the signal, if one that was sent to guard ended the hook.
-func (c *Call) runHook(h hook, slot *keys.Slot, outcome Outcome, failures int) syscall.Signal {
+func (c *Call) runHook(h hook, slot *keys.Slot, outcome Outcome, failures keys.Failures) syscall.Signal {
 	c.Progress.Step("running the " + h.flag + " hook")
-	verdict, limits := outcome.Refusal, proc.Limits{Timeout: c.Spec.HookTimeout, KillAfter: c.Spec.KillAfter}
-	if slot != nil {
-		verdict = slot.Verdict
+	limits := proc.Limits{Timeout: c.Spec.HookTimeout, KillAfter: c.Spec.KillAfter}
+	if limits.KillAfter == Forever {
+		// That is meant for the command. A hook must not keep the slot for good.
+		limits.KillAfter = keys.DefaultKillAfter
 	}
 	if slot != nil && outcome.Reason != keys.ReasonLost {
 		limits.Lost = slot.KillBy()
 	}
-	err := c.runScript(string(h.script), c.hookEnv(outcome, verdict, failures), limits)
+	err := c.runScript(string(h.script), c.hookEnv(slot, outcome, failures), limits)
 	if err != nil {
 		c.Progress.Warn(fmt.Errorf("the %s hook failed: %w", h.flag, err))
 	}

@@ -1,8 +1,10 @@
 package guard
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"syscall"
 	"time"
 
@@ -14,22 +16,24 @@ import (
 // The statuses that are guard's own.
 const (
 	StatusRefused  = 75
-	StatusTimedOut = 124
+	StatusTimedOut = keys.StatusTimedOut
 	StatusFault    = 125
 )
 
-// ErrCancelled is the cause of a context that guard cancel has ended.
-var ErrCancelled = errors.New("cancelled")
+// NoRun is the Kind of an Outcome when nothing ran and nothing is recorded: the call
+// has yet to start, was given up, or has joined another's run.
+const NoRun rules.Outcome = ""
 
 // Outcome is how a call ended.
 type Outcome struct {
-	// Kind is empty if the call was given up before anything ran. It then leaves no trace.
 	Kind rules.Outcome
 	// Reason is one of those in package keys, for a run that did not end by itself.
 	Reason string
-	// Status is what guard exits with, unless it dies of Signal.
+	// Status and Signal are how the command ended, or guard's own status.
 	Status int
 	Signal syscall.Signal
+	// Interrupted is set if someone ended the command with a signal.
+	Interrupted bool
 	// Attempts counts those that started, and Duration is their sum.
 	Attempts int
 	Duration time.Duration
@@ -48,13 +52,16 @@ func NotStarted(cause error) Outcome {
 }
 
 // afterAttempt adds the end of an attempt to the outcome of those before it.
-func (o Outcome) afterAttempt(exit proc.Exit, took time.Duration) Outcome {
+func (o Outcome) afterAttempt(exit proc.Exit, took time.Duration, alsoSuccess []int) Outcome {
 	o = Outcome{Kind: rules.Failed, Status: exit.Status, Signal: exit.Signal, Attempts: o.Attempts + 1, Duration: o.Duration + took}
 	switch {
 	case exit.TimedOut:
 		o.Kind, o.Status, o.Signal = rules.TimedOut, StatusTimedOut, 0
-	case exit.Status == 0 && !exit.Cancelled:
-		o.Kind = rules.Succeeded
+	case exit.Cancelled:
+	case exit.Status == 0 || slices.Contains(alsoSuccess, exit.Status):
+		o.Kind, o.Signal = rules.Succeeded, 0
+	default:
+		o.Interrupted = exit.Interrupt != 0 || exit.Signal == syscall.SIGKILL || proc.IsInterrupt(exit.Signal)
 	}
 	return o
 }
@@ -66,9 +73,11 @@ func (o Outcome) cutShort(cause error) Outcome {
 	case isSignal && o.Attempts == 0:
 		o.Signal, o.Status = interrupted.Signal, 128+int(interrupted.Signal)
 	case isSignal:
-		o.Signal = interrupted.Signal
-	case errors.Is(cause, ErrCancelled):
+		o.Signal, o.Interrupted = interrupted.Signal, true
+	case errors.Is(cause, keys.ErrCancelled):
 		o.Reason = keys.ReasonCancelled
+	case errors.Is(cause, keys.ErrSuperseded):
+		o.Kind = rules.Superseded
 	case errors.Is(cause, keys.ErrLeaseLost):
 		o.Kind, o.Reason, o.Status, o.Signal, o.Err = rules.Errored, keys.ReasonLost, StatusFault, 0, cause
 	case o.Attempts == 0:
@@ -79,9 +88,31 @@ func (o Outcome) cutShort(cause error) Outcome {
 	return o
 }
 
+// WasStopped reports whether a cancel or a newer call ended the run.
+func (o Outcome) WasStopped() bool {
+	return o.Reason == keys.ReasonCancelled || o.Kind == rules.Superseded
+}
+
+// ExitStatus is what guard exits with, unless it dies of Signal. A run that was stopped must not pass for a success.
+func (o Outcome) ExitStatus() int {
+	switch {
+	case o.Kind == rules.Succeeded:
+		return 0
+	case o.WasStopped():
+		return cmp.Or(o.Status, StatusRefused)
+	}
+	return o.Status
+}
+
+// IsShortage reports whether the command was not started for a reason that may pass, such as a lack of processes.
+func (o Outcome) IsShortage() bool {
+	failure, ok := errors.AsType[*proc.StartError](o.Err)
+	return o.Reason == keys.ReasonNotStarted && (ok && failure.Transient || proc.IsShortage(o.Err))
+}
+
 // result is the outcome as a key records it.
 func (o Outcome) result() keys.Result {
-	result := keys.Result{Outcome: o.Kind, Reason: o.Reason, ExitCode: &o.Status, Attempts: o.Attempts}
+	result := keys.Result{Outcome: o.Kind, Reason: o.Reason, ExitCode: &o.Status, Attempts: o.Attempts, Interrupted: o.Interrupted}
 	if o.Reason == keys.ReasonLost {
 		// The command ran, so its cooldown is due.
 		result.Outcome = rules.Failed

@@ -13,6 +13,7 @@ import (
 	"context"
 	"io"
 	"os"
+	"time"
 
 	"guard/internal/keys"
 	"guard/internal/output"
@@ -35,7 +36,8 @@ func Run(ctx context.Context, call *Call) Outcome {
 type Progress interface {
 	// Warn reports a fault that does not change the outcome.
 	Warn(error)
-	// Step explains what comes next.
+	// Note says what a person would want to know, and Step explains what comes next.
+	Note(string)
 	Step(string)
 	// Waiting is told each new reason to wait, and Waited that the wait is over.
 	Waiting(keys.Verdict)
@@ -44,11 +46,17 @@ type Progress interface {
 	Ended(key string, outcome Outcome)
 }
 
+// Store is the part of a store that a run needs.
+type Store interface {
+	keys.Store
+	state.Outputs
+}
+
 // Surroundings is what a run takes from the process that makes it.
 type Surroundings struct {
-	Store keys.Store
+	Store Store
 	// Fallback, if set, takes the place of a Store that is unavailable, and FallbackNote says what that means.
-	Fallback     keys.Store
+	Fallback     Store
 	FallbackNote string
 	Progress     Progress
 	Signals      *proc.Signals
@@ -72,6 +80,7 @@ type Call struct {
 	program   proc.Program
 	lookupErr error
 	held      *output.Held
+	log       *runLog
 	// start is startProcess, or a test's stand-in.
 	start func(proc.Program, proc.Setup) (pid.Identity, waitFunc, error)
 }
@@ -81,9 +90,10 @@ func NewCall(spec Spec, surroundings Surroundings) *Call {
 	c := &Call{Surroundings: surroundings, Spec: spec, start: startProcess}
 	c.program, c.lookupErr = c.Spec.Resolve()
 	c.Request = c.Spec.Request()
-	c.Request.Holder = rules.Holder{ID: state.NewRunID(), Program: programName(c.program.Path), Guard: pid.Self()}
-	c.Request.Holder.Host, _ = os.Hostname()
-	c.Request.OnWait, c.Request.IsInside = c.Progress.Waiting, insideOf(c.Environ)
+	holder := &c.Request.Holder
+	holder.ID, holder.Program, holder.Guard = keys.NewRunID(c.Spec.Key), programName(c.program.Path), pid.Self()
+	holder.Host, _ = os.Hostname()
+	c.Request.OnWait, c.Request.IsInside = c.Progress.Waiting, InsideOf(c.Environ)
 	return c
 }
 
@@ -97,4 +107,11 @@ func startProcess(program proc.Program, setup proc.Setup) (pid.Identity, waitFun
 	return child.Identity, child.Wait, nil
 }
 
-func (c *Call) keys() keys.Keys { return keys.Keys{Store: c.Store, Warn: c.Progress.Warn} }
+func (c *Call) keys() keys.Keys { return KeysOf(c.Store, c.Progress.Warn, c.Exempt) }
+
+// KeysOf gives a store's keys the means to end a command whose guard has died.
+func KeysOf(store keys.Store, warn func(error), exempt func(pid.Process) bool) keys.Keys {
+	return keys.Keys{Store: store, Warn: warn, StopOrphan: func(ctx context.Context, holder rules.Holder, grace time.Duration) {
+		proc.StopOrphan(ctx, holder.Command, proc.Limits{Signal: holder.Signal, KillAfter: grace, Mark: holder.ID}, exempt)
+	}}
+}

@@ -4,7 +4,9 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"path/filepath"
+	"reflect"
 	"strings"
+	"syscall"
 	"time"
 
 	"guard/internal/keys"
@@ -45,11 +47,53 @@ type Spec struct {
 	RejectOutput text.Raw `json:"reject_output,omitempty"`
 	Quiet        bool     `json:"quiet,omitempty"`
 	Verbose      bool     `json:"verbose,omitempty"`
+
+	Format2
+}
+
+// Format2 is the part of a Spec that format 1 has no place for. A job that leaves it zero can be run by an older guard.
+type Format2 struct {
+	Cost          int            `json:"cost,omitempty"`
+	Slots         int            `json:"slots,omitempty"`
+	ExpectEvery   *time.Duration `json:"expect_every_ns,omitempty"`
+	AndKeys       []keys.Claim   `json:"and_keys,omitempty"`
+	MoreLockFiles []text.Raw     `json:"more_lock_files,omitempty"`
+
+	Force            bool `json:"force,omitempty"`
+	CancelInProgress bool `json:"cancel_in_progress,omitempty"`
+	Join             bool `json:"join,omitempty"`
+	Log              bool `json:"log,omitempty"`
+	KeepStdin        bool `json:"keep_stdin,omitempty"`
+
+	// SuccessExit are the statuses besides 0 that count as success.
+	SuccessExit []int `json:"success_exit,omitempty"`
+	// RetryOn, unless empty, are the only statuses that are retried, with RetryOnTimeout for a timeout.
+	RetryOn []int `json:"retry_on,omitempty"`
+	// RetryDelayMax, if set, is where the doubling of RetryDelay stops.
+	RetryDelayMax *time.Duration `json:"retry_delay_max_ns,omitempty"`
+	// Signal is what a timeout or a cancel sends first. Zero means TERM.
+	Signal syscall.Signal `json:"signal,omitempty"`
+}
+
+// RetryOnTimeout stands for a timeout among statuses.
+const RetryOnTimeout = -1
+
+// NeedsNewFormat reports whether an older guard would misread the spec.
+func (s Spec) NeedsNewFormat() bool {
+	return !reflect.ValueOf(s.Format2).IsZero() || s.Policy.NeedsNewFormat() || s.KillAfter == Forever
 }
 
 // Request is what the call asks of its key, but for who is asking.
 func (s Spec) Request() keys.Request {
-	return keys.Request{Key: s.Key, Policy: s.Policy, LockFile: string(s.LockFile), MaxWait: s.Wait}
+	request := keys.Request{
+		Claim:   keys.Claim{Key: s.Key, Policy: s.Policy, Cost: s.Cost, Slots: s.Slots, ExpectEvery: s.ExpectEvery},
+		AndKeys: s.AndKeys, Timeout: s.Timeout, MaxWait: s.Wait, Force: s.Force, Supersede: s.CancelInProgress, Join: s.Join,
+	}
+	request.Holder.Signal, request.Holder.KillAfter, request.Holder.Logged = s.Signal, s.KillAfter, s.Log
+	if s.LockFile != "" {
+		request.LockFiles = append([]string{string(s.LockFile)}, text.Convert[string](s.MoreLockFiles)...)
+	}
+	return request
 }
 
 // Argv is the command as it will be started.

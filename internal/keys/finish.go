@@ -40,6 +40,7 @@ func (s *Slot) Release(ctx context.Context) {
 	s.keys.record(ctx, s.request, func(i int, tx *transaction) {
 		if holder := tx.Holder(s.Holder().ID); holder != nil && !holder.Ended {
 			s.refund(i, tx)
+			tx.dropLog(*holder)
 		}
 		s.release(tx)
 	})
@@ -68,6 +69,7 @@ func (s *Slot) release(tx *transaction) {
 
 // close frees the slot even if that could not be recorded.
 func (s *Slot) close(ctx context.Context) {
+	close(s.closed)
 	s.locks.release()
 	for _, presence := range s.presences {
 		presence.Close()

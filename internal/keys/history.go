@@ -84,13 +84,20 @@ func (tx *transaction) end(holder rules.Holder, result Result) {
 		for _, id := range tx.AddLog(rules.Log{Result: ended, Kept: result.Kept}) {
 			tx.change.DropOutputs = append(tx.change.DropOutputs, OutputsOf(tx.Key, id).names()...)
 		}
-	} else if holder.Logged {
-		tx.change.DropOutputs = append(tx.change.DropOutputs, OutputsOf(tx.Key, holder.ID).names()...)
+	} else {
+		tx.dropLog(holder)
 	}
 	tx.log(state.Event{Log: state.RunLog}, Entry{
 		ID: holder.ID, At: startedAt, FinishedAt: tx.now, Outcome: result.Outcome, Reason: result.Reason, ExitCode: result.ExitCode,
 		Attempts: result.Attempts, Host: holder.Host, Job: holder.Job,
 	})
+}
+
+// dropLog is for a run that started nothing.
+func (tx *transaction) dropLog(holder rules.Holder) {
+	if holder.Logged {
+		tx.change.DropOutputs = append(tx.change.DropOutputs, OutputsOf(tx.Key, holder.ID).names()...)
+	}
 }
 
 // refuse adds a refusal to the history of the call's own key, and of the key that refused it.

@@ -73,6 +73,12 @@ func (r Run) Job() string {
 // IsLogged reports whether the run has a log of its own.
 func (r Run) IsLogged() bool { return r.Log != nil || r.Holder != nil && r.Holder.Logged }
 
+// LeftResult reports whether an ended run ran its course, so that its result is worth sharing.
+func (r Run) LeftResult() bool {
+	ran := r.Entry.Outcome == rules.Succeeded || r.Entry.Outcome == rules.Failed || r.Entry.Outcome == rules.TimedOut
+	return ran && r.Entry.Reason == "" && (r.Log == nil || !r.Log.CutShort)
+}
+
 // FindRun searches all keys for a run.
 func (k Keys) FindRun(ctx context.Context, id string) (Run, error) {
 	if len(id) != runIDLength || !state.ValidID(id) {

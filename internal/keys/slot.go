@@ -35,6 +35,7 @@ type Slot struct {
 	lease     context.Context
 	loseLease context.CancelCauseFunc
 	killBy    chan time.Time
+	closed    chan struct{}
 	// unspent is set while an attempt has been charged but not started.
 	unspent bool
 }
@@ -42,7 +43,7 @@ type Slot struct {
 func (k Keys) newSlot(request Request, verdict Verdict, holders []rules.Holder, presences []state.Presence, locks lockFiles) *Slot {
 	s := &Slot{
 		Verdict: verdict, keys: k, request: request, locks: locks, holders: holders, presences: presences,
-		killBy: make(chan time.Time, len(presences)+1), unspent: true,
+		killBy: make(chan time.Time, len(presences)+1), closed: make(chan struct{}), unspent: true,
 	}
 	s.lease, s.loseLease = context.WithCancelCause(context.Background())
 	for _, presence := range presences {
@@ -63,9 +64,12 @@ func (s *Slot) Share(presence state.Presence) {
 func (s *Slot) watchLease(presence state.Presence) {
 	if lost := presence.Lost(); lost != nil {
 		go func() {
-			deadline := <-lost
-			s.lose()
-			s.killBy <- deadline
+			select {
+			case deadline := <-lost:
+				s.lose()
+				s.killBy <- deadline
+			case <-s.closed:
+			}
 		}()
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"sync"
 	"syscall"
 	"time"
 
@@ -150,50 +149,29 @@ func Unblocking(ctx context.Context, store state.Records, work func(context.Cont
 	return work(ctx)
 }
 
-// Cancel stops a key's runs, or the one with that id, and returns when they are gone. It counts them.
-func (k Keys) Cancel(ctx context.Context, key, id string) (count int, err error) {
-	var wanted []string
-	for first := true; ; first = false {
-		tx, err := k.readOne(ctx, key)
-		if err != nil {
-			return 0, err
-		}
-		for _, holder := range tx.Holders {
-			if first && (id == "" || holder.ID == id) {
-				wanted = append(wanted, holder.ID)
-			}
-		}
-		if !slices.ContainsFunc(wanted, func(id string) bool { return tx.Holder(id) != nil }) {
-			return len(wanted), nil
-		}
-		holders, err := k.markCancelled(ctx, key, wanted)
-		if err != nil {
-			return 0, err
-		}
-		var telling sync.WaitGroup
-		for _, holder := range holders {
-			telling.Go(func() {
-				k.tellToStop(ctx, holder)
-				watching, cancel := context.WithTimeout(ctx, remindEvery)
-				defer cancel()
-				k.Store.Watch(watching, keyRef(key), runOf(holder.Holder))
-			})
-		}
-		telling.Wait()
-	}
-}
-
-func (k Keys) markCancelled(ctx context.Context, key string, ids []string) (holders []keyHolder, err error) {
-	err = Unblocking(ctx, k.Store, func(ctx context.Context) error {
-		return k.updateOne(ctx, key, func(tx *transaction) error {
-			holders, tx.change.Urgent = nil, true
-			for _, id := range ids {
-				if tx.Holder(id) != nil {
-					holders = append(holders, tx.markToStop(id, rules.StopCancelled))
+// Cancel stops one of a key's runs, and returns when it is gone.
+func (k Keys) Cancel(ctx context.Context, key, id string) error {
+	for {
+		var holder *keyHolder
+		err := Unblocking(ctx, k.Store, func(ctx context.Context) error {
+			return k.updateOne(ctx, key, func(tx *transaction) error {
+				holder, tx.change.Urgent = nil, true
+				if !tx.stored() && !tx.Occupied() {
+					return ErrNoKey
+				} else if tx.Holder(id) != nil {
+					holder = new(tx.markToStop(id, rules.StopCancelled))
 				}
-			}
-			return nil
+				return nil
+			})
 		})
-	})
-	return holders, err
+		if errors.Is(err, ErrNoKey) {
+			return nil
+		} else if err != nil || holder == nil {
+			return err
+		}
+		k.tellToStop(ctx, *holder)
+		watching, cancel := context.WithTimeout(ctx, remindEvery)
+		k.Store.Watch(watching, keyRef(key), runOf(holder.Holder))
+		cancel()
+	}
 }

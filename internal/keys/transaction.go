@@ -172,7 +172,7 @@ func unseenResult(holder rules.Holder) Result {
 	case holder.Stop == nil:
 		return Result{Outcome: rules.Failed, Reason: ReasonUnseen}
 	case holder.Stop.Cause == rules.StopTimedOut:
-		return Result{Outcome: rules.TimedOut, ExitCode: new(StatusTimedOut)}
+		return Result{Outcome: rules.TimedOut, ExitCode: new(StatusTimedOut), Interrupted: true}
 	case holder.Stop.Cause == rules.StopSuperseded:
 		return Result{Outcome: rules.Superseded}
 	}

@@ -21,6 +21,15 @@ type Held struct {
 
 // Hold makes the file. Unless a hook needs its name it has none, so that a crash leaves nothing behind.
 func Hold(named bool) (*Held, error) {
+	file, err := TempFile("--output-on-failure", named)
+	if err != nil {
+		return nil, err
+	}
+	return &Held{file, named}, nil
+}
+
+// TempFile makes a private file on disk, for the flag that needs it.
+func TempFile(flag string, named bool) (*os.File, error) {
 	// /tmp is often memory.
 	onDisk := "/var/tmp"
 	if unix.Access(onDisk, unix.W_OK) != nil {
@@ -29,12 +38,12 @@ func Hold(named bool) (*Held, error) {
 	path := filepath.Join(cmp.Or(os.Getenv("TMPDIR"), onDisk), "guard-output-"+state.NewRunID())
 	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_EXCL|os.O_APPEND, 0o600)
 	if err != nil {
-		return nil, fmt.Errorf("--output-on-failure needs a temporary file: %w; set TMPDIR to a writable directory", err)
+		return nil, fmt.Errorf("%s needs a temporary file: %w; set TMPDIR to a writable directory", flag, err)
 	}
 	if !named {
 		_ = os.Remove(path)
 	}
-	return &Held{file, named}, nil
+	return file, nil
 }
 
 // Show copies what has been written so far. A reader that has left is no fault.

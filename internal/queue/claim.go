@@ -2,6 +2,7 @@ package queue
 
 import (
 	"context"
+	"errors"
 	"os"
 	"time"
 
@@ -18,6 +19,8 @@ type Claim struct {
 	Presence state.Presence
 	queue    Queue
 	run      state.Run
+	// marked is set once the job may have been written as running.
+	marked bool
 }
 
 // Claim enters a job under a run's id. It returns nil if the job is not due and pending, or another runner has it.
@@ -39,7 +42,7 @@ func (q Queue) Claim(ctx context.Context, id, runID string) (c *Claim, err error
 	return c, nil
 }
 
-// UntilCancelled returns a context that ends, with guard.ErrCancelled, when the job is cancelled.
+// UntilCancelled returns a context that ends, with keys.ErrCancelled, when the job is cancelled.
 func (c *Claim) UntilCancelled(parent context.Context) (context.Context, error) {
 	wakeups, err := c.Presence.Wakeups(parent)
 	if err != nil {
@@ -52,7 +55,7 @@ func (c *Claim) UntilCancelled(parent context.Context) (context.Context, error) 
 				break
 			}
 		}
-		cancel(guard.ErrCancelled)
+		cancel(keys.ErrCancelled)
 	}()
 	return ctx, nil
 }
@@ -60,6 +63,7 @@ func (c *Claim) UntilCancelled(parent context.Context) (context.Context, error) 
 // MarkRunning is the point of no return: it is on disk before the command starts.
 // It is false if the job was cancelled or has expired since the claim.
 func (c *Claim) MarkRunning(ctx context.Context) (bool, error) {
+	c.marked = true
 	job, err := c.queue.update(ctx, c.Job.Spec.ID, func(job *Job, now time.Time) bool {
 		if job.State != Pending {
 			return false
@@ -73,8 +77,22 @@ func (c *Claim) MarkRunning(ctx context.Context) (bool, error) {
 
 func (c *Claim) isRunning(job *Job) bool { return job.State == Running && job.Run.ID == c.run.ID }
 
+// A runner that is short of descriptors cannot write either, so it tries for a while to put its job back.
+const (
+	putBackTries = 300
+	putBackPause = 200 * time.Millisecond
+)
+
 // PutBack makes a job pending again when its command is known not to have started.
 func (c *Claim) PutBack(ctx context.Context) error {
+	err := c.putBack(ctx)
+	for try := 1; errors.Is(err, state.ErrUnavailable) && c.marked && try < putBackTries && keys.Sleep(ctx, putBackPause); try++ {
+		err = c.putBack(ctx)
+	}
+	return err
+}
+
+func (c *Claim) putBack(ctx context.Context) error {
 	_, err := c.queue.update(ctx, c.Job.Spec.ID, func(job *Job, now time.Time) bool {
 		if !c.isRunning(job) {
 			return false
@@ -94,6 +112,8 @@ func (c *Claim) Finish(ctx context.Context, outcome guard.Outcome) error {
 	switch {
 	case outcome.Reason == keys.ReasonCancelled:
 		final = Cancelled
+	case outcome.Kind == rules.Superseded:
+		final, note = Cancelled, "a newer call took its place"
 	case outcome.Kind == rules.Succeeded:
 		final = Succeeded
 	case outcome.Kind == rules.TimedOut:
@@ -109,6 +129,9 @@ func (c *Claim) Finish(ctx context.Context, outcome guard.Outcome) error {
 			return false
 		}
 		job.Run, job.ExitCode = c.run, &outcome.Status
+		if outcome.Attempts == 0 {
+			job.StartedAt, job.Host = time.Time{}, ""
+		}
 		job.end(final, note, now)
 		return true
 	})

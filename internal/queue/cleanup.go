@@ -64,7 +64,7 @@ func (q Queue) Prune(ctx context.Context, idle time.Duration) (dropped int, err 
 		if !job.State.Ended() {
 			keysWithJobs[job.Spec.Call.Key] = true
 		}
-		if !job.State.Ended() || snapshot.Now.Sub(job.FinishedAt) < idle {
+		if !job.isPrunable(idle, snapshot.Now) {
 			return state.Change{}, nil
 		}
 		change, err := job.store(snapshot.Now)
@@ -79,4 +79,24 @@ func (q Queue) Prune(ctx context.Context, idle time.Duration) (dropped int, err 
 		return state.Change{Delete: err == nil && !keysWithJobs[list.Key] && list.UpdatedAt.Before(start.Now)}, nil
 	})
 	return dropped, err
+}
+
+func (j *Job) isPrunable(idle time.Duration, now time.Time) bool {
+	return j.State.Ended() && now.Sub(j.FinishedAt) >= idle
+}
+
+// Prunable lists the jobs that Prune would drop, and changes nothing.
+func (q Queue) Prunable(ctx context.Context, idle time.Duration, visit func(*Job) error) error {
+	return q.Store.Each(ctx, state.Jobs, func(snapshot state.Snapshot) error {
+		job, err := decodeJob(snapshot, "")
+		if err != nil {
+			q.Warn(err)
+			return nil
+		}
+		job.noticeEnd(snapshot)
+		if !job.isPrunable(idle, snapshot.Now) {
+			return nil
+		}
+		return visit(job)
+	})
 }

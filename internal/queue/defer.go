@@ -2,10 +2,12 @@ package queue
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
 	"guard/internal/guard"
+	"guard/internal/proc"
 	"guard/internal/rules"
 	"guard/internal/state"
 )
@@ -21,11 +23,20 @@ func (q Queue) RunOrDefer(ctx context.Context, call *guard.Call) (guard.Outcome,
 	if outcome.Kind == rules.Rejected {
 		spec := JobSpec{Call: call.Spec, Deferred: true, CreatedAt: outcome.Refusal.StoreTime(began), DueAt: outcome.Refusal.NotBefore}
 		spec.Call.Wait, spec.Call.Jitter = 0, 0
-		job, _, err := q.Submit(ctx, Submission{Spec: spec, PoolSize: DefaultPoolSize})
+		var job *Job
+		err := call.Interruptibly(ctx, func(ctx context.Context) (err error) {
+			job, _, err = q.Submit(ctx, Submission{Spec: spec, PoolSize: DefaultPoolSize})
+			return err
+		})
 		return outcome, job, err
 	}
 	if slot != nil {
-		if err := q.dropDeferred(ctx, call.Spec.Key, slot.Verdict.StoreTime(began)); err != nil {
+		err := call.Interruptibly(ctx, func(ctx context.Context) error {
+			return q.dropDeferred(ctx, call.Spec.Key, slot.Verdict.StoreTime(began))
+		})
+		if _, interrupted := errors.AsType[proc.Interrupted](err); interrupted {
+			return call.Finish(slot, guard.Outcome{}), nil, err
+		} else if err != nil {
 			q.Warn(fmt.Errorf("an earlier deferred run may still follow this one: %w", err))
 		}
 		outcome = call.Execute(ctx, slot)

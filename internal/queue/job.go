@@ -111,6 +111,14 @@ func (s *JobSpec) validate(id string) error {
 	return s.Call.Policy.Validate()
 }
 
+// lowestVersion is the oldest format that holds the spec.
+func (s *JobSpec) lowestVersion() int {
+	if s.Call.NeedsNewFormat() {
+		return state.Version
+	}
+	return state.FirstVersion
+}
+
 // WaitLimit is when a job's --wait runs out. Without one, a job waits for as long as it takes.
 func (s *JobSpec) WaitLimit() (limit time.Time, limited bool) {
 	return s.DueAt.Add(s.Call.Wait), s.Call.Wait > 0 && s.Call.Wait != guard.Forever
@@ -129,6 +137,8 @@ func (j *Job) Log() state.Output { return state.Output{Ref: jobRef(j.Spec.ID)} }
 // Status is what waiting for an ended job exits with.
 func (j *Job) Status() int {
 	switch {
+	case j.State == Succeeded:
+		return 0
 	case j.ExitCode != nil && (*j.ExitCode != 0 || j.State != Cancelled):
 		return *j.ExitCode
 	case j.State == Interrupted:
@@ -160,7 +170,7 @@ func (j *Job) noticeEnd(snapshot state.Snapshot) bool {
 
 // store is the change that writes the job. Every write is synced, since any could be the only copy.
 func (j *Job) store(now time.Time) (change state.Change, err error) {
-	change = state.Change{Keep: state.Forever, Durable: true}
+	change = state.Change{Keep: state.Forever, Durable: true, Urgent: j.Cancelling || j.State.Ended()}
 	if j.State.Ended() {
 		change.Keep, change.Dequeue = min(j.FinishedAt.Sub(now), 0)+Retention, j.Spec.DueAt
 		if j.Run.ID != "" {

@@ -49,9 +49,7 @@ func (q Queue) List(ctx context.Context, withEnded bool) (listed []Listed, err e
 			listed = append(listed, Listed{Job: job})
 		}
 	})
-	slices.SortFunc(listed, func(a, b Listed) int {
-		return cmp.Or(a.Spec.DueAt.Compare(b.Spec.DueAt), a.Spec.CreatedAt.Compare(b.Spec.CreatedAt))
-	})
+	slices.SortFunc(listed, func(a, b Listed) int { return compareJobs(a.Job, b.Job) })
 	earlier, explained := map[string][]string{}, 0
 	for i, job := range listed {
 		if job.State != Pending || job.Spec.DueAt.After(now) || explained == maxExplained {
@@ -67,4 +65,9 @@ func (q Queue) List(ctx context.Context, withEnded bool) (listed []Listed, err e
 		q.warnIfStranded(ctx, "jobs are pending")
 	}
 	return listed, err
+}
+
+// compareJobs orders jobs as they start.
+func compareJobs(a, b *Job) int {
+	return cmp.Or(a.Spec.DueAt.Compare(b.Spec.DueAt), a.Spec.CreatedAt.Compare(b.Spec.CreatedAt))
 }

@@ -20,6 +20,7 @@ import (
 	"strings"
 	"time"
 
+	"guard/internal/guard"
 	"guard/internal/keys"
 	"guard/internal/state"
 	"guard/internal/state/backend"
@@ -58,7 +59,7 @@ func OpenSigned(choice backend.Choice, warn func(error)) (Queue, error) {
 }
 
 // Keys are those of the same store.
-func (q Queue) Keys() keys.Keys { return keys.Keys{Store: q.Store, Warn: q.Warn} }
+func (q Queue) Keys() keys.Keys { return guard.KeysOf(q.Store, q.Warn, IsServing) }
 
 func jobRef(id string) state.Ref { return state.Ref{Kind: state.Jobs, Name: id} }
 

@@ -61,6 +61,8 @@ func (q Queue) Submit(ctx context.Context, s Submission) (job *Job, replaced []s
 // complete adds what a job takes from its caller. Where it may run on another host, that is little.
 func (q Queue) complete(spec *JobSpec) error {
 	_, lookupErr := spec.Call.Resolve()
+	// A job has a log in any case.
+	spec.Call.Log = false
 	if q.Store.SpansHosts() {
 		spec.Lease = q.Backend.Lease
 		return nil
@@ -79,7 +81,7 @@ func (q Queue) complete(spec *JobSpec) error {
 // Add stores a spec durably, and gives it its id and its times.
 func (q Queue) Add(ctx context.Context, spec JobSpec, delay time.Duration) (*Job, error) {
 	for {
-		job := &Job{Version: state.Version, State: Pending, Spec: spec}
+		job := &Job{Version: spec.lowestVersion(), State: Pending, Spec: spec}
 		job.Spec.ID = state.NewID(idLength)
 		_, err := state.UpdateOne(ctx, q.Store, jobRef(job.Spec.ID), func(snapshot state.Snapshot) (_ state.Change, err error) {
 			if snapshot.Data != nil {
@@ -104,13 +106,17 @@ func (q Queue) Add(ctx context.Context, spec JobSpec, delay time.Duration) (*Job
 // summonWorker wakes the workers. If there is none, it starts one where it can.
 func (q Queue) summonWorker(ctx context.Context, s Submission) error {
 	workers, err := q.wake(ctx)
+	able := workers.able(s.Spec.lowestVersion())
 	switch {
-	case len(workers.IDs) > 0:
+	case len(able) > 0:
 		return cmp.Or(err, q.checkSecret(workers))
-	case s.NoWorker:
+	case s.NoWorker && len(workers.IDs) == 0:
 		return err
-	case q.Store.SpansHosts():
-		return cmp.Or(err, errNoWorker)
+	case s.NoWorker || q.Store.SpansHosts():
+		return cmp.Or(err, workers.whyNone())
+	}
+	if stopped := workers.stopped(); stopped != 0 {
+		q.Warn(fmt.Errorf("the worker with pid %d is stopped, so another is started", stopped))
 	}
 	if err := q.startBackgroundWorker(s.PoolSize); err != nil {
 		return fmt.Errorf("no worker could be started (%w); start one with: guard worker", err)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 
+	"guard/internal/pid"
 	"guard/internal/state"
 )
 
@@ -20,6 +21,43 @@ type workerList struct {
 	IDs     []string `json:"workers"`
 	// SecretProofs has each worker's secretProof.
 	SecretProofs map[string]string `json:"seals,omitempty"`
+
+	notes map[string]workerNote
+}
+
+// workerNote is what a worker keeps with its presence. It is zero for one of the first release.
+type workerNote struct {
+	Guard pid.Identity `json:"guard"`
+	// Version is the newest format of job that it can run.
+	Version int `json:"version"`
+}
+
+// able lists the workers that are not stopped, and can run a job of that format.
+func (l *workerList) able(version int) []string {
+	return slices.DeleteFunc(slices.Clone(l.IDs), func(id string) bool {
+		return l.notes[id].Guard.Stopped() || max(l.notes[id].Version, state.FirstVersion) < version
+	})
+}
+
+// stopped is the pid of a worker on this host that is stopped, or zero.
+func (l *workerList) stopped() int {
+	for _, id := range l.IDs {
+		if worker := l.notes[id].Guard; worker.Stopped() {
+			return worker.PID
+		}
+	}
+	return 0
+}
+
+// whyNone explains a list on which no worker is able.
+func (l *workerList) whyNone() error {
+	if stopped := l.stopped(); stopped != 0 {
+		return fmt.Errorf("the worker with pid %d is stopped; continue it with kill -CONT %[1]d, or start another with: guard worker", stopped)
+	}
+	if len(l.IDs) > 0 {
+		return errors.New("every running worker is of an older guard, which cannot run it; start one of this version with: guard worker")
+	}
+	return errNoWorker
 }
 
 func (l *workerList) FormatVersion() int { return l.Version }
@@ -34,10 +72,13 @@ func decodeWorkers(snapshot state.Snapshot) (live workerList, dead []string, err
 	if err := state.Decode(snapshot, &listed); err != nil && !errors.Is(err, state.ErrDamaged) {
 		return live, nil, err
 	}
-	live = workerList{Version: state.Version, SecretProofs: map[string]string{}}
+	live = workerList{Version: state.FirstVersion, SecretProofs: map[string]string{}, notes: map[string]workerNote{}}
 	for _, id := range listed.IDs {
 		if snapshot.Present(state.Run{ID: id}) {
+			var note workerNote
+			_ = json.Unmarshal(snapshot.Note(id), &note)
 			live.add(id, listed.SecretProofs[id])
+			live.notes[id] = note
 		} else {
 			dead = append(dead, id)
 		}
@@ -83,11 +124,12 @@ func (q Queue) Join(ctx context.Context, onlyIfAlone bool) (m *Membership, err e
 	m = &Membership{queue: q, id: state.NewRunID()}
 	m.Presence, err = state.UpdateOne(ctx, q.Store, workerListRef(), func(snapshot state.Snapshot) (state.Change, error) {
 		live, dead, err := decodeWorkers(snapshot)
-		if err != nil || onlyIfAlone && len(live.IDs) > 0 {
+		if err != nil || onlyIfAlone && len(live.able(state.Version)) > 0 {
 			return state.Change{}, err
 		}
 		live.add(m.id, q.secretProof(m.id))
-		return live.store(state.Change{Enter: &state.Run{ID: m.id}, Leave: dead})
+		note, _ := json.Marshal(workerNote{pid.Self(), state.Version})
+		return live.store(state.Change{Enter: &state.Run{ID: m.id, Note: note}, Leave: dead})
 	})
 	if err != nil {
 		return nil, err
@@ -124,10 +166,10 @@ func (m *Membership) Leave(ctx context.Context) {
 	})
 }
 
-// CheckWorkers fails if it is known that no worker runs.
+// CheckWorkers fails if it is known that no worker is at work.
 func (q Queue) CheckWorkers(ctx context.Context) error {
-	if live, err := q.workers(ctx); err == nil && len(live.IDs) == 0 {
-		return errNoWorker
+	if live, err := q.workers(ctx); err == nil && len(live.able(state.FirstVersion)) == 0 {
+		return live.whyNone()
 	}
 	return nil
 }

@@ -87,18 +87,9 @@ func stateColour(state queue.State) colour {
 	return red
 }
 
-// JobEnd says how a job ended.
-func JobEnd(job *queue.Job) string {
-	description := fmt.Sprintf("job %s ended as %s", job.Spec.ID, job.State)
-	if job.Note != "" {
-		description += ": " + job.Note
-	}
-	return description
-}
-
 // Scheduled says which instant was understood, in the zone in which it was given, and which jobs the new one replaces.
 func Scheduled(job *queue.Job, asked queue.Submission, replaced []string) {
-	spec, zone := job.Spec, time.Local
+	spec, zone := job.Spec, timespec.LocalZone()
 	if !asked.Spec.DueAt.IsZero() {
 		zone = asked.Spec.DueAt.Location()
 	}

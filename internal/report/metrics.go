@@ -16,33 +16,33 @@ import (
 // family is a metric with one sample for each key. A value of NaN leaves the sample out.
 type family struct {
 	name, kind, help string
-	value            func(keys.Verdict) float64
+	value            func(keys.Status) float64
 }
 
 func families() []family {
 	return []family{
-		{"guard_allowed", "gauge", "Whether the key would run now.", func(v keys.Verdict) float64 { return flag01(v.Allowed()) }},
-		{"guard_paused", "gauge", "Whether the key is paused.", func(v keys.Verdict) float64 { return flag01(v.Record.Pause != nil) }},
-		{"guard_running", "gauge", "Runs that hold a slot.", func(v keys.Verdict) float64 { return float64(len(v.Record.Holders)) }},
-		{"guard_waiting", "gauge", "Callers in line.", func(v keys.Verdict) float64 { return float64(v.Ahead) }},
-		{"guard_quota_remaining", "gauge", "Starts left in the tightest limit or rate.", func(v keys.Verdict) float64 {
+		{"guard_allowed", "gauge", "Whether the key would run now.", func(v keys.Status) float64 { return flag01(v.Allowed()) }},
+		{"guard_paused", "gauge", "Whether the key is paused.", func(v keys.Status) float64 { return flag01(v.Record.Pause != nil) }},
+		{"guard_running", "gauge", "Runs that hold a slot.", func(v keys.Status) float64 { return float64(len(v.Record.Holders)) }},
+		{"guard_waiting", "gauge", "Callers in line.", func(v keys.Status) float64 { return float64(len(v.Line)) }},
+		{"guard_quota_remaining", "gauge", "Starts left in the tightest limit or rate.", func(v keys.Status) float64 {
 			if tightest, ok := v.Tightest(rules.Limit, rules.Rate); ok {
 				return float64(tightest.Remaining)
 			}
 			return math.NaN()
 		}},
-		{"guard_successes_total", "counter", "Runs that succeeded.", func(v keys.Verdict) float64 { return float64(v.Record.Totals.Succeeded) }},
-		{"guard_failures_total", "counter", "Runs that failed, timed out or could not start.", func(v keys.Verdict) float64 { return float64(v.Record.Totals.Failed) }},
-		{"guard_consecutive_failures", "gauge", "Failures since the last success.", func(v keys.Verdict) float64 { return float64(v.Record.Failures) }},
-		{"guard_last_success_timestamp_seconds", "gauge", "When the last success ended; 0 if there was none.", func(v keys.Verdict) float64 { return unixSeconds(v.Record.SucceededAt) }},
+		{"guard_successes_total", "counter", "Runs that succeeded.", func(v keys.Status) float64 { return float64(v.Record.Totals.Succeeded) }},
+		{"guard_failures_total", "counter", "Runs that failed, timed out or could not start.", func(v keys.Status) float64 { return float64(v.Record.Totals.Failed) }},
+		{"guard_consecutive_failures", "gauge", "Failures since the last success.", func(v keys.Status) float64 { return float64(v.Record.Failures) }},
+		{"guard_last_success_timestamp_seconds", "gauge", "When the last success ended; 0 if there was none.", func(v keys.Status) float64 { return unixSeconds(v.Record.SucceededAt) }},
 		{"guard_last_run_timestamp_seconds", "gauge", "When the last run ended.", ofLastRun(func(r *rules.Result) float64 { return unixSeconds(r.FinishedAt) })},
 		{"guard_last_run_duration_seconds", "gauge", "How long the last run took.", ofLastRun(func(r *rules.Result) float64 { return r.FinishedAt.Sub(r.StartedAt).Seconds() })},
 		{"guard_last_run_exit_code", "gauge", "The exit status of the last run; -1 if it died unseen.", ofLastRun(func(r *rules.Result) float64 { return float64(*cmp.Or(r.ExitCode, new(-1))) })},
 	}
 }
 
-func ofLastRun(value func(*rules.Result) float64) func(keys.Verdict) float64 {
-	return func(v keys.Verdict) float64 {
+func ofLastRun(value func(*rules.Result) float64) func(keys.Status) float64 {
+	return func(v keys.Status) float64 {
 		if v.Record.Last == nil {
 			return math.NaN()
 		}
@@ -69,7 +69,7 @@ func Metrics(each Keys) error {
 	out := newScreen()
 	escape := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`)
 	var all []series
-	err := each(func(v keys.Verdict) error {
+	err := each(func(v keys.Status) error {
 		values := make([]float64, len(metrics))
 		for i, metric := range metrics {
 			values[i] = metric.value(v)

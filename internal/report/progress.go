@@ -47,8 +47,18 @@ func (p *progress) Ended(key string, outcome guard.Outcome) {
 	case outcome.Err != nil:
 		p.Warn(outcome.Err)
 	}
-	if outcome.Kind == rules.TimedOut {
+	switch isJob := p.stderr != proc.Stderr; {
+	case outcome.Kind == rules.TimedOut:
 		p.tell(fmt.Sprintf("key %q timed out after %s", key, timespec.FormatDuration(p.spec.Timeout)))
+	case isJob:
+		// Its state says the rest.
+	case outcome.Kind == rules.Superseded:
+		p.Note(fmt.Sprintf("key %q: this run was stopped, as a newer call takes its place", key))
+	case outcome.Reason == keys.ReasonCancelled:
+		p.tell(fmt.Sprintf("key %q: this run was cancelled", key))
+	case outcome.Kind == rules.Failed && p.spec.OutputOnFailure:
+		// The output went to stdout, which may have been thrown away.
+		p.tell(fmt.Sprintf("key %q failed with status %d", key, outcome.Status))
 	}
 	if outcome.Kind == rules.Rejected && !p.spec.Quiet {
 		p.tell(refusalLine(outcome.Refusal, p.spec.Wait))
@@ -59,6 +69,12 @@ func (p *progress) Ended(key string, outcome guard.Outcome) {
 }
 
 func (p *progress) Warn(err error) { p.tell("warning: " + err.Error()) }
+
+func (p *progress) Note(note string) {
+	if !p.spec.Quiet {
+		p.tell(note)
+	}
+}
 
 func (p *progress) Step(step string) {
 	if p.spec.Verbose {
@@ -119,7 +135,7 @@ func (p *progress) draw() {
 	clock := timespec.Elapsed(time.Since(p.began).Round(time.Second)) + " so far"
 	if wait, known := v.RetryAfter(v.Now); known && v.Ahead == 0 {
 		clock = timespec.Roughly(wait) + " left"
-	} else if p.spec.Wait != guard.Forever {
+	} else if p.spec.Wait > 0 && p.spec.Wait != guard.Forever {
 		clock = "up to " + timespec.Roughly(p.spec.Wait-time.Since(p.began)) + " more"
 	}
 	line := text.Escape(fmt.Sprintf("guard: waiting (%s) for key %q: %s", clock, v.Record.Key, cause(v)))

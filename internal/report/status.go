@@ -16,17 +16,17 @@ import (
 const listingBatch = 5000
 
 // Keys gives the status of every key.
-type Keys func(visit func(keys.Verdict) error) error
+type Keys func(visit func(keys.Status) error) error
 
 // inBatches passes views of all keys to emit, sorted within each batch.
-func inBatches[T any](each Keys, view func(keys.Verdict) T, keyOf func(T) string, emit func([]T) error) error {
+func inBatches[T any](each Keys, view func(keys.Status) T, keyOf func(T) string, emit func([]T) error) error {
 	var batch []T
 	flush := func() error {
 		slices.SortFunc(batch, func(a, b T) int { return cmp.Compare(keyOf(a), keyOf(b)) })
 		defer func() { batch = batch[:0] }()
 		return emit(batch)
 	}
-	err := each(func(v keys.Verdict) error {
+	err := each(func(v keys.Status) error {
 		if batch = append(batch, view(v)); len(batch) == listingBatch {
 			return flush()
 		}
@@ -58,7 +58,7 @@ func Statuses(each Keys, asJSON bool) error {
 	})
 }
 
-func verdictColour(v keys.Verdict) colour {
+func verdictColour(v keys.Status) colour {
 	switch v.Reason {
 	case "":
 		return green
@@ -68,7 +68,7 @@ func verdictColour(v keys.Verdict) colour {
 	return yellow
 }
 
-func statusRow(v keys.Verdict) row {
+func statusRow(v keys.Status) row {
 	next, last, quota := "-", "-", "-"
 	if wait, known := v.RetryAfter(v.Now); known {
 		next = "in " + timespec.Roughly(wait)
@@ -83,14 +83,14 @@ func statusRow(v keys.Verdict) row {
 	}
 	return row{accent: verdictColour(v), accents: 1, cells: []string{
 		v.Record.Key, cmp.Or(string(v.Reason), "allowed"), next,
-		strconv.Itoa(len(v.Record.Holders)), strconv.Itoa(v.Ahead), quota, last,
+		strconv.Itoa(len(v.Record.Holders)), strconv.Itoa(len(v.Line)), quota, last,
 	}}
 }
 
-// Check answers in one line whether a key's last success ended that recently. The verdict is zero if there is no such key.
-func Check(key string, v keys.Verdict, within time.Duration) (line string, ok bool) {
+// Check answers in one line whether a key's last success ended that recently. The verdict has no stored record if there is no such key.
+func Check(key string, v keys.Status, within time.Duration) (line string, ok bool) {
 	switch {
-	case v.Record == nil:
+	case v.Record == nil || v.Record.Version == 0:
 		return fmt.Sprintf("failing: no such key: %q has never run, or was forgotten", key), false
 	case v.Record.SucceededAt.IsZero():
 		return fmt.Sprintf("failing: key %q has never succeeded", key), false

@@ -51,10 +51,10 @@ type lastJSON struct {
 	FinishedAt *string       `json:"finished_at"`
 }
 
-func statusAsJSON(v keys.Verdict) statusJSON {
+func statusAsJSON(v keys.Status) statusJSON {
 	record := v.Record
 	status := statusJSON{
-		Key: record.Key, Allowed: v.Allowed(), Reason: orNull(v.Reason), RetryAt: jsonTime(v.RetryAt), Waiting: v.Ahead,
+		Key: record.Key, Allowed: v.Allowed(), Reason: orNull(v.Reason), RetryAt: jsonTime(v.RetryAt), Waiting: len(v.Line),
 		Running: []holderJSON{}, Limits: []limitJSON{}, SucceededAt: jsonTime(record.SucceededAt), Failures: record.Failures,
 	}
 	for _, h := range record.Holders {

@@ -15,7 +15,7 @@ import (
 )
 
 // Status shows one key.
-func Status(v keys.Verdict, history []keys.Entry, asJSON bool) error {
+func Status(v keys.Status, history []keys.Entry, asJSON bool) error {
 	out := newScreen()
 	if asJSON {
 		data, err := json.MarshalIndent(statusAsJSON(v), "", "  ")
@@ -24,7 +24,7 @@ func Status(v keys.Verdict, history []keys.Entry, asJSON bool) error {
 	}
 	answer := "would run now"
 	if !v.Allowed() {
-		answer = "would be refused: " + explain(v)
+		answer = "would be refused: " + explain(v.Verdict)
 	}
 	out.print(out.paint(bold, text.Escape(v.Record.Key)), " ", out.paint(verdictColour(v), text.Escape(answer)), "\n")
 	field := func(name, content string) { out.print(fmt.Sprintf("  %-14s%s\n", name, content)) }
@@ -36,8 +36,8 @@ func Status(v keys.Verdict, history []keys.Entry, asJSON bool) error {
 	for _, holder := range v.Record.Holders {
 		field("running", text.Escape(describeHolder(holder, v.Now)))
 	}
-	if v.Ahead > 0 {
-		field("waiting", Counted(v.Ahead, "caller"))
+	if len(v.Line) > 0 {
+		field("waiting", Counted(len(v.Line), "caller"))
 	}
 	for _, q := range v.Allowances {
 		field(string(q.Rule), fmt.Sprintf("%s%d of %d left (%s)", out.bar(q.Remaining, q.Size), q.Remaining, q.Size, q.Quota))
@@ -60,7 +60,7 @@ func Status(v keys.Verdict, history []keys.Entry, asJSON bool) error {
 	return out.Flush()
 }
 
-func describeResult(result rules.Result, v keys.Verdict) string {
+func describeResult(result rules.Result, v keys.Status) string {
 	description := string(result.Outcome) + " " + ago(result.FinishedAt, v.Now)
 	switch {
 	case result.ExitCode == nil:

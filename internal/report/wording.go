@@ -30,7 +30,9 @@ func Line(line string) error {
 // Warn says that something is amiss, although the work goes on.
 func Warn(err error) { Say("warning: " + err.Error()) }
 
-func localTime(t time.Time) string { return t.Local().Format("2006-01-02 15:04:05 MST") }
+func localTime(t time.Time) string {
+	return t.In(timespec.LocalZone()).Format("2006-01-02 15:04:05 MST")
+}
 
 func ago(t, now time.Time) string { return timespec.Elapsed(now.Sub(t)) + " ago" }
 
@@ -73,19 +75,22 @@ func cause(v keys.Verdict) string {
 		}
 		return "cooldown of " + timespec.FormatDuration(v.Cooldown)
 	case rules.Period:
-		return "period, it has already succeeded " + strings.Replace("this "+record.Policy.OncePer.Unit, "this day", "today", 1)
+		return "period, it has already succeeded " + record.Policy.OncePer.Current()
 	case rules.Limit, rules.Rate:
+		if left, _ := v.Tightest(v.Reason); left.Quota == v.Quota && left.Remaining > 0 {
+			return fmt.Sprintf("%s of %s has only %d left", v.Reason, v.Quota, left.Remaining)
+		}
 		return fmt.Sprintf("%s of %s reached", v.Reason, v.Quota)
 	case rules.Paused:
-		if v.RetryAt.IsZero() {
-			return "paused since " + localTime(record.Pause.Since) + ", until guard resume"
-		}
-		return "paused since " + localTime(record.Pause.Since)
+		return describePause(*v.Pause, v.AllPaused)
 	}
 	return string(v.Reason)
 }
 
 func obstacle(v keys.Verdict) string {
+	if v.Outrun {
+		return "a newer call with --cancel-in-progress has taken this one's place"
+	}
 	if v.LockFile != "" {
 		return "another process holds the lock file " + v.LockFile
 	}
@@ -97,12 +102,67 @@ func obstacle(v keys.Verdict) string {
 		}
 	}
 	if v.Ahead > 0 {
-		parts = append(parts, Counted(v.Ahead, "caller")+" waiting ahead")
+		parts = append(parts, Counted(v.Ahead, "caller")+" waiting ahead"+describeFirst(v))
 	}
 	if v.Nested {
 		parts = append(parts, "and this call is nested inside a run of the same key")
 	}
 	return strings.Join(parts, ", ")
+}
+
+// describeFirst names the head of the line, where it is that and not a run which holds a call up.
+func describeFirst(v keys.Verdict) string {
+	if len(v.Blockers) > 0 || v.First.Guard.PID == 0 {
+		return ""
+	}
+	description := describeWaiter(v.First)
+	if v.Ahead > 1 {
+		description = "first " + description
+	}
+	return " (" + description + ")"
+}
+
+func describeWaiter(waiter keys.Waiter) string {
+	description := fmt.Sprintf("pid %d on %s", waiter.Guard.PID, waiter.Host)
+	if waiter.Job != "" {
+		description = "job " + waiter.Job
+	}
+	if !waiter.HeldUntil.IsZero() {
+		description += ", whose own rules hold it until " + localTime(waiter.HeldUntil)
+	}
+	return description
+}
+
+func describePause(pause rules.Pause, ofAll bool) string {
+	description, cure := "paused since "+localTime(pause.Since), "guard resume"
+	if ofAll {
+		description, cure = "paused with all keys since "+localTime(pause.Since), "guard resume --all"
+	}
+	if pause.Reason != "" {
+		description += " (" + pause.Reason + ")"
+	}
+	if pause.For == 0 {
+		description += ", until " + cure
+	}
+	return description
+}
+
+// Paused says how long a key is paused. The empty key stands for all.
+func Paused(key string, paused keys.Paused) string {
+	subject, cure := fmt.Sprintf("key %q is", key), "guard resume"
+	if key == "" {
+		subject, cure = "all keys are", "guard resume --all"
+	}
+	length := "for " + timespec.FormatDuration(paused.For)
+	if paused.For == 0 {
+		length = "until " + cure
+	} else if paused.Kept {
+		length = "until " + localTime(paused.Until())
+	}
+	if paused.Kept {
+		return subject + " already paused " + length + ", and that stands"
+	}
+	return subject + " paused " + length
 }
 
 func describeHolder(holder rules.Holder, now time.Time) string {
@@ -113,6 +173,9 @@ func describeHolder(holder rules.Holder, now time.Time) string {
 	where := fmt.Sprintf("pid %d on %s", holder.PID(), holder.Host)
 	if holder.Job != "" {
 		where += ", job " + holder.Job
+	}
+	if holder.Guard.Stopped() {
+		where += fmt.Sprintf(", whose guard, pid %d, is stopped", holder.Guard.PID)
 	}
 	return fmt.Sprintf("%s (%s) for %s", holder.Program, where, timespec.Elapsed(now.Sub(holder.StartedAt)))
 }

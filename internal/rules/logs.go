@@ -44,3 +44,16 @@ func (r *Record) LastLog(matches func(Log) bool) (Log, bool) {
 	}
 	return Log{}, false
 }
+
+// LogBehind finds the log of the run that a cooldown or a period counts from.
+func (r *Record) LogBehind(obstacle Obstacle) (Log, bool) {
+	return r.LastLog(func(log Log) bool {
+		switch {
+		case obstacle.Reason == Period:
+			return log.Outcome == Succeeded && log.StartedAt.Equal(r.SuccessStart)
+		case obstacle.AfterFailure:
+			return log.FinishedAt.Equal(r.FailureEnd)
+		}
+		return log.FinishedAt.Equal(r.SuccessEnd)
+	})
+}

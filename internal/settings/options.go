@@ -2,9 +2,9 @@ package settings
 
 import (
 	"slices"
+	"syscall"
 	"time"
 
-	"guard/internal/guard"
 	"guard/internal/rules"
 	"guard/internal/state/backend"
 	"guard/internal/text"
@@ -14,6 +14,7 @@ import (
 const (
 	maxCount    = 1_000_000_000
 	maxRetries  = 1_000_000
+	maxSlots    = 1000
 	maxPoolSize = 1000
 )
 
@@ -32,22 +33,39 @@ func (s *Settings) StoreOptions() []Option {
 
 // CallOptions are those that run and schedule share.
 func (s *Settings) CallOptions() []Option {
-	spec, policy := &s.spec, &s.spec.Policy
-	duration := Duration(0)
+	spec, duration := &s.spec, Duration(0)
+	key := Kind[string]{"KEY", "backup", ParseKey}
 	hook := Kind[text.Raw]{"STRING", "'logger backup'", verbatim[text.Raw]}
 	return slices.Concat(group("Rules",
-		Value("key,k", &spec.Key, Kind[string]{"KEY", "backup", ParseKey}, "Calls with the same key share the rules (default: derived from the command)"),
-		Value("concurrency", &policy.Concurrency, orWord(Count(1, maxCount), "unlimited", rules.Unlimited), "Runs at once (default 1)"),
-		Value("cooldown", &policy.Cooldown, duration, "Pause after a run ends"),
-		Value("failure-cooldown", &policy.FailureCooldown, duration, "Replaces --cooldown after a failed run"),
-		Value("once-per", &policy.OncePer, Kind[timespec.Period]{"PERIOD", "day", parsePeriod}, "One successful run per calendar minute, hour, day, week or month"),
-		List("limit", &policy.Limits, Kind[timespec.Quota]{"N/DUR", "10/1m", parseLimit}, "At most N starts in any DUR; repeatable"),
-		List("rate", &s.rates, Kind[timespec.Quota]{"N/DUR", "10/1m", timespec.ParseQuota}, "Token bucket: N starts per DUR, evenly paced"),
-		Value("burst", &policy.Burst, Count(1, maxCount), "Starts that --rate allows in a row (default 1)"),
-		Value("lock-file", &s.lockFile, path("PATH", "/run/lock/backup.lock"), "Also hold flock(2) on PATH, to exclude flock(1)"),
-		Value("forget-after", &policy.ForgetAfter, duration, "Drop the key this long after its rules stop needing it (default 90d)"),
+		Value("key,k", &spec.Key, key, "Calls with the same key share the rules (default: derived from the command)"),
+		rule(s, "concurrency", orWord(Count(1, maxCount), "unlimited", rules.Unlimited), "Runs at once (default 1)",
+			func(c *claim, n int) { c.Policy.Concurrency = n }),
+		rule(s, "cooldown", duration, "Pause after a run ends",
+			func(c *claim, span time.Duration) { c.Policy.Cooldown = span }),
+		rule(s, "failure-cooldown", spanRange("1m..1h"), "Replaces --cooldown after a failed run; a range doubles with each failure in a row",
+			func(c *claim, spans growing) { c.failureCooldown = &spans }),
+		rule(s, "once-per", Kind[timespec.Period]{"PERIOD", "day", parsePeriod}, "One successful run per calendar minute, hour, day, week or month, or per span such as 6h",
+			func(c *claim, period timespec.Period) { c.Policy.OncePer = period }),
+		rule(s, "limit", Kind[timespec.Quota]{"N/DUR", "10/1m", timespec.ParseQuota}, "At most N starts in any DUR; repeatable",
+			func(c *claim, limit timespec.Quota) { c.Policy.Limits = append(c.Policy.Limits, limit) }),
+		rule(s, "rate", Kind[timespec.Quota]{"N/DUR", "10/1m", timespec.ParseRate}, "Token bucket: N starts per DUR, evenly paced",
+			func(c *claim, rate timespec.Quota) { c.rates = append(c.rates, rate) }),
+		rule(s, "burst", Count(1, timespec.MaxCount), "Starts that --rate allows in a row (default 1)",
+			func(c *claim, n int) { c.Policy.Burst = n }),
+		rule(s, "cost", Count(1, timespec.MaxCount), "Spend N of each --limit and of the --rate (default 1)",
+			func(c *claim, n int) { c.Cost = n }),
+		rule(s, "slots", Count(1, maxSlots), "Take N of the key's slots at once (default 1)",
+			func(c *claim, n int) { c.Slots = n }),
+		rule(s, "expect-every", duration, "The key is overdue when no success has ended for DUR; 0 ends that",
+			func(c *claim, span time.Duration) { c.ExpectEvery = &span }),
+		rule(s, "forget-after", duration, "Drop the key this long after its rules stop needing it (default 90d)",
+			func(c *claim, span time.Duration) { c.Policy.ForgetAfter = span }),
+		newOption("and-key", key, "A further key, judged and charged in the same step; the rule flags after it are its own", s.addClaim),
+		List("lock-file", &s.lockFiles, path("PATH", "/run/lock/backup.lock"), "Also hold flock(2) on PATH, to exclude flock(1); repeatable"),
+		Switch("force", &spec.Force, "Ignore the cooldown, the period and quotas, but no holder or pause"),
 	), group("When refused",
-		Value("wait,w", &spec.Wait, orWord(duration, "forever", guard.Forever), "Queue up, first come first served"),
+		Value("wait,w", &spec.Wait, orForever(duration), "Queue up, first come first served"),
+		Switch("cancel-in-progress", &spec.CancelInProgress, "Stop the run under way, and take its place"),
 		Value("reject-exit,E", &spec.RejectExit, Count(0, 255), "Exit with N instead of 75"),
 		Value("reject-output", &spec.RejectOutput, Kind[text.Raw]{"TEXT", "skipped", verbatim[text.Raw]}, "Print TEXT on stdout"),
 		Switch("quiet,q", &spec.Quiet, "Print no refusal line"),
@@ -55,11 +73,16 @@ func (s *Settings) CallOptions() []Option {
 	), group("Execution",
 		Value(ScriptOption+",c", &spec.Script, Kind[text.Raw]{"STRING", "'make | tee log'", nonEmpty[text.Raw]}, "Run a command string, as /bin/sh would"),
 		Value("timeout", &spec.Timeout, duration, "Send TERM to the command and all its descendants after DUR"),
-		Value("kill-after", &spec.KillAfter, duration, "Send KILL this long after TERM (default 10s)"),
+		Value("kill-after", &spec.KillAfter, orForever(duration), "Send KILL this long after TERM (default 10s)"),
+		Value("signal", &spec.Signal, Kind[syscall.Signal]{"NAME", "INT", parseSignal}, "What a timeout or a cancel sends in place of TERM"),
+		List("success-exit", &s.successExit, statuses(false), "These exit statuses count as success too"),
 		Value("retry", &spec.Retries, Count(0, maxRetries), "Make up to N more attempts"),
-		Value("retry-delay", &spec.RetryDelay, duration, "The first delay between attempts, which then doubles (default 1s)"),
+		List("retry-on", &s.retryOn, statuses(true), "Retry only these exit statuses, or timeout"),
+		Value("retry-delay", &s.retryDelay, spanRange("1s..30s"), "The first delay between attempts, which doubles up to the second (default 1s)"),
+		Switch("keep-stdin", &spec.KeepStdin, "Read stdin to its end first, and give it to every attempt"),
 		Value("jitter", &spec.Jitter, duration, "Sleep a random time up to DUR before asking"),
 		Switch("output-on-failure", &spec.OutputOnFailure, "Hold the output, and show it only if the run fails"),
+		Switch("log", &spec.Log, "Keep the last MiB of the output, for guard logs"),
 	), group("Hooks",
 		Value("on-success", &spec.OnSuccess, hook, "Run after a success, before the slot is freed"),
 		Value("on-failure", &spec.OnFailure, hook, "Run after a failure, a timeout, a failed start or a store error"),
@@ -72,6 +95,7 @@ func (s *Settings) CallOptions() []Option {
 func (s *Settings) RunOptions() []Option {
 	return group("When refused",
 		Switch("defer", &s.Defer, "Schedule one run for the earliest allowed time, and exit 0"),
+		Switch("join", &s.spec.Join, "Take the stdout and the status of the run that refuses this call"),
 		Switch("dry-run", &s.DryRun, "Judge and report; run nothing and change nothing"),
 	)
 }

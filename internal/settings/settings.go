@@ -14,14 +14,15 @@ import (
 	"guard/internal/guard"
 	"guard/internal/keys"
 	"guard/internal/queue"
-	"guard/internal/rules"
 	"guard/internal/state"
 	"guard/internal/state/backend"
 	"guard/internal/text"
-	"guard/internal/timespec"
 )
 
-const maxLimits = 16
+const (
+	maxAndKeys   = 8
+	maxLockFiles = 16
+)
 
 // ErrNoCommand is a call with nothing to run.
 var ErrNoCommand = errors.New("there is no command to run")
@@ -30,12 +31,15 @@ var ErrNoCommand = errors.New("there is no command to run")
 type Settings struct {
 	Defer, DryRun bool
 
-	spec         guard.Spec
-	lockFile     string
-	rates        []timespec.Quota
-	submission   queue.Submission
-	store        backend.Choice
-	onStoreError string
+	spec guard.Spec
+	// claims are the call's own key and then its further ones. A rule is stored in the last.
+	claims               []*claim
+	lockFiles            []string
+	successExit, retryOn [][]int
+	retryDelay           growing
+	submission           queue.Submission
+	store                backend.Choice
+	onStoreError         string
 }
 
 // Given tells whether an option was set.
@@ -44,10 +48,9 @@ type Given func(name string) bool
 // New returns the defaults.
 func New() *Settings {
 	return &Settings{
-		spec: guard.Spec{
-			Policy: rules.DefaultPolicy(), RejectExit: guard.StatusRefused,
-			KillAfter: 10 * time.Second, RetryDelay: time.Second, HookTimeout: time.Minute,
-		},
+		spec:       guard.Spec{RejectExit: guard.StatusRefused, KillAfter: keys.DefaultKillAfter, HookTimeout: time.Minute},
+		claims:     []*claim{newClaim("")},
+		retryDelay: growing{first: time.Second},
 		submission: queue.Submission{PoolSize: queue.DefaultPoolSize},
 	}
 }
@@ -61,7 +64,7 @@ func (s *Settings) Backend() backend.Choice {
 }
 
 // Fallback is the store that --on-store-error chooses, if any, and what using it means.
-func (s *Settings) Fallback() (store keys.Store, note string) {
+func (s *Settings) Fallback() (store guard.Store, note string) {
 	if s.onStoreError == "run" {
 		return state.NopStore{}, "running unguarded (--on-store-error run)"
 	}
@@ -74,29 +77,55 @@ func (s *Settings) Fallback() (store keys.Store, note string) {
 }
 
 // Spec checks the options of a call against one another, and adds the command.
-func (s *Settings) Spec(args []string, given Given) (guard.Spec, error) {
-	spec := s.spec
-	policy := &spec.Policy
-	spec.Args, spec.LockFile = text.Convert[text.Raw](args), text.Raw(s.lockFile)
-	if !given("failure-cooldown") {
-		policy.FailureCooldown = policy.Cooldown
-	}
-	policy.Rate = cmp.Or(s.rates...)
+func (s *Settings) Spec(args []string) (guard.Spec, error) {
+	spec, err := s.Rules()
+	spec.Args = text.Convert[text.Raw](args)
+	spec.SuccessExit, spec.RetryOn = slices.Concat(s.successExit...), slices.Concat(s.retryOn...)
+	spec.RetryDelay, spec.RetryDelayMax = s.retryDelay.first, s.retryDelay.most
+	spec.Log = spec.Log || spec.Join
 	switch {
-	case len(slices.Compact(s.rates)) > 1:
-		return spec, errors.New("--rate may be given once; for a second quota, add --limit")
 	case len(args) == 0 && spec.Script == "":
 		return spec, ErrNoCommand
 	case len(args) > 0 && spec.Script != "":
 		return spec, fmt.Errorf("-c takes one string, but %q follows it; quote the whole command: -c 'make all'", args[0])
-	case policy.Burst > 0 && !policy.HasRate():
-		return spec, fmt.Errorf("--burst %d needs a rate; example: --rate 10/1m --burst %[1]d", policy.Burst)
-	case len(policy.Limits) > maxLimits:
-		return spec, fmt.Errorf("--limit may be given at most %d times", maxLimits)
-	case policy.HasRate():
-		policy.Burst = max(policy.Burst, 1)
-		if err := policy.Validate(); err != nil {
-			return spec, BadValue("--burst", fmt.Sprint(policy.Burst), err, "3")
+	case len(spec.RetryOn) > 0 && spec.Retries == 0:
+		return spec, errors.New("--retry-on needs a number of attempts; example: --retry 3 --retry-on 75")
+	case spec.Join && (s.Defer || spec.CancelInProgress):
+		return spec, errors.New("--join goes with neither --defer nor --cancel-in-progress, as each is another answer to a refusal")
+	}
+	return spec, err
+}
+
+// Rules is the part of Spec that concerns the call's keys.
+func (s *Settings) Rules() (guard.Spec, error) {
+	spec := s.spec
+	if len(s.claims) > 1+maxAndKeys {
+		return spec, fmt.Errorf("--and-key may be given at most %d times", maxAndKeys)
+	}
+	if len(s.lockFiles) > maxLockFiles {
+		return spec, fmt.Errorf("--lock-file may be given at most %d times", maxLockFiles)
+	}
+	if len(s.lockFiles) > 0 {
+		spec.LockFile = text.Raw(s.lockFiles[0])
+	}
+	if len(s.lockFiles) > 1 {
+		spec.MoreLockFiles = text.Convert[text.Raw](s.lockFiles[1:])
+	}
+	named := []string{spec.Key}
+	for i, c := range s.claims {
+		claim, err := c.complete()
+		switch {
+		case i == 0:
+			spec.Policy, spec.Cost, spec.Slots, spec.ExpectEvery = claim.Policy, claim.Cost, claim.Slots, claim.ExpectEvery
+		case err != nil:
+			err = fmt.Errorf("--and-key %q: %w", claim.Key, err)
+		case slices.Contains(named, claim.Key):
+			err = fmt.Errorf("--and-key %q names a key that the call already has", claim.Key)
+		default:
+			named, spec.AndKeys = append(named, claim.Key), append(spec.AndKeys, claim)
+		}
+		if err != nil {
+			return spec, err
 		}
 	}
 	return spec, nil

@@ -7,11 +7,14 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 	"unicode/utf8"
 
+	"golang.org/x/sys/unix"
+
+	"guard/internal/guard"
 	"guard/internal/queue"
-	"guard/internal/rules"
 	"guard/internal/state/backend"
 	"guard/internal/text"
 	"guard/internal/timespec"
@@ -110,12 +113,70 @@ func parseTime(text string) (time.Time, error) {
 	return timespec.ParseTime(text, time.Now(), timespec.ZoneName())
 }
 
-func parseLimit(text string) (timespec.Quota, error) {
-	limit, err := timespec.ParseQuota(text)
-	if err == nil && limit.Count > rules.MaxLimit {
-		err = fmt.Errorf("an exact window holds at most %d starts, so use --rate with --burst", rules.MaxLimit)
+func orForever(k Kind[time.Duration]) Kind[time.Duration] {
+	forever := orWord(k, "forever", guard.Forever)
+	forever.Parse = func(text string) (time.Duration, error) {
+		if timespec.IsForever(text) {
+			return guard.Forever, nil
+		}
+		return k.Parse(text)
 	}
-	return limit, err
+	return forever
+}
+
+// growing is a span that doubles. It has a most only if it was written as a range.
+type growing struct {
+	first time.Duration
+	most  *time.Duration
+}
+
+func spanRange(example string) Kind[growing] {
+	return Kind[growing]{"DUR[..DUR]", example, func(text string) (growing, error) {
+		first, most, err := timespec.ParseRange(text)
+		if timespec.IsRange(text) {
+			return growing{first, &most}, err
+		}
+		return growing{first: first}, err
+	}}
+}
+
+// statuses reads "24", "1,3" and "1-3".
+func statuses(withTimeout bool) Kind[[]int] {
+	status := Count(0, 255)
+	return Kind[[]int]{"CODES", "1,3-5", func(text string) (codes []int, err error) {
+		for part := range strings.SplitSeq(text, ",") {
+			if withTimeout && isWord(part, "timeout") {
+				codes = append(codes, guard.RetryOnTimeout)
+				continue
+			}
+			from, to, isRange := strings.Cut(part, "-")
+			if !isRange {
+				to = from
+			}
+			first, firstErr := status.Parse(from)
+			last, lastErr := status.Parse(to)
+			if firstErr != nil || lastErr != nil || first > last {
+				return nil, errors.New("it must be statuses from 0 to 255, or ranges of them, with commas between")
+			}
+			for code := first; code <= last; code++ {
+				codes = append(codes, code)
+			}
+		}
+		return codes, nil
+	}}
+}
+
+// parseSignal takes what kill(1) does: TERM, sigterm or 15.
+func parseSignal(text string) (syscall.Signal, error) {
+	name := strings.ToUpper(strings.TrimSpace(text))
+	signal := unix.SignalNum("SIG" + strings.TrimPrefix(name, "SIG"))
+	if number, err := strconv.Atoi(name); err == nil && unix.SignalName(syscall.Signal(number)) != "" {
+		signal = syscall.Signal(number)
+	}
+	if signal == 0 {
+		return 0, errors.New("there is no such signal")
+	}
+	return signal, nil
 }
 
 // errSecretValue is NAME=value where only a name belongs. The value is not repeated.
@@ -149,4 +210,16 @@ func BadValue(name, text string, cause error, example string) error {
 		text = strings.ToValidUTF8(text[:maxShown], "") + "..."
 	}
 	return fmt.Errorf("%s %q: %w; example: %s %s", name, text, cause, name, example)
+}
+
+const maxReasonLength = 500
+
+// Reason is the kind of --reason.
+func Reason() Kind[string] {
+	return Kind[string]{"TEXT", "deploy", func(text string) (string, error) {
+		if len(text) > maxReasonLength || !utf8.ValidString(text) {
+			return "", fmt.Errorf("it must be valid UTF-8, of at most %d bytes", maxReasonLength)
+		}
+		return strings.TrimSpace(text), nil
+	}}
 }

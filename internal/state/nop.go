@@ -37,6 +37,9 @@ func (n NopStore) Update(ctx context.Context, refs []Ref, edit func([]Snapshot) 
 // Sweep implements Records.
 func (NopStore) Sweep(context.Context, Kind, Edit) error { return nil }
 
+// AppendOutput implements Outputs.
+func (NopStore) AppendOutput(context.Context, Output, Chunk) error { return nil }
+
 // Watch implements Presences.
 func (NopStore) Watch(context.Context, Ref, Run) {}
 

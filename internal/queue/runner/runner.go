@@ -46,7 +46,7 @@ func (r Runner) Run(ctx context.Context, assignment Assignment, started func()) 
 	}
 	outcome, err := r.perform(cancellable, claim, assignment, log, started)
 	logErr := closeLog(ctx)
-	if outcome.Kind == "" {
+	if outcome.Kind == guard.NoRun && (outcome.Reason != keys.ReasonCancelled || err != nil) {
 		return cmp.Or(err, logErr, claim.PutBack(ctx))
 	}
 	if err := claim.Finish(ctx, outcome); err != nil {
@@ -55,7 +55,7 @@ func (r Runner) Run(ctx context.Context, assignment Assignment, started func()) 
 	return logErr
 }
 
-// perform returns an outcome with no Kind if nothing ran, and the job is to wait for another try.
+// perform returns the Kind guard.NoRun if nothing ran, and the job is to wait for another try.
 func (r Runner) perform(ctx context.Context, claim *queue.Claim, assignment Assignment, log io.Writer, started func()) (guard.Outcome, error) {
 	empty, err := os.Open(os.DevNull)
 	if err != nil {
@@ -78,19 +78,31 @@ func (r Runner) perform(ctx context.Context, claim *queue.Claim, assignment Assi
 	if dirErr == nil {
 		slot, outcome = call.Acquire(ctx)
 	}
-	if slot != nil {
-		if isOurs, err := claim.MarkRunning(ctx); !isOurs {
-			return call.Finish(slot, guard.Outcome{}), err
-		}
-		started()
-		slot.Share(claim.Presence)
-		return call.Finish(slot, call.Execute(ctx, slot)), nil
-	}
-	if outcome.Kind == "" || outcome.Kind == rules.Rejected && !assignment.Final || errors.Is(outcome.Err, state.ErrUnavailable) {
+	if slot == nil && isWorthAnotherTry(outcome, assignment) {
 		return guard.Outcome{}, outcome.Err
 	}
+	// A job that ends without running is marked too, so that its hook cannot run twice.
+	proc.ReserveThreads()
+	if isOurs, err := claim.MarkRunning(ctx); !isOurs {
+		return call.Finish(slot, guard.Outcome{}), err
+	}
 	started()
-	return call.Finish(nil, outcome), nil
+	if slot != nil {
+		slot.Share(claim.Presence)
+		outcome = call.Execute(ctx, slot)
+	}
+	if outcome.IsShortage() {
+		return call.Finish(slot, guard.Outcome{}), outcome.Err
+	}
+	return call.Finish(slot, outcome), nil
+}
+
+// isWorthAnotherTry reports whether a job that got no slot stays pending.
+func isWorthAnotherTry(outcome guard.Outcome, assignment Assignment) bool {
+	if outcome.Kind == rules.Rejected {
+		return !assignment.Final && !outcome.Refusal.Outrun
+	}
+	return outcome.Kind == guard.NoRun || outcome.IsShortage() || errors.Is(outcome.Err, state.ErrUnavailable)
 }
 
 // openLog prefers a file, which goes on being written if the runner is killed.

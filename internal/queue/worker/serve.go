@@ -72,7 +72,7 @@ func (d *dispatcher) start(ctx context.Context, t *task) error {
 	if err != nil {
 		return err
 	}
-	assignment := runner.Assignment{Job: t.entry.Job, Run: state.NewRunID(), Ticket: turn.Ticket, Final: turn.Refused, Lease: job.Spec.Lease}
+	assignment := runner.Assignment{Job: t.entry.Job, Run: keys.NewRunID(t.key), Ticket: turn.Ticket, Final: turn.Refused, Lease: job.Spec.Lease}
 	started, wait := d.Launch(assignment)
 	turn.Close()
 	if !started {
@@ -104,8 +104,12 @@ func (d *dispatcher) awaitTurn(ctx context.Context, t *task, spec queue.JobSpec)
 		request.MaxWait = time.Until(t.waitEndsAt)
 	}
 	// The runner will meet the same fault, and knows whether that ends the job.
-	if verdict, err := d.Queue.Keys().Preview(ctx, request); err != nil || verdict.Allowed() || request.MaxWait <= 0 {
+	verdict, err := d.Queue.Keys().Preview(ctx, request)
+	if err != nil || verdict.Allowed() {
 		return keys.Turn{Refused: request.MaxWait <= 0}, ctx.Err()
+	}
+	if verdict.NotBefore.Sub(verdict.Now) >= request.MaxWait {
+		return keys.Turn{Refused: true}, nil
 	}
 	d.pool.release(t)
 	select {
@@ -144,7 +148,7 @@ func (d *dispatcher) follow(ctx context.Context, t *task, run string) {
 	case done && job != nil && (recorded || run != "" && job.Run.ID == run):
 		d.Log(describeEnd(job))
 	}
-	if !done {
+	if !done && (err != nil || run != "") {
 		keys.Sleep(t.ctx, faultPause)
 	}
 	d.drop(t, done)

@@ -11,6 +11,7 @@ import (
 	"guard/internal/rules"
 	"guard/internal/state"
 	"guard/internal/state/filestore"
+	"guard/internal/window"
 )
 
 const windowCall = "run --key k --limit 100000/1d -- /bin/true"
@@ -22,7 +23,7 @@ func measureScale(b *bench) {
 	reportRatio(fmt.Sprintf("The call with %d other keys, against none", b.keys), t[1], t[0], atMost(1.2))
 	reportRatio("The call with a full history, against a new one", t[2], t[0], atMost(1.2))
 
-	t = race(b.rounds/2, b.windowTurn(0), b.windowTurn(3000), b.windowTurn(rules.MaxLimit-1))
+	t = race(b.rounds/2, b.windowTurn(0), b.windowTurn(3000), b.windowTurn(window.MaxExact-1))
 	reportRatio("`--limit 100000/1d` holding 3,000 starts, against none", t[1], t[0], atMost(1.3))
 	reportRatio("The same holding 99,999", t[2], t[0], atMost(4))
 
@@ -74,9 +75,9 @@ func (b *bench) seedHistory(dir string) {
 func (b *bench) windowTurn(starts int) turn {
 	dir := "window-" + strconv.Itoa(starts)
 	store, record, _ := b.sample(dir, windowCall)
-	record.Starts = nil
+	record.Starts = window.Starts{}
 	for i, now := starts, time.Now(); i > 0; i-- {
-		record.Starts = record.Starts.Add(now.Add(-20 * time.Hour / time.Duration(starts) * time.Duration(i)))
+		record.Starts = record.Starts.Add(now.Add(-20*time.Hour/time.Duration(starts)*time.Duration(i)), 1)
 	}
 	call := b.call(b.in(dir, windowCall)...)
 	return func() time.Duration {

@@ -4,12 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"iter"
 	"time"
 
+	"guard/internal/guard"
 	"guard/internal/keys"
-	"guard/internal/pid"
-	"guard/internal/proc"
+	"guard/internal/rules"
 	"guard/internal/state"
 )
 
@@ -21,9 +20,6 @@ const (
 
 // strandedAfter is how long a wait for a pending job lasts before it warns that no worker runs.
 const strandedAfter = 2 * time.Second
-
-// remindEvery is how often a runner is told of a cancel, as it may die before it acts.
-const remindEvery = time.Second
 
 // Wait blocks until a job has ended, or ctx has. It waits out an outage of the store, as the job does.
 func (q Queue) Wait(ctx context.Context, spec JobSpec) (*Job, error) {
@@ -62,61 +58,38 @@ func (q Queue) Wait(ctx context.Context, spec JobSpec) (*Job, error) {
 // Watch blocks until a running job may have ended, or ctx has.
 func (q Queue) Watch(ctx context.Context, job *Job) { q.Store.Watch(ctx, jobRef(job.Spec.ID), job.Run) }
 
-// CancelAll cancels jobs, and yields each as it ended. It withdraws the pending ones first,
-// or stopping a running one would let the next on its key start.
-func (q Queue) CancelAll(ctx context.Context, jobs []*Job) iter.Seq2[*Job, error] {
-	return func(yield func(*Job, error) bool) {
-		for _, pending := range []bool{true, false} {
-			for _, job := range jobs {
-				if (job.State == Pending) == pending && !yield(q.cancel(ctx, job.Spec.ID)) {
-					return
-				}
-			}
-		}
+// Status is what waiting for ended work exits with.
+func (w Work) Status() int {
+	if w.Job != nil {
+		return w.Job.Status()
+	} else if w.Run == nil {
+		return 0
 	}
+	entry := w.Run.Entry
+	wasStopped := entry.Reason == keys.ReasonCancelled || entry.Outcome == rules.Superseded
+	switch {
+	case entry.Outcome == rules.Succeeded || entry.Outcome == rules.Ended:
+		return 0
+	case entry.ExitCode != nil && *entry.ExitCode != 0:
+		return *entry.ExitCode
+	case wasStopped:
+		return guard.StatusRefused
+	}
+	return guard.StatusFault
 }
 
-// cancel withdraws a pending job, or stops a running one and waits for its end.
-func (q Queue) cancel(ctx context.Context, id string) (*Job, error) {
-	job, err := q.update(ctx, id, func(job *Job, now time.Time) bool {
-		if job.State.Ended() {
-			return false
-		}
-		job.Cancelling = true
-		if job.State == Pending {
-			job.end(Cancelled, "", now)
-		}
-		return true
-	})
-	if err == nil && job.State != Running {
-		// The job is cancelled whether or not a worker hears of it now.
-		_, _ = q.WakeWorkers(ctx)
+// Await blocks until a piece of work has ended, and returns it as it ended. That is zero for a run whose key was forgotten at once, and its result with it.
+func (q Queue) Await(ctx context.Context, work Work) (Work, error) {
+	if work.Job != nil {
+		job, err := q.Wait(ctx, work.Job.Spec)
+		return Work{Job: job}, err
 	}
-	for err == nil && job.State == Running {
-		if err = q.stop(ctx, job); err == nil {
-			job, err = q.recordEnd(ctx, id)
-		}
+	if work.Run.Holder == nil {
+		return Work{Run: work.Run}, nil
 	}
-	return job, err
-}
-
-// stop tells a job's runner of the cancel, or does a dead runner's part, and then waits a while for the end.
-func (q Queue) stop(ctx context.Context, job *Job) error {
-	ref := jobRef(job.Spec.ID)
-	if err := q.Store.Wake(ctx, ref, job.Run.ID); err != nil {
-		return err
+	run, err := q.Keys().Await(ctx, work.Run.Key, *work.Run.Holder)
+	if err != nil {
+		return Work{}, ignore(err, keys.ErrNoRun)
 	}
-	if job.Run.Guard.Liveness() == pid.Dead {
-		snapshot, err := q.Store.Read(ctx, ref)
-		if err != nil {
-			return err
-		}
-		for _, run := range snapshot.Holders() {
-			proc.StopOrphan(ctx, run.Command, proc.Limits{KillAfter: job.Spec.Call.KillAfter}, IsServing)
-		}
-	}
-	ctx, cancel := context.WithTimeout(ctx, remindEvery)
-	defer cancel()
-	q.Watch(ctx, job)
-	return nil
+	return Work{Run: &run}, nil
 }

@@ -1,0 +1,86 @@
+package cmd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"guard/internal/keys"
+	"guard/internal/queue"
+	"guard/internal/settings"
+)
+
+// targets are the arguments of logs, wait and cancel: each is the id of a job or a run if there is one, and otherwise a key.
+type targets struct {
+	// keys are those of --key, which are never taken for ids.
+	keys []string
+}
+
+func (t *targets) option() settings.Option {
+	return settings.List("key,k", &t.keys, settings.Kind[string]{Placeholder: "KEY", Example: "backup", Parse: settings.ParseKey}, "A target that is a key, even if it looks like an id")
+}
+
+// target is one piece of work, or else a key.
+type target struct {
+	work *queue.Work
+	key  string
+}
+
+// resolve yields the targets in order. Whether a key exists is for its user to find out.
+func (t *targets) resolve(ctx context.Context, jobs queue.Queue, args []string) iter.Seq2[target, error] {
+	return func(yield func(target, error) bool) {
+		for _, argument := range args {
+			if !yield(resolveTarget(ctx, jobs, argument)) {
+				return
+			}
+		}
+		for _, key := range t.keys {
+			if !yield(target{key: key}, nil) {
+				return
+			}
+		}
+	}
+}
+
+func resolveTarget(ctx context.Context, jobs queue.Queue, argument string) (target, error) {
+	work, err := jobs.FindID(ctx, argument)
+	if !errors.Is(err, queue.ErrNoJob) {
+		return target{work: &work}, err
+	}
+	key, err := settings.ParseKey(argument)
+	if err != nil {
+		return target{}, unknownTarget(argument)
+	}
+	return target{key: key}, nil
+}
+
+// unfinished is the work that a target stands for.
+func (t target) unfinished(ctx context.Context, jobs queue.Queue, withPending bool) ([]queue.Work, error) {
+	if t.work != nil {
+		return []queue.Work{*t.work}, nil
+	}
+	all, err := jobs.Unfinished(ctx, t.key, withPending)
+	return all, t.explain(err)
+}
+
+func (t target) explain(err error) error {
+	if errors.Is(err, keys.ErrNoKey) {
+		return unknownTarget(t.key)
+	}
+	return err
+}
+
+func unknownTarget(argument string) error {
+	return fmt.Errorf("%w, run or key: %q; guard jobs --all lists the ids of jobs, and guard status the keys", queue.ErrNoJob, withoutPassword(argument))
+}
+
+// count checks how many targets a command was given. A most below zero is no bound.
+func (t *targets) count(least, most int) cobra.PositionalArgs {
+	return func(command *cobra.Command, args []string) error {
+		return takes(least, most)(command, slices.Concat(t.keys, args))
+	}
+}

@@ -1,0 +1,104 @@
+package guard
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"time"
+
+	"golang.org/x/term"
+
+	"guard/internal/keys"
+	"guard/internal/output"
+	"guard/internal/proc"
+	"guard/internal/rules"
+	"guard/internal/text"
+)
+
+// logCloseTimeout is how long a run's end waits for its log to reach the store.
+const logCloseTimeout = 5 * time.Second
+
+// runLog is the outputs of --log.
+type runLog struct {
+	about, both *output.Log
+	// stdout is nil if that stream shares a pipe with stderr.
+	stdout *output.Whole
+}
+
+// openRelays decides where the command's output goes. With no relay, the command has the caller's own streams.
+func (c *Call) openRelays(slot *keys.Slot) (relays []proc.Relay, err error) {
+	relays = relayTo(c.Output)
+	if c.Spec.OutputOnFailure {
+		if c.held, err = output.Hold(c.Spec.OnSuccess != "" || c.Spec.OnFailure != ""); err != nil {
+			return nil, err
+		}
+		relays = relayTo(c.held.File)
+	}
+	if !slot.Holder().Logged {
+		return relays, nil
+	}
+	outputs := keys.OutputsOf(c.Spec.Key, slot.Holder().ID)
+	dir, _ := os.Getwd()
+	about := output.About{Command: text.Raw(c.Spec.CommandLine()), Dir: text.Raw(dir)}
+	c.log = &runLog{about: about.Keep(c.Store, outputs.About), both: output.NewLog(c.Store, outputs.Log)}
+	stdout, stderr := os.Stdout, os.Stderr
+	if c.held != nil {
+		stdout, stderr = c.held.File, c.held.File
+	}
+	// Only one pipe keeps the order of two streams that go to one place. Only two keep stdout apart, for those who join.
+	if goTogether(stdout, stderr) && !c.Spec.Join {
+		return []proc.Relay{{Stdout: true, Stderr: true, To: stdout, Copy: c.log.both}}, nil
+	}
+	c.log.stdout = &output.Whole{Log: output.NewLog(c.Store, outputs.Stdout)}
+	return []proc.Relay{
+		{Stdout: true, To: stdout, Copy: io.MultiWriter(c.log.both, c.log.stdout)},
+		{Stderr: true, To: stderr, Copy: c.log.both},
+	}, nil
+}
+
+// goTogether reports whether someone could see in which order two streams were written.
+func goTogether(a, b *os.File) bool {
+	infoA, errA := a.Stat()
+	infoB, errB := b.Stat()
+	if errA != nil || errB != nil || !os.SameFile(infoA, infoB) {
+		return false
+	}
+	return infoA.Mode()&fs.ModeCharDevice == 0 || term.IsTerminal(int(proc.Stdout))
+}
+
+// relayTo sends stdout and stderr, in order, to one place. A file goes on being written if guard dies.
+func relayTo(destination io.Writer) []proc.Relay {
+	switch file := destination.(type) {
+	case nil:
+		return nil
+	case *os.File:
+		return []proc.Relay{{Stdout: true, Stderr: true, To: file}}
+	}
+	return []proc.Relay{{Stdout: true, Stderr: true, Copy: destination}}
+}
+
+// closeLog says how much of the output is in the store.
+func (c *Call) closeLog(ctx context.Context) (kept rules.Kept) {
+	if c.log == nil {
+		return kept
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, logCloseTimeout, errors.New("the store was too slow"))
+	defer cancel()
+	err := cmp.Or(c.log.both.Close(ctx), c.log.about.Close(ctx))
+	kept.Complete = err == nil
+	if c.log.stdout != nil {
+		if stdoutErr := c.log.stdout.Close(ctx); stdoutErr == nil {
+			kept.Stdout = c.log.stdout.Length()
+		} else {
+			err = cmp.Or(err, stdoutErr)
+		}
+	}
+	if err != nil {
+		c.Progress.Warn(fmt.Errorf("the end of this run's log was not kept: %w", err))
+	}
+	return kept
+}

@@ -1,0 +1,102 @@
+package guard
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"guard/internal/keys"
+	"guard/internal/rules"
+	"guard/internal/timespec"
+)
+
+const (
+	// defaultMaxDelay is where the doubling stops, unless the first delay is already longer.
+	defaultMaxDelay = time.Hour
+	// rulesRecheck is how soon a retry that waits for quota or a pause notices a reset or a resume.
+	rulesRecheck = 2 * time.Second
+	// longWait is the shortest such wait that is said unasked.
+	longWait = 5 * time.Second
+)
+
+// retries is what comes between a run's attempts.
+type retries struct {
+	call  *Call
+	used  int
+	delay time.Duration
+	stdin stdinMark
+}
+
+func (c *Call) newRetries() *retries {
+	r := &retries{call: c, delay: c.Spec.RetryDelay}
+	if r.areLeft() {
+		r.stdin = markStdin(c.stdin())
+	}
+	return r
+}
+
+func (r *retries) areLeft() bool { return r.used < r.call.Spec.Retries }
+
+// cover reports whether a failed attempt is to be followed by another.
+func (r *retries) cover(failed Outcome) bool {
+	wanted := r.call.Spec.RetryOn
+	return r.areLeft() && (len(wanted) == 0 || slices.Contains(wanted, failed.Status) ||
+		failed.Kind == rules.TimedOut && slices.Contains(wanted, RetryOnTimeout))
+}
+
+// nextDelay adds up to a quarter at random, so that callers who failed together do not retry together. It never passes a stated maximum.
+func (r *retries) nextDelay() time.Duration {
+	delay := r.delay + rand.N(r.delay/4+1)
+	if most := r.call.Spec.RetryDelayMax; most != nil {
+		r.delay = min(2*r.delay, *most)
+		return min(delay, *most)
+	}
+	r.delay = max(r.delay, min(2*r.delay, defaultMaxDelay))
+	return delay
+}
+
+// await sleeps off the delay, then waits for the rules and spends quota.
+func (r *retries) await(ctx context.Context, slot *keys.Slot, attempt int) error {
+	r.used++
+	delay := r.nextDelay()
+	r.call.Progress.Step(fmt.Sprintf("attempt %d follows in %s", attempt, timespec.Roughly(delay)))
+	err := r.call.Interruptibly(ctx, func(ctx context.Context) error {
+		keys.Sleep(ctx, delay)
+		return r.awaitRules(ctx, slot, attempt)
+	})
+	if err == nil && attempt > 1 {
+		if err := r.stdin.rewind(); err != nil {
+			r.call.Progress.Warn(fmt.Errorf("attempt %d: %w", attempt, err))
+		}
+	}
+	return err
+}
+
+func (r *retries) awaitRules(ctx context.Context, slot *keys.Slot, attempt int) error {
+	began, maxWait := time.Now(), r.call.Spec.Wait
+	for announced := (time.Time{}); ctx.Err() == nil; {
+		v, err := slot.Recharge(ctx)
+		if err != nil || v.Allowed() {
+			return err
+		}
+		wait, what := v.RetryAt.Sub(v.Now), "quota"
+		if v.Reason == rules.Paused {
+			what = "a pause"
+		}
+		if maxWait > 0 && wait > maxWait-time.Since(began) {
+			return fmt.Errorf("the wait of %s for %s is beyond --wait %s", timespec.Roughly(wait), what, timespec.FormatDuration(maxWait))
+		}
+		if !v.RetryAt.Equal(announced) {
+			say := r.call.Progress.Step
+			if wait >= longWait {
+				say = r.call.Progress.Note
+			}
+			say(fmt.Sprintf("key %q is waiting for %s: attempt %d follows in %s", v.Record.Key, what, attempt, timespec.Roughly(wait)))
+		}
+		announced = v.RetryAt
+		keys.Sleep(ctx, min(wait, rulesRecheck))
+	}
+	return context.Cause(ctx)
+}

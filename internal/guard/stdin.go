@@ -1,0 +1,124 @@
+package guard
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+
+	"golang.org/x/sys/unix"
+
+	"guard/internal/output"
+)
+
+var errInputGone = errors.New("stdin is a pipe, and what earlier attempts read from it is gone; --keep-stdin gives it to every attempt")
+
+func (c *Call) stdin() *os.File { return cmp.Or(c.Stdin, os.Stdin) }
+
+// keepStdin replaces the command's stdin with a copy on disk, if the call asks for that and has no stdin of its own.
+func (c *Call) keepStdin(ctx context.Context) (err error) {
+	if c.Spec.KeepStdin && c.Stdin == nil {
+		c.Stdin, err = CopyStdin(ctx)
+	}
+	return err
+}
+
+// CopyStdin reads stdin to its end, into a private file that has no name and so goes when it is closed.
+func CopyStdin(ctx context.Context) (*os.File, error) {
+	file, err := output.TempFile("--keep-stdin", false)
+	if err != nil {
+		return nil, err
+	}
+	copied := make(chan error, 1)
+	go func() {
+		_, err := io.Copy(file, os.Stdin)
+		if err == nil {
+			_, err = file.Seek(0, io.SeekStart)
+		}
+		copied <- err
+	}()
+	select {
+	case err = <-copied:
+	case <-ctx.Done():
+		err = context.Cause(ctx)
+	}
+	if err != nil {
+		_ = file.Close()
+		return nil, fmt.Errorf("--keep-stdin cannot keep the input: %w", err)
+	}
+	return file, nil
+}
+
+// input is what can be told of a stream without reading from it.
+type input int
+
+const (
+	// inputNone is a terminal, a device, or a file or pipe that is at its end.
+	inputNone input = iota
+	// inputOpen is an empty pipe that someone may yet write to.
+	inputOpen
+	inputWaiting
+)
+
+func peek(stream *os.File) input {
+	info, err := stream.Stat()
+	switch {
+	case err != nil:
+	case info.Mode().IsRegular():
+		if offset, err := stream.Seek(0, io.SeekCurrent); err == nil && offset < info.Size() {
+			return inputWaiting
+		}
+	case info.Mode()&(fs.ModeNamedPipe|fs.ModeSocket) != 0:
+		// Fd would switch the stream to blocking mode, for the command too.
+		raw, _ := stream.SyscallConn()
+		found := inputOpen
+		_ = raw.Control(func(fd uintptr) {
+			ready, _ := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0)
+			if waiting, _ := unix.IoctlGetInt(int(fd), bytesWaiting); int32(waiting) > 0 {
+				found = inputWaiting
+			} else if ready > 0 {
+				found = inputNone
+			}
+		})
+		return found
+	}
+	return inputNone
+}
+
+// HasInput reports whether there is something to read on stdin. It reads nothing, and does not wait.
+func HasInput() bool { return peek(os.Stdin) == inputWaiting }
+
+// stdinMark is the state of stdin before a run's first attempt.
+type stdinMark struct {
+	stream *os.File
+	// offset is nil unless the stream is a file.
+	offset *int64
+	before input
+}
+
+func markStdin(stream *os.File) stdinMark {
+	mark := stdinMark{stream: stream, before: peek(stream)}
+	if info, err := stream.Stat(); err == nil && info.Mode().IsRegular() {
+		if offset, err := stream.Seek(0, io.SeekCurrent); err == nil {
+			mark.offset = &offset
+		}
+	}
+	return mark
+}
+
+// rewind puts a file back where it was. For a pipe that has carried input, it fails, once.
+func (m *stdinMark) rewind() error {
+	if m.offset != nil {
+		_, err := m.stream.Seek(*m.offset, io.SeekStart)
+		return err
+	}
+	// A pipe that was open and empty, and still is, most likely belongs to ssh or a CI system, and was never written to.
+	if m.before == inputWaiting || m.before == inputOpen && peek(m.stream) != inputOpen {
+		m.before = inputNone
+		return errInputGone
+	}
+	return nil
+}

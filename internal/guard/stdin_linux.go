@@ -1,0 +1,6 @@
+package guard
+
+import "golang.org/x/sys/unix"
+
+// bytesWaiting is FIONREAD.
+const bytesWaiting = unix.TIOCINQ

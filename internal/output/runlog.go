@@ -1,0 +1,85 @@
+package output
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"guard/internal/state"
+	"guard/internal/text"
+)
+
+// About is what a log keeps besides the output. It is as private as that, since arguments may be secret.
+type About struct {
+	Command text.Raw `json:"command"`
+	Dir     text.Raw `json:"dir"`
+}
+
+// maxAboutCommand keeps an About within one output, whatever its bytes become in JSON.
+const maxAboutCommand = 100_000
+
+// Keep stores an About. Its Log is closed like any other.
+func (a About) Keep(store state.Outputs, output state.Output) *Log {
+	a.Command = a.Command[:min(len(a.Command), maxAboutCommand)]
+	log := NewLog(store, output)
+	_ = json.NewEncoder(log).Encode(a)
+	return log
+}
+
+// ReadAbout fails if none was kept.
+func ReadAbout(ctx context.Context, store state.Outputs, output state.Output) (about About, err error) {
+	var data strings.Builder
+	reader := Reader{Store: store, Output: output, Skipped: func(int64) {}}
+	if err := reader.Copy(ctx, &data); err != nil {
+		return about, err
+	}
+	return about, json.Unmarshal([]byte(data.String()), &about)
+}
+
+// Whole is a Log that is of use only if it is complete, and so stops at the cap.
+type Whole struct {
+	*Log
+	length int
+}
+
+// Write never fails.
+func (w *Whole) Write(data []byte) (int, error) {
+	w.mutex.Lock()
+	w.length += len(data)
+	fits := w.length <= state.OutputCap
+	w.mutex.Unlock()
+	if fits {
+		return w.Log.Write(data)
+	}
+	return len(data), nil
+}
+
+// Length is that of all that was written, or nil if it did not fit.
+func (w *Whole) Length() *int {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	if w.length > state.OutputCap {
+		return nil
+	}
+	return new(w.length)
+}
+
+// ErrNotWhole is an output of which a part is missing.
+var ErrNotWhole = errors.New("it is no longer whole")
+
+// CopyWhole writes an output of a known length, or nothing at all.
+func CopyWhole(ctx context.Context, store state.Outputs, output state.Output, length int, to io.Writer) error {
+	var data strings.Builder
+	reader := Reader{Store: store, Output: output, Skipped: func(int64) {}}
+	if err := reader.Copy(ctx, &data); err != nil {
+		return err
+	}
+	if data.Len() != length {
+		return fmt.Errorf("%w: %d of %d bytes are left", ErrNotWhole, data.Len(), length)
+	}
+	_, err := io.WriteString(to, data.String())
+	return err
+}
