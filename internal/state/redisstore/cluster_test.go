@@ -77,7 +77,8 @@ func TestClusterFailover(t *testing.T) {
 func TestClusterAddresses(t *testing.T) {
 	t.Parallel()
 	cluster := redistest.NewCluster(t, steady)
-	wantMistake(t, try(t, Options{URL: cluster.URL() + "/1"}), "cluster mode")
+	_, refusal := cluster.Nodes[0].Do("SELECT", "1")
+	wantMistake(t, try(t, Options{URL: cluster.URL() + "/1"}), refusal.Error())
 	for _, node := range cluster.Nodes {
 		must(t, try(t, Options{URL: node.URL()}))
 	}

@@ -116,8 +116,8 @@ func serverSaid(err error, starts ...string) bool {
 		return false
 	}
 	for _, start := range starts {
-		// Redis 6 puts an error inside a script after words of its own and a dash.
-		if strings.HasPrefix(said.Error(), start) || strings.Contains(said.Error(), " -"+start) {
+		// Redis 6 puts an error inside a script after words of its own, and a dash or a colon.
+		if text := said.Error(); strings.HasPrefix(text, start) || strings.Contains(text, " -"+start) || strings.Contains(text, ": "+start) {
 			return true
 		}
 	}

@@ -81,11 +81,12 @@ func TestClusterThatIsDown(t *testing.T) {
 
 func TestServerThatIsLoading(t *testing.T) {
 	t.Parallel()
-	config := []string{"key-load-delay 2000", "loading-process-events-interval-bytes 1024", "rdbcompression no"}
-	if newServer(t).MajorVersion() >= 7 {
-		config = append(config, "enable-debug-command yes")
+	if newServer(t).MajorVersion() < 7 {
+		t.Skip("before Redis 7, a server cannot be made to answer often while it loads")
 	}
-	server := redistest.NewServer(t, redistest.Options{Config: config})
+	server := redistest.NewServer(t, redistest.Options{Config: []string{
+		"enable-debug-command yes", "key-load-delay 2000", "loading-process-events-interval-bytes 1024", "rdbcompression no",
+	}})
 	do(t, server, "DEBUG", "POPULATE", "5000", "filler", "1024")
 	go func() { _, _ = server.Do("DEBUG", "RELOAD") }()
 	await(t, "the server is loading", func() bool {

@@ -179,7 +179,7 @@ func hangUpOnHello(t *testing.T, server *redistest.Server) string {
 
 func TestServerWithNoHelloIsAMistake(t *testing.T) {
 	t.Parallel()
-	old := redistest.NewServer(t, redistest.Options{Password: secret, Config: []string{`rename-command HELLO ""`}})
+	old := redistest.NewServer(t, redistest.Options{Config: []string{`rename-command HELLO ""`}})
 	for _, url := range []string{
 		old.URL(), hangUpOnHello(t, newServer(t)), hangUpOnHello(t, redistest.NewServer(t, redistest.Options{Password: secret})),
 	} {
