@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"guard/internal/pid"
 	"guard/internal/state"
 )
 
@@ -15,6 +14,8 @@ import (
 const (
 	statusApplied   = "applied"
 	statusConflict  = "conflict"
+	statusQueued    = "queued"
+	statusOutdated  = "outdated"
 	statusForgotten = "forgotten"
 )
 
@@ -31,51 +32,15 @@ const (
 type commit struct {
 	keys    []string
 	changes []state.Change
+	wire    wireCommit
+	// otherKeys are the reused read-only records, and then the due index if it changes.
+	otherKeys []string
+
+	// These are set by send.
 	request *request
 	status  string
-}
-
-// wireCommit is what commit.lua takes. Times and lengths are milliseconds.
-type wireCommit struct {
-	// Token becomes the records' revision. Being random, it cannot recur after a deletion as a counter would.
-	Token string `json:"token"`
-	// Conditional asks that no record, changed or not, has a new revision.
-	Conditional bool         `json:"conditional"`
-	Deadline    int64        `json:"deadline"`
-	ReceiptEnd  int64        `json:"receipt_end"`
-	LogLength   int          `json:"log_length"`
-	Changes     []wireChange `json:"changes"`
-}
-
-type wireChange struct {
-	Revision    string `json:"revision"`
-	Conditional bool   `json:"conditional"`
-	// Keep is set when there is data, and is negative for ever.
-	Keep     *int64      `json:"keep,omitempty"`
-	Delete   bool        `json:"delete,omitempty"`
-	SetAside bool        `json:"set_aside,omitempty"`
-	Urgent   bool        `json:"urgent,omitempty"`
-	Enter    *wireLease  `json:"enter,omitempty"`
-	Leave    []string    `json:"leave,omitempty"`
-	Events   []wireEvent `json:"events,omitempty"`
-	Enqueue  *wireEntry  `json:"enqueue,omitempty"`
-	Dequeue  *wireEntry  `json:"dequeue,omitempty"`
-	// Drop is how the names of the fields to delete start.
-	Drop []string `json:"drop,omitempty"`
-}
-
-type wireLease struct {
-	ID     string `json:"id"`
-	Length int64  `json:"length"`
-	Holder string `json:"holder"`
-	Note   string `json:"note,omitempty"`
-}
-
-type wireEvent struct {
-	Log   state.Log `json:"log"`
-	Row   string    `json:"row"`
-	Tally string    `json:"tally,omitempty"`
-	Data  string    `json:"data"`
+	// turnOf is whose turn it was, if the commit was queued.
+	turnOf string
 }
 
 // isConditional is false for a change that only adds events: a stream of refusals must not starve a run.
@@ -88,64 +53,41 @@ func changesDueIndex(c state.Change) bool { return !c.Enqueue.IsZero() || !c.Deq
 
 func hasEffect(c state.Change) bool { return isConditional(c) || len(c.Events) > 0 }
 
-// newCommit leaves out the read-only records, and returns nil if the others do not change.
+// newCommit ignores the changes of read-only records, and returns nil if the others do not change.
 func (s *Store) newCommit(refs []state.Ref, bases []version, changes []state.Change) *commit {
-	c := &commit{}
-	var wire wireCommit
-	var data []string
-	for i, change := range changes {
-		if !refs[i].ReadOnly {
-			wire.Changes = append(wire.Changes, s.newWireChange(refs[i].Name, bases[i].revision, change))
-			c.keys, c.changes, data = append(c.keys, bases[i].Place), append(c.changes, change), append(data, string(change.Data))
+	deadline := bases[0].Now.Add(commitWindow)
+	c := &commit{wire: wireCommit{
+		Token:      state.NewRunID(),
+		Deadline:   deadline.UnixMilli(),
+		ReceiptEnd: deadline.Add(s.maxWait() + time.Second).UnixMilli(),
+		LogLength:  state.LogLength,
+	}}
+	for i, base := range bases {
+		switch {
+		case !refs[i].ReadOnly:
+			c.keys, c.changes = append(c.keys, base.Place), append(c.changes, changes[i])
+			c.wire.Changes = append(c.wire.Changes, s.newWireChange(refs[i].Name, base.revision, changes[i]))
+		case base.reused:
+			c.otherKeys, c.wire.Reused = append(c.otherKeys, base.Place), append(c.wire.Reused, base.revision)
 		}
 	}
 	if !slices.ContainsFunc(c.changes, hasEffect) {
 		return nil
 	}
-	deadline := bases[0].Now.Add(commitWindow)
-	wire.Token, wire.Conditional, wire.LogLength = state.NewRunID(), slices.ContainsFunc(c.changes, isConditional), state.LogLength
-	wire.Deadline, wire.ReceiptEnd = deadline.UnixMilli(), deadline.Add(s.maxWait()+time.Second).UnixMilli()
-	keys := slices.Clone(c.keys)
 	if slices.ContainsFunc(c.changes, changesDueIndex) {
-		keys = append(keys, s.layout.dueIndex())
+		c.otherKeys = append(c.otherKeys, s.layout.dueIndex())
 	}
-	encoded, _ := json.Marshal(wire) // Strings and integers always encode.
-	c.request = script(commitScript, keys, append([]string{string(encoded), s.layout.goneChannels()}, data...)...)
+	c.wire.Conditional = slices.ContainsFunc(c.changes, isConditional)
 	return c
 }
 
-func (s *Store) newWireChange(name, revision string, change state.Change) wireChange {
-	wire := wireChange{
-		Revision:    revision,
-		Conditional: isConditional(change),
-		Delete:      change.Delete,
-		SetAside:    change.SetAside,
-		Urgent:      change.Urgent,
-		Leave:       change.Leave,
-		Enqueue:     newWireEntry(name, change.Enqueue),
-		Dequeue:     newWireEntry(name, change.Dequeue),
+func (s *Store) encode(c *commit) *request {
+	encoded, _ := json.Marshal(c.wire) // Strings and integers always encode.
+	arguments := []string{string(encoded), s.layout.goneChannels()}
+	for _, change := range c.changes {
+		arguments = append(arguments, string(change.Data))
 	}
-	if change.Data != nil && !change.Delete {
-		wire.Keep = new(milliseconds(change.Keep))
-		if change.Keep == state.Forever {
-			*wire.Keep = -1
-		}
-	}
-	if run := change.Enter; run != nil {
-		wire.Enter = &wireLease{ID: run.ID, Length: milliseconds(s.lease), Note: string(run.Note)}
-		if run.Guard != (pid.Identity{}) {
-			holder, _ := json.Marshal(run) // Strings and integers always encode.
-			wire.Enter.Holder = string(holder)
-		}
-	}
-	for _, name := range change.DropOutputs {
-		pages, writers := outputFields(name)
-		wire.Drop = append(wire.Drop, pages, writers)
-	}
-	for _, event := range change.Events {
-		wire.Events = append(wire.Events, wireEvent{event.Log, event.Row, event.Tally, string(event.Data)})
-	}
-	return wire
+	return script(turnsScript+commitScript, slices.Concat(c.keys, c.otherKeys), arguments...)
 }
 
 // send delivers commits and fills in their outcomes.
@@ -155,6 +97,7 @@ func (s *Store) send(ctx context.Context, commits ...*commit) error {
 	}
 	requests := make([]*request, len(commits))
 	for i, c := range commits {
+		c.request = s.encode(c)
 		requests[i] = c.request
 		for _, leaving := range s.leftBy(c) {
 			leaving.leaving.Add(1)
@@ -204,6 +147,9 @@ func (s *Store) conclude(c *commit) error {
 		return errStrangeReply
 	}
 	c.status = fields[0]
+	if c.status == statusQueued {
+		c.turnOf = fields[1]
+	}
 	if c.status == statusForgotten && c.request.inDoubt {
 		return fmt.Errorf("%w: the reply to a change of %s was lost, and it is too late to ask again", state.ErrUnavailable, c.keys[0])
 	}

@@ -2,7 +2,6 @@ package redisstore
 
 import (
 	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -189,30 +188,6 @@ func TestRefusalsConflictWithNothing(t *testing.T) {
 		t.Errorf("two updates took %d edits", edits)
 	}
 	wantRefusals(t, s, 2)
-}
-
-func TestHundredRacersOnASlowNetwork(t *testing.T) {
-	const racers = 100
-	_, proxy := newProxied(t)
-	proxy.Delay(5 * time.Millisecond)
-	var race sync.WaitGroup
-	var edits atomic.Int64
-	started := time.Now()
-	for range racers {
-		s := open(t, proxy.URL(), DefaultLease)
-		race.Go(func() {
-			_, err := state.UpdateOne(t.Context(), s, k, func(snapshot state.Snapshot) (state.Change, error) {
-				edits.Add(1)
-				return increment(snapshot)
-			})
-			if err != nil {
-				t.Error(err)
-			}
-		})
-	}
-	race.Wait()
-	t.Logf("%d racers took %v, %d edits and %d round trips", racers, time.Since(started), edits.Load(), proxy.RoundTrips())
-	wantCount(t, open(t, proxy.URL(), longLease), racers)
 }
 
 func TestServersClockDecides(t *testing.T) {

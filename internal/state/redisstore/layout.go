@@ -51,6 +51,9 @@ func (l layout) dueIndex() string { return l.prefix + queueTag + "agenda" }
 // goneChannels, followed by a run's id, is the channel that announces its end.
 func (l layout) goneChannels() string { return l.prefix + ":gone:" }
 
+// turnChannels, followed by an id, is the channel on which a process hears of its turns.
+func (l layout) turnChannels() string { return l.prefix + ":turn:" }
+
 func (l layout) wakeupChannel(id string) string { return l.prefix + ":bell:" + id }
 
 // escape percent-encodes what would change a key's slot, or garble a message that names it.

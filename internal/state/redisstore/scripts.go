@@ -6,12 +6,14 @@ import (
 	"time"
 )
 
-// Each script runs after recordScript, and says what it takes and returns.
+// Each script runs after recordScript, and says what it takes and returns. Those that take turns also need turnsScript.
 var (
 	//go:embed lua/record.lua
 	recordScript string
 	//go:embed lua/commit.lua
 	commitScript string
+	//go:embed lua/turns.lua
+	turnsScript string
 	//go:embed lua/renew.lua
 	renewScript string
 	//go:embed lua/events.lua
@@ -25,9 +27,10 @@ var (
 )
 
 const (
-	readScript      = "return snapshots('read', #KEYS)"
-	remainingScript = "return {tostring(math.max(lease_end(ARGV[1]) - now, 0))}"
-	releaseScript   = "if lease_end(ARGV[1]) > 0 then end_lease(ARGV[1], ARGV[2]) renew_expiry() end return {}"
+	readScript       = "return snapshots('read', #KEYS)"
+	remainingScript  = "return {tostring(math.max(lease_end(ARGV[1]) - now, 0))}"
+	leaveTurnsScript = "leave_turns(cjson.decode(ARGV[1])) return {}"
+	releaseScript    = "if lease_end(ARGV[1]) > 0 then end_lease(ARGV[1], ARGV[2]) renew_expiry() end return {}"
 )
 
 // script sends the whole source. EVALSHA would save a few kilobytes, and cost a round trip

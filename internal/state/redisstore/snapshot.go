@@ -16,6 +16,8 @@ import (
 type version struct {
 	state.Snapshot
 	revision string
+	// reused marks a read-only record that was read for an earlier attempt.
+	reused bool
 }
 
 // description is a script's account of some records.

@@ -3,7 +3,7 @@
 // A record is one hash, which also holds its leases, logs and output: expiry, eviction and slot
 // migration take all of it or none. An update reads the hash with the server's time, decides in Go,
 // and commits if the revision is unchanged. Every request may be sent twice without harm, which is
-// what lets exchange retry after a lost reply.
+// what lets exchange retry after a lost reply. Callers whose commits conflict take turns: see turn.go.
 //
 // rueidis speaks the protocol on each connection, and router chooses the connection. Under a layer of
 // about 200 lines, the Sentinel and Cluster clients of rueidis 1.0.80 pass this package's outage tests too.
@@ -53,6 +53,8 @@ type Store struct {
 	open  context.Context
 	close context.CancelFunc
 
+	turns turnListener
+
 	mu   sync.Mutex
 	held map[leaseName]*lease
 }
@@ -72,6 +74,7 @@ func New(options Options) (*Store, error) {
 	target.server.password = cmp.Or(target.server.password, options.Password)
 
 	s := &Store{layout: newLayout(target.prefix), lease: length, uptime: uptime, held: map[leaseName]*lease{}}
+	s.turns.id = state.NewRunID()
 	s.open, s.close = context.WithCancel(context.Background())
 	s.router = newRouter(s.open, target, s.renewalInterval())
 	return s, nil

@@ -1,9 +1,10 @@
 -- Applies a change to each of some records: all or none, and once.
--- KEYS: the records, then the due index if a change needs it.
+-- KEYS: the records, then those that are only checked, then the due index if a change needs it.
 -- ARGV: the commit as JSON, the start of the channels' names, then each record's data.
--- Returns {'applied', '1' if every run that entered is present}, or snapshots whose status says why not.
+-- Returns {'applied', '1' if every run that entered is present}, or {'queued', whose turn it is} if the sender
+-- must wait, or else snapshots whose status says why nothing was applied.
 local commit = cjson.decode(ARGV[1])
-local changes = commit.changes
+local changes, turn = commit.changes, commit.turn
 
 -- any visits the records until the visitor returns true, and tells whether it did.
 local function any(visit)
@@ -14,7 +15,32 @@ local function any(visit)
 end
 local each = any
 
+-- A full server refuses a script only at its first write, and never for a removal, even of nothing.
+local function pass_full_server() unset('nothing') end
+
+local function keep_expiry() expire_at(get('expires') == 'never' and 'never' or number('expires')) end
+
 local function hold_lease(enter) set('lease:' .. enter.id, (now + enter.length) .. ' ' .. enter.holder) end
+
+-- A queue's items are the fields NAME:N, for N from NAME:first up to NAME:next.
+local function push(queue, item)
+  set(queue .. ':' .. (redis.call('HINCRBY', record, queue .. ':next', 1) - 1), item)
+end
+
+local function pop(queue)
+  unset(queue .. ':' .. (redis.call('HINCRBY', record, queue .. ':first', 1) - 1))
+end
+
+local function leave_receipt(token)
+  set('receipt:' .. token, commit.receipt_end, 'receipts:end', math.max(commit.receipt_end, number('receipts:end')))
+  push('receipts', token)
+  for _ = 1, 100 do
+    local oldest = 'receipt:' .. get('receipts:' .. number('receipts:first'))
+    if number(oldest) > now then break end
+    unset(oldest)
+    pop('receipts')
+  end
+end
 
 -- A receipt means that an earlier copy was applied, and its reply lost.
 if any(function() return get('receipt:' .. commit.token) end) then
@@ -29,27 +55,29 @@ if any(function() return get('receipt:' .. commit.token) end) then
 end
 if now >= commit.receipt_end then return snapshots('forgotten', #changes) end
 if now >= commit.deadline then return snapshots('late', #changes) end
-if commit.conditional and any(function(change) return change.revision ~= revision() end) then
-  return snapshots('conflict', #changes)
+
+local function is_outdated()
+  for i, wanted in ipairs(commit.reused or {}) do
+    record = KEYS[#changes + i]
+    if revision() ~= wanted then return true end
+  end
 end
 
--- A queue's items are the fields NAME:N, for N from NAME:first up to NAME:next.
-local function push(queue, item)
-  set(queue .. ':' .. (redis.call('HINCRBY', record, queue .. ':next', 1) - 1), item)
-end
-
-local function pop(queue)
-  unset(queue .. ':' .. (redis.call('HINCRBY', record, queue .. ':first', 1) - 1))
-end
-
-local function leave_receipt()
-  set('receipt:' .. commit.token, commit.receipt_end, 'receipts:end', math.max(commit.receipt_end, number('receipts:end')))
-  push('receipts', commit.token)
-  for _ = 1, 100 do
-    local oldest = 'receipt:' .. get('receipts:' .. number('receipts:first'))
-    if number(oldest) > now then break end
-    unset(oldest)
-    pop('receipts')
+if commit.conditional then
+  local conflict, outdated = any(function(change) return change.revision ~= revision() end), is_outdated()
+  record = KEYS[1]
+  local first, refusal = turn and current_turn(), commit.token .. '-refused'
+  if conflict or outdated or first and first ~= turn.ticket or get('receipt:' .. refusal) then
+    pass_full_server()
+    -- The sender will decide again, so a copy of this commit that comes later must be refused too.
+    -- After a conflict, its revision sees to that.
+    if not conflict then
+      leave_receipt(refusal)
+      keep_expiry()
+    end
+    -- A hash with no expiry is one that is gone, and must not come back for the sake of a turn.
+    if turn and get('expires') and not queue_up(turn) then return {'queued', get('turn')} end
+    return snapshots(outdated and 'outdated' or 'conflict', #changes)
   end
 end
 
@@ -97,9 +125,9 @@ local function apply(change, data)
   if not (change.conditional or change.events and exists()) then return end
   local damaged = change.set_aside and exists() and get('data')
   -- Leases stay, so that a deletion never opens the way to a second holder.
-  if change.delete or not exists() then unset_where({'receipt', 'lease'}, false) end
+  if change.delete or not exists() then unset_where({'receipt', 'lease', 'turn'}, false) end
   if change.drop then unset_where(change.drop, true) end
-  leave_receipt()
+  leave_receipt(commit.token)
 
   -- Damaged data is kept as long as the new data, or for a week if there is none.
   if damaged then set('damaged', damaged, 'keep', 7 * 24 * 3600 * 1000) end
@@ -112,16 +140,16 @@ local function apply(change, data)
   if change.keep or change.delete or change.leave or change.enter or not exists() then
     renew_expiry()
   else
-    expire_at(tonumber(get('expires')) or 'never')
+    keep_expiry()
   end
 end
 
--- A full server refuses a script only at its first write, and never for a removal. With removals
--- first, a run can still end there, and a refusal leaves nothing half done. An urgent change
--- gets through in the same way, by removing a field that is never there.
+-- Removals come first, so that a run can still end on a full server, and a refusal leaves nothing half done.
 each(function(change)
-  if change.urgent then unset('urgent') end
+  if change.urgent then pass_full_server() end
   for _, id in ipairs(change.leave or {}) do end_lease(id, ARGV[2]) end
 end)
 each(apply)
+record = KEYS[1]
+if turn then leave_turns(turn) end
 return {'applied', '1'}

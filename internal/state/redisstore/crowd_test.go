@@ -1,0 +1,101 @@
+package redisstore
+
+import (
+	"fmt"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"guard/internal/state"
+	"guard/internal/testkit/redistest"
+)
+
+var allPaused = state.Ref{Kind: state.Pauses, Name: "all", ReadOnly: true}
+
+// runOnce makes the two updates of a run: it enters, with a look at the pause of all keys, and then leaves.
+func runOnce(tb testing.TB, s *Store) {
+	run := state.Run{ID: state.NewRunID()}
+	_, enterErr := s.Update(tb.Context(), []state.Ref{k, allPaused}, enterAll(run))
+	_, leaveErr := state.UpdateOne(tb.Context(), s, k, func(snapshot state.Snapshot) (state.Change, error) {
+		change, err := increment(snapshot)
+		change.Leave = []string{run.ID}
+		return change, err
+	})
+	if enterErr != nil || leaveErr != nil {
+		tb.Error(enterErr, leaveErr)
+	}
+}
+
+func race(tb testing.TB, url string, racers int) {
+	var crowd sync.WaitGroup
+	for range racers {
+		s, err := New(Options{URL: url})
+		if err != nil {
+			tb.Fatal(err)
+		}
+		crowd.Go(func() {
+			defer s.Close()
+			runOnce(tb, s)
+		})
+	}
+	crowd.Wait()
+}
+
+func scriptsRun(tb testing.TB, server *redistest.Server) (scripts int) {
+	reply, err := server.Do("INFO", "commandstats")
+	if err != nil {
+		tb.Fatal(err)
+	}
+	info, _ := reply.ToString()
+	_, rest, _ := strings.Cut(info, "cmdstat_eval:calls=")
+	_, _ = fmt.Sscanf(rest, "%d", &scripts)
+	return scripts
+}
+
+func TestHundredRacersTakeTurns(t *testing.T) {
+	const racers = 100
+	server, proxy := newProxied(t)
+	proxy.Delay(5 * time.Millisecond)
+	race(t, proxy.URL(), racers)
+	// Retrying takes over 30. The allowance is for turns that lapse on a busy machine.
+	if each := scriptsRun(t, server) / racers; each > 20 {
+		t.Errorf("each racer ran %d scripts", each)
+	}
+	wantCount(t, open(t, proxy.URL(), longLease), 2*racers)
+}
+
+func TestRacersWhoMayNotSubscribeTakeTurnsToo(t *testing.T) {
+	t.Parallel()
+	server := redistest.NewServer(t, redistest.Options{Config: []string{"user alice on >pw resetchannels ~* +@all"}})
+	race(t, "redis://alice:pw@"+server.Address(), 20)
+	wantCount(t, open(t, server.URL(), longLease), 40)
+}
+
+func TestRacersInACluster(t *testing.T) {
+	t.Parallel()
+	cluster := redistest.NewCluster(t, steady)
+	url := asGuard(t, cluster.URL(), cluster.Nodes...)
+	race(t, url, 20)
+	wantCount(t, open(t, url, longLease), 40)
+}
+
+// BenchmarkCrowd starts callers at once, each with its own connection, and has each run once on one key.
+func BenchmarkCrowd(b *testing.B) {
+	for _, crowd := range []struct {
+		racers   int
+		distance time.Duration
+	}{{25, 50 * time.Millisecond}, {100, 50 * time.Millisecond}, {200, 50 * time.Millisecond}, {100, 0}} {
+		b.Run(fmt.Sprintf("%d at %v", crowd.racers, crowd.distance), func(b *testing.B) {
+			server := redistest.NewServer(b, redistest.Options{})
+			proxy := redistest.NewProxy(b, server)
+			proxy.Delay(crowd.distance)
+			for b.Loop() {
+				race(b, proxy.URL(), crowd.racers)
+			}
+			callers := float64(b.N * crowd.racers)
+			b.ReportMetric(float64(scriptsRun(b, server))/callers, "scripts/caller")
+			b.ReportMetric(float64(proxy.RoundTrips())/callers, "trips/caller")
+		})
+	}
+}

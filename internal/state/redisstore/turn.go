@@ -1,0 +1,167 @@
+package redisstore
+
+import (
+	"context"
+	"encoding/json"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"guard/internal/state"
+)
+
+// Callers whose commits conflict take turns, as retrying would cost the square of their number.
+//
+// A commit bears a ticket. If it conflicts, or it is another's turn, the server puts the ticket in the
+// record's queue, and the caller listens on a channel of its own. The script that applies a commit
+// passes the turn on, and sends the next caller a snapshot, so that each turn takes one round trip.
+//
+// Turns only save work: every commit is still checked against its revision. So it does no harm that
+// guard 0.1 knows no turns, that a message is lost, or that a turn lapses because its caller has died.
+
+const (
+	// turnLength is how long a caller that has died or stopped holds up the others.
+	turnLength = commitWindow
+	// deafInterval is how often a caller that may not subscribe asks whose turn it is.
+	deafInterval = 50 * time.Millisecond
+	// leaveWithin keeps the end of a cancelled update, replyGrace included, within a second.
+	leaveWithin = 400 * time.Millisecond
+)
+
+// wireTurn is what turns.lua takes.
+type wireTurn struct {
+	Ticket   string `json:"ticket"`
+	Channels string `json:"channels"`
+	Length   int64  `json:"length"`
+	// Share lets the snapshot go by the channel, which users with no access to the keys may be able to hear.
+	Share bool `json:"share"`
+}
+
+// turnListener is a store's one subscription for all its turns. It starts when a commit is first queued.
+type turnListener struct {
+	id         string
+	start      sync.Once
+	subscribed atomic.Bool
+	// byName holds each *turn in use.
+	byName sync.Map
+}
+
+// turn is one update's place among the callers of a record.
+type turn struct {
+	wireTurn
+	store     *Store
+	key, name string
+	// joined is set while the server has the ticket.
+	joined   bool
+	messages chan string
+	// missed says that a message may have come before the subscription did.
+	missed chan struct{}
+}
+
+// newTurn makes a ticket that sorts by the time of the update's first read. A run that leaves goes
+// ahead of the rest, as they may be waiting for its slot.
+func (s *Store) newTurn(c *commit, since time.Time) *turn {
+	rank := "1"
+	if len(s.leftBy(c)) > 0 {
+		rank = "0"
+	}
+	name := rank + decimal(since.UnixMicro()) + state.NewRunID()
+	t := &turn{store: s, key: c.keys[0], name: name, messages: make(chan string, 1), missed: make(chan struct{}, 1)}
+	t.wireTurn = wireTurn{
+		Ticket:   name + "." + s.turns.id + "." + state.NewRunID(),
+		Channels: s.layout.turnChannels(),
+		Length:   milliseconds(turnLength),
+		Share:    strings.HasPrefix(t.key, s.layout.family(state.Keys)),
+	}
+	s.turns.byName.Store(name, t)
+	return t
+}
+
+func (s *Store) listenForTurns(key string) {
+	ctx, stop := context.WithCancel(s.open)
+	defer stop()
+	heard := func(message string) {
+		name, snapshot, _ := strings.Cut(message, " ")
+		if t, ok := s.turns.byName.Load(name); ok {
+			select {
+			case t.(*turn).messages <- snapshot:
+			default:
+			}
+		}
+	}
+	s.keepSubscribed(ctx, key, s.layout.turnChannels()+s.turns.id, heard, func(err error) {
+		s.turns.subscribed.Store(err == nil)
+		for _, t := range s.turns.byName.Range {
+			notify(t.(*turn).missed)
+		}
+		if serverSaid(err, "NOPERM") {
+			stop()
+		}
+	})
+}
+
+// await blocks until it is time to commit again. It returns the record's version if that came with the turn.
+// It also asks now and then whose turn it is, as a message may be lost, and nobody tells of a turn that lapses.
+func (t *turn) await(ctx context.Context, turnOf string) ([]version, error) {
+	s := t.store
+	s.turns.start.Do(func() { go s.listenForTurns(t.key) })
+	for since := time.Now(); ; {
+		interval := deafInterval
+		if s.turns.subscribed.Load() {
+			interval = turnLength
+		}
+		select {
+		case message := <-t.messages:
+			return t.versionsIn(message), nil
+		case <-ctx.Done():
+			return nil, s.interrupted(ctx)
+		case <-t.missed:
+		case <-time.After(interval):
+		}
+		current, err := t.whose(ctx)
+		if err != nil {
+			return nil, err
+		}
+		if current != turnOf {
+			turnOf, since = current, time.Now()
+		}
+		isOver := current == "" || strings.HasPrefix(current, t.Ticket) || time.Since(since) >= turnLength
+		if isOver && len(t.messages) == 0 {
+			return nil, nil
+		}
+	}
+}
+
+// whose reads the field 'turn', which is empty when nobody has the turn.
+func (t *turn) whose(ctx context.Context) (string, error) {
+	r := &request{key: t.key, command: []string{"HGET", t.key, "turn"}}
+	if err := t.store.exchange(ctx, t.store.maxWait(), r); err != nil {
+		return "", err
+	}
+	current, _ := r.reply.ToString()
+	return current, r.err
+}
+
+// versionsIn believes only a message that shows the whole ticket: anyone may be able to publish on its channel.
+func (t *turn) versionsIn(message string) []version {
+	var fields []string
+	if json.Unmarshal([]byte(message), &fields) != nil {
+		return nil
+	}
+	if told, err := parseDescription(fields, []string{t.key}); err == nil && told.status == t.Ticket {
+		return told.versions
+	}
+	return nil
+}
+
+// leave gives up the ticket of an update that ends with no commit applied. It tries only briefly, as a turn lapses anyway.
+func (t *turn) leave() {
+	if t.joined {
+		ctx, cancel := context.WithTimeout(t.store.open, leaveWithin)
+		defer cancel()
+		encoded, _ := json.Marshal(t.wireTurn) // Strings and integers always encode.
+		_ = t.store.exchange(ctx, leaveWithin, script(turnsScript+leaveTurnsScript, []string{t.key}, string(encoded)))
+	}
+	t.store.turns.byName.Delete(t.name)
+}
