@@ -1,0 +1,131 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"syscall"
+
+	"guard/internal/guard"
+	"guard/internal/keys"
+	"guard/internal/output"
+	"guard/internal/proc"
+	"guard/internal/queue"
+	"guard/internal/rules"
+	"guard/internal/state"
+	"guard/internal/text"
+)
+
+// Runner carries out a job, by the three steps of any run.
+type Runner struct {
+	Queue   queue.Queue
+	Signals *proc.Signals
+	// Progress returns what words a run's progress into its log.
+	Progress func(spec guard.Spec, log io.Writer) guard.Progress
+}
+
+// Run takes over this process's directory, umask and environment. It leaves the job pending if it cannot start yet.
+func (r Runner) Run(ctx context.Context, assignment Assignment, started func()) error {
+	claim, err := r.Queue.Claim(ctx, assignment.Job, assignment.Run)
+	if claim == nil {
+		return err
+	}
+	defer claim.Presence.Close()
+	cancellable, err := claim.UntilCancelled(ctx)
+	if err != nil {
+		return err
+	}
+	log, closeLog, err := r.openLog(claim.Job)
+	if err != nil {
+		return err
+	}
+	outcome, err := r.perform(cancellable, claim, assignment, log, started)
+	logErr := closeLog(ctx)
+	if outcome.Kind == "" {
+		return cmp.Or(err, logErr, claim.PutBack(ctx))
+	}
+	if err := claim.Finish(ctx, outcome); err != nil {
+		return fmt.Errorf("its exit status, %d, was not recorded: %w", outcome.Status, err)
+	}
+	return logErr
+}
+
+// perform returns an outcome with no Kind if nothing ran, and the job is to wait for another try.
+func (r Runner) perform(ctx context.Context, claim *queue.Claim, assignment Assignment, log io.Writer, started func()) (guard.Outcome, error) {
+	empty, err := os.Open(os.DevNull)
+	if err != nil {
+		return guard.Outcome{}, err
+	}
+	defer empty.Close()
+	spec := claim.Job.Spec
+	environ, dirErr := enter(spec)
+	call := guard.NewCall(spec.Call, guard.Surroundings{
+		Store: r.Queue.Store, Progress: r.Progress(spec.Call, log), Signals: r.Signals, Exempt: queue.IsServing,
+		Environ: environ, Told: []string{"GUARD_JOB_ID=" + spec.ID}, Stdin: empty, Output: log,
+	})
+	// The worker has done the waiting, and a job is no part of the run that happened to start its worker.
+	call.Request.MaxWait, call.Request.IsInside = 0, nil
+	call.Request.Holder.ID, call.Request.Holder.Job = assignment.Run, spec.ID
+	call.Request.Ticket, call.Request.WillAskAgain = assignment.Ticket, !assignment.Final
+
+	var slot *keys.Slot
+	outcome := guard.NotStarted(dirErr)
+	if dirErr == nil {
+		slot, outcome = call.Acquire(ctx)
+	}
+	if slot != nil {
+		if isOurs, err := claim.MarkRunning(ctx); !isOurs {
+			return call.Finish(slot, guard.Outcome{}), err
+		}
+		started()
+		slot.Share(claim.Presence)
+		return call.Finish(slot, call.Execute(ctx, slot)), nil
+	}
+	if outcome.Kind == "" || outcome.Kind == rules.Rejected && !assignment.Final || errors.Is(outcome.Err, state.ErrUnavailable) {
+		return guard.Outcome{}, outcome.Err
+	}
+	started()
+	return call.Finish(nil, outcome), nil
+}
+
+// openLog prefers a file, which goes on being written if the runner is killed.
+func (r Runner) openLog(job *queue.Job) (log io.Writer, closeLog func(context.Context) error, err error) {
+	if files, isLocal := r.Queue.Store.(state.Files); isLocal {
+		file, err := files.OpenOutput(job.Log())
+		return file, func(context.Context) error { return file.Close() }, err
+	}
+	sent := output.NewLog(r.Queue.Store, job.Log())
+	return sent, sent.Close, nil
+}
+
+// enter moves this process to where the job runs, and returns the job's environment.
+func enter(spec queue.JobSpec) ([]string, error) {
+	environ := text.Convert[string](spec.Env)
+	if spec.Origin == nil {
+		replaced := []string{queue.SecretVariable}
+		for _, entry := range environ {
+			name, _, _ := strings.Cut(entry, "=")
+			replaced = append(replaced, name)
+		}
+		environ = slices.Concat(guard.Without(os.Environ(), replaced...), environ)
+	}
+	// The command is looked up, and its held output placed, by the job's own variables.
+	os.Clearenv()
+	for _, entry := range environ {
+		name, value, _ := strings.Cut(entry, "=")
+		_ = os.Setenv(name, value)
+	}
+	if spec.Origin == nil {
+		return environ, nil
+	}
+	syscall.Umask(spec.Origin.Umask)
+	if err := syscall.Chdir(string(spec.Origin.Dir)); err != nil {
+		return environ, fmt.Errorf("cannot enter the job's directory %s: %w", spec.Origin.Dir, err)
+	}
+	return environ, nil
+}
