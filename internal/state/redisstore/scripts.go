@@ -3,6 +3,7 @@ package redisstore
 import (
 	_ "embed"
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -33,11 +34,25 @@ const (
 	releaseScript    = "if lease_end(ARGV[1]) > 0 then end_lease(ARGV[1], ARGV[2]) renew_expiry() end return {}"
 )
 
-// script sends the whole source. EVALSHA would save a few kilobytes, and cost a round trip
-// at each server that has restarted or taken over.
+// script sends the whole source. EVALSHA would save some kilobytes, but costs a round trip at each
+// server that has restarted or taken over, and the ACL that guard 0.1 asked for denies it.
 func script(body string, keys []string, arguments ...string) *request {
-	command := append([]string{"EVAL", recordScript + body, strconv.Itoa(len(keys))}, keys...)
+	command := append([]string{"EVAL", compact(recordScript + body), strconv.Itoa(len(keys))}, keys...)
 	return &request{key: keys[0], command: append(command, arguments...)}
+}
+
+// compact drops comment lines and indentation. That keeps a commit within the 14 kB that a new TCP connection
+// may send without waiting for an acknowledgement.
+func compact(source string) string {
+	var code strings.Builder
+	code.Grow(len(source))
+	for line := range strings.Lines(source) {
+		line = strings.TrimLeft(line, " ")
+		if !strings.HasPrefix(line, "--") {
+			code.WriteString(line)
+		}
+	}
+	return code.String()
 }
 
 // milliseconds rounds up, so that nothing expires early.
