@@ -36,6 +36,7 @@ e 10.0.0.5:7005@17005 slave a 0 0 1 connected
 }
 
 func TestSlotMigration(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	cluster := redistest.NewCluster(t, steady)
 	url := asGuard(t, cluster.URL(), cluster.Nodes...)
@@ -64,6 +65,7 @@ func TestSlotMigration(t *testing.T) {
 }
 
 func TestClusterFailover(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	cluster := redistest.NewCluster(t, redistest.Options{})
 	_, node, err := cluster.Locate(kKey)
@@ -75,6 +77,7 @@ func TestClusterFailover(t *testing.T) {
 }
 
 func TestClusterAddresses(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	cluster := redistest.NewCluster(t, steady)
 	_, refusal := cluster.Nodes[0].Do("SELECT", "1")

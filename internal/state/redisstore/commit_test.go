@@ -113,6 +113,7 @@ func TestAdmissionIsNotConfirmedAfterItsLease(t *testing.T) {
 }
 
 func TestSharedStoreCountsExactlyThroughCuts(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	const callers, rounds = 60, 10
 	server, proxy := newProxied(t)
@@ -140,6 +141,7 @@ func TestSharedStoreCountsExactlyThroughCuts(t *testing.T) {
 }
 
 func TestDelayedCommitIsNotAppliedAfterGivingUp(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	server, proxy := newProxied(t)
 	held, deliver := proxy.HoldRequest(aCommit)
@@ -204,6 +206,7 @@ func TestServersClockDecides(t *testing.T) {
 }
 
 func TestNothingIsImmortalUnlessAsked(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	server := newServer(t)
 	s := open(t, server.URL(), shortLease)
@@ -232,6 +235,7 @@ func TestNothingIsImmortalUnlessAsked(t *testing.T) {
 }
 
 func TestReceiptsDoNotPileUp(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	server := newServer(t)
 	s := open(t, server.URL(), longLease)

@@ -22,11 +22,13 @@ func TestConformanceStandalone(t *testing.T) {
 }
 
 func TestConformanceSentinel(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	statetest.Run(t, placesAt(redistest.NewSentinelSet(t, redistest.Options{Password: secret, TLS: redistest.NewAuthority(t)}).URL()))
 }
 
 func TestConformanceCluster(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	// Nodes that are slow to accuse each other stay up on a busy machine.
 	options := redistest.Options{Password: secret, TLS: redistest.NewAuthority(t), Config: []string{"cluster-node-timeout 15000"}}

@@ -80,6 +80,7 @@ func TestPrefixesAndDatabasesAreApart(t *testing.T) {
 }
 
 func TestTLS(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	authority, stranger := redistest.NewAuthority(t), redistest.NewAuthority(t)
 	server := redistest.NewServer(t, redistest.Options{TLS: authority})
@@ -145,6 +146,7 @@ func asGuard(t *testing.T, address string, servers ...*redistest.Server) string 
 }
 
 func TestDocumentedACLIsEnough(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	server := newServer(t)
 	address := asGuard(t, server.URL()+"/1", server)

@@ -54,6 +54,7 @@ func scriptsRun(tb testing.TB, server *redistest.Server) (scripts int) {
 }
 
 func TestHundredRacersTakeTurns(t *testing.T) {
+	slow(t)
 	const racers = 100
 	server, proxy := newProxied(t)
 	proxy.Delay(5 * time.Millisecond)
@@ -66,6 +67,7 @@ func TestHundredRacersTakeTurns(t *testing.T) {
 }
 
 func TestRacersWhoMayNotSubscribeTakeTurnsToo(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	server := redistest.NewServer(t, redistest.Options{Config: []string{"user alice on >pw resetchannels ~* +@all"}})
 	race(t, "redis://alice:pw@"+server.Address(), 20)
@@ -73,6 +75,7 @@ func TestRacersWhoMayNotSubscribeTakeTurnsToo(t *testing.T) {
 }
 
 func TestRacersInACluster(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	cluster := redistest.NewCluster(t, steady)
 	url := asGuard(t, cluster.URL(), cluster.Nodes...)

@@ -34,6 +34,13 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
+func slow(t *testing.T) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("this test takes over a second")
+	}
+}
+
 func must(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {

@@ -10,6 +10,7 @@ import (
 )
 
 func TestLeaseOutlastsItsLengthAndEndsWithItsHost(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	server, proxy := newProxied(t)
 	host, other := open(t, server.URL(), shortLease), open(t, proxy.URL(), longLease)
@@ -37,6 +38,7 @@ func TestLeaseOutlastsItsLengthAndEndsWithItsHost(t *testing.T) {
 }
 
 func TestRenewalResumesAfterABriefOutage(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	const lease = 2 * shortLease
 	_, proxy := newProxied(t)
@@ -51,6 +53,7 @@ func TestRenewalResumesAfterABriefOutage(t *testing.T) {
 }
 
 func TestLongOutageLosesTheLeaseBeforeItEnds(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	server, proxy := newProxied(t)
 	s, other := open(t, proxy.URL(), shortLease), open(t, server.URL(), longLease)

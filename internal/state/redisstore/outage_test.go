@@ -22,6 +22,7 @@ func wantPromptOutage(t *testing.T, s *Store, text string) {
 }
 
 func TestStoppedServer(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	server := newServer(t)
 	connected := open(t, server.URL(), longLease)
@@ -35,6 +36,7 @@ func TestStoppedServer(t *testing.T) {
 }
 
 func TestFrozenServer(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	server := redistest.NewServer(t, redistest.Options{TLS: redistest.NewAuthority(t)})
 	connected, idle := open(t, server.URL(), longLease), open(t, server.URL(), longLease)
@@ -53,6 +55,7 @@ func TestFrozenServer(t *testing.T) {
 }
 
 func TestServerThatRefusesWrites(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	for said, command := range map[string][]string{
 		"OOM":        {"CONFIG", "SET", "maxmemory", "1"},
@@ -74,12 +77,14 @@ func TestServerThatRefusesWrites(t *testing.T) {
 }
 
 func TestClusterThatIsDown(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	node := redistest.NewServer(t, redistest.Options{Config: []string{"cluster-enabled yes"}})
 	wantPromptOutage(t, open(t, node.URL(), longLease), "CLUSTERDOWN")
 }
 
 func TestServerThatIsLoading(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	if newServer(t).MajorVersion() < 7 {
 		t.Skip("before Redis 7, a server cannot be made to answer often while it loads")
@@ -110,6 +115,7 @@ func TestHolderOutlastsAFullServer(t *testing.T) {
 }
 
 func TestHolderRidesOutARestart(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	server := redistest.NewServer(t, redistest.Options{Persist: true})
 	s := open(t, server.URL(), longLease)

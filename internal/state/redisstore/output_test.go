@@ -59,6 +59,7 @@ func TestOutputOfAMissingJobLeavesNothing(t *testing.T) {
 }
 
 func TestOutputThatCannotBeSentIsReported(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	server := newServer(t)
 	s := openWithJob(t, server.URL())

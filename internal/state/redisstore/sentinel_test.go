@@ -37,12 +37,14 @@ func survive(t *testing.T, url string, lease time.Duration, failover func() erro
 }
 
 func TestSentinelFailover(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	set := redistest.NewSentinelSet(t, redistest.Options{})
 	survive(t, set.URL(), failoverLease, set.Failover)
 }
 
 func TestHolderLeavesADeposedMaster(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	const lease = 5 * time.Second
 	set := redistest.NewSentinelSet(t, redistest.Options{})
@@ -58,6 +60,7 @@ func TestHolderLeavesADeposedMaster(t *testing.T) {
 }
 
 func TestSentinelFaultsAndMistakes(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	set := redistest.NewSentinelSet(t, redistest.Options{Password: secret})
 	sentinel := set.Sentinels[0]

@@ -24,6 +24,7 @@ func openByName(t *testing.T, port int, lookUp func() []string) *Store {
 }
 
 func TestNameWithSilentAddressesBeforeAHealthyOne(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	server := newServer(t)
 	silent := []string{"127.0.0.2", "127.0.0.3", "127.0.0.4"}
@@ -39,6 +40,7 @@ func TestNameWithSilentAddressesBeforeAHealthyOne(t *testing.T) {
 }
 
 func TestLookupMayTakeLongerThanAnOutageTakesToNotice(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	_, proxy := newProxied(t)
 	proxy.Delay(2 * shortestAttempt)
@@ -51,6 +53,7 @@ func TestLookupMayTakeLongerThanAnOutageTakesToNotice(t *testing.T) {
 }
 
 func TestCertificateForTheURLsNameServesForAnnouncedAddresses(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	options := redistest.Options{TLS: redistest.NewAuthorityFor(t, "localhost"), Config: steady.Config}
 	for _, url := range []string{redistest.NewCluster(t, options).URL(), redistest.NewSentinelSet(t, redistest.Options{TLS: options.TLS}).URL()} {
@@ -84,6 +87,7 @@ func wantListed(t *testing.T, s *Store, want int, meanwhile func()) {
 }
 
 func TestListingFindsKeysOnAMasterWithNoSlots(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	cluster := redistest.NewCluster(t, steady)
 	must(t, cluster.AddMaster())
@@ -101,6 +105,7 @@ func TestListingFindsKeysOnAMasterWithNoSlots(t *testing.T) {
 }
 
 func TestListingFindsKeysThatMoveBehindIt(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	cluster := redistest.NewCluster(t, steady)
 	s := open(t, cluster.URL(), longLease)
@@ -125,6 +130,7 @@ func monitor(t *testing.T, sentinel, server *redistest.Server, name string) {
 }
 
 func TestSentinelThatIsWrongAboutTheMaster(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	set := redistest.NewSentinelSet(t, redistest.Options{})
 	sentinel := set.Sentinels[0]
@@ -178,6 +184,7 @@ func hangUpOnHello(t *testing.T, server *redistest.Server) string {
 }
 
 func TestServerWithNoHelloIsAMistake(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	old := redistest.NewServer(t, redistest.Options{Config: []string{`rename-command HELLO ""`}})
 	for _, url := range []string{

@@ -138,6 +138,7 @@ func TestCallerThatDoesNotCommitGivesUpItsTicket(t *testing.T) {
 }
 
 func TestDeadCallersCostOneLapseTogether(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	c := newCrowded(t)
 	var dead []string

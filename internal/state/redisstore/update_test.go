@@ -53,6 +53,7 @@ func TestSeveralRecordsCostWhatOneDoesAndApplyOnce(t *testing.T) {
 }
 
 func TestRecordsInDifferentSlotsAreAMistake(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	cluster := redistest.NewCluster(t, steady)
 	for _, node := range cluster.Nodes {
@@ -174,6 +175,7 @@ func TestCommitIsNotSentAfterACancel(t *testing.T) {
 }
 
 func TestReadOnlyRecordAddsNoRoundTripAndMayBeOnAnotherNode(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	_, proxy := newProxied(t)
 	for _, url := range []string{proxy.URL(), redistest.NewCluster(t, steady).URL()} {
