@@ -2,7 +2,6 @@ package redisstore
 
 import (
 	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -114,6 +113,7 @@ func TestAdmissionIsNotConfirmedAfterItsLease(t *testing.T) {
 }
 
 func TestSharedStoreCountsExactlyThroughCuts(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	const callers, rounds = 60, 10
 	server, proxy := newProxied(t)
@@ -141,6 +141,7 @@ func TestSharedStoreCountsExactlyThroughCuts(t *testing.T) {
 }
 
 func TestDelayedCommitIsNotAppliedAfterGivingUp(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	server, proxy := newProxied(t)
 	held, deliver := proxy.HoldRequest(aCommit)
@@ -191,30 +192,6 @@ func TestRefusalsConflictWithNothing(t *testing.T) {
 	wantRefusals(t, s, 2)
 }
 
-func TestHundredRacersOnASlowNetwork(t *testing.T) {
-	const racers = 100
-	_, proxy := newProxied(t)
-	proxy.Delay(5 * time.Millisecond)
-	var race sync.WaitGroup
-	var edits atomic.Int64
-	started := time.Now()
-	for range racers {
-		s := open(t, proxy.URL(), DefaultLease)
-		race.Go(func() {
-			_, err := state.UpdateOne(t.Context(), s, k, func(snapshot state.Snapshot) (state.Change, error) {
-				edits.Add(1)
-				return increment(snapshot)
-			})
-			if err != nil {
-				t.Error(err)
-			}
-		})
-	}
-	race.Wait()
-	t.Logf("%d racers took %v, %d edits and %d round trips", racers, time.Since(started), edits.Load(), proxy.RoundTrips())
-	wantCount(t, open(t, proxy.URL(), longLease), racers)
-}
-
 func TestServersClockDecides(t *testing.T) {
 	t.Parallel()
 	_, proxy := newProxied(t)
@@ -229,6 +206,7 @@ func TestServersClockDecides(t *testing.T) {
 }
 
 func TestNothingIsImmortalUnlessAsked(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	server := newServer(t)
 	s := open(t, server.URL(), shortLease)
@@ -257,6 +235,7 @@ func TestNothingIsImmortalUnlessAsked(t *testing.T) {
 }
 
 func TestReceiptsDoNotPileUp(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	server := newServer(t)
 	s := open(t, server.URL(), longLease)

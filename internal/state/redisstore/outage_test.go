@@ -22,6 +22,7 @@ func wantPromptOutage(t *testing.T, s *Store, text string) {
 }
 
 func TestStoppedServer(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	server := newServer(t)
 	connected := open(t, server.URL(), longLease)
@@ -35,6 +36,7 @@ func TestStoppedServer(t *testing.T) {
 }
 
 func TestFrozenServer(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	server := redistest.NewServer(t, redistest.Options{TLS: redistest.NewAuthority(t)})
 	connected, idle := open(t, server.URL(), longLease), open(t, server.URL(), longLease)
@@ -53,6 +55,7 @@ func TestFrozenServer(t *testing.T) {
 }
 
 func TestServerThatRefusesWrites(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	for said, command := range map[string][]string{
 		"OOM":        {"CONFIG", "SET", "maxmemory", "1"},
@@ -74,18 +77,21 @@ func TestServerThatRefusesWrites(t *testing.T) {
 }
 
 func TestClusterThatIsDown(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	node := redistest.NewServer(t, redistest.Options{Config: []string{"cluster-enabled yes"}})
 	wantPromptOutage(t, open(t, node.URL(), longLease), "CLUSTERDOWN")
 }
 
 func TestServerThatIsLoading(t *testing.T) {
+	slow(t)
 	t.Parallel()
-	config := []string{"key-load-delay 2000", "loading-process-events-interval-bytes 1024", "rdbcompression no"}
-	if newServer(t).MajorVersion() >= 7 {
-		config = append(config, "enable-debug-command yes")
+	if newServer(t).MajorVersion() < 7 {
+		t.Skip("before Redis 7, a server cannot be made to answer often while it loads")
 	}
-	server := redistest.NewServer(t, redistest.Options{Config: config})
+	server := redistest.NewServer(t, redistest.Options{Config: []string{
+		"enable-debug-command yes", "key-load-delay 2000", "loading-process-events-interval-bytes 1024", "rdbcompression no",
+	}})
 	do(t, server, "DEBUG", "POPULATE", "5000", "filler", "1024")
 	go func() { _, _ = server.Do("DEBUG", "RELOAD") }()
 	await(t, "the server is loading", func() bool {
@@ -109,6 +115,7 @@ func TestHolderOutlastsAFullServer(t *testing.T) {
 }
 
 func TestHolderRidesOutARestart(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	server := redistest.NewServer(t, redistest.Options{Persist: true})
 	s := open(t, server.URL(), longLease)

@@ -3,15 +3,18 @@ package redisstore
 import (
 	_ "embed"
 	"strconv"
+	"strings"
 	"time"
 )
 
-// Each script runs after recordScript, and says what it takes and returns.
+// Each script runs after recordScript, and says what it takes and returns. Those that take turns also need turnsScript.
 var (
 	//go:embed lua/record.lua
 	recordScript string
 	//go:embed lua/commit.lua
 	commitScript string
+	//go:embed lua/turns.lua
+	turnsScript string
 	//go:embed lua/renew.lua
 	renewScript string
 	//go:embed lua/events.lua
@@ -25,16 +28,31 @@ var (
 )
 
 const (
-	readScript      = "return snapshots('read', #KEYS)"
-	remainingScript = "return {tostring(math.max(lease_end(ARGV[1]) - now, 0))}"
-	releaseScript   = "if lease_end(ARGV[1]) > 0 then end_lease(ARGV[1], ARGV[2]) renew_expiry() end return {}"
+	readScript       = "return snapshots('read', #KEYS)"
+	remainingScript  = "return {tostring(math.max(lease_end(ARGV[1]) - now, 0))}"
+	leaveTurnsScript = "leave_turns(cjson.decode(ARGV[1])) return {}"
+	releaseScript    = "if lease_end(ARGV[1]) > 0 then end_lease(ARGV[1], ARGV[2]) renew_expiry() end return {}"
 )
 
-// script sends the whole source. EVALSHA would save a few kilobytes, and cost a round trip
-// at each server that has restarted or taken over.
+// script sends the whole source. EVALSHA would save some kilobytes, but costs a round trip at each
+// server that has restarted or taken over, and the ACL that guard 0.1 asked for denies it.
 func script(body string, keys []string, arguments ...string) *request {
-	command := append([]string{"EVAL", recordScript + body, strconv.Itoa(len(keys))}, keys...)
+	command := append([]string{"EVAL", compact(recordScript + body), strconv.Itoa(len(keys))}, keys...)
 	return &request{key: keys[0], command: append(command, arguments...)}
+}
+
+// compact drops comment lines and indentation. That keeps a commit within the 14 kB that a new TCP connection
+// may send without waiting for an acknowledgement.
+func compact(source string) string {
+	var code strings.Builder
+	code.Grow(len(source))
+	for line := range strings.Lines(source) {
+		line = strings.TrimLeft(line, " ")
+		if !strings.HasPrefix(line, "--") {
+			code.WriteString(line)
+		}
+	}
+	return code.String()
 }
 
 // milliseconds rounds up, so that nothing expires early.
