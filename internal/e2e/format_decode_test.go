@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"guard/internal/guard"
+	"guard/internal/keys"
 	"guard/internal/queue"
 	"guard/internal/rules"
 	"guard/internal/state"
@@ -19,6 +19,9 @@ import (
 
 // newestFormat is the highest version that guard writes.
 const newestFormat = state.Version
+
+// savedSecret signed the jobs that testdata/save-state.sh stored on Redis.
+const savedSecret = "fleet-secret"
 
 func decodesTheSavedFiles(t *testing.T, dir string, savedAt time.Time) {
 	t.Helper()
@@ -40,8 +43,9 @@ func holdsTheSavedRecords(t *testing.T, store state.Store) {
 	t.Helper()
 	keepsEveryField(t, store, state.Keys, func() state.Document { return &rules.Record{} })
 	keepsEveryField(t, store, state.Jobs, func() state.Document { return &queue.Job{} })
+	holdsTheSavedJobs(t, store)
 	reasons := map[string]rules.Reason{}
-	must(t, guard.Keys{Store: store, Warn: func(err error) { t.Error(err) }}.Each(func(v guard.Verdict) error {
+	must(t, keys.Keys{Store: store, Warn: func(err error) { t.Error(err) }}.Each(t.Context(), func(v keys.Verdict) error {
 		reasons[v.Record.Key] = v.Reason
 		return nil
 	}))
@@ -54,9 +58,38 @@ func holdsTheSavedRecords(t *testing.T, store state.Store) {
 	}
 }
 
+// holdsTheSavedJobs looks inside each spec, which a job keeps as bytes until it ends and is encoded anew.
+func holdsTheSavedJobs(t *testing.T, store state.Store) {
+	t.Helper()
+	jobs := queue.Queue{Store: store, Warn: func(err error) { t.Error(err) }}
+	if store.SpansHosts() {
+		jobs.Secret = savedSecret
+	}
+	stranger := queue.Queue{Secret: "another secret"}
+	var all, pending int
+	must(t, jobs.Each(t.Context(), func(job *queue.Job, _ time.Time) {
+		all++
+		again, err := json.Marshal(&job.Spec)
+		must(t, err)
+		if !bytes.Equal(again, job.StoredSpec) {
+			t.Errorf("%s\nwould be written back as\n%s", job.StoredSpec, again)
+		}
+		if job.State != queue.Pending {
+			return
+		}
+		pending++
+		if err := jobs.Verify(job); err != nil || stranger.Verify(job) == nil {
+			t.Errorf("job %s must verify with its own secret (%v), and with no other", job.Spec.ID, err)
+		}
+	}))
+	if all != 6 || pending != 2 {
+		t.Errorf("%d jobs were read and %d are pending, want 6 and 2", all, pending)
+	}
+}
+
 func keepsEveryField(t *testing.T, store state.Store, kind state.Kind, empty func() state.Document) {
 	t.Helper()
-	must(t, store.Each(kind, func(snapshot state.Snapshot) error {
+	must(t, store.Each(t.Context(), kind, func(snapshot state.Snapshot) error {
 		document := empty()
 		must(t, state.Decode(snapshot, document))
 		again, err := json.Marshal(document)

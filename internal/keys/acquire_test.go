@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"guard/internal/rules"
+	"guard/internal/state"
 )
 
 func TestAWaiterGoesOnWhenThePeriodOfARunningHolderEnds(t *testing.T) {
@@ -17,14 +18,13 @@ func TestAWaiterGoesOnWhenThePeriodOfARunningHolderEnds(t *testing.T) {
 
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
-	waiter := newGate(k.Keys, Spec{Key: "k", Policy: policy}, nil)
-	defer waiter.close()
-	waits := 0
-	waiter.onWait = func(Verdict) {
+	request, waits := requestFor(policy), 0
+	request.MaxWait = state.Forever
+	request.OnWait = func(Verdict) {
 		waits++
 		k.now = k.now.Add(time.Millisecond)
 	}
-	if v, err := waiter.pass(ctx, Forever); err != nil || !v.Allowed() || waits != 1 {
-		t.Errorf("after %d waits: %+v, %v", waits, v.Decision, err)
+	if _, v := k.acquire(ctx, request); !v.Allowed() || waits != 1 {
+		t.Errorf("after %d waits: %+v", waits, v.Decision)
 	}
 }

@@ -43,6 +43,8 @@ func FuzzRecord(f *testing.F) {
 			Data: data, Now: time.Date(2031, 1, 2, 15, 0, 0, 0, time.UTC),
 			Present: func(run state.Run) bool { return run.ID < "b" },
 			Holders: func() []state.Run { return nil },
+			Note:    func(string) []byte { return nil },
+			Tallies: func() map[string]int { return nil },
 		}
 		tx, err := begin(snapshot, "k")
 		if errors.Is(err, state.ErrNewer) {
@@ -53,12 +55,10 @@ func FuzzRecord(f *testing.F) {
 			t.Fatal("a newcomer, who has no ticket, would take itself to be in line")
 		}
 		for _, policy := range []rules.Policy{tx.Policy, everyRule} {
-			v, err := newGate(Keys{}, Spec{Policy: policy}, nil).judge(l)
-			must(t, err)
+			v := admit(t, tx, policy, "a0")
 			if v.NotBefore.Sub(tx.now) > timespec.MaxDuration+time.Second {
 				t.Fatalf("blocked until %s", v.NotBefore)
 			}
-			tx.Admit(policy, rules.Holder{ID: "a0"}, tx.now)
 			tx.End(rules.Result{Outcome: rules.Succeeded, StartedAt: tx.now, FinishedAt: tx.now})
 		}
 		change, err := tx.commit()

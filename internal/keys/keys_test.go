@@ -1,6 +1,7 @@
 package keys
 
 import (
+	"context"
 	"errors"
 	"testing"
 	"time"
@@ -27,38 +28,59 @@ func newClockedKeys(t *testing.T) *clockedKeys {
 	return k
 }
 
-// enter asks for a slot, and returns the id of the run that holds it if allowed.
-func (k *clockedKeys) enter(policy rules.Policy) (string, Verdict) {
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func requestFor(policy rules.Policy) Request {
+	return Request{Key: "k", Policy: policy, Holder: rules.Holder{ID: state.NewRunID(), Guard: pid.Self()}}
+}
+
+// acquire returns a slot that is held until the test ends, or nil.
+func (k *clockedKeys) acquire(ctx context.Context, request Request) (*Slot, Verdict) {
 	k.t.Helper()
-	g := newGate(k.Keys, Spec{Key: "k", Policy: policy}, nil)
-	g.holder = &rules.Holder{ID: state.NewRunID(), Guard: pid.Self()}
-	k.t.Cleanup(g.close)
-	v, err := g.pass(k.t.Context(), 0)
+	slot, v, err := k.Acquire(ctx, request)
 	must(k.t, err)
-	return g.holder.ID, v
+	if slot != nil {
+		k.t.Cleanup(func() { slot.Release(context.Background()) })
+	}
+	return slot, v
+}
+
+func (k *clockedKeys) enter(policy rules.Policy) (*Slot, Verdict) {
+	k.t.Helper()
+	return k.acquire(k.t.Context(), requestFor(policy))
 }
 
 // call makes a run that succeeds at once, or returns why it may not.
 func (k *clockedKeys) call(policy rules.Policy) rules.Reason {
 	k.t.Helper()
-	id, v := k.enter(policy)
-	if v.Allowed() {
-		_, err := k.update("k", func(tx *transaction) error {
-			tx.end(rules.Result{Outcome: rules.Succeeded, StartedAt: tx.now, FinishedAt: tx.now}, Entry{})
-			tx.release(id)
-			return nil
-		})
-		must(k.t, err)
+	slot, v := k.enter(policy)
+	if slot != nil {
+		slot.Started(pid.Identity{})()
+		slot.Finish(k.t.Context(), Result{Outcome: rules.Succeeded})
 	}
 	return v.Reason
+}
+
+// admit does to a transaction what Acquire does for a call that is allowed, whatever the verdict.
+func admit(t *testing.T, tx *transaction, policy rules.Policy, id string) Verdict {
+	t.Helper()
+	v, err := tx.judge(Request{Policy: policy}, "", new(lockFile).try)
+	must(t, err)
+	tx.Admit(policy, rules.Holder{ID: id}, tx.now)
+	return v
 }
 
 // survives tidies up after a span, and reports whether the key is still there.
 func (k *clockedKeys) survives(span time.Duration) bool {
 	k.t.Helper()
 	k.now = k.now.Add(span)
-	k.sweep()
-	_, err := k.Status("k")
+	k.sweep(k.t.Context())
+	_, err := k.Status(k.t.Context(), "k")
 	if !errors.Is(err, ErrNoKey) {
 		must(k.t, err)
 	}
@@ -94,7 +116,7 @@ func TestARefusalHoldsUntilTheTimeThatItNamed(t *testing.T) {
 		k.call(rules.DefaultPolicy())
 		first := k.call(policy)
 		k.now = k.now.Add(59 * time.Minute)
-		_, err := k.Prune(0)
+		_, err := k.Prune(t.Context(), 0)
 		must(t, err)
 		if second := k.call(policy); first != reason || second != reason {
 			t.Errorf("refused for %q and then for %q, want %q twice", first, second, reason)
@@ -119,7 +141,7 @@ func TestAHeldKeyIsNeverSweptOrPruned(t *testing.T) {
 	k, policy := newClockedKeys(t), rules.Policy{Concurrency: 1}
 	k.enter(policy)
 	survived := k.survives(1000 * time.Hour)
-	dropped, err := k.Prune(0)
+	dropped, err := k.Prune(t.Context(), 0)
 	must(t, err)
 	if reason := k.call(policy); !survived || dropped != 0 || reason != rules.Busy {
 		t.Errorf("survived: %t, pruned: %d, refused for %q", survived, dropped, reason)
@@ -129,13 +151,11 @@ func TestAHeldKeyIsNeverSweptOrPruned(t *testing.T) {
 func TestOnlyRulesThatOutlastARebootAreSynced(t *testing.T) {
 	t.Parallel()
 	durable := func(policy rules.Policy) bool {
-		snapshot, _ := state.Nowhere{}.Read(state.Ref{})
+		snapshot, _ := state.NopStore{}.Read(t.Context(), state.Ref{})
 		snapshot.Now = time.Date(2031, 1, 2, 15, 0, 0, 0, time.UTC)
 		tx, err := begin(snapshot, "k")
 		must(t, err)
-		_, err = newGate(Keys{}, Spec{Policy: policy}, nil).judge(l)
-		must(t, err)
-		tx.Admit(policy, rules.Holder{ID: state.NewRunID()}, tx.now)
+		admit(t, tx, policy, state.NewRunID())
 		change, err := tx.commit()
 		must(t, err)
 		return change.Durable

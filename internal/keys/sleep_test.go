@@ -5,6 +5,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"guard/internal/state"
 )
 
 func TestSleepEndsByWhicheverClockIsAhead(t *testing.T) {
@@ -41,11 +43,11 @@ func TestSleepEndsByWhicheverClockIsAhead(t *testing.T) {
 func TestSleepEndsWithItsContext(t *testing.T) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
-		const patience = 1500 * time.Millisecond
-		ctx, cancel := context.WithTimeout(t.Context(), patience)
+		const timeout = 1500 * time.Millisecond
+		ctx, cancel := context.WithTimeout(t.Context(), timeout)
 		defer cancel()
 		began := time.Now()
-		if done := Sleep(ctx, Forever); done || time.Since(began) != patience {
+		if done := Sleep(ctx, state.Forever); done || time.Since(began) != timeout {
 			t.Errorf("returned %t after %s", done, time.Since(began))
 		}
 	})

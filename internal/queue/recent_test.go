@@ -5,9 +5,9 @@ import (
 	"time"
 )
 
-func (b *bench) file(job *Job, replace bool) *Job {
+func (b *bench) supersede(job *Job, replace bool) *Job {
 	b.t.Helper()
-	_, err := b.Supersede(job, replace)
+	_, err := b.Supersede(b.t.Context(), job, replace)
 	must(b.t, err)
 	return job
 }
@@ -15,31 +15,31 @@ func (b *bench) file(job *Job, replace bool) *Job {
 func TestHeldUpReplacementSparesACallThatCameAfterItsRun(t *testing.T) {
 	t.Parallel()
 	b := newBench(t)
-	slow := b.add(orderFor("k"), 0)
+	slow := b.add(specFor("k"), 0)
 	b.complete(slow)
 	b.advance(time.Second)
-	latest := b.file(b.add(orderFor("k"), time.Hour), true)
-	b.file(slow, true)
+	latest := b.supersede(b.add(specFor("k"), time.Hour), true)
+	b.supersede(slow, true)
 	b.want(latest, Pending)
 }
 
 func TestReplacementThatStartsAtOnceStillReplaces(t *testing.T) {
 	t.Parallel()
 	b := newBench(t)
-	older := b.file(b.add(orderFor("k"), time.Hour), false)
+	older := b.supersede(b.add(specFor("k"), time.Hour), false)
 	b.advance(time.Second)
-	quick := b.add(orderFor("k"), 0)
+	quick := b.add(specFor("k"), 0)
 	b.complete(quick)
-	b.file(quick, true)
+	b.supersede(quick, true)
 	b.want(older, Cancelled)
 }
 
 func TestReplacementWorksAfterTheClockWasSetBack(t *testing.T) {
 	t.Parallel()
 	b := newBench(t)
-	older := b.file(b.add(orderFor("k"), time.Hour), true)
+	older := b.supersede(b.add(specFor("k"), time.Hour), true)
 	b.advance(-24 * time.Hour)
-	newer := b.file(b.add(orderFor("k"), time.Hour), true)
+	newer := b.supersede(b.add(specFor("k"), time.Hour), true)
 	b.want(older, Cancelled)
 	b.want(newer, Pending)
 }
@@ -47,9 +47,9 @@ func TestReplacementWorksAfterTheClockWasSetBack(t *testing.T) {
 func TestAllowedCallSparesWhatWasDeferredAfterIt(t *testing.T) {
 	t.Parallel()
 	b := newBench(t)
-	order := orderFor("k")
-	order.Deferred = true
-	job := b.file(b.add(order, time.Hour), false)
-	must(t, b.DropDeferred("k", job.Spec.CreatedAt.Add(-time.Second)))
+	spec := specFor("k")
+	spec.Deferred = true
+	job := b.supersede(b.add(spec, time.Hour), false)
+	must(t, b.dropDeferred(t.Context(), "k", job.Spec.CreatedAt.Add(-time.Second)))
 	b.want(job, Pending)
 }
