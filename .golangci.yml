@@ -39,7 +39,7 @@ linters:
       require-explanation: true
       require-specific: true
 
-    # Imports run one way: cmd → queue → guard → {rules → window, proc, state}.
+    # Imports run one way: cmd → {settings, report} → queue → guard → {keys → {rules → window, state}, output, proc}.
     # Anyone may import the leaves: pid, text and timespec. Tests may import anything.
     depguard:
       rules:
@@ -55,24 +55,49 @@ linters:
           deny:
             - pkg: github.com/spf13/cobra/doc
               desc: it slows every call; internal/tools/manpages writes the man pages
+            - pkg: guard/internal/state/filestore
+              desc: state/backend opens the stores
+            - pkg: guard/internal/state/redisstore
+              desc: state/backend opens the stores
             - pkg: guard/internal/state/statetest
               desc: test support stays out of the binary
             - pkg: guard/internal/testkit
               desc: test support stays out of the binary
             - pkg: guard/internal/tools
               desc: tools stay out of the binary
-        queue:
+        settings-and-report:
           list-mode: lax
-          files: ["**/internal/queue/*.go", "!$test"]
+          files: ["**/internal/settings/*.go", "**/internal/report/*.go", "!$test"]
           deny: &upwards
             - pkg: guard/
-              desc: imports run one way, and only cmd knows a concrete store
+              desc: imports run one way, and only state/backend knows a concrete store
           allow:
             - guard/internal/guard$
+            - guard/internal/keys$
+            - guard/internal/output$
             - guard/internal/pid$
             - guard/internal/proc$
+            - guard/internal/queue$
             - guard/internal/rules$
             - guard/internal/state$
+            - guard/internal/state/backend$
+            - guard/internal/text$
+            - guard/internal/timespec$
+        queue:
+          list-mode: lax
+          files: ["**/internal/queue/*.go", "**/internal/queue/*/*.go", "!$test"]
+          deny: *upwards
+          allow:
+            - guard/internal/guard$
+            - guard/internal/keys$
+            - guard/internal/output$
+            - guard/internal/pid$
+            - guard/internal/proc$
+            - guard/internal/queue$
+            - guard/internal/queue/runner$
+            - guard/internal/rules$
+            - guard/internal/state$
+            - guard/internal/state/backend$
             - guard/internal/text$
             - guard/internal/timespec$
         guard:
@@ -80,8 +105,20 @@ linters:
           files: ["**/internal/guard/*.go", "!$test"]
           deny: *upwards
           allow:
+            - guard/internal/keys$
+            - guard/internal/output$
             - guard/internal/pid$
             - guard/internal/proc$
+            - guard/internal/rules$
+            - guard/internal/state$
+            - guard/internal/text$
+            - guard/internal/timespec$
+        keys:
+          list-mode: lax
+          files: ["**/internal/keys/*.go", "!$test"]
+          deny: *upwards
+          allow:
+            - guard/internal/pid$
             - guard/internal/rules$
             - guard/internal/state$
             - guard/internal/text$
@@ -95,9 +132,20 @@ linters:
             - guard/internal/text$
             - guard/internal/timespec$
             - guard/internal/window$
-        stores:
+        backend:
           list-mode: lax
-          files: ["**/internal/state/*/*.go", "!$test"]
+          files: ["**/internal/state/backend/*.go", "!$test"]
+          deny: *upwards
+          allow:
+            - guard/internal/pid$
+            - guard/internal/state$
+            - guard/internal/state/filestore$
+            - guard/internal/state/redisstore$
+            - guard/internal/text$
+            - guard/internal/timespec$
+        stores-and-output:
+          list-mode: lax
+          files: ["**/internal/state/*/*.go", "**/internal/output/*.go", "!**/internal/state/backend/*.go", "!$test"]
           deny: *upwards
           allow:
             - guard/internal/pid$
