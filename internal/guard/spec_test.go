@@ -42,10 +42,3 @@ func TestDerivedKeyFollowsLinksInTheDirectoryButNotInTheName(t *testing.T) {
 		t.Errorf("got %s, %s and %s", keyOf("link/box"), keyOf("real/box"), keyOf("real/ls"))
 	}
 }
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
