@@ -280,10 +280,11 @@ func TestJobSeenBeforeItsRecordIsOnTimeAndKeepsItsPlace(t *testing.T) {
 			snapshot.Data = nil
 			return nil
 		})
-		b.drainAround(func() {
-			b.at(10 * time.Millisecond)
-			b.add(job("a2", 0), 10*time.Millisecond)
-		})
+		b.worker.UntilIdle = false
+		b.start()
+		b.at(10 * time.Millisecond)
+		b.add(job("a2", 0), 10*time.Millisecond)
+		b.at(time.Minute)
 		b.wantStarts("a1@0s a2@0s")
 	})
 }
