@@ -71,7 +71,7 @@ func admit(t *testing.T, tx *transaction, policy rules.Policy, id string) Verdic
 	t.Helper()
 	v, err := tx.judge(Request{Policy: policy}, "", new(lockFile).try)
 	must(t, err)
-	tx.Admit(policy, rules.Holder{ID: id}, tx.now)
+	tx.Admit(policy, rules.Request{}, rules.Holder{ID: id}, tx.now)
 	return v
 }
 
