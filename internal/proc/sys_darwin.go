@@ -26,7 +26,7 @@ type handler struct{}
 
 func subscribeSwitchable(chan<- os.Signal, ...syscall.Signal) []handler { return nil }
 func (handler) enable(bool)                                             {}
-func signalThisThread(syscall.Signal)                                   {}
+func stopUnless(syscall.Signal, func() bool)                            {}
 
 // raise becomes a shell, since only exec removes the Go runtime's handlers without cgo.
 func raise(sig syscall.Signal) {
@@ -38,3 +38,6 @@ func adoptOrphans() {}
 
 // dieWithParent has no counterpart on macOS.
 func dieWithParent(*syscall.SysProcAttr) {}
+
+// startedAs has no other source on macOS.
+func startedAs() (string, error) { return os.Executable() }
