@@ -45,7 +45,7 @@ func holdsTheSavedRecords(t *testing.T, store state.Store) {
 	keepsEveryField(t, store, state.Jobs, func() state.Document { return &queue.Job{} })
 	holdsTheSavedJobs(t, store)
 	reasons := map[string]rules.Reason{}
-	must(t, keys.Keys{Store: store, Warn: func(err error) { t.Error(err) }}.Each(t.Context(), func(v keys.Verdict) error {
+	must(t, keys.Keys{Store: store, Warn: func(err error) { t.Error(err) }}.Each(t.Context(), func(v keys.Status) error {
 		reasons[v.Record.Key] = v.Reason
 		return nil
 	}))

@@ -63,7 +63,7 @@ func (b *bench) endsAfter(span time.Duration, cause error) context.Context {
 	return ctx
 }
 
-func (b *bench) status() keys.Verdict {
+func (b *bench) status() keys.Status {
 	b.Helper()
 	v, err := b.keys().Status(b.Context(), "k")
 	must(b.T, err)

@@ -55,7 +55,7 @@ func FuzzRecord(f *testing.F) {
 			t.Fatal("a newcomer, who has no ticket, would take itself to be in line")
 		}
 		for _, policy := range []rules.Policy{tx.Policy, everyRule} {
-			v := admit(t, tx, policy, "a0")
+			v := admitAnyway(tx, policy, "a0")
 			if v.NotBefore.Sub(tx.now) > timespec.MaxDuration+time.Second {
 				t.Fatalf("blocked until %s", v.NotBefore)
 			}

@@ -36,7 +36,7 @@ func must(t *testing.T, err error) {
 }
 
 func requestFor(policy rules.Policy) Request {
-	return Request{Key: "k", Policy: policy, Holder: rules.Holder{ID: state.NewRunID(), Guard: pid.Self()}}
+	return Request{Claim: Claim{Key: "k", Policy: policy}, Holder: rules.Holder{ID: state.NewRunID(), Guard: pid.Self()}}
 }
 
 // acquire returns a slot that is held until the test ends, or nil.
@@ -66,12 +66,12 @@ func (k *clockedKeys) call(policy rules.Policy) rules.Reason {
 	return v.Reason
 }
 
-// admit does to a transaction what Acquire does for a call that is allowed, whatever the verdict.
-func admit(t *testing.T, tx *transaction, policy rules.Policy, id string) Verdict {
-	t.Helper()
-	v, err := tx.judge(Request{Policy: policy}, "", new(lockFile).try)
-	must(t, err)
-	tx.Admit(policy, rules.Request{}, rules.Holder{ID: id}, tx.now)
+// admitAnyway does to a transaction what Acquire does for a call that is allowed, whatever the verdict.
+func admitAnyway(tx *transaction, policy rules.Policy, id string) Verdict {
+	request := requestFor(policy)
+	request.Holder.ID = id
+	v := tx.judge(request, request.Claim, "")
+	admit([]*transaction{tx}, request)
 	return v
 }
 
@@ -155,7 +155,7 @@ func TestOnlyRulesThatOutlastARebootAreSynced(t *testing.T) {
 		snapshot.Now = time.Date(2031, 1, 2, 15, 0, 0, 0, time.UTC)
 		tx, err := begin(snapshot, "k")
 		must(t, err)
-		admit(t, tx, policy, state.NewRunID())
+		admitAnyway(tx, policy, state.NewRunID())
 		change, err := tx.commit()
 		must(t, err)
 		return change.Durable

@@ -111,8 +111,9 @@ func (b *bench) cancel(job *queue.Job) {
 // hold keeps a key busy for a span, from now.
 func (b *bench) hold(key string, span time.Duration) {
 	b.Helper()
-	holder := rules.Holder{ID: state.NewRunID(), Guard: pid.Self()}
-	slot, _, err := b.queue.Keys().Acquire(b.Context(), keys.Request{Key: key, Policy: rules.DefaultPolicy(), Holder: holder})
+	request := guard.Spec{Key: key, Policy: rules.DefaultPolicy()}.Request()
+	request.Holder = rules.Holder{ID: state.NewRunID(), Guard: pid.Self()}
+	slot, _, err := b.queue.Keys().Acquire(b.Context(), request)
 	b.must(err)
 	time.AfterFunc(span, func() { slot.Release(b.Context()) })
 }
