@@ -7,11 +7,12 @@ import (
 	"time"
 
 	"guard/internal/keys"
+	"guard/internal/pid"
 	"guard/internal/rules"
 )
 
 // runsVariable lists the runs that a process is part of, outermost first.
-const runsVariable = "GUARD_RUNS"
+const runsVariable = pid.MarkVariable
 
 // toldVariables are set by guard, and never passed on from an outer one.
 var toldVariables = [...]string{

@@ -31,11 +31,10 @@ func (s *Settings) StoreOptions() []Option {
 	)
 }
 
-// CallOptions are those that run and schedule share.
-func (s *Settings) CallOptions() []Option {
+// RuleOptions are those of every command that asks for a slot.
+func (s *Settings) RuleOptions() []Option {
 	spec, duration := &s.spec, Duration(0)
 	key := Kind[string]{"KEY", "backup", ParseKey}
-	hook := Kind[text.Raw]{"STRING", "'logger backup'", verbatim[text.Raw]}
 	return slices.Concat(group("Rules",
 		Value("key,k", &spec.Key, key, "Calls with the same key share the rules (default: derived from the command)"),
 		rule(s, "concurrency", orWord(Count(1, maxCount), "unlimited", rules.Unlimited), "Runs at once (default 1)",
@@ -70,7 +69,14 @@ func (s *Settings) CallOptions() []Option {
 		Value("reject-output", &spec.RejectOutput, Kind[text.Raw]{"TEXT", "skipped", verbatim[text.Raw]}, "Print TEXT on stdout"),
 		Switch("quiet,q", &spec.Quiet, "Print no refusal line"),
 		Switch("verbose,v", &spec.Verbose, "Explain each step"),
-	), group("Execution",
+	))
+}
+
+// CallOptions are those that run and schedule share.
+func (s *Settings) CallOptions() []Option {
+	spec, duration := &s.spec, Duration(0)
+	hook := Kind[text.Raw]{"STRING", "'logger backup'", verbatim[text.Raw]}
+	return slices.Concat(s.RuleOptions(), group("Execution",
 		Value(ScriptOption+",c", &spec.Script, Kind[text.Raw]{"STRING", "'make | tee log'", nonEmpty[text.Raw]}, "Run a command string, as /bin/sh would"),
 		Value("timeout", &spec.Timeout, duration, "Send TERM to the command and all its descendants after DUR"),
 		Value("kill-after", &spec.KillAfter, orForever(duration), "Send KILL this long after TERM (default 10s)"),
@@ -99,20 +105,3 @@ func (s *Settings) RunOptions() []Option {
 		Switch("dry-run", &s.DryRun, "Judge and report; run nothing and change nothing"),
 	)
 }
-
-// ScheduleOptions are those of schedule alone.
-func (s *Settings) ScheduleOptions() []Option {
-	job := &s.submission
-	return group("Scheduling",
-		Value("in", &job.Delay, Duration(0), "Run after DUR"),
-		Value("at", &job.Spec.DueAt, Kind[time.Time]{"TIME", "'tomorrow 15:00'", parseTime}, "Run at TIME: 15:00, 3pm, 'fri 9:00', '2031-01-02 15:00'"),
-		Switch("replace", &job.Replace, "Replace the key's pending job; with --in, a debounce"),
-		Value("expire", &job.Spec.Expire, Duration(time.Nanosecond), "Skip the job if it cannot start within DUR of its time"),
-		Switch("no-worker", &job.NoWorker, "Only store the job"),
-		Value("workers", &job.PoolSize, PoolSize(), "Size of the pool, if this call starts the worker (default 4)"),
-		List("env", &job.Spec.Env, Kind[text.Raw]{"NAME", "API_TOKEN", lookUpVariable}, "On Redis, send this variable with the job; repeatable"),
-	)
-}
-
-// PoolSize is the kind of --workers.
-func PoolSize() Kind[int] { return Count(1, maxPoolSize) }

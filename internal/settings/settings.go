@@ -130,17 +130,3 @@ func (s *Settings) Rules() (guard.Spec, error) {
 	}
 	return spec, nil
 }
-
-// Submission is the job that schedule stores for a call.
-func (s *Settings) Submission(spec guard.Spec, given Given) (queue.Submission, error) {
-	job := s.submission
-	if given("in") == given("at") {
-		return job, errors.New("say when with exactly one of --in and --at; example: guard schedule --in 20m -- ./report.sh")
-	}
-	if given("wait") {
-		// To a job, no --wait means forever, which --wait 0 must not.
-		spec.Wait = max(spec.Wait, time.Nanosecond)
-	}
-	job.Spec.Call = spec
-	return job, nil
-}
