@@ -72,7 +72,7 @@ func (a *app) tree() *cobra.Command {
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Run", []*cobra.Command{a.runCommand(), a.scheduleCommand()}},
+		{"Run", []*cobra.Command{a.runCommand(), a.scheduleCommand(), a.acquireCommand(), a.releaseCommand()}},
 		{"Keys", []*cobra.Command{
 			a.statusCommand(), a.historyCommand(), a.checkCommand(), a.metricsCommand(),
 			a.pauseCommand(), a.resumeCommand(), a.resetCommand(), a.pruneCommand(),

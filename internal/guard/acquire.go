@@ -125,19 +125,18 @@ func InsideOf(environ []string) func(rules.Holder) bool {
 	above := sync.OnceValue(ancestors)
 	return func(holder rules.Holder) bool {
 		return slices.Contains(enclosingRuns(environ), holder.ID) ||
-			slices.Contains(above(), holder.Guard.PID) && holder.Guard.Liveness() == pid.Alive
+			slices.Contains(above(), holder.Guard) || holder.Section && slices.Contains(above(), holder.Command)
 	}
 }
 
-// ancestors lists the pids above this process.
-func ancestors() (pids []int) {
+// ancestors lists the processes above this one, nearest first.
+func ancestors() (above []pid.Identity) {
 	for next := os.Getppid(); next > 0; {
-		pids = append(pids, next)
 		process, err := pid.Lookup(next)
 		if err != nil {
 			break
 		}
-		next = process.Parent
+		above, next = append(above, pid.Of(next)), process.Parent
 	}
-	return pids
+	return above
 }

@@ -113,6 +113,9 @@ func (o Outcome) IsShortage() bool {
 // result is the outcome as a key records it.
 func (o Outcome) result() keys.Result {
 	result := keys.Result{Outcome: o.Kind, Reason: o.Reason, ExitCode: &o.Status, Attempts: o.Attempts, Interrupted: o.Interrupted}
+	if o.Kind == rules.Ended {
+		result.ExitCode = nil
+	}
 	if o.Reason == keys.ReasonLost {
 		// The command ran, so its cooldown is due.
 		result.Outcome = rules.Failed

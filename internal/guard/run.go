@@ -89,12 +89,19 @@ type Call struct {
 func NewCall(spec Spec, surroundings Surroundings) *Call {
 	c := &Call{Surroundings: surroundings, Spec: spec, start: startProcess}
 	c.program, c.lookupErr = c.Spec.Resolve()
+	c.prepareRequest(programName(c.program.Path))
+	if spec.Key == "" {
+		c.Request.Dir, _ = os.Getwd()
+	}
+	return c
+}
+
+func (c *Call) prepareRequest(program string) {
 	c.Request = c.Spec.Request()
 	holder := &c.Request.Holder
-	holder.ID, holder.Program, holder.Guard = keys.NewRunID(c.Spec.Key), programName(c.program.Path), pid.Self()
+	holder.ID, holder.Program, holder.Guard = keys.NewRunID(c.Spec.Key), program, pid.Self()
 	holder.Host, _ = os.Hostname()
 	c.Request.OnWait, c.Request.IsInside = c.Progress.Waiting, InsideOf(c.Environ)
-	return c
 }
 
 type waitFunc func(context.Context, proc.Limits) proc.Exit

@@ -73,6 +73,8 @@ type Format2 struct {
 	RetryDelayMax *time.Duration `json:"retry_delay_max_ns,omitempty"`
 	// Signal is what a timeout or a cancel sends first. Zero means TERM.
 	Signal syscall.Signal `json:"signal,omitempty"`
+	// Ping is the URL of a monitor. It is a secret.
+	Ping string `json:"ping,omitempty"`
 }
 
 // RetryOnTimeout stands for a timeout among statuses.

@@ -7,6 +7,7 @@ import (
 
 	"guard/internal/rules"
 	"guard/internal/state"
+	"guard/internal/text"
 )
 
 // Acquire waits in line for as long as the request allows. It returns a slot, or else the verdict that refuses one.
@@ -50,6 +51,7 @@ func (k Keys) Acquire(ctx context.Context, request Request) (*Slot, Verdict, err
 
 // admit makes the caller a holder of each of its keys.
 func admit(txs []*transaction, request Request) (holders []rules.Holder) {
+	txs[0].Dir = text.Raw(request.Dir)
 	for i, claim := range request.claims() {
 		tx, holder := txs[i], request.Holder
 		holder.Deadline = deadlineAfter(tx.now, request.Timeout)

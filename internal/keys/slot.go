@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"guard/internal/pid"
@@ -38,6 +39,8 @@ type Slot struct {
 	closed    chan struct{}
 	// unspent is set while an attempt has been charged but not started.
 	unspent bool
+	// stopHeeded is set once a section has been told to stop, and waits only for its release.
+	stopHeeded atomic.Bool
 }
 
 func (k Keys) newSlot(request Request, verdict Verdict, holders []rules.Holder, presences []state.Presence, locks lockFiles) *Slot {
@@ -145,8 +148,8 @@ func (s *Slot) awaitStop(ctx context.Context, key int) error {
 			look = time.After(lookEvery)
 		}
 		if err == nil {
-			if holder := tx.Holder(s.Holder().ID); holder != nil && holder.Stop != nil {
-				return causeOf(*holder.Stop)
+			if cause := s.causeIn(tx); cause != nil {
+				return cause
 			}
 		}
 		select {
@@ -158,8 +161,15 @@ func (s *Slot) awaitStop(ctx context.Context, key int) error {
 	return nil
 }
 
-func causeOf(stop rules.Stop) error {
-	if stop.Cause == rules.StopSuperseded {
+func (s *Slot) causeIn(tx *transaction) error {
+	switch holder := tx.Holder(s.Holder().ID); {
+	case holder == nil:
+		return nil
+	case holder.Released != nil:
+		return Released(*holder.Released)
+	case holder.Stop == nil || s.stopHeeded.Load():
+		return nil
+	case holder.Stop.Cause == rules.StopSuperseded:
 		return ErrSuperseded
 	}
 	return ErrCancelled

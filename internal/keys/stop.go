@@ -28,12 +28,9 @@ type keyHolder struct {
 	seen time.Time
 }
 
-// markToStop asks a holder to stop, unless someone already has.
 func (tx *transaction) markToStop(id string, cause rules.StopCause) keyHolder {
 	holder := tx.Holder(id)
-	if holder.Stop == nil {
-		holder.Stop = &rules.Stop{Cause: cause, At: tx.now}
-	}
+	holder.AskToStop(cause, tx.now)
 	return keyHolder{*holder, tx.Key, tx.now}
 }
 
@@ -95,11 +92,17 @@ func (w *waiter) remind(ctx context.Context, holders []keyHolder) {
 // tellToStop gets a marked holder on its way. Its guard does the stopping, wherever it is; for a dead one on this host, this process does.
 func (k Keys) tellToStop(ctx context.Context, holder keyHolder) {
 	switch liveness := holder.Guard.Liveness(); {
+	case holder.Released != nil:
+		// There is nothing to stop, and its keeper has only to record the end.
+	case liveness == pid.Dead && holder.Section:
+		if holder.Stop.At.Equal(holder.seen) {
+			Signal(holder.Command, syscall.SIGTERM)
+		}
 	case liveness == pid.Dead && k.StopOrphan != nil && !k.Store.SpansHosts():
 		k.stopOrphan(ctx, holder)
-	case liveness == pid.Alive && holder.Bound == 0 && holder.Stop.At.Equal(holder.seen):
+	case holder.Bound == 0 && holder.Stop.At.Equal(holder.seen):
 		// An older guard does not listen for wakeups, but passes a signal on. Only the call that marked it sends one.
-		_ = syscall.Kill(holder.Guard.PID, syscall.SIGTERM)
+		Signal(holder.Guard, syscall.SIGTERM)
 	}
 	Continue(holder.Guard)
 	_ = k.Store.Wake(ctx, keyRef(holder.key), holder.ID)
@@ -126,10 +129,17 @@ func (k Keys) stopOrphan(ctx context.Context, holder keyHolder) {
 // DefaultKillAfter is the time between TERM and KILL, unless a call says otherwise.
 const DefaultKillAfter = 10 * time.Second
 
+// Signal signals a process only if it is provably that process.
+func Signal(process pid.Identity, sig syscall.Signal) {
+	if process.Liveness() == pid.Alive {
+		_ = syscall.Kill(process.PID, sig)
+	}
+}
+
 // Continue sends CONT to a guard that is provably that process, and stopped.
 func Continue(guard pid.Identity) {
 	if guard.Stopped() {
-		_ = syscall.Kill(guard.PID, syscall.SIGCONT)
+		Signal(guard, syscall.SIGCONT)
 	}
 }
 
@@ -151,27 +161,33 @@ func Unblocking(ctx context.Context, store state.Records, work func(context.Cont
 
 // Cancel stops one of a key's runs, and returns when it is gone.
 func (k Keys) Cancel(ctx context.Context, key, id string) error {
+	return k.untilGone(ctx, key, id, func(holder *rules.Holder, now time.Time) { holder.AskToStop(rules.StopCancelled, now) })
+}
+
+// untilGone marks a holder, and tells it so until it has left the key.
+func (k Keys) untilGone(ctx context.Context, key, id string, mark func(*rules.Holder, time.Time)) error {
 	for {
-		var holder *keyHolder
+		var marked *keyHolder
 		err := Unblocking(ctx, k.Store, func(ctx context.Context) error {
 			return k.updateOne(ctx, key, func(tx *transaction) error {
-				holder, tx.change.Urgent = nil, true
+				marked, tx.change.Urgent = nil, true
 				if !tx.stored() && !tx.Occupied() {
 					return ErrNoKey
-				} else if tx.Holder(id) != nil {
-					holder = new(tx.markToStop(id, rules.StopCancelled))
+				} else if holder := tx.Holder(id); holder != nil {
+					mark(holder, tx.now)
+					marked = &keyHolder{*holder, key, tx.now}
 				}
 				return nil
 			})
 		})
 		if errors.Is(err, ErrNoKey) {
 			return nil
-		} else if err != nil || holder == nil {
+		} else if err != nil || marked == nil {
 			return err
 		}
-		k.tellToStop(ctx, *holder)
+		k.tellToStop(ctx, *marked)
 		watching, cancel := context.WithTimeout(ctx, remindEvery)
-		k.Store.Watch(watching, keyRef(key), runOf(holder.Holder))
+		k.Store.Watch(watching, keyRef(key), runOf(marked.Holder))
 		cancel()
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"guard/internal/pid"
 	"guard/internal/rules"
 	"guard/internal/state"
 )
@@ -156,7 +157,9 @@ func runOf(holder rules.Holder) state.Run {
 // buryDead counts a run whose end nobody saw as a failure that ended now.
 func (tx *transaction) buryDead() {
 	for _, holder := range slices.Clone(tx.Holders) {
-		if tx.snapshot.Present(runOf(holder)) {
+		// A section that was released has ended, though its script lives on. While its keeper lives too, that records the end.
+		isOver := holder.Released != nil && holder.Guard.Liveness() == pid.Dead
+		if !isOver && tx.snapshot.Present(runOf(holder)) {
 			continue
 		}
 		if !holder.Ended {
@@ -169,6 +172,10 @@ func (tx *transaction) buryDead() {
 // unseenResult is that of a run whose guard did not live to record one.
 func unseenResult(holder rules.Holder) Result {
 	switch {
+	case holder.Released != nil:
+		return ReleasedWith(*holder.Released)
+	case holder.Stop == nil && holder.Section:
+		return Result{Outcome: rules.Ended}
 	case holder.Stop == nil:
 		return Result{Outcome: rules.Failed, Reason: ReasonUnseen}
 	case holder.Stop.Cause == rules.StopTimedOut:

@@ -21,6 +21,8 @@ type Verdict struct {
 	First Waiter
 	// Nested is set when the caller runs inside one of the key's holders.
 	Nested bool
+	// OtherDir is where the key last ran, if it is derived and that was not the caller's directory.
+	OtherDir string
 	// Outrun is set when a newer call has taken this one's place in stopping a run.
 	Outrun bool
 	// Supersedes is set by Preview when the call is allowed only by stopping a run.
@@ -52,6 +54,9 @@ func judge(txs []*transaction, request Request, ticket string, tryLocks func() (
 	}
 	own := &verdicts[0]
 	own.Record.SetLockFiles(text.Convert[text.Raw](request.LockFiles))
+	if request.Dir != "" && string(own.Record.Dir) != request.Dir {
+		own.OtherDir = string(own.Record.Dir)
+	}
 	if !mostInTheWay(verdicts).Allowed() {
 		return verdicts, nil
 	}

@@ -24,6 +24,8 @@ type Holder struct {
 	RetryAt time.Time `json:"retry_at,omitzero"`
 	// Stop is set once someone has asked for the run to end.
 	Stop *Stop `json:"stop,omitempty"`
+	// Released is the status that guard release has given a section.
+	Released *int `json:"released,omitempty"`
 
 	Terms
 }
@@ -41,6 +43,8 @@ type Terms struct {
 	KillAfter time.Duration  `json:"kill_after_ns,omitempty"`
 	// Logged is set if its output is being kept.
 	Logged bool `json:"logged,omitempty"`
+	// Section is set for a part of a script, between guard acquire and guard release. Command is then the script's own process.
+	Section bool `json:"section,omitempty"`
 }
 
 // Stop is a request that a run should end.
@@ -58,6 +62,13 @@ const (
 	StopSuperseded StopCause = "superseded"
 	StopTimedOut   StopCause = "timeout"
 )
+
+// AskToStop marks the holder, unless someone already has.
+func (h *Holder) AskToStop(cause StopCause, now time.Time) {
+	if h.Stop == nil {
+		h.Stop = &Stop{Cause: cause, At: now}
+	}
+}
 
 // PID is the command's, once that is known, and until then guard's.
 func (h Holder) PID() int { return cmp.Or(h.Command.PID, h.Guard.PID) }

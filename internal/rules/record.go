@@ -18,7 +18,9 @@ type Record struct {
 	// LockFile and MoreLockFiles are that call's.
 	LockFile      text.Raw   `json:"lock_file,omitempty"`
 	MoreLockFiles []text.Raw `json:"more_lock_files,omitempty"`
-	Memory        Memory     `json:"memory,omitzero"`
+	// Dir is where the last run of a derived key was started.
+	Dir    text.Raw `json:"dir,omitempty"`
+	Memory Memory   `json:"memory,omitzero"`
 
 	Holders []Holder `json:"holders,omitempty"`
 	// Waiters are the tickets in line, first come first.
@@ -138,7 +140,7 @@ type Result struct {
 func (r *Record) LowestVersion() int {
 	usesMore := r.Policy.NeedsNewFormat() || r.Memory.needsNewFormat() || r.Starts.Weighted() ||
 		r.Expected != nil || len(r.Logs) > 0 || len(r.Aside) > 0 ||
-		slices.ContainsFunc(r.Holders, func(h Holder) bool { return len(h.Slots) > 1 || h.Logged })
+		slices.ContainsFunc(r.Holders, func(h Holder) bool { return len(h.Slots) > 1 || h.Logged || h.Section })
 	if usesMore {
 		return 2
 	}

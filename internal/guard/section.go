@@ -1,0 +1,80 @@
+package guard
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"strings"
+	"syscall"
+	"time"
+
+	"guard/internal/keys"
+	"guard/internal/pid"
+	"guard/internal/rules"
+)
+
+// A script's end sends no word, so its keeper looks: often at first, and then at this pace.
+const (
+	firstLook   = 5 * time.Millisecond
+	slowestLook = 200 * time.Millisecond
+)
+
+var errScriptEnded = errors.New("the script has ended")
+
+// NewSection is a call for a part of a script. The script's own process takes the place of a command, and Hold that of Execute.
+func NewSection(spec Spec, script pid.Identity, surroundings Surroundings) *Call {
+	c := &Call{Surroundings: surroundings, Spec: spec}
+	name := "script"
+	if args := pid.Arguments(script.PID); len(args) > 0 {
+		// A login shell's name starts with a dash.
+		name = strings.TrimPrefix(programName(args[0]), "-")
+	}
+	c.prepareRequest(name)
+	c.Request.Holder.Command, c.Request.Holder.Section = script, true
+	return c
+}
+
+// Hold keeps a slot until the script releases it or ends. A cancel or a lost lease sends the script TERM.
+func (c *Call) Hold(ctx context.Context, slot *keys.Slot) Outcome {
+	script := c.Request.Holder.Command
+	defer slot.Started(script)()
+	cause := awaitEnd(ctx, slot, script)
+	stop := cause
+	if errors.Is(cause, keys.ErrCancelled) || errors.Is(cause, keys.ErrSuperseded) {
+		// The script may need its key while it cleans up.
+		keys.Signal(script, syscall.SIGTERM)
+		keys.Continue(script)
+		slot.HeedStop()
+		cause = awaitEnd(ctx, slot, script)
+	}
+	outcome := Outcome{Kind: rules.Ended, Attempts: 1}
+	if status, ok := errors.AsType[keys.Released](cause); ok {
+		outcome.Kind, outcome.Status = keys.ReleasedWith(int(status)).Outcome, int(status)
+	}
+	switch {
+	case errors.Is(cause, keys.ErrLeaseLost):
+		keys.Signal(script, syscall.SIGTERM)
+		return outcome.cutShort(cause)
+	case errors.Is(stop, keys.ErrCancelled), errors.Is(stop, keys.ErrSuperseded):
+		outcome.Kind, outcome.Status = rules.Failed, cmp.Or(outcome.Status, 128+int(syscall.SIGTERM))
+		return outcome.cutShort(stop)
+	}
+	return outcome
+}
+
+func awaitEnd(ctx context.Context, slot *keys.Slot, script pid.Identity) error {
+	ctx, release := slot.Context(ctx)
+	defer release()
+	for pause := firstLook; keys.Sleep(ctx, pause); pause = min(2*pause, slowestLook) {
+		if script.Liveness() == pid.Dead {
+			return errScriptEnded
+		}
+	}
+	return context.Cause(ctx)
+}
+
+// ReleaseSection ends the section on a key that this process, or one above it, holds.
+func ReleaseSection(ctx context.Context, store keys.Keys, key string, status int) error {
+	// A script may end with "exec guard release".
+	return store.ReleaseSection(ctx, key, append([]pid.Identity{pid.Self()}, ancestors()...), status)
+}
