@@ -7,11 +7,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"guard/internal/guard"
-	"guard/internal/keys"
 	"guard/internal/queue"
-	"guard/internal/report"
 	"guard/internal/settings"
-	"guard/internal/state"
 )
 
 func (a *app) releaseCommand() *cobra.Command {
@@ -28,18 +25,8 @@ or one that it started, can release it; for any other the status is 1.`,
 			if key == "" {
 				return errors.New("release needs a key; example: guard release --key deploy")
 			}
-			err := guard.ReleaseSection(ctx, jobs.Keys(), key, status)
-			// The key may have been acquired during an outage, whether or not that is over.
-			if fallback, _ := a.settings.Fallback(); fallback != nil && (errors.Is(err, state.ErrUnavailable) || errors.Is(err, keys.ErrNotHolder)) {
-				_, unguarded := fallback.(state.NopStore)
-				if guard.ReleaseSection(ctx, keys.Keys{Store: fallback, Warn: report.Warn}, key, status) == nil {
-					return nil
-				} else if unguarded {
-					report.Warn(err)
-					return nil
-				}
-			}
-			return err
+			fallback, _ := a.settings.Fallback()
+			return guard.ReleaseSection(ctx, jobs.Keys(), fallback, key, status)
 		}),
 	}
 	addFlags(command.Flags(),

@@ -6,20 +6,12 @@ import (
 	"errors"
 	"strings"
 	"syscall"
-	"time"
 
 	"guard/internal/keys"
 	"guard/internal/pid"
 	"guard/internal/rules"
+	"guard/internal/state"
 )
-
-// A script's end sends no word, so its keeper looks: often at first, and then at this pace.
-const (
-	firstLook   = 5 * time.Millisecond
-	slowestLook = 200 * time.Millisecond
-)
-
-var errScriptEnded = errors.New("the script has ended")
 
 // NewSection is a call for a part of a script. The script's own process takes the place of a command, and Hold that of Execute.
 func NewSection(spec Spec, script pid.Identity, surroundings Surroundings) *Call {
@@ -34,18 +26,19 @@ func NewSection(spec Spec, script pid.Identity, surroundings Surroundings) *Call
 	return c
 }
 
-// Hold keeps a slot until the script releases it or ends. A cancel or a lost lease sends the script TERM.
+// Hold keeps a slot until the script releases it, or ctx ends, as it must with the script.
+// A cancel or a lost lease sends the script TERM.
 func (c *Call) Hold(ctx context.Context, slot *keys.Slot) Outcome {
 	script := c.Request.Holder.Command
 	defer slot.Started(script)()
-	cause := awaitEnd(ctx, slot, script)
+	cause := awaitEnd(ctx, slot)
 	stop := cause
 	if errors.Is(cause, keys.ErrCancelled) || errors.Is(cause, keys.ErrSuperseded) {
 		// The script may need its key while it cleans up.
 		keys.Signal(script, syscall.SIGTERM)
 		keys.Continue(script)
 		slot.HeedStop()
-		cause = awaitEnd(ctx, slot, script)
+		cause = awaitEnd(ctx, slot)
 	}
 	outcome := Outcome{Kind: rules.Ended, Attempts: 1}
 	if status, ok := errors.AsType[keys.Released](cause); ok {
@@ -62,19 +55,29 @@ func (c *Call) Hold(ctx context.Context, slot *keys.Slot) Outcome {
 	return outcome
 }
 
-func awaitEnd(ctx context.Context, slot *keys.Slot, script pid.Identity) error {
+func awaitEnd(ctx context.Context, slot *keys.Slot) error {
 	ctx, release := slot.Context(ctx)
 	defer release()
-	for pause := firstLook; keys.Sleep(ctx, pause); pause = min(2*pause, slowestLook) {
-		if script.Liveness() == pid.Dead {
-			return errScriptEnded
-		}
-	}
+	<-ctx.Done()
 	return context.Cause(ctx)
 }
 
 // ReleaseSection ends the section on a key that this process, or one above it, holds.
-func ReleaseSection(ctx context.Context, store keys.Keys, key string, status int) error {
+// The fallback, if any, is tried too: the key may have been acquired during an outage, whether or not that is over.
+func ReleaseSection(ctx context.Context, store keys.Keys, fallback Store, key string, status int) error {
 	// A script may end with "exec guard release".
-	return store.ReleaseSection(ctx, key, append([]pid.Identity{pid.Self()}, ancestors()...), status)
+	callers := append([]pid.Identity{pid.Self()}, ancestors()...)
+	err := store.ReleaseSection(ctx, key, callers, status)
+	if fallback == nil || !errors.Is(err, state.ErrUnavailable) && !errors.Is(err, keys.ErrNotHolder) {
+		return err
+	}
+	if _, unguarded := fallback.(state.NopStore); unguarded {
+		store.Warn(err)
+		return nil
+	}
+	store.Store = fallback
+	if local := store.ReleaseSection(ctx, key, callers, status); !errors.Is(local, keys.ErrNotHolder) {
+		return local
+	}
+	return err
 }

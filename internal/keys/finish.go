@@ -47,8 +47,8 @@ func (s *Slot) Release(ctx context.Context) {
 }
 
 func (s *Slot) end(i int, tx *transaction, result Result) {
-	// If another caller has already counted a lost run as dead, that stands.
-	if result.Reason != ReasonLost || tx.Holder(s.Holder().ID) != nil {
+	// If another caller has already counted a lost run as dead, or seen the end of a section, that stands.
+	if result.Reason != ReasonLost && !s.Holder().Section || tx.Holder(s.Holder().ID) != nil {
 		s.refund(i, tx)
 		tx.end(s.holders[i], result)
 	}

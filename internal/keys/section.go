@@ -30,6 +30,16 @@ func ReleasedWith(status int) Result {
 // HeedStop keeps a request to stop from ending the slot's later contexts. A script may still release the key on its way out.
 func (s *Slot) HeedStop() { s.stopHeeded.Store(true) }
 
+// isEndedSection reports whether a section is over although its keeper has not said so, and may still be present.
+// A keeper takes a moment to notice the script's end, and the next call must not be refused meanwhile.
+// A release is for the keeper to record, if it lives, since it must first let go of the lock files.
+func isEndedSection(holder rules.Holder) bool {
+	if holder.Released != nil {
+		return holder.Guard.Liveness() == pid.Dead
+	}
+	return holder.Section && holder.Command.Liveness() == pid.Dead
+}
+
 // ReleaseSection ends the section that the nearest of these processes holds, and returns when the key is free of it.
 func (k Keys) ReleaseSection(ctx context.Context, key string, processes []pid.Identity, status int) error {
 	tx, err := k.readOne(ctx, key)
@@ -41,7 +51,7 @@ func (k Keys) ReleaseSection(ctx context.Context, key string, processes []pid.Id
 			return k.release(ctx, key, tx.Holders[i], status)
 		}
 	}
-	return fmt.Errorf("cannot release key %q: %w", key, ErrNotHolder)
+	return fmt.Errorf("cannot release key %q: %w; a key that is acquired in a subshell is free when that ends, unless acquire has --pid $$", key, ErrNotHolder)
 }
 
 func (k Keys) release(ctx context.Context, key string, section rules.Holder, status int) error {
@@ -49,7 +59,7 @@ func (k Keys) release(ctx context.Context, key string, section rules.Holder, sta
 	if err := k.untilGone(ctx, key, section.ID, mark); err != nil || section.Guard.Liveness() != pid.Dead || k.Store.SpansHosts() {
 		return err
 	}
-	// Only its keeper knew which further keys the section has.
+	// Only its dead keeper knew which further keys the section has. Leases end by themselves.
 	var others []string
 	err := k.Each(ctx, func(other Status) error {
 		if other.Record.Holder(section.ID) != nil {

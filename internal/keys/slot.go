@@ -121,6 +121,10 @@ func (s *Slot) Context(parent context.Context) (context.Context, func()) {
 	if s.IsLeased() {
 		delay = lastingAfterLeased
 	}
+	if s.Holder().Section {
+		// Its release may come at once, and waits for the answer.
+		delay = 0
+	}
 	timer := time.AfterFunc(delay, func() {
 		for i := range s.presences {
 			go func() { end(s.awaitStop(ctx, i)) }()

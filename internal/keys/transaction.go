@@ -9,7 +9,6 @@ import (
 	"slices"
 	"time"
 
-	"guard/internal/pid"
 	"guard/internal/rules"
 	"guard/internal/state"
 )
@@ -157,9 +156,7 @@ func runOf(holder rules.Holder) state.Run {
 // buryDead counts a run whose end nobody saw as a failure that ended now.
 func (tx *transaction) buryDead() {
 	for _, holder := range slices.Clone(tx.Holders) {
-		// A section that was released has ended, though its script lives on. While its keeper lives too, that records the end.
-		isOver := holder.Released != nil && holder.Guard.Liveness() == pid.Dead
-		if !isOver && tx.snapshot.Present(runOf(holder)) {
+		if !isEndedSection(holder) && tx.snapshot.Present(runOf(holder)) {
 			continue
 		}
 		if !holder.Ended {

@@ -1,0 +1,130 @@
+package keeper
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"guard/internal/guard"
+	"guard/internal/pid"
+	"guard/internal/proc"
+)
+
+// scriptVariable makes guard acquire the keeper. Its value is the pid of the script.
+const scriptVariable = "GUARD_KEEPER_OF"
+
+// Script is the process for which this one is the keeper, if it is one.
+func Script() (script pid.Identity, isKeeper bool) {
+	number, err := strconv.Atoi(os.Getenv(scriptVariable))
+	if err != nil {
+		return script, false
+	}
+	return pid.Of(number), true
+}
+
+// Start is acquire's end. The key is for a process or, if that is zero, for the calling shell.
+// The outcome is zero once the key is held, and otherwise tells how the keeper ended.
+func Start(ctx context.Context, script int, signals *proc.Signals) (_ guard.Outcome, err error) {
+	if script == 0 {
+		if script, err = callingShell(); err != nil {
+			return guard.Outcome{}, err
+		}
+	}
+	if pid.Of(script).Liveness() != pid.Alive {
+		return guard.Outcome{}, fmt.Errorf("there is no process %d to hold the key, or it cannot be seen from here", script)
+	}
+	keeper, socket, err := startKeeper(script)
+	if err != nil {
+		return guard.Outcome{}, fmt.Errorf("cannot start the process that holds the key: %w", err)
+	}
+	defer socket.Close()
+	waiting, stopListening := signals.Interruptible(ctx)
+	admitted := make(chan bool, 1)
+	go func() {
+		admitted <- receive(socket)
+		stopListening()
+	}()
+	<-waiting.Done()
+	interrupted, wasInterrupted := errors.AsType[proc.Interrupted](context.Cause(waiting))
+	if !wasInterrupted && <-admitted && send(socket) {
+		return guard.Outcome{}, nil
+	}
+	// The script may ask again at once, so the keeper must have left the line first.
+	_ = unix.Shutdown(int(socket.Fd()), unix.SHUT_WR)
+	ended, err := keeper.Wait()
+	switch {
+	case wasInterrupted:
+		return guard.Outcome{}, interrupted
+	case err != nil:
+		return guard.Outcome{}, err
+	}
+	if status, ok := ended.Sys().(syscall.WaitStatus); ok && status.Signaled() {
+		return guard.Outcome{}, proc.Interrupted{Signal: status.Signal()}
+	}
+	return guard.Outcome{Status: ended.ExitCode()}, nil
+}
+
+// callingShell is this process's parent. A wrapper such as sudo or timeout ends with acquire, and so is passed over.
+func callingShell() (int, error) {
+	parent := os.Getppid()
+	for wraps(pid.Arguments(parent), os.Args) {
+		wrapper, err := pid.Lookup(parent)
+		if err != nil {
+			return 0, err
+		}
+		parent = wrapper.Parent
+	}
+	// An orphan is adopted by init or its like, which would hold the key for good. It is told by its other session.
+	if parent == 0 || parent == os.Getppid() && isAdopter(parent) {
+		return 0, errors.New("the shell that called acquire has ended, or there was none; name the holder with --pid")
+	}
+	return parent, nil
+}
+
+// wraps reports whether a command line ends in another.
+func wraps(outer, inner []string) bool {
+	at := len(outer) - len(inner)
+	return at > 0 && filepath.Base(outer[at]) == filepath.Base(inner[0]) && slices.Equal(outer[at+1:], inner[1:])
+}
+
+func isAdopter(parent int) bool {
+	own, _ := unix.Getsid(0)
+	parents, err := unix.Getsid(parent)
+	// A caller may have given this process a session of its own.
+	return err == nil && parents != own && (own != os.Getpid() || parent == 1)
+}
+
+func startKeeper(script int) (keeper *os.Process, socket *os.File, err error) {
+	self, err := proc.Self()
+	if err != nil {
+		return nil, nil, err
+	}
+	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM, 0)
+	if err != nil {
+		return nil, nil, err
+	}
+	// The keeper must hold none of the script's pipes or locks, nor this end of the socket.
+	proc.SealDescriptors()
+	near, far := os.NewFile(uintptr(pair[0]), "keeper"), os.NewFile(uintptr(pair[1]), "acquire")
+	defer far.Close()
+	env := append([]string{scriptVariable + "=" + strconv.Itoa(script)}, os.Environ()...)
+	keeper, err = os.StartProcess(self, os.Args, &os.ProcAttr{Env: env, Files: []*os.File{far, os.Stdout, os.Stderr}})
+	return keeper, near, err
+}
+
+func send(socket *os.File) bool {
+	_, err := socket.Write([]byte{0})
+	return err == nil
+}
+
+func receive(socket *os.File) bool {
+	n, _ := socket.Read(make([]byte, 1))
+	return n == 1
+}
