@@ -73,9 +73,19 @@ fuzz:
 		go test -run '^$$' -fuzz "^$${target#*:}\$$" -fuzztime $(FUZZTIME) "./$${target%/*}" || exit; \
 	done
 
+# The benchmark compares with guard 0.1, which only a clone with that commit can build.
+BASELINE := 7f986a4
+
 bench: build
 	@.ci/install-missing $(BENCH_NEEDS)
-	go run ./internal/tools/bench -guard ./guard $(BENCH_FLAGS)
+	$(GO_BUILD) -o build/bench/ ./internal/tools/bench/...
+	@if test -e .git && git cat-file -e $(BASELINE) 2>/dev/null; then $(MAKE) -s build/bench/baseline; fi
+	build/bench/bench -guard ./guard $(BENCH_FLAGS)
+
+build/bench/baseline: COMMIT := $(BASELINE)
+build/bench/baseline:
+	source=$$(mktemp -d) && trap 'rm -rf "$$source"' EXIT && git archive $(BASELINE) | tar -x -C "$$source" && \
+		cd "$$source" && $(GO_BUILD) -o '$(CURDIR)/$@' .
 
 torture: build
 	@.ci/install-missing redis-server:redis-server

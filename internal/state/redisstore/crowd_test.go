@@ -2,7 +2,6 @@ package redisstore
 
 import (
 	"fmt"
-	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -42,17 +41,6 @@ func race(tb testing.TB, url string, racers int) {
 	crowd.Wait()
 }
 
-func scriptsRun(tb testing.TB, server *redistest.Server) (scripts int) {
-	reply, err := server.Do("INFO", "commandstats")
-	if err != nil {
-		tb.Fatal(err)
-	}
-	info, _ := reply.ToString()
-	_, rest, _ := strings.Cut(info, "cmdstat_eval:calls=")
-	_, _ = fmt.Sscanf(rest, "%d", &scripts)
-	return scripts
-}
-
 func TestHundredRacersTakeTurns(t *testing.T) {
 	slow(t)
 	const racers = 100
@@ -60,7 +48,7 @@ func TestHundredRacersTakeTurns(t *testing.T) {
 	proxy.Delay(5 * time.Millisecond)
 	race(t, proxy.URL(), racers)
 	// Retrying takes over 30. The allowance is for turns that lapse on a busy machine.
-	if each := scriptsRun(t, server) / racers; each > 20 {
+	if each := server.ScriptsRun() / racers; each > 20 {
 		t.Errorf("each racer ran %d scripts", each)
 	}
 	wantCount(t, open(t, proxy.URL(), longLease), 2*racers)
@@ -97,7 +85,7 @@ func BenchmarkCrowd(b *testing.B) {
 				race(b, proxy.URL(), crowd.racers)
 			}
 			callers := float64(b.N * crowd.racers)
-			b.ReportMetric(float64(scriptsRun(b, server))/callers, "scripts/caller")
+			b.ReportMetric(float64(server.ScriptsRun())/callers, "scripts/caller")
 			b.ReportMetric(float64(proxy.RoundTrips())/callers, "trips/caller")
 		})
 	}

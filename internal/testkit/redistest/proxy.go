@@ -14,6 +14,7 @@ type Proxy struct {
 	server     *Server
 	listener   net.Listener
 	roundTrips atomic.Int64
+	bytes      atomic.Int64
 
 	mu        sync.Mutex
 	passages  map[*passage]bool
@@ -81,6 +82,9 @@ func (p *Proxy) URL() string { return p.server.options.url(p.Address()) }
 
 // RoundTrips counts the times that a client has spoken first, or after the server. A pipeline is one.
 func (p *Proxy) RoundTrips() int { return int(p.roundTrips.Load()) }
+
+// Bytes counts what clients and the server have sent each other.
+func (p *Proxy) Bytes() int { return int(p.bytes.Load()) }
 
 // Delay adds to each round trip.
 func (p *Proxy) Delay(delay time.Duration) { p.locked(func() { p.delay = delay }) }
@@ -190,6 +194,7 @@ func (p *Proxy) swallows(passage *passage) bool {
 }
 
 func (p *Proxy) forwardRequest(passage *passage, data []byte) {
+	p.bytes.Add(int64(len(data)))
 	if p.swallows(passage) {
 		return
 	}
@@ -216,6 +221,7 @@ func (p *Proxy) forwardRequest(passage *passage, data []byte) {
 }
 
 func (p *Proxy) forwardReply(passage *passage, data []byte) {
+	p.bytes.Add(int64(len(data)))
 	passage.asking.Store(false)
 	if sprung := passage.losing.Swap(nil); sprung != nil {
 		passage.dead.Store(true)

@@ -164,6 +164,9 @@ func (s *Server) Strings(words ...string) ([]string, error) {
 // MajorVersion is that of Redis. Valkey gives 7, the version from which it was forked.
 func (s *Server) MajorVersion() int { return int(s.infoNumber("server", "redis_version:")) }
 
+// ScriptsRun counts the calls of EVAL so far.
+func (s *Server) ScriptsRun() int { return int(s.infoNumber("commandstats", "cmdstat_eval:calls=")) }
+
 // says reports whether a command's reply, which is text, contains want.
 func (s *Server) says(want string, words ...string) bool {
 	reply, err := s.Do(words...)

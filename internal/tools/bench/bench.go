@@ -12,12 +12,20 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"guard/internal/testkit/redistest"
 )
+
+const queueSecret = "bench"
 
 // bench is the binary under test, a scratch directory, and the sizes of the work.
 type bench struct {
 	guard, dir         string
 	rounds, keys, jobs int
+	// floor and limiter are the programs of those names.
+	floor, limiter string
+	// baseline is the same for guard 0.1, with a directory of its own. It is nil if that was not built.
+	baseline *bench
 }
 
 func (b *bench) path(name string) string { return filepath.Join(b.dir, name) }
@@ -26,13 +34,23 @@ func (b *bench) path(name string) string { return filepath.Join(b.dir, name) }
 func (b *bench) command(args ...string) *exec.Cmd {
 	cmd := exec.Command(args[0], args[1:]...)
 	cmd.Dir, cmd.SysProcAttr = b.dir, &syscall.SysProcAttr{Setsid: true}
-	cmd.Env = []string{"PATH=/usr/bin:/bin", "LANG=C.UTF-8", "HOME=" + b.dir, "NQDIR=" + b.path("nq"), "TS_SOCKET=" + b.path("tsp"), "TMPDIR=" + b.dir}
+	cmd.Env = []string{
+		"PATH=/usr/bin:/bin", "LANG=C.UTF-8", "HOME=" + b.dir, "TMPDIR=" + b.dir,
+		"NQDIR=" + b.path("nq"), "TS_SOCKET=" + b.path("tsp"),
+		// An empty GUARD_CONFIG keeps the machine's settings files out.
+		"GUARD_CONFIG=", "GUARD_QUEUE_SECRET=" + queueSecret,
+	}
 	return cmd
 }
 
 // in is a guard command line on a state directory of its own.
 func (b *bench) in(state, words string, more ...string) []string {
 	return slices.Concat([]string{b.guard}, strings.Fields(words)[:1], []string{"--state-dir", b.path(state)}, strings.Fields(words)[1:], more)
+}
+
+// on is a guard command line on Redis.
+func (b *bench) on(url, words string, more ...string) []string {
+	return slices.Insert(b.in("files", words, more...), 2, "--redis", url)
 }
 
 func (b *bench) output(args ...string) string {
@@ -87,26 +105,59 @@ func percentile(times []time.Duration, p int) time.Duration {
 	return slices.Sorted(slices.Values(times))[(len(times)*p+99)/100-1]
 }
 
-// together starts many copies of a command at once, and counts their exit statuses.
-func (b *bench) together(count int, args ...string) (took time.Duration, statuses map[int]int) {
-	began := time.Now()
-	started := make([]*exec.Cmd, count)
-	for i := range started {
-		started[i] = b.command(args...)
-		check(started[i].Start())
+// start runs a command in the background. The caller must wait for it, or stop it.
+func (b *bench) start(args ...string) *exec.Cmd {
+	cmd := b.command(args...)
+	check(cmd.Start())
+	return cmd
+}
+
+// stop sends TERM to commands that may have ended already, and counts their exit statuses.
+func stop(started ...*exec.Cmd) map[int]int {
+	for _, cmd := range started {
+		_ = cmd.Process.Signal(syscall.SIGTERM)
 	}
-	statuses = map[int]int{}
+	return awaitAll(started)
+}
+
+func awaitAll(started []*exec.Cmd) map[int]int {
+	statuses := map[int]int{}
 	for _, cmd := range started {
 		_ = cmd.Wait()
 		statuses[cmd.ProcessState.ExitCode()]++
 	}
+	return statuses
+}
+
+func (b *bench) startMany(count int, args ...string) []*exec.Cmd {
+	started := make([]*exec.Cmd, count)
+	for i := range started {
+		started[i] = b.start(args...)
+	}
+	return started
+}
+
+// together starts many copies of a command at once, and counts their exit statuses.
+func (b *bench) together(count int, args ...string) (took time.Duration, statuses map[int]int) {
+	began := time.Now()
+	statuses = awaitAll(b.startMany(count, args...))
 	return time.Since(began), statuses
 }
 
+// awaitStamp returns the first time that a command writes to a file.
+func awaitStamp(path string) time.Time {
+	check(redistest.Await(path+" is written", func() bool {
+		info, err := os.Stat(path)
+		return err == nil && info.Size() > 0
+	}))
+	return stamps(path)[0]
+}
+
 // peakMB asks GNU time, since a child of this process would inherit this process's own peak.
-func (b *bench) peakMB(args ...string) float64 {
+func (b *bench) peakMB(status int, args ...string) float64 {
 	report := b.path("peak")
-	_ = b.command(slices.Concat([]string{"/usr/bin/time", "-q", "-f", "%M", "-o", report}, args)...).Run()
+	args = slices.Concat([]string{"/usr/bin/time", "-q", "-f", "%M", "-o", report}, args)
+	timed(status, func() *exec.Cmd { return b.command(args...) })()
 	return numberIn(readFile(report)) * 1024 / 1e6
 }
 

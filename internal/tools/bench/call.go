@@ -9,44 +9,49 @@ import (
 // standardCall is the call that the headline figure is about.
 const standardCall = "run --key k --limit 1000/1s --timeout 60s -- /bin/true"
 
+func (b *bench) flock(command ...string) []string {
+	return append([]string{"flock", "-n", b.path("lock")}, command...)
+}
+
 func measureCall(b *bench) {
-	flock := []string{"flock", "-n", b.path("lock"), "/bin/true"}
-	flockTimeout := []string{"flock", "-n", b.path("lock"), "timeout", "60", "/bin/true"}
 	refused := b.in("refusal", "run --key k --cooldown 1h -- /bin/true")
 	b.output(refused...)
 	// flock loads a locale if one is set, as it is in a terminal and under Debian's cron.
-	noLocale := func(args []string) turn {
-		return timed(0, func() *exec.Cmd {
-			cmd := b.command(args...)
-			cmd.Env = slices.DeleteFunc(cmd.Env, func(entry string) bool { return strings.HasPrefix(entry, "LANG=") })
-			return cmd
-		})
-	}
-	t := race(b.rounds,
+	noLocale := timed(0, func() *exec.Cmd {
+		cmd := b.command(b.flock("/bin/true")...)
+		cmd.Env = slices.DeleteFunc(cmd.Env, func(entry string) bool { return strings.HasPrefix(entry, "LANG=") })
+		return cmd
+	})
+	contenders := []turn{
 		b.call(b.in("call", standardCall)...),
-		b.call(flock...),
-		b.call(flockTimeout...),
-		timed(75, func() *exec.Cmd { return b.command(refused...) }),
+		b.call(b.floor, "/bin/true"),
+		b.call(b.flock("/bin/true")...),
+		noLocale,
+		b.call(b.flock("timeout", "60", "/bin/true")...),
 		b.call(b.in("synced", "run --key k --limit 1000/1h -- /bin/true")...),
-		noLocale(b.in("call", standardCall)),
-		noLocale(flock),
-	)
-	reportRatio("`guard "+standardCall+"` against `flock -n FILE /bin/true`", t[0], t[1], atMost(2.3))
-	reportRatio("The same, with no locale for flock to load", t[5], t[6], target{})
-	reportRatio("The same, against flock + timeout", t[0], t[2], target{})
-	reportRatio("A key with a long memory, which is synced to disk, against flock", t[4], t[1], target{})
-	reportRatio("A refusal against a run", t[3], t[0], atMost(1))
+		timed(75, func() *exec.Cmd { return b.command(refused...) }),
+	}
+	if b.baseline != nil {
+		contenders = append(contenders, b.call(b.baseline.in("call", standardCall)...))
+	}
+	t := race(b.rounds, contenders...)
+	b.reportAgainstBaseline("`guard "+standardCall+"` against guard 0.1", t, atMost(1.2))
+	reportMB("The same", b.peakMB(0, b.in("call", standardCall)...), atMost(10))
+	reportRatio("The same, against the floor: a Go program that only forks, waits and forwards signals", t[0], t[1], target{})
+	reportRatio("The same, against `flock -n FILE /bin/true`", t[0], t[2], target{})
+	reportRatio("The same, with no locale for flock to load", t[0], t[3], target{})
+	reportRatio("The same, against flock + timeout", t[0], t[4], target{})
+	reportRatio("A key with a long memory, which is synced to disk, against flock", t[5], t[2], target{})
+	reportRatio("A refusal against a run", t[6], t[0], atMost(1))
+}
 
-	t = race(max(b.rounds/10, 1),
+func measureWrappers(b *bench) {
+	t := race(max(b.rounds/20, 1),
 		b.call(b.in("call", "run --key k --timeout 60s --output-on-failure -- /bin/true")...),
-		b.call(append([]string{"chronic"}, flockTimeout...)...),
+		b.call(append([]string{"chronic"}, b.flock("timeout", "60", "/bin/true")...)...),
 		b.call(b.in("call", "run --key k --concurrency 4 --wait forever -- /bin/true")...),
 		b.call("sem", "--will-cite", "--fg", "--id", "k", "-j", "4", "/bin/true"),
 	)
 	reportRatio("`--output-on-failure` against chronic + flock + timeout", t[0], t[1], target{})
 	reportRatio("`--concurrency 4` against GNU sem", t[2], t[3], target{})
-
-	reportMB("One call", b.peakMB(b.in("call", standardCall)...), atMost(10))
-	reportMB("`--output-on-failure` holding and showing 1 GB",
-		b.peakMB(b.in("call", "run --output-on-failure -c", "head -c 1000000000 /dev/zero; exit 1")...), atMost(15))
 }

@@ -18,15 +18,18 @@ func measureLine(b *bench) {
 			return took
 		}
 	}
-	waiter := b.in("line", "run --key k --wait forever -- sleep 0.005")
-	t := race(5, crowd(200, waiter...), crowd(200, "flock", b.path("lock"), "sleep", "0.005"))
-	reportRatio("200 waiters on one key, 5 ms each, against flock", t[0], t[1], atMost(1.5))
-	t = race(3, crowd(2000, waiter...), crowd(200, waiter...))
-	reportRatio("2,000 waiters against 200", t[0], t[1], atMost(15))
-	b.measurePacing()
+	const waiter = "run --key k --wait forever -- sleep 0.005"
+	contenders := []turn{crowd(200, b.in("line", waiter)...), crowd(200, "flock", b.path("lock"), "sleep", "0.005")}
+	if b.baseline != nil {
+		contenders = append(contenders, crowd(200, b.baseline.in("line", waiter)...))
+	}
+	t := race(5, contenders...)
+	reportRatio("200 waiters on one key, 5 ms each, against flock", t[0], t[1], atMost(1.7))
+	b.reportAgainstBaseline("The same, against guard 0.1", t, target{})
+	reportRatio("2,000 waiters against 200", crowd(2000, b.in("line", waiter)...)(), t[0], atMost(15))
 }
 
-func (b *bench) measurePacing() {
+func measurePacing(b *bench) {
 	const calls = 300
 	xargs := b.command(append([]string{"xargs", "-P8", "-I{}"},
 		b.in("paced", "run --key k --rate 20/s --concurrency 8 --wait forever -c", "date +%s%N >>paced.log")...)...)

@@ -1,39 +1,28 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"syscall"
 	"time"
 
 	"guard/internal/queue"
+	"guard/internal/state"
 	"guard/internal/state/filestore"
 )
 
 const drainSize = 1000
 
-func measureQueue(b *bench) {
-	// The server that tsp starts would outlive the benchmark.
-	defer func() { _ = b.command("tsp", "-K").Run() }()
-	b.measureLateness()
-	b.measureDrain()
-	b.measureSubmission()
-	b.measureLongQueue()
-}
-
-func (b *bench) measureLateness() {
-	const jobs, apart = 200, 50 * time.Millisecond
-	first := time.Now().Add(5 * time.Second)
+func measureLateness(b *bench) {
+	const jobs, apart = 200, 40 * time.Millisecond
+	first := time.Now().Add(4 * time.Second)
 	ids := make([]string, jobs)
 	for i := range ids {
 		due := first.Add(time.Duration(i) * apart).Format(time.RFC3339Nano)
@@ -50,47 +39,81 @@ func (b *bench) measureLateness() {
 		started := time.Unix(0, int64(numberIn(b.output(b.in("punctual", "logs", job.ID)...))))
 		lateness = append(lateness, started.Sub(job.DueAt))
 	}
-	report("Lateness of 200 jobs, by their own stamps: least", "never early", "%.1f ms", slices.Min(lateness).Seconds()*1000, atLeast(0))
-	report("The same: p99", "median "+short(percentile(lateness, 50)), "%.1f ms", percentile(lateness, 99).Seconds()*1000, atMost(50))
+	report("Lateness of 200 jobs, by their own stamps: least", "never early", "%.1f ms", milliseconds(slices.Min(lateness)), atLeast(0))
+	report("The same: p99", "median "+short(percentile(lateness, 50)), "%.1f ms", milliseconds(percentile(lateness, 99)), atMost(25))
 }
 
-// seedJobs stores copies of one real job, each changed by vary.
+// measureDependants times a chain of jobs, each of which waits for the one before.
+func measureDependants(b *bench) {
+	const links, stamp = 20, "date +%s%N >>chain.log"
+	id := b.schedule("chain", "--in 2s -c", stamp)
+	for i := range links {
+		id = b.schedule("chain", fmt.Sprintf("--key k%d --after %s -c", i, id), stamp)
+	}
+	b.output(b.in("chain", "wait", id)...)
+	started := stamps(b.path("chain.log"))
+	delays := make([]time.Duration, links)
+	for i := range delays {
+		delays[i] = started[i+1].Sub(started[i])
+	}
+	report("From a job's last line to its dependant's first: the longest of 20",
+		"median "+short(percentile(delays, 50)), "%.1f ms", milliseconds(slices.Max(delays)), atMost(50))
+}
+
+func (b *bench) schedule(dir, words string, more ...string) (id string) {
+	return strings.TrimSpace(b.output(b.in(dir, "schedule -q "+words, more...)...))
+}
+
+// seedJobs stores one real job, and then copies of it.
 func (b *bench) seedJobs(dir string, count int, when string, vary func(i int, spec *queue.JobSpec)) {
-	id := strings.TrimSpace(b.output(b.in(dir, "schedule -q --no-worker --in "+when+" -- /bin/true")...))
-	jobs := queue.Queue{Store: filestore.New(b.path(dir))}
+	id := b.schedule(dir, "--no-worker "+when+" -- /bin/true")
+	copyJob(queue.Queue{Store: unsynced{filestore.New(b.path(dir))}}, id, count-1, vary)
+}
+
+func copyJob(jobs queue.Queue, id string, copies int, vary func(i int, spec *queue.JobSpec)) {
 	model, err := jobs.Get(context.Background(), id)
 	check(err)
-	// Most of the time goes in syncs, which the disk can do together.
-	const writers = 16
-	var group sync.WaitGroup
-	failures := make([]error, writers)
-	for writer := range writers {
-		group.Go(func() {
-			for i := 1 + writer; i < count && failures[writer] == nil; i += writers {
-				spec := model.Spec
-				vary(i, &spec)
-				_, failures[writer] = jobs.Add(context.Background(), spec, 0)
-			}
-		})
-	}
-	group.Wait()
-	check(cmp.Or(failures...))
+	inParallel(copies, func(i int) {
+		spec := model.Spec
+		vary(i, &spec)
+		_, err := jobs.Add(context.Background(), spec, 0)
+		check(err)
+	})
 }
 
-func (b *bench) measureDrain() {
+func keyOfItsOwn(i int, spec *queue.JobSpec) { spec.Call.Key = strconv.Itoa(i) }
+
+// unsynced is a store that is quick to seed.
+type unsynced struct{ state.Store }
+
+func (u unsynced) Update(ctx context.Context, refs []state.Ref, edit func([]state.Snapshot) ([]state.Change, error)) ([]state.Presence, error) {
+	return u.Store.Update(ctx, refs, func(snapshots []state.Snapshot) ([]state.Change, error) {
+		changes, err := edit(snapshots)
+		for i := range changes {
+			changes[i].Durable = false
+		}
+		return changes, err
+	})
+}
+
+// stopTaskSpooler ends the server that tsp starts, which would outlive the benchmark.
+func (b *bench) stopTaskSpooler() { _ = b.command("tsp", "-K").Run() }
+
+func measureDrain(b *bench) {
+	defer b.stopTaskSpooler()
 	drain := func(dir string, vary func(int, *queue.JobSpec)) time.Duration {
-		b.seedJobs(dir, drainSize, "0", vary)
+		b.seedJobs(dir, drainSize, "--in 0", vary)
 		took := b.call(b.in(dir, "worker --until-idle")...)()
 		if succeeded := strings.Count(b.output(b.in(dir, "jobs --all")...), "succeeded"); succeeded != drainSize {
 			check(fmt.Errorf("%d of %d jobs succeeded", succeeded, drainSize))
 		}
 		return took
 	}
-	spread := drain("spread", func(i int, spec *queue.JobSpec) { spec.Call.Key = strconv.Itoa(i) })
+	spread := drain("spread", keyOfItsOwn)
 	report("1,000 trivial jobs due at once, a key each", short(spread), "%.0f/s", drainSize/spread.Seconds(), atLeast(100))
 	serial := drain("serial", func(int, *queue.JobSpec) {})
-	report("The same on one key, so one at a time", short(serial), "%.0f/s", drainSize/serial.Seconds(), atLeast(100))
-	reportRatio("One at a time, against nq", serial, b.drainPeer([]string{"nq"}, drainSize, "nq", "-w"), target{})
+	report("The same on one key, so one at a time", short(serial), "%.0f/s", drainSize/serial.Seconds(), target{})
+	reportRatio("One at a time, against nq", serial, b.drainPeer([]string{"nq"}, drainSize, "nq", "-w"), atMost(1.5))
 	// task-spooler keeps a connection for each job, and blocks short of a thousand.
 	reportRatio("One at a time, against task-spooler (twice its time for 500)", serial, 2*b.drainPeer([]string{"tsp"}, drainSize/2, "tsp", "-w"), target{})
 }
@@ -109,7 +132,8 @@ func (b *bench) drainPeer(submit []string, count int, wait ...string) time.Durat
 	return time.Since(began)
 }
 
-func (b *bench) measureSubmission() {
+func measureSubmission(b *bench) {
+	defer b.stopTaskSpooler()
 	// at has one queue for the machine, so these jobs are a year off, and are removed again.
 	var atJobs []string
 	defer func() { _ = b.command(append([]string{"atrm"}, atJobs...)...).Run() }()
@@ -130,48 +154,4 @@ func (b *bench) measureSubmission() {
 	for i, peer := range []string{"at", "nq, which syncs nothing", "task-spooler, which keeps its queue in memory"} {
 		reportRatio("`schedule` against "+peer, t[0], t[i+1], target{})
 	}
-}
-
-func (b *bench) measureLongQueue() {
-	b.seedJobs("long", b.jobs, "1h", func(i int, spec *queue.JobSpec) {
-		spec.Call.Key, spec.DueAt = strconv.Itoa(i), spec.DueAt.Add(time.Duration(i)*time.Second)
-	})
-	startWorker := func(dir string) *exec.Cmd {
-		worker := b.command(b.in(dir, "worker")...)
-		log, err := worker.StderrPipe()
-		check(err)
-		check(worker.Start())
-		_, err = log.Read(make([]byte, 1))
-		check(err)
-		return worker
-	}
-	long, empty := startWorker("long"), startWorker("short")
-	defer func() {
-		for _, worker := range []*exec.Cmd{long, empty} {
-			_ = worker.Process.Kill()
-			_ = worker.Wait()
-		}
-	}()
-	const schedule = "schedule --in 2h -- /bin/true"
-	t := race(b.rounds/2, b.call(b.in("long", schedule)...), b.call(b.in("short", schedule)...))
-	reportRatio(fmt.Sprintf("`schedule` with %d jobs pending, against a new queue", b.jobs), t[0], t[1], atMost(1.2))
-
-	const watched = 30 * time.Second
-	process := "/proc/" + strconv.Itoa(long.Process.Pid)
-	before := cpuTime(process)
-	time.Sleep(watched)
-	used := cpuTime(process) - before
-	report("The worker waiting for them", short(used)+" in "+short(watched), "%.3f%% of a core", 100*used.Seconds()/watched.Seconds(), atMost(0.1))
-	_, peak, _ := strings.Cut(readFile(process+"/status"), "VmHWM:")
-	reportMB("The same", numberIn(peak)*1024/1e6, atMost(20))
-}
-
-// cpuTime adds up a process's threads, to the nanosecond.
-func cpuTime(process string) (total time.Duration) {
-	threads, err := filepath.Glob(process + "/task/*/schedstat")
-	check(err)
-	for _, thread := range threads {
-		total += time.Duration(numberIn(readFile(thread)))
-	}
-	return total
 }

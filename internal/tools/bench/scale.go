@@ -23,13 +23,13 @@ func measureScale(b *bench) {
 	reportRatio(fmt.Sprintf("The call with %d other keys, against none", b.keys), t[1], t[0], atMost(1.2))
 	reportRatio("The call with a full history, against a new one", t[2], t[0], atMost(1.2))
 
-	t = race(b.rounds/2, b.windowTurn(0), b.windowTurn(3000), b.windowTurn(window.MaxExact-1))
+	t = race(max(b.rounds/4, 1), b.windowTurn(0), b.windowTurn(3000), b.windowTurn(window.MaxExact-1))
 	reportRatio("`--limit 100000/1d` holding 3,000 starts, against none", t[1], t[0], atMost(1.3))
 	reportRatio("The same holding 99,999", t[2], t[0], atMost(4))
 
-	for _, listing := range []string{"status", "status --json", "metrics"} {
+	for _, listing := range []string{"status", "status --json", "metrics", "history --since 1d"} {
 		began := time.Now()
-		peak := b.peakMB(b.in("crowded", listing)...)
+		peak := b.peakMB(0, b.in("crowded", listing)...)
 		report(fmt.Sprintf("`guard %s` on %d keys", listing, b.keys), short(time.Since(began))+"; peak resident", "%.1f MB", peak, atMost(100))
 	}
 }
@@ -37,16 +37,19 @@ func measureScale(b *bench) {
 func keyRef(key string) state.Ref { return state.Ref{Kind: state.Keys, Name: key} }
 
 // sample makes one real call, and returns the record and the history that it left.
-func (b *bench) sample(dir, call string) (*filestore.Store, rules.Record, []state.Event) {
+func (b *bench) sample(dir, call string) (state.Store, rules.Record, []state.Event) {
 	b.output(b.in(dir, call)...)
 	store := filestore.New(b.path(dir))
-	snapshot, err := store.Read(context.Background(), keyRef("k"))
-	check(err)
-	var record rules.Record
-	check(state.Decode(snapshot, &record))
 	events, err := store.Events(context.Background(), keyRef("k"), state.RunLog)
 	check(err)
-	return store, record, events
+	return store, get(store, "k"), events
+}
+
+func get(store state.Store, key string) (record rules.Record) {
+	snapshot, err := store.Read(context.Background(), keyRef(key))
+	check(err)
+	check(state.Decode(snapshot, &record))
+	return record
 }
 
 func put(store state.Store, record rules.Record, durable bool, events []state.Event) {
@@ -59,10 +62,11 @@ func put(store state.Store, record rules.Record, durable bool, events []state.Ev
 
 func (b *bench) seedKeys(dir string) {
 	store, record, events := b.sample(dir, standardCall)
-	for i := range b.keys {
-		record.Key = "+1555" + strconv.Itoa(1_000_000+i)
-		put(store, record, false, events)
-	}
+	inParallel(b.keys, func(i int) {
+		other := record
+		other.Key = "+1555" + strconv.Itoa(1_000_000+i)
+		put(store, other, false, events)
+	})
 }
 
 // seedHistory leaves the log nearly full, so that it is also cut back during the measurement.
@@ -71,17 +75,22 @@ func (b *bench) seedHistory(dir string) {
 	put(store, record, false, slices.Repeat(events, 4*state.LogLength))
 }
 
-// windowTurn is a call on a window that holds this many starts, spread over 20 hours, every time.
+// windowTurn is a call on a window that holds this many starts, every time.
 func (b *bench) windowTurn(starts int) turn {
 	dir := "window-" + strconv.Itoa(starts)
 	store, record, _ := b.sample(dir, windowCall)
-	record.Starts = window.Starts{}
-	for i, now := starts, time.Now(); i > 0; i-- {
-		record.Starts = record.Starts.Add(now.Add(-20*time.Hour/time.Duration(starts)*time.Duration(i)), 1)
-	}
+	record.Starts = recentStarts(starts)
 	call := b.call(b.in(dir, windowCall)...)
 	return func() time.Duration {
 		put(store, record, true, nil)
 		return call()
 	}
+}
+
+// recentStarts are spread over the last 20 hours.
+func recentStarts(count int) (starts window.Starts) {
+	for i, now := count, time.Now(); i > 0; i-- {
+		starts = starts.Add(now.Add(-20*time.Hour/time.Duration(count)*time.Duration(i)), 1)
+	}
+	return starts
 }
