@@ -32,7 +32,7 @@ func TestHeldOutputIsShownInOrderOnlyOnFailure(t *testing.T) {
 		fmt.Fprintf(&want, "out%d\nerr%d\n", i, i)
 	}
 	s.withHeldOutput(chatter + "exit 0").exits(0).silently().prints("")
-	s.withHeldOutput(chatter + "exit 3").exits(3).silently().prints(want.String() + "a\x00\xff")
+	s.withHeldOutput(chatter + "exit 3").exits(3, `key "k" failed with status 3`).inOneLine().prints(want.String() + "a\x00\xff")
 	s.withHeldOutput("echo dying; kill -TERM $$").diesOf(syscall.SIGTERM).prints("dying\n")
 	s.sh(`echo typed | guard run --output-on-failure -c 'cat; false'`).exits(1).prints("typed\n")
 	s.holdsNoOutputFile()
@@ -68,15 +68,15 @@ func TestHeldOutputMayBeLarge(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)
 	s.write("flood", "#!/bin/sh\nyes 0123456789 | head -c 30000000\nexit 1\n")
-	s.sh("guard run --output-on-failure ./flood | cksum").silently().prints(s.sh("./flood | cksum").stdout)
-	s.sh("guard run -k k --output-on-failure ./flood | head -1").silently().prints("0123456789\n")
+	s.sh("guard run --output-on-failure ./flood | cksum").exits(0, "failed with status 1").inOneLine().prints(s.sh("./flood | cksum").stdout)
+	s.sh("guard run -k k --output-on-failure ./flood | head -1").exits(0, "failed with status 1").inOneLine().prints("0123456789\n")
 	s.hasHistory("k", "failed 1")
 }
 
 func TestHeldOutputDoesNotWaitForADaemon(t *testing.T) {
 	slow(t)
 	t.Parallel()
-	for status, shown := range []string{"", "started\n"} {
+	for status, shown := range []string{"", "started\nguard: key \"k\" failed with status 1\n"} {
 		s := newSandbox(t)
 		s.write("daemon", "#!/bin/sh\n"+gated("d")+"\necho late\ntouch survived\n")
 		// The pipe would stay open if the daemon had been given guard's own stdout.

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"os"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -37,8 +38,8 @@ func TestTheEnvironmentArrivesUnchangedButForGuardsOwnVariables(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t).with("EMPTY=", "BYTES=\xff\x01", "LINES=a\nb", "odd.name=a=b")
 	got := strings.Split(s.guard("run", "--key", "k", "--", "perl", "-e", `print join "\0", map "$_=$ENV{$_}", keys %ENV`).exits(0).stdout, "\x00")
-	got = slices.DeleteFunc(got, func(entry string) bool { return strings.HasPrefix(entry, "GUARD_RUNS=") })
-	want := slices.Concat(s.env, []string{"GUARD_KEY=k", "GUARD_ATTEMPT=1"})
+	id := regexp.MustCompile(`GUARD_RUN_ID=(\w+)`).FindStringSubmatch(strings.Join(got, " "))[1]
+	want := slices.Concat(s.env, []string{"GUARD_KEY=k", "GUARD_ATTEMPT=1", "GUARD_SLOT=0", "GUARD_RUN_ID=" + id, "GUARD_RUNS=" + id})
 	slices.Sort(got)
 	slices.Sort(want)
 	if !slices.Equal(got, want) {

@@ -46,8 +46,8 @@ func TestRecipeNightlyBackup(t *testing.T) {
 	s, blocks := recipe(t, "A nightly backup that mails only on failure", 1)
 	for _, night := range []struct{ script, mail string }{
 		{"echo copying; echo slow >&2", ""},
-		{"echo copying; echo disk full >&2; exit 3", "copying\ndisk full\nbackup: failed, exit status 3\n"},
-		{"exit 4", "backup: failed, exit status 4\n"},
+		{"echo copying; echo disk full >&2; exit 3", "copying\ndisk full\nbackup: failed, exit status 3\nguard: key \"backup\" failed with status 3\n"},
+		{"exit 4", "backup: failed, exit status 4\nguard: key \"backup\" failed with status 4\n"},
 	} {
 		s.standIn("backup.sh", night.script)
 		if mail := s.cronMail(blocks[0]); mail != night.mail {

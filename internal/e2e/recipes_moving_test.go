@@ -44,7 +44,7 @@ func TestRecipeMovingFromChronic(t *testing.T) {
 	s.standIn("sync.sh", `echo one; echo two >&2; [ -e a.in ] && exit 3; `+gated("a"))
 	first := s.startShell(blocks[0])
 	s.untilExists("a.in")
-	s.sh(blocks[0]).exits(3).silently().prints("one\ntwo\n")
+	s.sh(blocks[0]).exits(3, "failed with status 3").inOneLine().prints("one\ntwo\n")
 	s.open("a")
 	first.wait().exits(0).silently().prints("")
 }

@@ -44,7 +44,8 @@ func TestADiskThatFillsDuringARunKeepsItsStatusAndFreesItsSlot(t *testing.T) {
 			cat /dev/zero >disk/fill 2>/dev/null; exit 3'
 		echo $?
 		rm disk/fill
-		guard run --key k echo ran`).exits(0, "not recorded", "no space left").prints("3\nran\n")
+		guard status k --json | grep -o '"exit_code": *3' | tr -d ' '
+		guard run --key k echo ran`).exits(0).silently().prints("3\n\"exit_code\":3\nran\n")
 }
 
 func TestOutputThatCannotBeHeldIsAWarningAndNoFailure(t *testing.T) {

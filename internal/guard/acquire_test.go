@@ -118,7 +118,7 @@ func TestWaitInsideARunOfTheSameKeyIsAnError(t *testing.T) {
 		outer.Acquire(b.Context())
 		spec.Wait = Forever
 		inner := b.call(spec)
-		inner.Request.IsInside = insideOf([]string{runsVariable + "=other " + outer.Request.Holder.ID})
+		inner.Request.IsInside = InsideOf([]string{runsVariable + "=other " + outer.Request.Holder.ID})
 		if outcome := inner.run(b.Context()); !errors.Is(outcome.Err, keys.ErrNested) || outcome.Status != StatusFault {
 			b.Errorf("the call ended with %d, %v", outcome.Status, outcome.Err)
 		}
@@ -128,12 +128,12 @@ func TestWaitInsideARunOfTheSameKeyIsAnError(t *testing.T) {
 func TestPreviewSpendsNothing(t *testing.T) {
 	onBench(t, func(b *bench) {
 		spec := limitedSpec(1)
-		if program, _ := b.call(spec).Preview(b.Context()); program == "" {
+		if plan, _ := b.call(spec).Preview(b.Context()); plan == "" {
 			b.Error("a free key was refused")
 		}
 		b.call(spec, succeeds).run(b.Context())
-		if program, outcome := b.call(spec).Preview(b.Context()); program != "" || outcome.Refusal.Reason != rules.Limit {
-			b.Errorf("a spent key would run %q, or is refused for %q", program, outcome.Refusal.Reason)
+		if plan, outcome := b.call(spec).Preview(b.Context()); plan != "" || outcome.Refusal.Reason != rules.Limit {
+			b.Errorf("a spent key has the plan %q, or is refused for %q", plan, outcome.Refusal.Reason)
 		}
 		b.wantHistory("succeeded")
 	})

@@ -119,7 +119,7 @@ func TestRetryThatWaitsForQuotaKeepsTheSlotAndNoticesAReset(t *testing.T) {
 		})
 		c := b.call(spec, fails, succeeds)
 		c.run(b.Context())
-		if at := c.attempts[1].at; at < time.Minute || at > time.Minute+quotaRecheck {
+		if at := c.attempts[1].at; at < time.Minute || at > time.Minute+rulesRecheck {
 			b.Errorf("the retry came at %s, after a reset at 1m", at)
 		}
 	})
@@ -156,8 +156,8 @@ func TestContextsCauseDecidesTheEnding(t *testing.T) {
 		want    ending
 		history string
 	}{
-		"cancel in an attempt":    {hangs, ErrCancelled, ending{rules.Failed, keys.ReasonCancelled, 143, syscall.SIGTERM, 1}, "failed cancelled"},
-		"cancel between attempts": {fails, ErrCancelled, ending{rules.Failed, keys.ReasonCancelled, 3, 0, 1}, "failed cancelled"},
+		"cancel in an attempt":    {hangs, keys.ErrCancelled, ending{rules.Failed, keys.ReasonCancelled, 143, syscall.SIGTERM, 1}, "failed cancelled"},
+		"cancel between attempts": {fails, keys.ErrCancelled, ending{rules.Failed, keys.ReasonCancelled, 3, 0, 1}, "failed cancelled"},
 		"signal between attempts": {fails, hangup, ending{rules.Failed, "", 3, syscall.SIGHUP, 1}, "failed"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -175,7 +175,7 @@ func TestContextsCauseDecidesTheEnding(t *testing.T) {
 
 func TestCancelBeforeTheFirstAttemptRefundsIt(t *testing.T) {
 	onBench(t, func(b *bench) {
-		c, ctx := b.call(limitedSpec(1)), b.endsAfter(time.Second, ErrCancelled)
+		c, ctx := b.call(limitedSpec(1)), b.endsAfter(time.Second, keys.ErrCancelled)
 		slot, _ := c.Acquire(ctx)
 		b.wantRemaining(0)
 		<-ctx.Done()

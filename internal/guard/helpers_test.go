@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"os/signal"
 	"slices"
 	"strings"
 	"syscall"
@@ -20,13 +19,9 @@ import (
 	"guard/internal/text"
 )
 
-// noSignals never delivers. A hook needs a subscription, and one cannot be made on fake time.
-var noSignals *proc.Signals
-
 func TestMain(m *testing.M) {
-	noSignals = proc.Listen()
-	noSignals.Pending()
-	signal.Reset()
+	// This subscribes to signals, which cannot be done on fake time.
+	proc.ReserveThreads()
 	os.Exit(m.Run())
 }
 
@@ -141,10 +136,12 @@ type fakeCall struct {
 	duringHook      func()
 	attempts, hooks []launch
 	warnings        []error
+	notes           []string
 	ended           []Outcome
 }
 
 func (c *fakeCall) Warn(err error)                  { c.warnings = append(c.warnings, err) }
+func (c *fakeCall) Note(note string)                { c.notes = append(c.notes, note) }
 func (c *fakeCall) Step(string)                     {}
 func (c *fakeCall) Waiting(keys.Verdict)            {}
 func (c *fakeCall) Waited()                         {}
@@ -186,15 +183,7 @@ func (b *bench) call(spec Spec, attempts ...process) *fakeCall {
 	return c
 }
 
-// run is Run, with the subscription that a hook needs. Waiting on that any earlier would stop fake time.
-func (c *fakeCall) run(ctx context.Context) Outcome {
-	slot, outcome := c.Acquire(ctx)
-	if slot != nil {
-		outcome = c.Execute(ctx, slot)
-	}
-	c.Signals = noSignals
-	return c.Finish(slot, outcome)
-}
+func (c *fakeCall) run(ctx context.Context) Outcome { return Run(ctx, c.Call) }
 
 // hold keeps the key busy for a span, from now.
 func (b *bench) hold(span time.Duration) {

@@ -108,8 +108,11 @@ func (s *Signals) Received() <-chan os.Signal {
 	return s.received
 }
 
-// Pending takes the signals that have arrived, and returns one that would end a process, or 0.
+// Pending takes the signals that have arrived, and returns one that would end a process, or 0. A nil *Signals has none.
 func (s *Signals) Pending() (fatal syscall.Signal) {
+	if s == nil {
+		return 0
+	}
 	for {
 		select {
 		case sig := <-s.Received():
