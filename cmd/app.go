@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"guard/internal/guard"
 	"guard/internal/keys"
@@ -26,6 +28,38 @@ func (a *app) listen() *proc.Signals {
 		a.signals = proc.Listen()
 	}
 	return a.signals
+}
+
+// configure comes before every command. It reads the settings files, and fills in what the flags left open.
+func (a *app) configure(command *cobra.Command, args []string) error {
+	flags := command.Flags()
+	switch command.Name() {
+	case "guard", "help", "completion", "config", cobra.ShellCompRequestCmd:
+		return nil
+	case "worker":
+		// The background worker serves the directory that it was started for, whatever the files say by now.
+		if flags.Changed("background") {
+			a.settings.IgnoreFiles()
+		}
+	case "run", "schedule", "acquire", "release":
+		return a.configureCall(flags, args)
+	}
+	return a.settings.Load()
+}
+
+func (a *app) configureCall(flags *pflag.FlagSet, args []string) error {
+	if err := a.settings.Load(); err != nil {
+		return err
+	}
+	configured, err := a.settings.Configure(settings.Invocation{
+		Key: strings.TrimSpace(lastGiven(flags, "key")), Args: args,
+		Has: func(name string) bool { return flags.Lookup(name) != nil }, Given: flags.Changed,
+	})
+	// From here on, a setting counts as its flag would.
+	for _, name := range configured {
+		flags.Lookup(name).Changed = true
+	}
+	return err
 }
 
 // spec is the call that the flags and arguments of run or schedule describe.

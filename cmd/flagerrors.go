@@ -29,7 +29,7 @@ func withoutPassword(argument string) string {
 func explainFlagError(command *cobra.Command, err error) error {
 	if invalid, ok := errors.AsType[*pflag.InvalidValueError](err); ok {
 		if v, ok := invalid.GetFlag().Value.(*value); ok {
-			return settings.BadValue(flagName(invalid.GetFlag()), invalid.GetValue(), invalid.Unwrap(), v.option.Example)
+			return v.option.BadValue(flagName(invalid.GetFlag()), invalid.GetValue(), invalid.Unwrap())
 		}
 		return fmt.Errorf("%[1]s takes no value; write just %[1]s", flagName(invalid.GetFlag()))
 	}
@@ -58,12 +58,13 @@ func rejectUnquotedValue(command *cobra.Command, args []string) (err error) {
 	previous := os.Args[len(os.Args)-len(args)-1]
 	command.Flags().Visit(func(flag *pflag.Flag) {
 		v, ok := flag.Value.(*value)
-		if !ok || !strings.HasSuffix(previous, v.given) || v.Type() != "TIME" && !strings.HasPrefix(v.Type(), "DUR") && v.Type() != "N/DUR" {
+		given := lastGiven(command.Flags(), flag.Name)
+		if !ok || !strings.HasSuffix(previous, given) || v.Type() != "TIME" && !strings.HasPrefix(v.Type(), "DUR") && v.Type() != "N/DUR" {
 			return
 		}
 		for count := range min(len(args), longestRest) {
-			if whole := v.given + " " + strings.Join(args[:count+1], " "); v.option.Accepts(whole) {
-				err = fmt.Errorf("%[1]s %[2]q is followed by %[3]q, which is no program; quote the whole value: %[1]s '%[4]s'", flagName(flag), v.given, args[0], whole)
+			if whole := given + " " + strings.Join(args[:count+1], " "); v.option.Accepts(whole) {
+				err = fmt.Errorf("%[1]s %[2]q is followed by %[3]q, which is no program; quote the whole value: %[1]s '%[4]s'", flagName(flag), settings.Shorten(given), settings.Shorten(args[0]), settings.Shorten(whole))
 			}
 		}
 	})

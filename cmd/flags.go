@@ -42,8 +42,25 @@ func jsonOption(asJSON *bool) settings.Option { return settings.Switch("json", a
 type value struct {
 	option settings.Option
 	set    *pflag.FlagSet
-	// given is the latest text that was assigned.
-	given string
+	// given are the texts that were assigned.
+	given []string
+}
+
+// allGiven lists the values that the command line gave a flag, if the command has it.
+func allGiven(set *pflag.FlagSet, name string) []string {
+	if flag := set.Lookup(name); flag != nil {
+		if v, ok := flag.Value.(*value); ok {
+			return v.given
+		}
+	}
+	return nil
+}
+
+func lastGiven(set *pflag.FlagSet, name string) string {
+	if given := allGiven(set, name); len(given) > 0 {
+		return given[len(given)-1]
+	}
+	return ""
 }
 
 func (v *value) String() string { return "" }
@@ -59,7 +76,7 @@ func (v *value) Set(text string) error {
 	if long := v.option.Short + text; v.option.Short != "" && v.set.Lookup(long) != nil && slices.Contains(ownWords().flags, "-"+long) {
 		return fmt.Errorf("-%s needs two dashes", long)
 	}
-	v.given = text
+	v.given = append(v.given, text)
 	return v.option.Set(text)
 }
 

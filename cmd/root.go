@@ -53,6 +53,7 @@ It keeps its state in files on one machine, or in Redis across many.`,
 		SilenceUsage:      true,
 		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
 		Args:              rejectUnknownCommand,
+		PersistentPreRunE: a.configure,
 		RunE: func(command *cobra.Command, _ []string) error {
 			printHelp(os.Stderr, command)
 			return errors.New("no command was given")
@@ -78,7 +79,7 @@ func (a *app) tree() *cobra.Command {
 			a.pauseCommand(), a.resumeCommand(), a.resetCommand(), a.pruneCommand(),
 		}},
 		{"Jobs", []*cobra.Command{a.jobsCommand(), a.logsCommand(), a.waitCommand(), a.cancelCommand(), a.workerCommand()}},
-		{"Shell", []*cobra.Command{completionCommand()}},
+		{"Setup", []*cobra.Command{a.configCommand(), completionCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
 		for _, command := range group.commands {

@@ -52,6 +52,8 @@ func sandboxIn(t *testing.T, dir string) *sandbox {
 	s := &sandbox{t: t, dir: dir, stateDir: filepath.Join(dir, "state"), binary: guardPath()}
 	s.env = []string{
 		"PATH=" + binDir + ":/usr/local/bin:/usr/bin:/bin", "HOME=" + dir, "TMPDIR=" + dir, "TZ=UTC", "LANG=C.UTF-8",
+		// Empty, it keeps out the machine's own settings file.
+		"GUARD_CONFIG=",
 		"GUARD_STATE_DIR=" + s.stateDir, "GORACE=atexit_sleep_ms=0 log_path=" + filepath.Join(raceDir, "race"),
 	}
 	t.Cleanup(func() {

@@ -10,8 +10,8 @@ import (
 
 // publicCommands are in the order in which the shell offers them.
 var publicCommands = []string{
-	"cancel", "check", "completion", "history", "jobs", "logs", "metrics", "pause",
-	"prune", "reset", "resume", "run", "schedule", "status", "wait", "worker",
+	"acquire", "cancel", "check", "completion", "config", "history", "jobs", "logs", "metrics", "pause",
+	"prune", "release", "reset", "resume", "run", "schedule", "status", "wait", "worker",
 }
 
 var helpFlagLine = regexp.MustCompile(`^  (?:-\w, |    )(--[a-z-]+)`)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"guard/internal/keys"
 	"guard/internal/rules"
@@ -18,6 +19,8 @@ type claim struct {
 	keys.Claim
 	rates           []timespec.Quota
 	failureCooldown *growing
+	// given names the rules that flags set, and places are the tables that set the others.
+	given, places []string
 }
 
 func newClaim(key string) *claim {
@@ -28,11 +31,31 @@ func (s *Settings) addClaim(key string) { s.claims = append(s.claims, newClaim(k
 
 // rule declares an option that belongs to the key that was named last.
 func rule[T any](s *Settings, name string, kind Kind[T], help string, store func(*claim, T)) Option {
-	return newOption(name, kind, help, func(parsed T) { store(s.claims[len(s.claims)-1], parsed) })
+	option := newOption(name, kind, help, func(parsed T) {
+		last := s.claims[len(s.claims)-1]
+		last.given = append(last.given, name)
+		store(last, parsed)
+	})
+	option.setRule = func(c *claim, text string) error {
+		parsed, err := kind.Parse(text)
+		if err == nil {
+			store(c, parsed)
+		}
+		return err
+	}
+	return option
 }
 
 // complete fills in what was left out, and checks the rules against one another.
 func (c *claim) complete() (keys.Claim, error) {
+	claim, err := c.combine()
+	if err != nil && len(c.places) > 0 {
+		err = fmt.Errorf("%w (with the rules in %s)", err, strings.Join(c.places, " and "))
+	}
+	return claim, err
+}
+
+func (c *claim) combine() (keys.Claim, error) {
 	claim := c.Claim
 	policy := &claim.Policy
 	policy.Rate, policy.FailureCooldown = cmp.Or(c.rates...), policy.Cooldown

@@ -11,9 +11,20 @@ type Option struct {
 	Placeholder, Example string
 	// Switch is where an option that takes no value is stored.
 	Switch *bool
-	// Set stores a value, and Accepts only tells whether it could.
-	Set     func(string) error
-	Accepts func(string) bool
+	// Set stores a value, and check only tells whether it could.
+	Set, check func(string) error
+	// setRule, if the option is a rule of one key, stores a value for that key.
+	setRule func(*claim, string) error
+	// repeatable is true if values add up.
+	repeatable bool
+}
+
+// Accepts reports whether text is a value of the option.
+func (o Option) Accepts(text string) bool { return o.check(text) == nil }
+
+func repeatable(option Option) Option {
+	option.repeatable = true
+	return option
 }
 
 // Value declares an option whose last value counts. Its name may be followed by a comma and a letter.
@@ -23,13 +34,14 @@ func Value[T any](name string, target *T, kind Kind[T], help string) Option {
 
 // List declares an option whose values add up.
 func List[T any](name string, target *[]T, kind Kind[T], help string) Option {
-	return newOption(name, kind, help, func(parsed T) { *target = append(*target, parsed) })
+	return repeatable(newOption(name, kind, help, func(parsed T) { *target = append(*target, parsed) }))
 }
 
 // Switch declares an option that takes no value.
 func Switch(name string, target *bool, help string) Option {
-	name, short, _ := strings.Cut(name, ",")
-	return Option{Name: name, Short: short, Help: help, Switch: target}
+	option := Value(name, target, Kind[bool]{Parse: parseSwitch}, help)
+	option.Switch = target
+	return option
 }
 
 func newOption[T any](name string, kind Kind[T], help string, store func(T)) Option {
@@ -43,9 +55,9 @@ func newOption[T any](name string, kind Kind[T], help string, store func(T)) Opt
 			}
 			return err
 		},
-		Accepts: func(text string) bool {
+		check: func(text string) error {
 			_, err := kind.Parse(text)
-			return err == nil
+			return err
 		},
 	}
 }

@@ -21,13 +21,24 @@ const (
 // ScriptOption is the long name of -c, as in flock(1).
 const ScriptOption = "command"
 
+const storeGroup = "Store"
+
+// Options is the whole table.
+func (s *Settings) Options() []Option {
+	if s.options == nil {
+		s.options = slices.Concat(s.CallOptions(), s.RunOptions(), s.ScheduleOptions(), s.StoreOptions())
+	}
+	return s.options
+}
+
 // StoreOptions are those of every command.
 func (s *Settings) StoreOptions() []Option {
-	return group("Store",
+	return group(storeGroup,
 		Value("state-dir", &s.store.StateDir, path("DIR", "/var/lib/guard"), "Keep state here (GUARD_STATE_DIR; default ~/.local/state/guard)"),
 		Value("redis", &s.store.Redis, Kind[string]{"URL", "redis://db1:6379", nonEmpty[string]}, "Share keys and jobs between hosts (GUARD_REDIS, GUARD_REDIS_PASSWORD)"),
 		Value("lease", &s.store.Lease, Duration(backend.MinLease), "On Redis, how long a silent holder keeps its slot (default 15s)"),
 		Value("on-store-error", &s.onStoreError, Choice("fail", "local", "run"), "When run cannot use the store: exit 125 (default), use local files, or run unguarded"),
+		Value("config", &s.configPath, path("PATH", "/srv/guard.toml"), "Read settings from this file alone (GUARD_CONFIG); see guard config"),
 	)
 }
 
@@ -45,8 +56,8 @@ func (s *Settings) RuleOptions() []Option {
 			func(c *claim, spans growing) { c.failureCooldown = &spans }),
 		rule(s, "once-per", Kind[timespec.Period]{"PERIOD", "day", parsePeriod}, "One successful run per calendar minute, hour, day, week or month, or per span such as 6h",
 			func(c *claim, period timespec.Period) { c.Policy.OncePer = period }),
-		rule(s, "limit", Kind[timespec.Quota]{"N/DUR", "10/1m", timespec.ParseQuota}, "At most N starts in any DUR; repeatable",
-			func(c *claim, limit timespec.Quota) { c.Policy.Limits = append(c.Policy.Limits, limit) }),
+		repeatable(rule(s, "limit", Kind[timespec.Quota]{"N/DUR", "10/1m", timespec.ParseQuota}, "At most N starts in any DUR; repeatable",
+			func(c *claim, limit timespec.Quota) { c.Policy.Limits = append(c.Policy.Limits, limit) })),
 		rule(s, "rate", Kind[timespec.Quota]{"N/DUR", "10/1m", timespec.ParseRate}, "Token bucket: N starts per DUR, evenly paced",
 			func(c *claim, rate timespec.Quota) { c.rates = append(c.rates, rate) }),
 		rule(s, "burst", Count(1, timespec.MaxCount), "Starts that --rate allows in a row (default 1)",
@@ -59,7 +70,7 @@ func (s *Settings) RuleOptions() []Option {
 			func(c *claim, span time.Duration) { c.ExpectEvery = &span }),
 		rule(s, "forget-after", duration, "Drop the key this long after its rules stop needing it (default 90d)",
 			func(c *claim, span time.Duration) { c.Policy.ForgetAfter = span }),
-		newOption("and-key", key, "A further key, judged and charged in the same step; the rule flags after it are its own", s.addClaim),
+		repeatable(newOption("and-key", key, "A further key, judged and charged in the same step; the rule flags after it are its own", s.addClaim)),
 		List("lock-file", &s.lockFiles, path("PATH", "/run/lock/backup.lock"), "Also hold flock(2) on PATH, to exclude flock(1); repeatable"),
 		Switch("force", &spec.Force, "Ignore the cooldown, the period and quotas, but no holder or pause"),
 	), group("When refused",
@@ -94,6 +105,7 @@ func (s *Settings) CallOptions() []Option {
 		Value("on-failure", &spec.OnFailure, hook, "Run after a failure, a timeout, a failed start or a store error"),
 		Value("on-rejected", &spec.OnRejected, hook, "Run after a refusal"),
 		Value("hook-timeout", &spec.HookTimeout, duration, "Stop a hook after DUR (default 60s)"),
+		Value("ping", &spec.Ping, Kind[string]{"URL", "https://hc.example.com/ping/abc", parsePing}, "Report the start and the end to a Healthchecks URL, in which {key} is the key"),
 	))
 }
 

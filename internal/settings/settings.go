@@ -1,20 +1,20 @@
 // Package settings turns what a person asked for into what the other packages take.
-// Every option is one row of the table in options.go.
+// Every option is one row of the table in options.go, which flags and the settings files both feed.
+//
+// Flags store their values as they are parsed. Configure then finds the tables that the call's key uses, and gives
+// the same parsers what the flags left open. Last, Spec or Rules checks the options against one another.
 package settings
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
-	"strings"
+	"sync"
 	"time"
 
 	"guard/internal/guard"
 	"guard/internal/keys"
 	"guard/internal/queue"
-	"guard/internal/state"
 	"guard/internal/state/backend"
 	"guard/internal/text"
 )
@@ -40,6 +40,14 @@ type Settings struct {
 	submission           queue.Submission
 	store                backend.Choice
 	onStoreError         string
+
+	// options is built only if there is a file to check against it.
+	options    []Option
+	configPath string
+	// files reads the settings files at its first call, which must come after the flags are parsed.
+	files func() ([]*file, error)
+	// command is the configured one, if that is a list of words.
+	command []string
 }
 
 // Given tells whether an option was set.
@@ -47,37 +55,21 @@ type Given func(name string) bool
 
 // New returns the defaults.
 func New() *Settings {
-	return &Settings{
+	s := &Settings{
 		spec:       guard.Spec{RejectExit: guard.StatusRefused, KillAfter: keys.DefaultKillAfter, HookTimeout: time.Minute},
 		claims:     []*claim{newClaim("")},
 		retryDelay: growing{first: time.Second},
 		submission: queue.Submission{PoolSize: queue.DefaultPoolSize},
 	}
-}
-
-// Backend is the store that the options, or else the variables, choose.
-func (s *Settings) Backend() backend.Choice {
-	choice := s.store
-	choice.Redis = cmp.Or(choice.Redis, strings.TrimSpace(os.Getenv("GUARD_REDIS")))
-	choice.StateDir = cmp.Or(choice.StateDir, strings.TrimSpace(os.Getenv("GUARD_STATE_DIR")))
-	return choice
-}
-
-// Fallback is the store that --on-store-error chooses, if any, and what using it means.
-func (s *Settings) Fallback() (store guard.Store, note string) {
-	if s.onStoreError == "run" {
-		return state.NopStore{}, "running unguarded (--on-store-error run)"
-	}
-	if choice := s.Backend(); s.onStoreError == "local" && choice.Redis != "" {
-		if files, err := (backend.Choice{StateDir: choice.StateDir}).Open(); err == nil {
-			return files, "judging by the local files (--on-store-error local)"
-		}
-	}
-	return nil, ""
+	s.files = sync.OnceValues(s.readFiles)
+	return s
 }
 
 // Spec checks the options of a call against one another, and adds the command.
 func (s *Settings) Spec(args []string) (guard.Spec, error) {
+	if len(args) == 0 {
+		args = s.command
+	}
 	spec, err := s.Rules()
 	spec.Args = text.Convert[text.Raw](args)
 	spec.SuccessExit, spec.RetryOn = slices.Concat(s.successExit...), slices.Concat(s.retryOn...)
@@ -87,7 +79,7 @@ func (s *Settings) Spec(args []string) (guard.Spec, error) {
 	case len(args) == 0 && spec.Script == "":
 		return spec, ErrNoCommand
 	case len(args) > 0 && spec.Script != "":
-		return spec, fmt.Errorf("-c takes one string, but %q follows it; quote the whole command: -c 'make all'", args[0])
+		return spec, fmt.Errorf("-c takes one string, but %q follows it; quote the whole command: -c 'make all'", Shorten(args[0]))
 	case len(spec.RetryOn) > 0 && spec.Retries == 0:
 		return spec, errors.New("--retry-on needs a number of attempts; example: --retry 3 --retry-on 75")
 	case spec.Join && (s.Defer || spec.CancelInProgress):

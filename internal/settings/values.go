@@ -3,6 +3,7 @@ package settings
 import (
 	"errors"
 	"fmt"
+	"net/url"
 	"os"
 	"slices"
 	"strconv"
@@ -179,6 +180,33 @@ func parseSignal(text string) (syscall.Signal, error) {
 	return signal, nil
 }
 
+const maxURLLength = 2000
+
+// parsePing never quotes the URL, which is a secret.
+func parsePing(text string) (string, error) {
+	text = strings.TrimSpace(text)
+	parsed, err := url.Parse(text)
+	switch {
+	case text == "":
+		return nonEmpty[string](text)
+	case len(text) > maxURLLength:
+		return "", fmt.Errorf("it is %d bytes long, and the limit is %d", len(text), maxURLLength)
+	case err != nil || strings.Contains(text, " ") || !utf8.ValidString(text):
+		return "", errors.New("it is not a valid URL")
+	case parsed.Scheme != "http" && parsed.Scheme != "https" || parsed.Hostname() == "":
+		return "", errors.New("it must start with http:// or https://, and a host")
+	}
+	return text, nil
+}
+
+func parseSwitch(text string) (bool, error) {
+	on, err := strconv.ParseBool(strings.TrimSpace(text))
+	if err != nil {
+		return false, errors.New("it must be true or false")
+	}
+	return on, nil
+}
+
 // errSecretValue is NAME=value where only a name belongs. The value is not repeated.
 var errSecretValue = errors.New("give only the name, and export the variable")
 
@@ -194,22 +222,6 @@ func lookUpVariable(name string) (text.Raw, error) {
 		return "", errors.New("no such variable is exported")
 	}
 	return text.Raw(name + "=" + value), nil
-}
-
-// BadValue words every complaint about a value in the same way.
-func BadValue(name, text string, cause error, example string) error {
-	const maxShown = 60
-	// Any URL is cut short, as a mistyped one may have lost the "@" after its password.
-	if scheme, _, isURL := strings.Cut(text, "://"); isURL {
-		text = scheme + "://..."
-	}
-	if errors.Is(cause, errSecretValue) {
-		text = text[:strings.Index(text, "=")+1] + "..."
-	}
-	if len(text) > maxShown {
-		text = strings.ToValidUTF8(text[:maxShown], "") + "..."
-	}
-	return fmt.Errorf("%s %q: %w; example: %s %s", name, text, cause, name, example)
 }
 
 const maxReasonLength = 500

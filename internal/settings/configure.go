@@ -1,0 +1,166 @@
+package settings
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"guard/internal/state/backend"
+	"guard/internal/text"
+)
+
+// Invocation is what the command line says, as far as that decides which settings it takes from the files.
+type Invocation struct {
+	// Key is that of --key, and Args the command, if there is one.
+	Key  string
+	Args []string
+	// Has tells whether the command at hand has such a flag, and Given whether the flag was used.
+	Has, Given Given
+}
+
+// Configure fills in, from the files, what the flags of a call left open. It returns the names of the options that it set.
+func (s *Settings) Configure(call Invocation) (names []string, err error) {
+	if files, err := s.files(); err != nil || len(files) == 0 {
+		return nil, err
+	}
+	key, own := cmp.Or(call.Key, s.derivedKey(call.Args)), s.claims[0]
+	chosen, err := s.choose(key, call.Has, func(option Option) bool {
+		if option.setRule != nil {
+			return slices.Contains(own.given, option.Name)
+		}
+		return call.Given(option.Name) || option.Name == ScriptOption && len(call.Args) > 0
+	})
+	if err != nil {
+		return nil, err
+	}
+	for _, e := range chosen {
+		if s.lacksPartner(e) {
+			continue
+		}
+		if err := s.apply(e, key); err != nil {
+			return nil, fmt.Errorf("%s: %s: %w", e.from, e.option.Name, err)
+		}
+		names = append(names, e.option.Name)
+	}
+	own.takeRules(key, chosen)
+	for _, further := range s.claims[1:] {
+		if err := s.configureRules(further); err != nil {
+			return nil, err
+		}
+	}
+	return names, nil
+}
+
+func (s *Settings) derivedKey(args []string) string {
+	spec := s.spec
+	if len(args) == 0 && spec.Script == "" {
+		return ""
+	}
+	spec.Args = text.Convert[text.Raw](args)
+	// A command that cannot be found has a key too, and is reported when it is run.
+	_, _ = spec.Resolve()
+	return spec.Key
+}
+
+// choose checks the tables that a key uses. For each option that the command has and no flag gave,
+// it returns the entry of the highest rank, in the order of the options.
+func (s *Settings) choose(key string, has Given, isGiven func(Option) bool) (chosen []entry, err error) {
+	files, _ := s.files()
+	options := s.Options()
+	var decided, on []string
+	for _, option := range options {
+		if isGiven(option) {
+			decided = append(decided, option.Name)
+		}
+		if isGiven(option) && (option.Switch == nil || *option.Switch) {
+			on = append(on, option.Name)
+		}
+	}
+	for _, t := range tablesFor(files, key) {
+		entries, mistakes := t.entries(options)
+		if len(mistakes) > 0 {
+			return nil, mistakes[0]
+		}
+		for _, e := range entries {
+			name := e.option.Name
+			if !has(name) || choosesStore(name) {
+				continue
+			}
+			if err := e.checkValues(); err != nil {
+				return nil, err
+			}
+			isDisplaced := slices.ContainsFunc(on, func(other string) bool { return areRivals(name, other) })
+			if isDisplaced || slices.Contains(decided, name) {
+				continue
+			}
+			decided = append(decided, name)
+			if e.isOn() {
+				on = append(on, name)
+			}
+			if len(e.texts) > 0 {
+				chosen = append(chosen, e)
+			}
+		}
+	}
+	position := func(e entry) int {
+		return slices.IndexFunc(options, func(option Option) bool { return option.Name == e.option.Name })
+	}
+	slices.SortFunc(chosen, func(a, b entry) int { return position(a) - position(b) })
+	return chosen, nil
+}
+
+// lacksPartner spots a setting that only refines another, which is off. For a flag that is a mistake; in a file it is a default.
+func (s *Settings) lacksPartner(e entry) bool {
+	return e.option.Name == "retry-on" && s.spec.Retries == 0 || e.option.Name == "max-delay" && !s.submission.Replace
+}
+
+// apply stores an entry, unless it is a rule; see takeRules.
+func (s *Settings) apply(e entry, key string) (err error) {
+	if e.isArguments() {
+		s.command = slices.Clone(e.texts)
+		if strings.HasPrefix(s.command[0], "~/") {
+			s.command[0], err = backend.AbsolutePath(s.command[0])
+		}
+		return err
+	}
+	for _, text := range e.texts {
+		// A pattern or a default may name as a further key the very key that uses it.
+		isOwnKey := e.option.Name == "and-key" && strings.TrimSpace(text) == key
+		if e.option.setRule == nil && !isOwnKey {
+			err = cmp.Or(err, e.option.Set(text))
+		}
+	}
+	return err
+}
+
+// configureRules gives a key the rules of its tables, but for those that flags gave it.
+func (s *Settings) configureRules(c *claim) error {
+	chosen, err := s.choose(c.Key, s.isRule(), func(option Option) bool { return slices.Contains(c.given, option.Name) })
+	c.takeRules(c.Key, chosen)
+	return err
+}
+
+func (s *Settings) isRule() Given {
+	options := s.Options()
+	return func(name string) bool {
+		return slices.ContainsFunc(options, func(option Option) bool { return option.Name == name && option.setRule != nil })
+	}
+}
+
+// takeRules stores the rules among entries whose values have been checked.
+func (c *claim) takeRules(key string, entries []entry) {
+	for _, e := range entries {
+		// A shared burst is for those keys that have a rate.
+		isIdleBurst := e.option.Name == "burst" && len(c.rates) == 0 && !e.from.isOwnTableOf(key)
+		if e.option.setRule == nil || isIdleBurst {
+			continue
+		}
+		for _, text := range e.texts {
+			_ = e.option.setRule(c, text)
+		}
+		if place := e.from.String(); !slices.Contains(c.places, place) {
+			c.places = append(c.places, place)
+		}
+	}
+}

@@ -1,0 +1,179 @@
+package settings
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"guard/internal/keys"
+)
+
+// Setting is a line of guard config: what is set, with secrets hidden, and where.
+type Setting struct{ Text, Source string }
+
+// ConfiguredKeys returns, sorted, the rules of each key that has a table of its own.
+// A key whose tables have a mistake is left out; the error is the first such mistake.
+func (s *Settings) ConfiguredKeys() (claims []keys.Claim, err error) {
+	if err := s.Load(); err != nil {
+		return nil, err
+	}
+	for _, t := range slices.CompactFunc(s.keyTables(), func(a, b *table) bool { return a.key == b.key }) {
+		if t.isPattern() || t.key == "" {
+			continue
+		}
+		claim, mistake := s.configuredRules(t.key)
+		if mistake == nil {
+			claims = append(claims, claim)
+		}
+		err = cmp.Or(err, mistake)
+	}
+	return claims, err
+}
+
+func (s *Settings) configuredRules(key string) (keys.Claim, error) {
+	c := newClaim(key)
+	if err := s.configureRules(c); err != nil {
+		return keys.Claim{}, err
+	}
+	return c.complete()
+}
+
+func (s *Settings) keyTables() (tables []*table) {
+	files, _ := s.files()
+	for _, f := range files {
+		tables = append(tables, f.keys...)
+	}
+	slices.SortStableFunc(tables, byKey)
+	return tables
+}
+
+// Mistakes checks every table of the files, and then each key as a call would find it.
+func (s *Settings) Mistakes() (mistakes []error) {
+	files, err := s.files()
+	if err != nil {
+		return []error{err}
+	}
+	for _, f := range files {
+		mistakes = slices.Concat(mistakes, s.check(f.top), s.check(f.defaults))
+	}
+	for _, t := range s.keyTables() {
+		mistakes = append(mistakes, s.check(t)...)
+	}
+	if len(mistakes) > 0 {
+		return slices.CompactFunc(mistakes, isSameMessage)
+	}
+	if _, err := s.Backend().Open(); err != nil {
+		mistakes = append(mistakes, err)
+	}
+	for _, t := range s.keyTables() {
+		if err := s.tryKey(t.key); err != nil {
+			mistakes = append(mistakes, err)
+		}
+	}
+	return slices.CompactFunc(mistakes, isSameMessage)
+}
+
+func isSameMessage(a, b error) bool { return a.Error() == b.Error() }
+
+func always(string) bool { return true }
+
+func never(string) bool { return false }
+
+// tryKey judges the settings that a call on the key would have. A pattern stands for the keys that fit it.
+func (s *Settings) tryKey(key string) error {
+	call := New()
+	call.files, call.spec.Key = s.files, key
+	if _, err := call.Configure(Invocation{Key: key, Has: always, Given: never}); err != nil {
+		return err
+	}
+	if _, err := call.Rules(); err != nil {
+		return fmt.Errorf("key %q: %w", Shorten(key), err)
+	}
+	return nil
+}
+
+// Files are the paths of the files in use, the highest in rank first.
+func (s *Settings) Files() (paths []string) {
+	files, _ := s.files()
+	for _, f := range files {
+		paths = append(paths, f.path)
+	}
+	return paths
+}
+
+// Keys lists the keys and patterns that have a table.
+func (s *Settings) Keys() (lines []Setting) {
+	for _, t := range s.keyTables() {
+		lines = append(lines, Setting{t.key, t.path})
+	}
+	return lines
+}
+
+// Describe lists the settings that a call on the key takes, and then the rules of its further keys.
+func (s *Settings) Describe(key string) ([]Setting, error) {
+	notGiven := func(Option) bool { return false }
+	chosen, err := s.choose(key, always, notGiven)
+	if err = cmp.Or(err, s.tryKey(key)); err != nil {
+		return nil, err
+	}
+	lines := s.describeStore()
+	var further []string
+	for _, e := range chosen {
+		lines = append(lines, e.describe(""))
+		if e.option.Name == "and-key" {
+			further = e.texts
+		}
+	}
+	for _, other := range further {
+		if other = strings.TrimSpace(other); other != key {
+			rules, _ := s.choose(other, s.isRule(), notGiven)
+			for _, e := range rules {
+				lines = append(lines, e.describe(other+": "))
+			}
+		}
+	}
+	return lines, nil
+}
+
+func (s *Settings) describeStore() (lines []Setting) {
+	add := func(name, byFlag, variable string, show func(string) string) {
+		if byFlag != "" {
+			lines = append(lines, Setting{fmt.Sprintf("%s = %q", name, show(byFlag)), "--" + name})
+		} else if value := strings.TrimSpace(os.Getenv(variable)); value != "" {
+			lines = append(lines, Setting{fmt.Sprintf("%s = %q", name, show(value)), variable})
+		}
+	}
+	add("redis", s.store.Redis, "GUARD_REDIS", onlyHost)
+	add("state-dir", s.store.StateDir, "GUARD_STATE_DIR", Shorten)
+	for _, e := range s.storeEntries() {
+		if choosesStore(e.option.Name) {
+			lines = append(lines, e.describe(""))
+		}
+	}
+	return lines
+}
+
+func (e entry) describe(prefix string) Setting {
+	var values []string
+	for _, text := range e.texts {
+		_, notNumber := strconv.Atoi(text)
+		switch {
+		case e.option.isSecret():
+			values = append(values, strconv.Quote(onlyHost(text)))
+		case e.option.Switch != nil:
+			values = append(values, strconv.FormatBool(e.isOn()))
+		case notNumber == nil && !e.isArguments():
+			values = append(values, text)
+		default:
+			values = append(values, strconv.Quote(withOnlyHosts(text)))
+		}
+	}
+	value := strings.Join(values, ", ")
+	if e.isList {
+		value = "[" + value + "]"
+	}
+	return Setting{prefix + e.option.Name + " = " + value, e.from.String()}
+}

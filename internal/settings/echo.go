@@ -1,0 +1,100 @@
+package settings
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+)
+
+const (
+	maxEchoedValue = 60
+	maxEchoedWord  = 200
+)
+
+// BadValue words every complaint about a value in the same way.
+func BadValue(name, text string, cause error, example string) error {
+	return Option{Example: example}.BadValue(name, text, cause)
+}
+
+// BadValue is the complaint about a value of the option, which was written as name.
+func (o Option) BadValue(name, text string, cause error) error {
+	return fmt.Errorf("%s %q: %w; example: %s %s", name, o.shown(text, cause), shortCause{cause}, name, o.Example)
+}
+
+// shortCause keeps a cause that quotes a part of the value from being as long as the value.
+type shortCause struct{ error }
+
+func (c shortCause) Error() string { return cut(c.error.Error(), maxEchoedWord) }
+
+func (o Option) isSecret() bool { return o.Placeholder == "URL" }
+
+// shown is as much of a refused value as a message may repeat.
+func (o Option) shown(text string, cause error) string {
+	switch {
+	case errors.Is(cause, errSecretValue):
+		text = text[:strings.Index(text, "=")+1] + "..."
+	case o.isSecret() && strings.TrimSpace(text) != "" && !strings.Contains(text, "://"):
+		text = "..."
+	}
+	return cut(Shorten(text), maxEchoedValue)
+}
+
+// Shorten makes users' text fit for a message. It cuts any URL after its scheme, as a mistyped one may have lost the "@" after its password.
+func Shorten(text string) string {
+	if scheme, _, isURL := strings.Cut(text, "://"); isURL {
+		text = scheme + "://..."
+	}
+	return cut(text, maxEchoedWord)
+}
+
+func cut(text string, most int) string {
+	if len(text) > most {
+		return strings.ToValidUTF8(text[:most], "") + "..."
+	}
+	return text
+}
+
+// onlyHost hides all of a URL but its scheme and host.
+func onlyHost(text string) string {
+	parsed, err := url.Parse(strings.TrimSpace(text))
+	// An "@" past the host means that a "/" or "?" in the password ended the host early.
+	if err != nil || parsed.Host == "" || strings.Contains(parsed.Path+parsed.RawQuery+parsed.Fragment, "@") {
+		return "..."
+	}
+	return parsed.Scheme + "://" + parsed.Hostname() + "/..."
+}
+
+// withOnlyHosts applies onlyHost to each URL in a command, where the address of a webhook is often its password.
+func withOnlyHosts(command string) string {
+	words := strings.Split(command, " ")
+	for i, word := range words {
+		if before, after, isURL := strings.Cut(word, "://"); isURL {
+			words[i] = before + "://" + strings.TrimPrefix(onlyHost("x://"+strings.TrimRight(after, `'"`)), "x://")
+		}
+	}
+	return strings.Join(words, " ")
+}
+
+// Nearest returns the name that was most likely meant, or nothing if none is near.
+func Nearest(written string, names []string) (nearest string) {
+	const longestName = 40
+	written = strings.ToLower(strings.ReplaceAll(strings.Trim(written, "- "), "_", "-"))
+	if len(written) > longestName {
+		return ""
+	}
+	least := 2 + len(written)/3
+	for _, name := range names {
+		distance := levenshtein.ComputeDistance(written, name)
+		// "retries" and "lock" are far from their names by letters, but begin as those do.
+		if len(written) > 3 && len(name) > 3 && written[:4] == name[:4] {
+			distance = min(distance, 1+len(written)/3)
+		}
+		if distance < least && distance < len(written) {
+			nearest, least = name, distance
+		}
+	}
+	return nearest
+}

@@ -1,0 +1,95 @@
+package settings
+
+import (
+	"cmp"
+	"os"
+	"slices"
+	"strings"
+
+	"guard/internal/guard"
+	"guard/internal/state"
+	"guard/internal/state/backend"
+)
+
+func choosesStore(name string) bool { return name == "redis" || name == "state-dir" }
+
+// Load reads the files, and checks the part that every command depends on.
+func (s *Settings) Load() error {
+	files, err := s.files()
+	for _, f := range files {
+		if mistakes := s.check(f.top); len(mistakes) > 0 {
+			return mistakes[0]
+		}
+	}
+	return err
+}
+
+// check finds every mistake that a table has by itself.
+func (s *Settings) check(t *table) []error {
+	entries, mistakes := t.entries(s.Options())
+	for _, e := range entries {
+		if err := e.checkValues(); err != nil {
+			mistakes = append(mistakes, err)
+		}
+	}
+	return mistakes
+}
+
+// Backend is the store that the flags choose, or else the variables, or else the files. Load reports the files' mistakes.
+func (s *Settings) Backend() backend.Choice {
+	choice := s.storeByFlagsAndVariables()
+	configured := New()
+	for _, e := range s.storeEntries() {
+		for _, option := range configured.StoreOptions() {
+			if option.Name == e.option.Name {
+				_ = option.Set(e.texts[0])
+			}
+		}
+	}
+	choice.Redis = cmp.Or(choice.Redis, configured.store.Redis)
+	choice.StateDir = cmp.Or(choice.StateDir, configured.store.StateDir)
+	choice.Lease = cmp.Or(choice.Lease, configured.store.Lease)
+	return choice
+}
+
+func (s *Settings) storeByFlagsAndVariables() backend.Choice {
+	choice := s.store
+	choice.Redis = cmp.Or(choice.Redis, strings.TrimSpace(os.Getenv("GUARD_REDIS")))
+	choice.StateDir = cmp.Or(choice.StateDir, strings.TrimSpace(os.Getenv("GUARD_STATE_DIR")))
+	return choice
+}
+
+// storeEntries are the entries at the top of the files that nothing outranks.
+// Whoever names a state directory means to use it, so that also outranks a Redis of lower rank.
+func (s *Settings) storeEntries() (chosen []entry) {
+	files, _ := s.files()
+	above := s.storeByFlagsAndVariables()
+	_, hasRedisVariable := os.LookupEnv("GUARD_REDIS")
+	decided := map[string]bool{"state-dir": above.StateDir != "", "redis": above.Redis != "" || hasRedisVariable || above.StateDir != ""}
+	for _, f := range files {
+		entries, _ := f.top.entries(s.Options())
+		for _, e := range entries {
+			if !decided[e.option.Name] && e.isOn() {
+				chosen = append(chosen, e)
+			}
+			decided[e.option.Name] = true
+		}
+		if slices.ContainsFunc(entries, func(e entry) bool { return e.option.Name == "state-dir" && e.isOn() }) {
+			decided["redis"] = true
+		}
+	}
+	return chosen
+}
+
+// Fallback is the store that --on-store-error chooses, if any, and what using it means.
+func (s *Settings) Fallback() (store guard.Store, note string) {
+	if s.onStoreError == "run" {
+		return state.NopStore{}, "running unguarded (--on-store-error run)"
+	}
+	if choice := s.Backend(); s.onStoreError == "local" && choice.Redis != "" {
+		if files, err := (backend.Choice{StateDir: choice.StateDir}).Open(); err == nil {
+			return files, "judging by the local files (--on-store-error local)"
+		}
+	}
+	return nil, ""
+}

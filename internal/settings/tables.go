@@ -1,0 +1,125 @@
+package settings
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/BurntSushi/toml"
+)
+
+// file is a settings file, cut into its tables.
+type file struct {
+	path string
+	// top holds what comes before the first heading: the choice of a store.
+	top, defaults *table
+	keys          []*table
+}
+
+// table is one part of a file. Its values are checked only when a call uses it, so a mistake stops no other key.
+type table struct {
+	path string
+	// section is "defaults", "keys", or empty for the top of the file. key may be a pattern.
+	section, key string
+	// values are as the TOML library gives them.
+	values map[string]any
+	// flaw is a mistake in the table's heading.
+	flaw error
+}
+
+func newFile(path string, document map[string]any) (*file, error) {
+	f := &file{path: path, top: &table{path: path, values: document}, defaults: &table{path: path, section: "defaults"}}
+	sections := map[string]map[string]any{"defaults": nil, "keys": nil}
+	for name := range sections {
+		value, isPresent := document[name]
+		section, isTable := value.(map[string]any)
+		if isPresent && !isTable {
+			return nil, fmt.Errorf("%s: %s must be a table, under a heading such as [defaults] or [keys.backup]", path, name)
+		}
+		sections[name] = section
+		delete(document, name)
+	}
+	f.defaults.values = sections["defaults"]
+	for key, value := range sections["keys"] {
+		values, isTable := value.(map[string]any)
+		if !isTable {
+			return nil, fmt.Errorf("%s, [keys]: %q must be a table, under a heading such as [keys.backup]", path, Shorten(key))
+		}
+		f.addKey(key, values, nil)
+	}
+	return f, nil
+}
+
+func (f *file) addKey(name string, values map[string]any, flaw error) {
+	t := &table{path: f.path, section: "keys", key: strings.TrimSpace(name), values: values, flaw: flaw}
+	if _, err := ParseKey(name); err != nil {
+		t.flaw = fmt.Errorf("the key is not valid: %w", err)
+		f.keys = append(f.keys, t)
+		return
+	} else if t.key != name {
+		t.flaw = errors.New("the key has spaces around it")
+	}
+	// To TOML, [keys.example.com] is a table inside another. The key that was meant must not run without it.
+	for part, value := range values {
+		if inner, isTable := value.(map[string]any); isTable {
+			t.flaw = fmt.Errorf("a key with a dot needs quotes, as in [keys.%q]", Shorten(name+"."+part))
+			f.addKey(name+"."+part, inner, fmt.Errorf("a key with a dot needs quotes, as in [keys.%q]", Shorten(name+"."+part)))
+		}
+	}
+	f.keys = append(f.keys, t)
+}
+
+// String is the table's place, for a message.
+func (t *table) String() string {
+	switch t.section {
+	case "":
+		return t.path
+	case "keys":
+		return fmt.Sprintf("%s, [%s]", t.path, toml.Key{t.section, Shorten(t.key)})
+	}
+	return fmt.Sprintf("%s, [%s]", t.path, t.section)
+}
+
+func (t *table) names() []string { return slices.Sorted(maps.Keys(t.values)) }
+
+func (t *table) isPattern() bool { return strings.Contains(t.key, "*") }
+
+// isOwnTableOf reports whether the table is for that key alone.
+func (t *table) isOwnTableOf(key string) bool { return t.section == "keys" && t.key == key }
+
+// tablesFor lists the tables that a key uses, the highest in rank first. files has the user's before the system's.
+func tablesFor(files []*file, key string) []*table {
+	var own, patterns, defaults, tops []*table
+	for _, f := range files {
+		first := len(patterns)
+		for _, t := range f.keys {
+			if t.isPattern() && matches(t.key, key) {
+				patterns = append(patterns, t)
+			} else if key != "" && t.key == key {
+				own = append(own, t)
+			}
+		}
+		slices.SortFunc(patterns[first:], byKey)
+		defaults, tops = append(defaults, f.defaults), append(tops, f.top)
+	}
+	slices.SortStableFunc(patterns, func(a, b *table) int { return cmp.Compare(len([]rune(b.key)), len([]rune(a.key))) })
+	return slices.Concat(own, patterns, defaults, tops)
+}
+
+func byKey(a, b *table) int { return cmp.Compare(a.key, b.key) }
+
+// matches reports whether a key fits a pattern with at least one "*". path.Match would not do,
+// since keys hold "/", "?" and "[" as plain text.
+func matches(pattern, key string) bool {
+	parts := strings.Split(pattern, "*")
+	rest, found := strings.CutPrefix(key, parts[0])
+	for _, part := range parts[1 : len(parts)-1] {
+		if found {
+			_, rest, found = strings.Cut(rest, part)
+		}
+	}
+	return found && strings.HasSuffix(rest, parts[len(parts)-1])
+}
