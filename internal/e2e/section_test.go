@@ -105,7 +105,6 @@ func TestEndWithoutReleaseFreesTheKeyAtOnce(t *testing.T) {
 	inEachShell(t, func(s *sandbox, start func(string) *process) {
 		start(`for i in 1 2 3; do (guard acquire --key k || exit; true) || exit; done`).wait().exits(0).silently()
 		start(`guard acquire --key k --once-per day; exit 3`).wait().exits(3)
-		s.hasHistory("k", "ended", "ended", "ended", "ended")
 		s.ask("--cooldown 1h").exits(75, "cool")
 		s.ask("--once-per day --failure-cooldown 1h").exits(0)
 		s.hasHistory("k", "ended", "ended", "ended", "ended", "rejected cooldown", "succeeded 0")
