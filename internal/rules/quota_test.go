@@ -94,7 +94,7 @@ func TestARetryNeedsOnlyQuota(t *testing.T) {
 	if d := k.ask(p, Retrying); !d.Allowed() {
 		t.Fatalf("a retry was refused by its own slot: %+v", d)
 	}
-	k.Spend(p, k.now)
+	k.Spend(p, Request{}, k.now)
 	if d := k.ask(p, Retrying); d.Reason != Limit || !d.RetryAt.Equal(epoch.Add(minute)) {
 		t.Errorf("a third attempt under 2/1m: %+v", d)
 	}
@@ -109,7 +109,7 @@ func TestACommandThatCannotStartCostsNobodyAnything(t *testing.T) {
 			k := newKey(t)
 			k.succeeds(strict, 1)
 			id := k.starts(broken)
-			k.Refund(k.now, k.now)
+			k.Refund(Request{}, k.now, k.now)
 			k.ends(id, Errored)
 			k.succeeds(strict, 1)
 			k.refuses(strict, Limit, hour)

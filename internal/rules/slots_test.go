@@ -2,7 +2,7 @@ package rules
 
 import "testing"
 
-func TestEachCallIsJudgedByItsOwnConcurrency(t *testing.T) {
+func TestACallIsJudgedByItsOwnConcurrencyAndByEachHolders(t *testing.T) {
 	t.Parallel()
 	k, two := newKey(t), Policy{Concurrency: 2}
 	first := k.starts(two)
@@ -11,7 +11,7 @@ func TestEachCallIsJudgedByItsOwnConcurrency(t *testing.T) {
 	if d := k.refuses(two, Busy, unknown); len(d.Blockers) != 2 || d.Blockers[0].ID != first {
 		t.Errorf("blocked by %+v", d.Blockers)
 	}
-	k.succeeds(limited(), 1)
+	k.refuses(limited(), Busy, unknown)
 	k.ends(first, Succeeded)
 	k.starts(two)
 }

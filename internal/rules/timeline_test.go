@@ -92,7 +92,7 @@ func (k *key) starts(p Policy) string {
 		k.t.Fatalf("refused at %s: %+v", k.now, d)
 	}
 	id := state.NewRunID()
-	k.Admit(p, Holder{ID: id}, k.now)
+	k.Admit(p, Request{}, Holder{ID: id}, k.now)
 	return id
 }
 
