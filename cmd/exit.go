@@ -42,7 +42,7 @@ func exitStatus(err error) int {
 	if failure, ok := errors.AsType[*proc.StartError](err); ok {
 		return failure.Status
 	}
-	if errors.Is(err, keys.ErrNoKey) || errors.Is(err, queue.ErrNoJob) || errors.Is(err, queue.ErrNoLog) || errors.Is(err, keys.ErrNotHolder) {
+	if errors.Is(err, queue.ErrRunning) || errors.Is(err, keys.ErrNoKey) || errors.Is(err, queue.ErrNoJob) || errors.Is(err, queue.ErrNoLog) || errors.Is(err, keys.ErrNotHolder) {
 		return statusNo
 	}
 	return guard.StatusFault

@@ -13,14 +13,22 @@ import (
 func (a *app) jobsCommand() *cobra.Command {
 	var all, asJSON bool
 	command := &cobra.Command{
-		Use:   "jobs [--all] [--json]",
+		Use:   "jobs [KEY] [--all] [--json]",
 		Short: "List pending and running jobs, soonest first",
-		Long:  "Warns when jobs are pending and no worker runs. Ended jobs are kept for 30 days.",
+		Long: `Says why each due job has not started, and warns when jobs are pending and no worker runs.
+Ended jobs are kept for 30 days.`,
 		Example: `  guard jobs
+  guard jobs backup
   guard jobs --all --json`,
-		Args: takes(0, 0),
-		RunE: a.onStore(func(ctx context.Context, jobs queue.Queue, _ []string) error {
-			listed, err := jobs.List(ctx, all)
+		Args: takes(0, 1),
+		RunE: a.onStore(func(ctx context.Context, jobs queue.Queue, args []string) (err error) {
+			var key string
+			if len(args) > 0 {
+				if key, err = settings.ParseKey(args[0]); err != nil {
+					return settings.BadValue("key", args[0], err, "backup")
+				}
+			}
+			listed, err := jobs.List(ctx, key, all)
 			if err != nil {
 				return err
 			}

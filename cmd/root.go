@@ -26,7 +26,7 @@ func Main() int {
 	// Nearly every call is a run or a job, which should not pay for building the other commands.
 	switch {
 	case len(os.Args) > 1 && os.Args[1] == queue.RunnerCommand:
-		return runner.Serve(runner.Runner{Signals: app.listen(), Progress: report.NewProgress})
+		return runner.Main(runner.Runner{Signals: app.listen(), Progress: report.NewProgress})
 	case len(os.Args) > 1 && os.Args[1] == "run":
 		app.listen()
 		root := app.root()
@@ -78,7 +78,7 @@ func (a *app) tree() *cobra.Command {
 			a.statusCommand(), a.historyCommand(), a.checkCommand(), a.metricsCommand(),
 			a.pauseCommand(), a.resumeCommand(), a.resetCommand(), a.pruneCommand(),
 		}},
-		{"Jobs", []*cobra.Command{a.jobsCommand(), a.logsCommand(), a.waitCommand(), a.cancelCommand(), a.workerCommand()}},
+		{"Jobs", []*cobra.Command{a.jobsCommand(), a.rescheduleCommand(), a.logsCommand(), a.waitCommand(), a.cancelCommand(), a.workerCommand()}},
 		{"Setup", []*cobra.Command{a.configCommand(), completionCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})

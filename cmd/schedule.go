@@ -2,24 +2,34 @@ package cmd
 
 import (
 	"cmp"
+	"context"
+	"errors"
 	"fmt"
+	"io"
+	"os"
+	"strings"
+	"syscall"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
 	"guard/internal/proc"
 	"guard/internal/queue"
 	"guard/internal/report"
+	"guard/internal/settings"
 )
 
 func (a *app) scheduleCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use:   "schedule (--in DUR | --at TIME) [flags] [--] COMMAND [ARG...]",
+		Use:   "schedule (--in DUR | --at TIME | --after ID) [flags] [--] COMMAND [ARG...]",
 		Short: "Run a command later",
 		Long: `Stores a job, prints its id, and starts a background worker if none runs. The job keeps
-this directory, environment and umask. When due, it waits for its turn under the key's rules.`,
+this directory, environment, umask, niceness and limits. When due, it waits for its turn
+under the key's rules. With no command, a script is read from stdin.`,
 		Example: `  guard schedule --in 20m -- ./report.sh
   guard schedule --at 'tomorrow 15:00' --key backup --timeout 1h -- ./backup.sh
-  guard schedule --replace --in 2s --key rebuild -- make`,
+  guard schedule --replace --in 2s --key rebuild -- make
+  echo './report.sh | mail me' | guard schedule --at 15:00`,
 		RunE: a.schedule,
 	}
 	addCallFlags(command, a.settings.ScheduleOptions(), a.settings.CallOptions())
@@ -27,9 +37,8 @@ this directory, environment and umask. When due, it waits for its turn under the
 }
 
 func (a *app) schedule(command *cobra.Command, args []string) error {
-	spec, specErr := a.spec(command, args)
-	submission, err := a.settings.Submission(spec, command.Flags().Changed)
-	if err = cmp.Or(err, specErr); err != nil {
+	submission, err := a.submission(command, args)
+	if err != nil {
 		return err
 	}
 	jobs, err := queue.OpenSigned(a.settings.Backend(), report.Warn)
@@ -40,11 +49,62 @@ func (a *app) schedule(command *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	if !spec.Quiet {
-		report.Scheduled(job, submission, replaced)
+	report.InputLeftOut(job)
+	if !job.Spec.Call.Quiet {
+		report.Replaced(job, replaced)
+	}
+	announceJob(command.Context(), jobs, job, submission, job.Spec.Call.Quiet)
+	return nil
+}
+
+// submission is the job that the flags and arguments describe, or else the flags and a script on stdin.
+func (a *app) submission(command *cobra.Command, args []string) (queue.Submission, error) {
+	spec, specErr := a.spec(command, args)
+	submission, err := a.settings.Submission(spec, command.Flags().Changed)
+	if err != nil || !errors.Is(specErr, settings.ErrNoCommand) || term.IsTerminal(syscall.Stdin) {
+		return submission, cmp.Or(err, specErr)
+	}
+	if spec.KeepStdin {
+		return submission, errors.New("--keep-stdin needs a command, since without one stdin is the script")
+	}
+	script, err := readScript(os.Stdin)
+	if err != nil || script == "" {
+		return submission, cmp.Or(err, specErr)
+	}
+	if err := command.Flags().Set(settings.ScriptOption, script); err != nil {
+		return submission, err
+	}
+	return a.submission(command, args)
+}
+
+// maxScript stays under Linux's 128 KiB for one argument, which is how the shell gets a script.
+const maxScript = 100_000
+
+func readScript(stdin io.Reader) (string, error) {
+	data, err := io.ReadAll(io.LimitReader(stdin, maxScript+1))
+	script := string(data)
+	switch {
+	case err != nil:
+		return "", fmt.Errorf("cannot read a script from stdin: %w", err)
+	case len(script) > maxScript:
+		return "", errors.New("a script on stdin may have at most 100,000 bytes; for more, add: --keep-stdin sh")
+	case strings.Contains(script, "\x00"):
+		return "", errors.New("stdin holds a NUL byte, so it is no script; to give it to a command, add: --keep-stdin COMMAND")
+	case strings.Contains(script, "\r\n"):
+		return "", errors.New("the script on stdin has DOS line ends, which sh would take for part of its words; pass it through: tr -d '\\r'")
+	case strings.TrimSpace(script) == "":
+		return "", nil
+	}
+	// A byte order mark would become part of the first word.
+	return strings.TrimRight(strings.TrimPrefix(script, "\ufeff"), "\n"), nil
+}
+
+// announceJob prints a stored job's id and, unless quiet, when it will start.
+func announceJob(ctx context.Context, jobs queue.Queue, job *queue.Job, asked queue.Submission, quiet bool) {
+	if !quiet && !job.State.Ended() {
+		report.Scheduled(job, asked, jobs.CapacityFor(ctx, job))
 	}
 	if _, err := fmt.Fprintln(proc.Stdout, job.Spec.ID); err != nil {
 		report.Warn(fmt.Errorf("job %s is stored, but its id could not be printed: %w", job.Spec.ID, err))
 	}
-	return nil
 }

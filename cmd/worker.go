@@ -24,7 +24,7 @@ and waits for those running; after a second signal it leaves them to finish by t
 			if w.Queue, err = queue.OpenSigned(a.settings.Backend(), report.Warn); err != nil {
 				return err
 			}
-			return w.Serve()
+			return w.Main()
 		},
 	}
 	addFlags(command.Flags(),

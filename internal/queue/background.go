@@ -1,9 +1,13 @@
 package queue
 
 import (
+	"cmp"
+	"context"
 	"errors"
+	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 	"strconv"
 	"syscall"
 	"time"
@@ -12,9 +16,6 @@ import (
 	"guard/internal/proc"
 	"guard/internal/state"
 )
-
-// DefaultPoolSize is how many jobs a worker runs at once, unless told otherwise.
-const DefaultPoolSize = 4
 
 // RunnerCommand is the hidden command by which a worker starts a job's runner.
 const RunnerCommand = "run-job"
@@ -36,6 +37,34 @@ func IsServing(process pid.Process) bool {
 	}
 	args := pid.Arguments(process.PID)
 	return len(args) >= 3 && (args[1] == RunnerCommand || args[1] == "worker" && args[2] == "--background") && proc.IsGuard(args)
+}
+
+// summonWorker wakes the workers. If none of them can run the job, it starts one where it may.
+func (q Queue) summonWorker(ctx context.Context, job *Job, onlyWake bool) error {
+	workers, err := q.wake(ctx)
+	able := workers.able(job)
+	switch {
+	case slices.ContainsFunc(able, func(worker WorkerProfile) bool { return !worker.Context.sharesIsolation(job.Context) }):
+		return cmp.Or(err, errors.New("a worker that was started by hand may run it, in other namespaces, another root or other no_new_privs than this call's"))
+	case len(able) > 0:
+		return cmp.Or(err, q.checkSecret(workers))
+	case onlyWake && len(workers.IDs) == 0:
+		return err
+	case onlyWake || q.Store.SpansHosts() || !ownContext().canGive(job.Context):
+		return cmp.Or(err, workers.whyNone(job))
+	}
+	if stopped := workers.stopped(); stopped != 0 {
+		q.Warn(fmt.Errorf("the worker with pid %d is stopped, so another is started", stopped))
+	}
+	// The job's own --workers is also the bound for later jobs that have none.
+	poolSize := cmp.Or(job.Spec.Workers, DefaultPoolSize)
+	if poolSize == UnlimitedPool {
+		poolSize = DefaultPoolSize
+	}
+	if err := q.startBackgroundWorker(poolSize); err != nil {
+		return fmt.Errorf("no worker could be started (%w); start one with: guard worker", err)
+	}
+	return nil
 }
 
 // startBackgroundWorker starts one that shares nothing with this call: no terminal, session, directory, descriptor or variable.

@@ -64,7 +64,8 @@ func (q Queue) cancelJob(ctx context.Context, id string) (job *Job, err error) {
 				return false
 			}
 			// Without its environment, the record is small enough to be written on a full disk.
-			job.Cancelling, job.Spec.Env, job.StoredSpec = true, nil, nil
+			job.Cancelling, job.Context = true, nil
+			job.eraseSecrets()
 			if job.State == Pending {
 				job.end(Cancelled, "", now)
 			}

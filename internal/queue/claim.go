@@ -31,7 +31,7 @@ func (q Queue) Claim(ctx context.Context, id, runID string) (c *Claim, err error
 			return state.Change{}, ignore(err, ErrNoJob)
 		}
 		c.Job.noticeEnd(snapshot)
-		if c.Job.State != Pending || c.Job.Spec.DueAt.After(snapshot.Now) || len(snapshot.Holders()) > 0 {
+		if !c.Job.IsReady(snapshot.Now) || len(snapshot.Holders()) > 0 {
 			return state.Change{}, nil
 		}
 		return state.Change{Enter: &c.run}, q.Verify(c.Job)
@@ -61,14 +61,14 @@ func (c *Claim) UntilCancelled(parent context.Context) (context.Context, error) 
 }
 
 // MarkRunning is the point of no return: it is on disk before the command starts.
-// It is false if the job was cancelled or has expired since the claim.
+// It is false if the job was cancelled, moved or has expired since the claim.
 func (c *Claim) MarkRunning(ctx context.Context) (bool, error) {
 	c.marked = true
 	job, err := c.queue.update(ctx, c.Job.Spec.ID, func(job *Job, now time.Time) bool {
-		if job.State != Pending {
+		if job.State != Pending || !job.Due().Equal(c.Job.Due()) {
 			return false
 		}
-		job.State, job.Run, job.StartedAt = Running, c.run, now.UTC()
+		job.State, job.Run, job.StartedAt, job.RunnerVersion = Running, c.run, now.UTC(), state.Version
 		job.Host, _ = os.Hostname()
 		return true
 	})
@@ -97,7 +97,7 @@ func (c *Claim) putBack(ctx context.Context) error {
 		if !c.isRunning(job) {
 			return false
 		}
-		job.State, job.Run, job.StartedAt, job.Host = Pending, state.Run{}, time.Time{}, ""
+		job.State, job.Run, job.StartedAt, job.Host, job.RunnerVersion = Pending, state.Run{}, time.Time{}, "", 0
 		if job.Cancelling {
 			job.end(Cancelled, "", now)
 		}

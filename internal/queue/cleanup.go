@@ -9,7 +9,7 @@ import (
 	"guard/internal/state"
 )
 
-// Tidy takes an entry off the due index if its job has ended or is gone. It returns the job, if there is one, and
+// Tidy takes an entry off the due index if its job has ended, has moved or is gone. It returns the job, unless the entry was stale, and
 // whether this call recorded its end. It works under the job's lock, since a scheduler writes the entry first.
 func (q Queue) Tidy(ctx context.Context, entry state.Entry) (job *Job, recorded bool, err error) {
 	var damage error
@@ -21,15 +21,23 @@ func (q Queue) Tidy(ctx context.Context, entry state.Entry) (job *Job, recorded 
 			return state.Change{SetAside: true, Delete: true, Dequeue: entry.Due}, nil
 		case recorded:
 			return job.store(snapshot.Now)
-		case damage != nil || job.State.Ended():
+		case damage != nil:
 			return state.Change{Dequeue: entry.Due}, ignore(damage, ErrNoJob)
+		case !job.EntryTime().Equal(entry.Due):
+			return state.Change{Dequeue: entry.Due, DropOutputs: job.spentOutputs()}, nil
 		}
 		return state.Change{}, nil
 	})
 	if err == nil && errors.Is(damage, state.ErrDamaged) {
 		q.Warn(fmt.Errorf("job %s cannot run, and was set aside: %w", entry.Job, damage))
 	}
-	return job, recorded, err
+	switch {
+	case err != nil || job == nil:
+		return nil, false, err
+	case !job.State.Ended() && !job.EntryTime().Equal(entry.Due):
+		return nil, false, nil
+	}
+	return job, recorded, q.passOnResult(ctx, job)
 }
 
 // Sweep drops a few ended jobs that are past their retention. Its faults are not the caller's concern.
@@ -82,7 +90,7 @@ func (q Queue) Prune(ctx context.Context, idle time.Duration) (dropped int, err 
 }
 
 func (j *Job) isPrunable(idle time.Duration, now time.Time) bool {
-	return j.State.Ended() && now.Sub(j.FinishedAt) >= idle
+	return j.State.Ended() && !j.owesResult() && now.Sub(j.FinishedAt) >= idle
 }
 
 // Prunable lists the jobs that Prune would drop, and changes nothing.

@@ -25,7 +25,7 @@ func (q Queue) RunOrDefer(ctx context.Context, call *guard.Call) (guard.Outcome,
 		spec.Call.Wait, spec.Call.Jitter = 0, 0
 		var job *Job
 		err := call.Interruptibly(ctx, func(ctx context.Context) (err error) {
-			job, _, err = q.Submit(ctx, Submission{Spec: spec, PoolSize: DefaultPoolSize})
+			job, _, err = q.Submit(ctx, Submission{Spec: spec, Input: call.Stdin})
 			return err
 		})
 		return outcome, job, err

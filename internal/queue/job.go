@@ -1,11 +1,7 @@
 package queue
 
 import (
-	"cmp"
 	"encoding/json"
-	"errors"
-	"fmt"
-	"slices"
 	"time"
 
 	"guard/internal/guard"
@@ -48,6 +44,14 @@ type JobSpec struct {
 	// Origin is nil for a job that runs in its worker's directory and environment, with Env added.
 	Origin *Origin    `json:"origin,omitempty"`
 	Env    []text.Raw `json:"env,omitempty"`
+
+	// The rest needs format 2. After names the jobs that must succeed first.
+	After []string `json:"after,omitempty"`
+	// Workers, unless zero, takes the place of a background worker's pool size.
+	Workers int `json:"workers,omitempty"`
+	// Input is the kept stdin on a store that spans hosts, and InputSize the length of its file elsewhere.
+	Input     []byte `json:"input,omitempty"`
+	InputSize int64  `json:"input_size,omitempty"`
 }
 
 // Origin is where a job was scheduled, and so where it runs.
@@ -73,55 +77,56 @@ type Job struct {
 	ExitCode   *int      `json:"exit_code,omitempty"`
 	// Note says why the job ended as it did, where the state and the code do not.
 	Note string `json:"note,omitempty"`
+
+	// Awaited are the prerequisites that have yet to succeed, and ReadyAt is when the latest one did.
+	Awaited    []string  `json:"awaited,omitempty"`
+	ReadyAt    time.Time `json:"ready_at,omitzero"`
+	Dependants []string  `json:"dependants,omitempty"`
+
+	// The rest may be in a record of format 1. The first release passes over it, and drops it when it writes.
+	Context *ProcessContext `json:"context,omitempty"`
+	// FirstCallAt is the time of the earliest call that the job stands for, if it has replaced another under --max-delay.
+	FirstCallAt time.Time `json:"first_call_at,omitzero"`
+	// RunnerVersion is the newest format that the job's runner can read.
+	RunnerVersion int `json:"runner_version,omitempty"`
+	// Variables are the names in Env, and EndedSignature signs them with what is left of the spec when the job has ended.
+	Variables      []string `json:"variables,omitempty"`
+	EndedSignature string   `json:"ended_signature,omitempty"`
+
+	// AskedAt is the store's time at the Submit or Reschedule that returned the job.
+	AskedAt time.Time `json:"-"`
+	// indexedAt is what EntryTime was when the record was read.
+	indexedAt time.Time
 }
 
-// FormatVersion implements state.Document.
-func (j *Job) FormatVersion() int { return j.Version }
-
-// Validate implements state.Document.
-func (j *Job) Validate() error {
-	if !slices.Contains([]State{Pending, Running, Succeeded, Failed, Cancelled, Expired, Interrupted}, j.State) {
-		return errors.New("it has no state")
+// Due is the job's time or, if that came later, the end of its last prerequisite. --wait and --expire count from it.
+func (j *Job) Due() time.Time {
+	if len(j.Spec.After) > 0 && j.ReadyAt.After(j.Spec.DueAt) {
+		return j.ReadyAt
 	}
-	return nil
+	return j.Spec.DueAt
 }
 
-// decodeJob reads a job. The id is empty when only the record knows it.
-func decodeJob(snapshot state.Snapshot, id string) (*Job, error) {
-	if snapshot.Data == nil && snapshot.Err == nil {
-		return nil, ErrNoJob
-	}
-	job := &Job{}
-	if err := state.Decode(snapshot, job); err != nil {
-		return nil, err
-	}
-	if err := cmp.Or(json.Unmarshal(job.StoredSpec, &job.Spec), job.Spec.validate(id)); err != nil {
-		return nil, fmt.Errorf("%s is %w (%w)", snapshot.Place, state.ErrDamaged, err)
-	}
-	return job, nil
+// IsReady reports whether the job is pending, and neither its time nor another job holds it back.
+func (j *Job) IsReady(now time.Time) bool {
+	return j.State == Pending && len(j.Awaited) == 0 && !j.Due().After(now)
 }
 
-func (s *JobSpec) validate(id string) error {
+// EntryTime is where the job belongs in the due index, or zero if nowhere. Any other entry for it is stale.
+func (j *Job) EntryTime() time.Time {
 	switch {
-	case !state.ValidID(s.ID) || s.Call.Key == "" || len(s.Call.Args) == 0 && s.Call.Script == "":
-		return errors.New("it lacks an id, a key or a command")
-	case id != "" && s.ID != id:
-		return errors.New("it names another job")
+	case j.owesResult() && j.FinishedAt.Before(j.Due()):
+		return j.FinishedAt.Truncate(time.Millisecond)
+	case j.State.Ended() && !j.owesResult(), len(j.Awaited) > 0:
+		return time.Time{}
 	}
-	return s.Call.Policy.Validate()
-}
-
-// lowestVersion is the oldest format that holds the spec.
-func (s *JobSpec) lowestVersion() int {
-	if s.Call.NeedsNewFormat() {
-		return state.Version
-	}
-	return state.FirstVersion
+	return j.Due()
 }
 
 // WaitLimit is when a job's --wait runs out. Without one, a job waits for as long as it takes.
-func (s *JobSpec) WaitLimit() (limit time.Time, limited bool) {
-	return s.DueAt.Add(s.Call.Wait), s.Call.Wait > 0 && s.Call.Wait != guard.Forever
+func (j *Job) WaitLimit() (limit time.Time, limited bool) {
+	wait := j.Spec.Call.Wait
+	return j.Due().Add(wait), wait > 0 && wait != guard.Forever
 }
 
 // Request is what the job asks of its key.
@@ -145,43 +150,4 @@ func (j *Job) Status() int {
 		return guard.StatusFault
 	}
 	return guard.StatusRefused
-}
-
-// end erases the environment, which may hold secrets and is of no more use.
-func (j *Job) end(final State, note string, now time.Time) {
-	j.State, j.Note, j.FinishedAt = final, note, now.UTC()
-	j.Spec.Env, j.StoredSpec, j.Signature = nil, nil, ""
-}
-
-// noticeEnd ends a job that expired or died while nobody was looking, and reports whether it did.
-func (j *Job) noticeEnd(snapshot state.Snapshot) bool {
-	switch {
-	case j.State == Pending && j.Spec.Expire > 0 && snapshot.Now.After(j.Spec.DueAt.Add(j.Spec.Expire)):
-		j.end(Expired, "it could not start in time (--expire)", snapshot.Now)
-	case j.State != Running || snapshot.Present(j.Run):
-		return false
-	case j.Cancelling:
-		j.end(Cancelled, "", snapshot.Now)
-	default:
-		j.end(Interrupted, "it died unseen, and is not repeated", snapshot.Now)
-	}
-	return true
-}
-
-// store is the change that writes the job. Every write is synced, since any could be the only copy.
-func (j *Job) store(now time.Time) (change state.Change, err error) {
-	change = state.Change{Keep: state.Forever, Durable: true, Urgent: j.Cancelling || j.State.Ended()}
-	if j.State.Ended() {
-		change.Keep, change.Dequeue = min(j.FinishedAt.Sub(now), 0)+Retention, j.Spec.DueAt
-		if j.Run.ID != "" {
-			change.Leave = []string{j.Run.ID}
-		}
-	}
-	if j.StoredSpec == nil {
-		if j.StoredSpec, err = json.Marshal(&j.Spec); err != nil {
-			return change, err
-		}
-	}
-	change.Data, err = json.Marshal(j)
-	return change, err
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -11,14 +12,21 @@ import (
 	"guard/internal/state"
 )
 
-// maxExplained bounds how many due jobs a listing asks the rules about.
-const maxExplained = 100
+// maxExplained bounds how many jobs of one key a listing asks the rules about.
+const maxExplained = 10
 
-// Listed is a job without its environment.
+// Listed is a job without its environment. If it is due and has not started, one of the other fields, or Awaited, says why.
 type Listed struct {
 	*Job
-	// Waiting is why the key's rules hold back a job that is due, if they do.
+	// Now is the store's time.
+	Now time.Time
+	// Waiting is why the key's rules hold it back.
 	Waiting *keys.Verdict
+	// Behind counts the due jobs of its key that go first.
+	Behind int
+	// Stranded is why no worker can run it.
+	Stranded error
+	Capacity Capacity
 }
 
 // Each reads every job, in no order. One that cannot be read is only a warning.
@@ -39,35 +47,79 @@ func (q Queue) Each(ctx context.Context, visit func(job *Job, now time.Time)) er
 	})
 }
 
-// List gives the jobs in the order in which they start, with the ended ones if asked.
-func (q Queue) List(ctx context.Context, withEnded bool) (listed []Listed, err error) {
-	var now time.Time
-	err = q.Each(ctx, func(job *Job, storeTime time.Time) {
-		now = storeTime
-		if withEnded || !job.State.Ended() {
-			job.Spec.Env, job.StoredSpec = nil, nil
-			listed = append(listed, Listed{Job: job})
+// Find returns any job that matches, or nil. It passes over those that cannot be read.
+func (q Queue) Find(ctx context.Context, matches func(*Job) bool) (found *Job, err error) {
+	errFound := errors.New("found")
+	err = q.Store.Each(ctx, state.Jobs, func(snapshot state.Snapshot) error {
+		if job, err := decodeJob(snapshot, ""); err == nil && matches(job) {
+			found = job
+			return errFound
+		}
+		return nil
+	})
+	return found, ignore(err, errFound)
+}
+
+// List gives the jobs of a key, or all if that is empty, in the order in which they start, with the ended ones if asked.
+func (q Queue) List(ctx context.Context, key string, withEnded bool) (listed []Listed, err error) {
+	var running []*Job
+	err = q.Each(ctx, func(job *Job, now time.Time) {
+		job.eraseSecrets()
+		if job.State == Running {
+			running = append(running, job)
+		}
+		if (withEnded || !job.State.Ended()) && (key == "" || key == job.Spec.Call.Key) {
+			listed = append(listed, Listed{Job: job, Now: now})
 		}
 	})
 	slices.SortFunc(listed, func(a, b Listed) int { return compareJobs(a.Job, b.Job) })
-	earlier, explained := map[string][]string{}, 0
-	for i, job := range listed {
-		if job.State != Pending || job.Spec.DueAt.After(now) || explained == maxExplained {
-			continue
-		}
-		key := job.Spec.Call.Key
-		if v, err := q.Keys().Explain(ctx, job.Spec.Request(), earlier[key]); err == nil && !v.Allowed() {
-			listed[i].Waiting = &v
-		}
-		earlier[key], explained = append(earlier[key], job.Spec.ID), explained+1
-	}
-	if slices.ContainsFunc(listed, func(job Listed) bool { return job.State == Pending }) {
-		q.warnIfStranded(ctx, "jobs are pending")
-	}
+	q.explainRules(ctx, listed)
+	q.explainWorkers(ctx, listed, running)
 	return listed, err
+}
+
+func (q Queue) explainRules(ctx context.Context, listed []Listed) {
+	ready := map[string][]string{}
+	var asked []*Listed
+	for i, job := range listed {
+		if key := job.Spec.Call.Key; job.IsReady(job.Now) {
+			listed[i].Behind, ready[key] = len(ready[key]), append(ready[key], job.Spec.ID)
+			if listed[i].Behind < maxExplained {
+				asked = append(asked, &listed[i])
+			}
+		}
+	}
+	q.Overlap(len(asked), func(i int) {
+		job := asked[i]
+		if v, err := q.Keys().Explain(ctx, job.Spec.Request(), ready[job.Spec.Call.Key][:job.Behind]); err == nil && !v.Allowed() {
+			job.Waiting = &v
+		}
+	})
+}
+
+// explainWorkers also warns, once, of pending jobs that no worker can run.
+func (q Queue) explainWorkers(ctx context.Context, listed []Listed, running []*Job) {
+	workers, err := q.workers(ctx)
+	if err != nil {
+		return
+	}
+	var stranded error
+	for i, job := range listed {
+		switch {
+		case job.State != Pending:
+		case len(workers.able(job.Job)) == 0:
+			stranded = workers.whyNone(job.Job)
+			listed[i].Stranded = stranded
+		case job.IsReady(job.Now) && job.Behind == 0:
+			listed[i].Capacity = workers.capacityFor(job.Job, running)
+		}
+	}
+	if stranded != nil {
+		q.Warn(fmt.Errorf("jobs are pending, but %w", stranded))
+	}
 }
 
 // compareJobs orders jobs as they start.
 func compareJobs(a, b *Job) int {
-	return cmp.Or(a.Spec.DueAt.Compare(b.Spec.DueAt), a.Spec.CreatedAt.Compare(b.Spec.CreatedAt))
+	return cmp.Or(a.Due().Compare(b.Due()), a.Spec.CreatedAt.Compare(b.Spec.CreatedAt))
 }

@@ -1,11 +1,12 @@
 // Package queue keeps delayed jobs, and sees that each starts at most once and that none is lost.
 //
-// The protocol. A job is a record of its own, with an entry in the due index until it ends.
+// The protocol. A job is a record of its own, with an entry in the due index until it ends
+// (after.go has the exceptions).
 //
 //	pending ──> running ──> succeeded, failed, cancelled or interrupted
 //	   └──────> cancelled, expired or failed
 //
-// Submit stores the job, then wakes the workers or starts one. A worker (package worker) decides which due
+// Submit stores the job, then wakes the workers, or starts one if none of them can run it. A worker (package worker) decides which due
 // job goes next, and starts a process for it (package runner). That runner claims the job by becoming present
 // in its record. A claim writes nothing, so a runner that dies now leaves the job pending. Once it has the
 // key's slot, the runner writes "running", and only then starts the command; it also writes the result.
@@ -93,8 +94,17 @@ func (q Queue) read(ctx context.Context, id string) (*Job, state.Snapshot, error
 	return job, snapshot, err
 }
 
-// update edits a job atomically, after noticing an end that nobody saw. The edit reports whether it changed anything.
-func (q Queue) update(ctx context.Context, id string, edit func(job *Job, now time.Time) bool) (job *Job, err error) {
+// update is edit, after which the dependants of an ended job get its result. If that fails, a worker does it.
+func (q Queue) update(ctx context.Context, id string, edit func(job *Job, now time.Time) bool) (*Job, error) {
+	job, err := q.edit(ctx, id, edit)
+	if err == nil {
+		_ = q.passOnResult(ctx, job)
+	}
+	return job, err
+}
+
+// edit changes a job atomically, after noticing an end that nobody saw. The function reports whether it changed anything.
+func (q Queue) edit(ctx context.Context, id string, edit func(job *Job, now time.Time) bool) (job *Job, err error) {
 	_, err = state.UpdateOne(ctx, q.Store, jobRef(id), func(snapshot state.Snapshot) (_ state.Change, err error) {
 		if job, err = decodeJob(snapshot, id); err != nil {
 			return state.Change{}, err
@@ -115,7 +125,7 @@ func (q Queue) recordEnd(ctx context.Context, id string) (*Job, error) {
 
 // recordUnattended is recordEnd for a reader. If a worker runs, that is left to it, so that its log tells of the end.
 func (q Queue) recordUnattended(ctx context.Context, job *Job) {
-	if (job.State == Expired || job.State == Interrupted) && q.CheckWorkers(ctx) != nil {
+	if (job.State == Expired || job.State == Interrupted) && (job.owesResult() || q.CheckWorkers(ctx) != nil) {
 		_, _ = q.recordEnd(ctx, job.Spec.ID)
 	}
 }

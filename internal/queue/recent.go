@@ -47,6 +47,14 @@ func decodeRecent(snapshot state.Snapshot) (*recentJobs, error) {
 	return list, nil
 }
 
+func (q Queue) readRecent(ctx context.Context, key string) (list *recentJobs, now time.Time, err error) {
+	snapshot, err := q.Store.Read(ctx, recentRef(key))
+	if err == nil {
+		list, err = decodeRecent(snapshot)
+	}
+	return list, snapshot.Now, err
+}
+
 func (r *recentJobs) store(now time.Time) (change state.Change, err error) {
 	change.Keep = r.LastDue.Add(Retention).Sub(now)
 	change.Delete = change.Keep <= 0
@@ -125,11 +133,7 @@ func (q Queue) Supersede(ctx context.Context, job *Job, replace bool) (replaced 
 // dropDeferred withdraws what a key deferred before the making of a call that was allowed.
 // The older command would otherwise run after the newer one.
 func (q Queue) dropDeferred(ctx context.Context, key string, before time.Time) error {
-	snapshot, err := q.Store.Read(ctx, recentRef(key))
-	if err != nil {
-		return err
-	}
-	list, err := decodeRecent(snapshot)
+	list, _, err := q.readRecent(ctx, key)
 	if err != nil {
 		return err
 	}
@@ -149,18 +153,22 @@ func (q Queue) dropDeferred(ctx context.Context, key string, before time.Time) e
 // withdraw cancels a job if it is pending, and older than before where that is given.
 // A deferred job leaves no record, as a flood of calls would leave a flood of them.
 func (q Queue) withdraw(ctx context.Context, id, note string, before time.Time) (withdrawn bool, err error) {
-	_, err = state.UpdateOne(ctx, q.Store, jobRef(id), func(snapshot state.Snapshot) (state.Change, error) {
-		job, err := decodeJob(snapshot, id)
+	var job *Job
+	_, err = state.UpdateOne(ctx, q.Store, jobRef(id), func(snapshot state.Snapshot) (_ state.Change, err error) {
+		job, err = decodeJob(snapshot, id)
 		withdrawn = err == nil && job.State == Pending && (before.IsZero() || job.Spec.CreatedAt.Before(before))
 		if !withdrawn {
 			return state.Change{}, nil
 		}
 		job.end(Cancelled, note, snapshot.Now)
 		change, err := job.store(snapshot.Now)
-		if job.Spec.Deferred && len(snapshot.Holders()) == 0 {
+		if job.Spec.Deferred && len(snapshot.Holders()) == 0 && !job.owesResult() {
 			change.Data, change.Delete = nil, true
 		}
 		return change, err
 	})
-	return withdrawn && err == nil, err
+	if err != nil || !withdrawn {
+		return false, err
+	}
+	return true, q.passOnResult(ctx, job)
 }

@@ -6,6 +6,8 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"errors"
+	"strings"
+	"time"
 )
 
 // SecretVariable holds the secret with which jobs on a shared store are signed.
@@ -22,6 +24,42 @@ func (q Queue) sign(storedSpec []byte) string {
 	mac.Write(storedSpec)
 	mac.Write([]byte("\n"))
 	return hex.EncodeToString(mac.Sum(nil))
+}
+
+// encodeAndSign fixes the bytes of a job's spec. It also signs what will be left when the job has ended,
+// since whoever ends it may have no secret, and a reschedule must not vouch for a record that a stranger wrote.
+func (q Queue) encodeAndSign(job *Job) (err error) {
+	if job.StoredSpec, err = json.Marshal(&job.Spec); err != nil || q.Secret == "" {
+		return err
+	}
+	job.Signature, job.Variables = q.sign(job.StoredSpec), nil
+	for _, entry := range job.Spec.Env {
+		name, _, _ := strings.Cut(string(entry), "=")
+		job.Variables = append(job.Variables, name)
+	}
+	ended := *job
+	ended.end(Cancelled, "", time.Time{})
+	ended.StoredSpec, err = json.Marshal(&ended.Spec)
+	job.EndedSignature = q.signEnded(&ended)
+	return err
+}
+
+// signEnded signs a text that is no JSON object, and so could never be passed off as a pending job's spec.
+func (q Queue) signEnded(job *Job) string {
+	names, _ := json.Marshal(job.Variables)
+	return q.sign(append(names, job.StoredSpec...))
+}
+
+func (q Queue) verifyEnded(job *Job) error {
+	switch {
+	case q.Secret == "":
+		return nil
+	case job.EndedSignature == "":
+		return errors.New("an older guard stored or ran it, and left no signature; use guard schedule")
+	case !hmac.Equal([]byte(q.signEnded(job)), []byte(job.EndedSignature)):
+		return errUnsigned
+	}
+	return nil
 }
 
 // Verify fails for a job that was not signed with this queue's secret.

@@ -3,7 +3,6 @@ package queue
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -29,97 +28,142 @@ type Submission struct {
 	Delay    time.Duration
 	Replace  bool
 	NoWorker bool
-	// PoolSize is that of the worker, if one has to be started.
-	PoolSize int
+	// MaxDelay, unless zero, bounds the due time of a job that replaces others.
+	MaxDelay time.Duration
+	// Input is a copy of stdin for a job that keeps it. If there is none yet, stdin is read.
+	Input *os.File
 }
 
 // Submit stores a job and sees to a worker. It also returns the ids of the jobs that this one replaces.
 // Once the job is stored, every fault is only a warning: a caller that saw a failure would schedule it again.
 func (q Queue) Submit(ctx context.Context, s Submission) (job *Job, replaced []string, err error) {
-	if err := q.complete(&s.Spec); err != nil {
+	if job, err = q.prepare(ctx, &s); err != nil {
 		return nil, nil, err
 	}
-	// Jitter moves the due time, so that it does not occupy a worker.
-	s.Delay, s.Spec.Call.Jitter = s.Delay+rand.N(s.Spec.Call.Jitter+1), 0
-	job, err = q.Add(ctx, s.Spec, s.Delay)
-	if errors.Is(err, state.ErrUnavailable) && job.Signature != "" {
-		// A job is signed just before it is sent, and only the reply may have been lost.
-		return nil, nil, fmt.Errorf("%w; job %s may have been stored, so look in guard jobs before trying again", err, job.Spec.ID)
-	} else if err != nil {
-		return nil, nil, err
+	var twin *Job
+	if s.MaxDelay > 0 {
+		if twin, err = q.applyMaxDelay(ctx, job, &s); err != nil {
+			return nil, nil, err
+		}
 	}
-	if replaced, err = q.Supersede(ctx, job, s.Replace); err != nil {
-		q.Warn(fmt.Errorf("job %s is stored, but may not replace or be replaced: %w", job.Spec.ID, err))
+	if twin != nil {
+		job = twin
+	} else if job, replaced, err = q.addAndSupersede(ctx, job, s); err != nil || job.State.Ended() {
+		return job, nil, err
 	}
-	if err := q.summonWorker(ctx, s); err != nil {
+	if err := q.summonWorker(ctx, job, s.NoWorker); err != nil {
 		q.Warn(fmt.Errorf("job %s is stored, but %w", job.Spec.ID, err))
 	}
 	q.Sweep(ctx)
 	return job, replaced, nil
 }
 
-// complete adds what a job takes from its caller. Where it may run on another host, that is little.
-func (q Queue) complete(spec *JobSpec) error {
+// prepare makes a job with what it takes from its caller. Where it may run on another host, that is little.
+func (q Queue) prepare(ctx context.Context, s *Submission) (job *Job, err error) {
+	job = &Job{Spec: s.Spec}
+	spec := &job.Spec
 	_, lookupErr := spec.Call.Resolve()
-	// A job has a log in any case.
-	spec.Call.Log = false
-	if q.Store.SpansHosts() {
-		spec.Lease = q.Backend.Lease
-		return nil
+	// A job has a log in any case. Jitter moves the due time, so that it does not occupy a worker.
+	s.Delay, spec.Call.Jitter, spec.Call.Log = s.Delay+rand.N(spec.Call.Jitter+1), 0, false
+	switch {
+	case q.Store.SpansHosts():
+		// Every worker there is started by hand, and keeps its own bound.
+		spec.Lease, spec.Workers = cmp.Or(q.Backend.Lease, spec.Lease), 0
+	case spec.Origin == nil && lookupErr != nil:
+		return nil, lookupErr
+	default:
+		if spec.Origin == nil {
+			if spec.Origin, err = ownOrigin(); err != nil {
+				return nil, err
+			}
+		}
+		spec.Env, job.Context = text.Convert[text.Raw](guard.Without(os.Environ(), SecretVariable)), callerContext()
 	}
+	if spec.Call.KeepStdin {
+		s.Input, err = q.readInput(ctx, spec, s.Input)
+	}
+	return job, err
+}
+
+func ownOrigin() (*Origin, error) {
 	dir, err := os.Getwd()
 	if err != nil {
-		return fmt.Errorf("a job runs in the current directory, which cannot be found: %w", err)
+		return nil, fmt.Errorf("a job runs in the current directory, which cannot be found: %w", err)
 	}
 	umask := syscall.Umask(0o077)
 	syscall.Umask(umask)
-	spec.Origin = &Origin{Dir: text.Raw(dir), Umask: umask}
-	spec.Env = text.Convert[text.Raw](guard.Without(os.Environ(), SecretVariable))
-	return lookupErr
+	return &Origin{Dir: text.Raw(dir), Umask: umask}, nil
+}
+
+func (q Queue) addAndSupersede(ctx context.Context, draft *Job, s Submission) (job *Job, replaced []string, err error) {
+	job, err = q.add(ctx, *draft, s.Delay, s.Input)
+	switch {
+	case errors.Is(err, state.ErrUnavailable) && job.Signature != "":
+		// A job is signed just before it is sent, and only the reply may have been lost.
+		return nil, nil, fmt.Errorf("%w; job %s may have been stored, so look in guard jobs before trying again", err, job.Spec.ID)
+	case err != nil:
+		return nil, nil, err
+	case job.State.Ended():
+		q.Warn(fmt.Errorf("job %s is cancelled: %s", job.Spec.ID, job.Note))
+		return job, nil, nil
+	}
+	if replaced, err = q.Supersede(ctx, job, s.Replace); err != nil {
+		q.Warn(fmt.Errorf("job %s is stored, but may not replace or be replaced: %w", job.Spec.ID, err))
+	}
+	return job, replaced, nil
 }
 
 // Add stores a spec durably, and gives it its id and its times.
 func (q Queue) Add(ctx context.Context, spec JobSpec, delay time.Duration) (*Job, error) {
-	for {
-		job := &Job{Version: spec.lowestVersion(), State: Pending, Spec: spec}
-		job.Spec.ID = state.NewID(idLength)
-		_, err := state.UpdateOne(ctx, q.Store, jobRef(job.Spec.ID), func(snapshot state.Snapshot) (_ state.Change, err error) {
-			if snapshot.Data != nil {
-				return state.Change{}, errIDTaken
-			}
-			job.Spec.CreatedAt = cmp.Or(spec.CreatedAt, snapshot.Now).UTC()
-			job.Spec.DueAt = cmp.Or(spec.DueAt, snapshot.Now).Add(delay + time.Millisecond - 1).Truncate(time.Millisecond).UTC()
-			if job.StoredSpec, err = json.Marshal(&job.Spec); err != nil {
-				return state.Change{}, err
-			}
-			job.Signature = q.sign(job.StoredSpec)
-			change, err := job.store(snapshot.Now)
-			change.Enqueue = job.Spec.DueAt
-			return change, err
-		})
-		if !errors.Is(err, errIDTaken) {
-			return job, err
-		}
-	}
+	return q.add(ctx, Job{Spec: spec}, delay, nil)
 }
 
-// summonWorker wakes the workers. If there is none, it starts one where it can.
-func (q Queue) summonWorker(ctx context.Context, s Submission) error {
-	workers, err := q.wake(ctx)
-	able := workers.able(s.Spec.lowestVersion())
-	switch {
-	case len(able) > 0:
-		return cmp.Or(err, q.checkSecret(workers))
-	case s.NoWorker && len(workers.IDs) == 0:
-		return err
-	case s.NoWorker || q.Store.SpansHosts():
-		return cmp.Or(err, workers.whyNone())
+func (q Queue) add(ctx context.Context, draft Job, delay time.Duration, input *os.File) (job *Job, err error) {
+	draft.Version, draft.State = draft.lowestVersion(), Pending
+	for err = errIDTaken; errors.Is(err, errIDTaken); {
+		draft.Spec.ID = state.NewID(idLength)
+		job, err = &draft, q.storeInput(ctx, draft.Spec, input)
+		if err == nil {
+			job, err = q.create(ctx, draft, delay)
+		}
 	}
-	if stopped := workers.stopped(); stopped != 0 {
-		q.Warn(fmt.Errorf("the worker with pid %d is stopped, so another is started", stopped))
+	if err != nil && input != nil {
+		q.dropInput(ctx, draft.Spec.ID)
 	}
-	if err := q.startBackgroundWorker(s.PoolSize); err != nil {
-		return fmt.Errorf("no worker could be started (%w); start one with: guard worker", err)
+	return job, err
+}
+
+// create writes a new job in one update with its prerequisites. They come first,
+// so that a crash can leave a dependant that does not exist, but never one that nobody will tell.
+func (q Queue) create(ctx context.Context, draft Job, delay time.Duration) (*Job, error) {
+	var refs []state.Ref
+	for _, id := range draft.Spec.After {
+		refs = append(refs, jobRef(id))
 	}
-	return nil
+	job, last := draft, len(refs)
+	_, err := q.Store.Update(ctx, append(refs, jobRef(draft.Spec.ID)), func(snapshots []state.Snapshot) (changes []state.Change, err error) {
+		if snapshots[last].Data != nil {
+			return nil, errIDTaken
+		}
+		now := snapshots[last].Now
+		job, changes = draft, make([]state.Change, len(snapshots))
+		job.AskedAt = now
+		job.Spec.CreatedAt, job.Spec.DueAt = cmp.Or(draft.Spec.CreatedAt, now).UTC(), dueTime(draft.Spec.DueAt, delay, now)
+		if err := q.encodeAndSign(&job); err != nil {
+			return nil, err
+		}
+		for i, id := range draft.Spec.After {
+			if changes[i], err = job.dependOn(id, snapshots[i]); err != nil {
+				return nil, err
+			}
+		}
+		changes[last], err = job.store(now)
+		return changes, err
+	})
+	return &job, err
+}
+
+// dueTime is a delay after a time, or else after now, rounded up to the due index's milliseconds.
+func dueTime(at time.Time, delay time.Duration, now time.Time) time.Time {
+	return cmp.Or(at, now).Add(delay + time.Millisecond - 1).Truncate(time.Millisecond).UTC()
 }

@@ -46,10 +46,10 @@ func (q Queue) Wait(ctx context.Context, spec JobSpec) (*Job, error) {
 		case job.State == Running:
 			q.Watch(ctx, job)
 		case !checkWorkersAt.IsZero() && time.Now().After(checkWorkersAt):
-			q.warnIfStranded(ctx, "job "+spec.ID+" is pending")
+			q.warnIfStranded(ctx, job, "job "+spec.ID+" is pending")
 			checkWorkersAt = time.Time{}
 		default:
-			keys.Sleep(ctx, min(max(job.Spec.DueAt.Sub(snapshot.Now).Abs(), soonestLook), latestLook))
+			keys.Sleep(ctx, min(max(job.Due().Sub(snapshot.Now).Abs(), soonestLook), latestLook))
 		}
 	}
 	return nil, context.Cause(ctx)

@@ -85,7 +85,7 @@ func (q Queue) Unfinished(ctx context.Context, key string, withPending bool) (al
 func (q Queue) unfinishedJobs(ctx context.Context, key string) (jobs []*Job, err error) {
 	err = q.Each(ctx, func(job *Job, _ time.Time) {
 		if !job.State.Ended() && (key == "" || job.Spec.Call.Key == key) {
-			job.Spec.Env, job.StoredSpec = nil, nil
+			job.eraseSecrets()
 			jobs = append(jobs, job)
 		}
 	})

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 
-	"guard/internal/pid"
 	"guard/internal/state"
 )
 
@@ -22,37 +21,39 @@ type workerList struct {
 	// SecretProofs has each worker's secretProof.
 	SecretProofs map[string]string `json:"seals,omitempty"`
 
-	notes map[string]workerNote
+	profiles map[string]WorkerProfile
 }
 
-// workerNote is what a worker keeps with its presence. It is zero for one of the first release.
-type workerNote struct {
-	Guard pid.Identity `json:"guard"`
-	// Version is the newest format of job that it can run.
-	Version int `json:"version"`
+// able lists the workers that are not stopped, and can run the job.
+func (l *workerList) able(job *Job) (able []WorkerProfile) {
+	for _, id := range l.IDs {
+		if worker := l.profiles[id]; worker.CanRun(job) && !worker.isStopped {
+			able = append(able, worker)
+		}
+	}
+	return able
 }
 
-// able lists the workers that are not stopped, and can run a job of that format.
-func (l *workerList) able(version int) []string {
-	return slices.DeleteFunc(slices.Clone(l.IDs), func(id string) bool {
-		return l.notes[id].Guard.Stopped() || max(l.notes[id].Version, state.FirstVersion) < version
-	})
-}
+// anyJob is one that every worker can run.
+func anyJob() *Job { return &Job{Version: state.FirstVersion} }
 
 // stopped is the pid of a worker on this host that is stopped, or zero.
 func (l *workerList) stopped() int {
 	for _, id := range l.IDs {
-		if worker := l.notes[id].Guard; worker.Stopped() {
-			return worker.PID
+		if worker := l.profiles[id]; worker.isStopped {
+			return worker.Guard.PID
 		}
 	}
 	return 0
 }
 
-// whyNone explains a list on which no worker is able.
-func (l *workerList) whyNone() error {
+// whyNone explains a list on which no worker is able to run the job.
+func (l *workerList) whyNone(job *Job) error {
 	if stopped := l.stopped(); stopped != 0 {
 		return fmt.Errorf("the worker with pid %d is stopped; continue it with kill -CONT %[1]d, or start another with: guard worker", stopped)
+	}
+	if len(l.able(&Job{Version: job.Version})) > 0 {
+		return errors.New("no running worker has its caller's namespaces, root and limits; start one there, or one that runs it anyway, with: guard worker")
 	}
 	if len(l.IDs) > 0 {
 		return errors.New("every running worker is of an older guard, which cannot run it; start one of this version with: guard worker")
@@ -72,13 +73,14 @@ func decodeWorkers(snapshot state.Snapshot) (live workerList, dead []string, err
 	if err := state.Decode(snapshot, &listed); err != nil && !errors.Is(err, state.ErrDamaged) {
 		return live, nil, err
 	}
-	live = workerList{Version: state.FirstVersion, SecretProofs: map[string]string{}, notes: map[string]workerNote{}}
+	live = workerList{Version: state.FirstVersion, SecretProofs: map[string]string{}, profiles: map[string]WorkerProfile{}}
 	for _, id := range listed.IDs {
 		if snapshot.Present(state.Run{ID: id}) {
-			var note workerNote
-			_ = json.Unmarshal(snapshot.Note(id), &note)
+			var profile WorkerProfile
+			_ = json.Unmarshal(snapshot.Note(id), &profile)
+			profile.isStopped = profile.Guard.Stopped()
 			live.add(id, listed.SecretProofs[id])
-			live.notes[id] = note
+			live.profiles[id] = profile
 		} else {
 			dead = append(dead, id)
 		}
@@ -119,16 +121,17 @@ type Membership struct {
 	id    string
 }
 
-// Join puts a worker on the list. If it is wanted only when no other runs, and one does, Join wakes that one and returns nil.
-func (q Queue) Join(ctx context.Context, onlyIfAlone bool) (m *Membership, err error) {
+// Join puts a worker on the list. A background worker is not needed if another can run all that it could:
+// Join then wakes that one, and returns nil.
+func (q Queue) Join(ctx context.Context, profile WorkerProfile) (m *Membership, err error) {
 	m = &Membership{queue: q, id: state.NewRunID()}
 	m.Presence, err = state.UpdateOne(ctx, q.Store, workerListRef(), func(snapshot state.Snapshot) (state.Change, error) {
 		live, dead, err := decodeWorkers(snapshot)
-		if err != nil || onlyIfAlone && len(live.able(state.Version)) > 0 {
+		if err != nil || profile.Background && len(live.able(&Job{Version: profile.Version, Context: profile.Context})) > 0 {
 			return state.Change{}, err
 		}
 		live.add(m.id, q.secretProof(m.id))
-		note, _ := json.Marshal(workerNote{pid.Self(), state.Version})
+		note, _ := json.Marshal(profile)
 		return live.store(state.Change{Enter: &state.Run{ID: m.id, Note: note}, Leave: dead})
 	})
 	if err != nil {
@@ -167,15 +170,17 @@ func (m *Membership) Leave(ctx context.Context) {
 }
 
 // CheckWorkers fails if it is known that no worker is at work.
-func (q Queue) CheckWorkers(ctx context.Context) error {
-	if live, err := q.workers(ctx); err == nil && len(live.able(state.FirstVersion)) == 0 {
-		return live.whyNone()
+func (q Queue) CheckWorkers(ctx context.Context) error { return q.checkWorkersFor(ctx, anyJob()) }
+
+func (q Queue) checkWorkersFor(ctx context.Context, job *Job) error {
+	if live, err := q.workers(ctx); err == nil && len(live.able(job)) == 0 {
+		return live.whyNone(job)
 	}
 	return nil
 }
 
-func (q Queue) warnIfStranded(ctx context.Context, situation string) {
-	if err := q.CheckWorkers(ctx); err != nil {
+func (q Queue) warnIfStranded(ctx context.Context, job *Job, situation string) {
+	if err := q.checkWorkersFor(ctx, job); err != nil {
 		q.Warn(fmt.Errorf("%s, but %w", situation, err))
 	}
 }

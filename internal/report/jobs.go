@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"guard/internal/guard"
 	"guard/internal/keys"
 	"guard/internal/queue"
 	"guard/internal/timespec"
@@ -47,25 +48,54 @@ func Jobs(listed []queue.Listed, asJSON bool) error {
 	return listing.Flush()
 }
 
+// noteOn says why a due job has not started, or why one ended as it did.
 func noteOn(job queue.Listed) string {
-	if job.Waiting != nil {
+	switch {
+	case len(job.Awaited) > 0:
+		return "waiting: for " + someJobs(job.Awaited)
+	case !job.IsReady(job.Now):
+		return job.Note
+	case job.Waiting != nil:
 		return "waiting: " + explain(*job.Waiting)
+	case job.Stranded != nil:
+		return "waiting: " + job.Stranded.Error()
+	case job.Behind > 0:
+		return "waiting: behind " + Counted(job.Behind, "earlier job") + " of its key"
+	case job.Capacity.IsFull():
+		return "waiting: " + describeFull(job.Capacity)
 	}
-	return job.Note
+	return "about to start"
+}
+
+func someJobs(ids []string) string {
+	const mostShown = 3
+	switch {
+	case len(ids) == 1:
+		return "job " + ids[0]
+	case len(ids) > mostShown:
+		return fmt.Sprintf("jobs %s and %d more", strings.Join(ids[:mostShown], ", "), len(ids)-mostShown)
+	}
+	return "jobs " + strings.Join(ids, ", ")
+}
+
+func describeFull(c queue.Capacity) string {
+	return fmt.Sprintf("the pool of %d is full", c.Size)
 }
 
 func jobAsJSON(job queue.Listed) jobJSON {
 	return jobJSON{
-		ID: job.Spec.ID, Key: job.Spec.Call.Key, State: job.State, DueAt: jsonTime(job.Spec.DueAt), Command: job.Spec.Call.CommandLine(),
+		ID: job.Spec.ID, Key: job.Spec.Call.Key, State: job.State, DueAt: jsonTime(job.Due()), Command: job.Spec.Call.CommandLine(),
 		ExitCode: job.ExitCode, StartedAt: jsonTime(job.StartedAt), FinishedAt: jsonTime(job.FinishedAt),
 		Host: orNull(job.Host), Note: orNull(noteOn(job)),
 	}
 }
 
 func jobRow(job queue.Listed) row {
-	due, command := localTime(job.Spec.DueAt), job.Spec.Call.CommandLine()
-	if left := time.Until(job.Spec.DueAt); left > 0 && job.State == queue.Pending {
+	due, command := localTime(job.Due()), job.Spec.Call.CommandLine()
+	if left := job.Due().Sub(job.Now); left > 0 && job.State == queue.Pending {
 		due += " (in " + timespec.Roughly(left) + ")"
+	} else if job.State == queue.Running {
+		due += " (for " + timespec.Roughly(max(job.Now.Sub(job.StartedAt), 0)) + ")"
 	}
 	if note := noteOn(job); note != "" {
 		command += "  # " + note
@@ -87,17 +117,44 @@ func stateColour(state queue.State) colour {
 	return red
 }
 
-// Scheduled says which instant was understood, in the zone in which it was given, and which jobs the new one replaces.
-func Scheduled(job *queue.Job, asked queue.Submission, replaced []string) {
+// Replaced says which jobs a new one replaces, if any.
+func Replaced(job *queue.Job, replaced []string) {
+	if len(replaced) > 0 {
+		Say(fmt.Sprintf("job %s replaces %s", job.Spec.ID, strings.Join(replaced, ", ")))
+	}
+}
+
+// Scheduled says which instant was understood, in the zone in which it was given, and what may make the job late.
+func Scheduled(job *queue.Job, asked queue.Submission, capacity queue.Capacity) {
 	spec, zone := job.Spec, timespec.LocalZone()
 	if !asked.Spec.DueAt.IsZero() {
 		zone = asked.Spec.DueAt.Location()
 	}
-	if len(replaced) > 0 {
-		Say(fmt.Sprintf("job %s replaces %s", spec.ID, strings.Join(replaced, ", ")))
+	left := max(job.Due().Sub(job.AskedAt)-time.Millisecond, 0)
+	when := fmt.Sprintf("at %s, in %s", job.Due().In(zone).Format("Mon 2006-01-02 15:04:05 MST (-07:00)"), timespec.Roughly(left))
+	if len(job.Awaited) > 0 && left == 0 {
+		when = "after " + someJobs(job.Awaited)
+	} else if len(job.Awaited) > 0 {
+		when += ", and after " + someJobs(job.Awaited)
 	}
-	Say(fmt.Sprintf("job %s is due at %s, in %s", spec.ID,
-		spec.DueAt.In(zone).Format("Mon 2006-01-02 15:04:05 MST (-07:00)"), timespec.Roughly(spec.DueAt.Sub(spec.CreatedAt)-time.Millisecond)))
+	Say(fmt.Sprintf("job %s is due %s", spec.ID, when))
+	if capacity.ByHand && asked.Spec.Workers != 0 {
+		Say(fmt.Sprintf("--workers changes nothing: a worker that was started by hand keeps its own bound, here %d", capacity.Size))
+	}
+	if capacity.IsFull() {
+		wayOut := "--workers unlimited lets a job pass"
+		if capacity.ByHand {
+			wayOut = "another guard worker would make room"
+		}
+		Say(fmt.Sprintf("%s, so job %s is late unless a running job ends in time; %s", describeFull(capacity), spec.ID, wayOut))
+	}
+}
+
+// InputLeftOut warns if stdin has input that the job will not get. It is asked once the job is stored, by when a pipe's writer has had time to begin.
+func InputLeftOut(job *queue.Job) {
+	if !job.Spec.Call.KeepStdin && guard.HasInput() {
+		Warn(fmt.Errorf("job %s will not get the input on stdin; --keep-stdin gives it to the job, and </dev/null ends this warning", job.Spec.ID))
+	}
 }
 
 // Deferred says what became of a call that was refused and put off.

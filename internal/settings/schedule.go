@@ -2,35 +2,67 @@ package settings
 
 import (
 	"errors"
+	"fmt"
+	"slices"
+	"strings"
 	"time"
+	"unicode"
 
 	"guard/internal/guard"
 	"guard/internal/queue"
+	"guard/internal/state"
 	"guard/internal/text"
 )
 
-// ScheduleOptions are those of schedule alone.
-func (s *Settings) ScheduleOptions() []Option {
+const maxPrerequisites = 1000
+
+// TimeOptions say when a job is due.
+func (s *Settings) TimeOptions() []Option {
 	job := &s.submission
 	return group("Scheduling",
 		Value("in", &job.Delay, Duration(0), "Run after DUR"),
 		Value("at", &job.Spec.DueAt, Kind[time.Time]{"TIME", "'tomorrow 15:00'", parseTime}, "Run at TIME: 15:00, 3pm, 'fri 9:00', '2031-01-02 15:00'"),
-		Switch("replace", &job.Replace, "Replace the key's pending job; with --in, a debounce"),
-		Value("expire", &job.Spec.Expire, Duration(time.Nanosecond), "Skip the job if it cannot start within DUR of its time"),
-		Switch("no-worker", &job.NoWorker, "Only store the job"),
-		Value("workers", &job.PoolSize, PoolSize(), "Size of the pool, if this call starts the worker (default 4)"),
-		List("env", &job.Spec.Env, Kind[text.Raw]{"NAME", "API_TOKEN", lookUpVariable}, "On Redis, send this variable with the job; repeatable"),
 	)
 }
 
-// PoolSize is the kind of --workers.
+// ScheduleOptions are those that schedule has, and run has not.
+func (s *Settings) ScheduleOptions() []Option {
+	job := &s.submission
+	return append(s.TimeOptions(), group("Scheduling",
+		newOption("after", Kind[[]string]{"ID", "7f3k2a", parseJobIDs}, "Run once that job has succeeded; repeatable",
+			func(ids []string) { job.Spec.After = append(job.Spec.After, ids...) }),
+		Switch("replace", &job.Replace, "Replace the key's pending job; with --in, a debounce"),
+		Value("max-delay", &job.MaxDelay, Duration(time.Nanosecond), "With --replace, run no later than DUR after the first call"),
+		Value("expire", &job.Spec.Expire, Duration(time.Nanosecond), "Skip the job if it cannot start within DUR of its time"),
+		Switch("no-worker", &job.NoWorker, "Only store the job"),
+		Value("workers", &job.Spec.Workers, orWord(PoolSize(), "unlimited", queue.UnlimitedPool), "Start the job while fewer than N run (default 4)"),
+		List("env", &job.Spec.Env, Kind[text.Raw]{"NAME", "API_TOKEN", lookUpVariable}, "On Redis, send this variable with the job; repeatable"),
+	)...)
+}
+
+// PoolSize is the kind of a worker's --workers.
 func PoolSize() Kind[int] { return Count(1, maxPoolSize) }
+
+// parseJobIDs takes one id or several, as a script may have collected them.
+func parseJobIDs(list string) ([]string, error) {
+	ids := strings.FieldsFunc(strings.ToLower(list), func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
+	if len(ids) == 0 || slices.ContainsFunc(ids, func(id string) bool { return !state.ValidID(id) }) {
+		return nil, errors.New("it takes the id that guard schedule printed")
+	}
+	return ids, nil
+}
 
 // Submission is the job that schedule stores for a call.
 func (s *Settings) Submission(spec guard.Spec, given Given) (queue.Submission, error) {
 	job := s.submission
-	if given("in") == given("at") {
-		return job, errors.New("say when with exactly one of --in and --at; example: guard schedule --in 20m -- ./report.sh")
+	job.Spec.After = slices.Compact(slices.Sorted(slices.Values(job.Spec.After)))
+	switch {
+	case given("in") && given("at"), !given("in") && !given("at") && len(job.Spec.After) == 0:
+		return job, errors.New("say when with exactly one of --in and --at, or with --after; example: guard schedule --in 20m -- ./report.sh")
+	case len(job.Spec.After) > maxPrerequisites:
+		return job, fmt.Errorf("--after takes at most %d jobs", maxPrerequisites)
+	case job.MaxDelay > 0 && !job.Replace:
+		return job, errors.New("--max-delay needs --replace; example: guard schedule --replace --in 2s --max-delay 1m -- make")
 	}
 	if given("wait") {
 		// To a job, no --wait means forever, which --wait 0 must not.
@@ -38,4 +70,12 @@ func (s *Settings) Submission(spec guard.Spec, given Given) (queue.Submission, e
 	}
 	job.Spec.Call = spec
 	return job, nil
+}
+
+// NewTime is the time to which reschedule moves a job.
+func (s *Settings) NewTime(given Given) (queue.Submission, error) {
+	if given("in") == given("at") {
+		return s.submission, errors.New("say when with exactly one of --in and --at; example: guard reschedule 7f3k2a --in 20m")
+	}
+	return s.submission, nil
 }

@@ -59,7 +59,6 @@ func New() *Settings {
 		spec:       guard.Spec{RejectExit: guard.StatusRefused, KillAfter: keys.DefaultKillAfter, HookTimeout: time.Minute},
 		claims:     []*claim{newClaim("")},
 		retryDelay: growing{first: time.Second},
-		submission: queue.Submission{PoolSize: queue.DefaultPoolSize},
 	}
 	s.files = sync.OnceValues(s.readFiles)
 	return s

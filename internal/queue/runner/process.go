@@ -88,8 +88,8 @@ func Launch(choice backend.Choice, assignment Assignment) (started bool, wait fu
 	}
 }
 
-// Serve is the runner's end. It returns the status to exit with.
-func Serve(r Runner) int {
+// Main is the runner's end. It returns the status to exit with.
+func Main(r Runner) int {
 	var asked request
 	err := json.NewDecoder(os.Stdin).Decode(&asked)
 	if err == nil {

@@ -29,7 +29,7 @@ type Runner struct {
 	Progress func(spec guard.Spec, log io.Writer) guard.Progress
 }
 
-// Run takes over this process's directory, umask and environment. It leaves the job pending if it cannot start yet.
+// Run takes over this process's directory, umask, environment, niceness and limits. It leaves the job pending if it cannot start yet.
 func (r Runner) Run(ctx context.Context, assignment Assignment, started func()) error {
 	claim, err := r.Queue.Claim(ctx, assignment.Job, assignment.Run)
 	if claim == nil {
@@ -57,16 +57,14 @@ func (r Runner) Run(ctx context.Context, assignment Assignment, started func()) 
 
 // perform returns the Kind guard.NoRun if nothing ran, and the job is to wait for another try.
 func (r Runner) perform(ctx context.Context, claim *queue.Claim, assignment Assignment, log io.Writer, started func()) (guard.Outcome, error) {
-	empty, err := os.Open(os.DevNull)
-	if err != nil {
-		return guard.Outcome{}, err
-	}
-	defer empty.Close()
 	spec := claim.Job.Spec
 	environ, dirErr := enter(spec)
+	stdin, inputErr := r.Queue.OpenInput(spec)
+	defer stdin.Close()
+	setupErr := cmp.Or(dirErr, inputErr)
 	call := guard.NewCall(spec.Call, guard.Surroundings{
 		Store: r.Queue.Store, Progress: r.Progress(spec.Call, log), Signals: r.Signals, Exempt: queue.IsServing,
-		Environ: environ, Told: []string{"GUARD_JOB_ID=" + spec.ID}, Stdin: empty, Output: log,
+		Environ: environ, Told: []string{"GUARD_JOB_ID=" + spec.ID}, Stdin: stdin, Output: log,
 	})
 	// The worker has done the waiting, and a job is no part of the run that happened to start its worker.
 	call.Request.MaxWait, call.Request.IsInside = 0, nil
@@ -74,8 +72,8 @@ func (r Runner) perform(ctx context.Context, claim *queue.Claim, assignment Assi
 	call.Request.Ticket, call.Request.WillAskAgain = assignment.Ticket, !assignment.Final
 
 	var slot *keys.Slot
-	outcome := guard.NotStarted(dirErr)
-	if dirErr == nil {
+	outcome := guard.NotStarted(setupErr)
+	if setupErr == nil {
 		slot, outcome = call.Acquire(ctx)
 	}
 	if slot == nil && isWorthAnotherTry(outcome, assignment) {
@@ -87,6 +85,9 @@ func (r Runner) perform(ctx context.Context, claim *queue.Claim, assignment Assi
 		return call.Finish(slot, guard.Outcome{}), err
 	}
 	started()
+	if err := claim.Job.Context.Adopt(); err != nil {
+		call.Progress.Warn(err)
+	}
 	if slot != nil {
 		slot.Share(claim.Presence)
 		outcome = call.Execute(ctx, slot)

@@ -103,9 +103,8 @@ func (b *bench) add(spec queue.JobSpec, due time.Duration) *queue.Job {
 
 func (b *bench) cancel(job *queue.Job) {
 	b.Helper()
-	for _, err := range b.queue.CancelAll(b.Context(), []*queue.Job{job}) {
-		b.must(err)
-	}
+	_, errs := b.queue.Cancel(b.Context(), []queue.Work{{Job: job}})
+	b.must(errs[0])
 }
 
 // hold keeps a key busy for a span, from now.

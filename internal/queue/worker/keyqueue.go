@@ -12,12 +12,12 @@ func (d *dispatcher) enqueue(tasks []*task) {
 	d.mutex.Lock()
 	defer d.mutex.Unlock()
 	for _, t := range tasks {
-		waiting, isServed := d.queues[t.key]
-		if !isServed {
+		waiting, hasGoroutine := d.queues[t.key]
+		if !hasGoroutine {
 			d.queues[t.key] = nil
 			// Asking here, not in the goroutine, keeps the pool's order that of the due times.
 			d.pool.ask(t)
-			d.goroutines.Go(func() { d.serveKey(t) })
+			d.goroutines.Go(func() { d.drainKey(t) })
 			continue
 		}
 		i, _ := slices.BinarySearchFunc(waiting, t, (*task).compare)
@@ -27,17 +27,17 @@ func (d *dispatcher) enqueue(tasks []*task) {
 	}
 }
 
-// serveKey serves a key's tasks, one after another, until there are no more.
-func (d *dispatcher) serveKey(t *task) {
+// drainKey starts a key's tasks, one after another, until there are no more.
+func (d *dispatcher) drainKey(t *task) {
 	for t != nil {
-		d.serve(t)
+		d.startInTurn(t)
 		next := d.next(t.key)
 		d.pool.started(t)
 		t = next
 	}
 }
 
-// next takes a key's next task, and asks the pool for its slot.
+// next takes a key's next task, and asks the pool for its seat.
 func (d *dispatcher) next(key string) *task {
 	d.mutex.Lock()
 	defer d.mutex.Unlock()
@@ -60,7 +60,7 @@ func (d *dispatcher) dequeue(t *task) bool {
 	return found
 }
 
-// stepAsideAt sees that --expire and --wait are met even by a job that is still behind another: it is then served by itself.
+// stepAsideAt sees that --expire and --wait are met even by a job that is still behind another: it then goes by itself.
 func (d *dispatcher) stepAsideAt(t *task, deadline time.Time) {
 	if deadline.IsZero() {
 		return
@@ -70,7 +70,7 @@ func (d *dispatcher) stepAsideAt(t *task, deadline time.Time) {
 		defer d.mutex.Unlock()
 		if d.dequeue(t) {
 			d.goroutines.Go(func() {
-				d.serve(t)
+				d.startInTurn(t)
 				d.pool.started(t)
 			})
 		}

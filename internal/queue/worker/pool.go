@@ -13,23 +13,28 @@ type phase int
 const (
 	// outside has nothing: it is behind another job of its key, or in the key's line.
 	outside phase = iota
-	// asking waits for a slot.
+	// asking waits for a seat.
 	asking
-	// starting has a slot, and holds back the jobs that are due after it, so that jobs start in order.
+	// starting has a seat, and holds back the jobs that are due after it, so that jobs start in order.
 	starting
-	// running has a slot.
+	// running has a seat.
 	running
 )
 
 // headStart is the longest that a starting job holds back others. Only a runner that is stuck takes so long.
 const headStart = 2 * time.Second
 
-// pool gives a fixed number of slots to tasks, soonest due first.
+// pool gives seats to tasks, soonest due first. A task gets one while fewer are in use than its own poolSize.
+// A seat is the worker's to give; a slot is a key's. A task gives its seat back:
+//
+//	in awaitTurn     while it stands in its key's line
+//	in startInTurn   when no runner has started its job
+//	in seeOff        when its job has ended
 type pool struct {
-	mutex      sync.Mutex
-	size, used int
-	asking     []*task
-	// latest is the task that got the last slot.
+	mutex  sync.Mutex
+	used   int
+	asking []*task
+	// latest is the task that got the last seat.
 	latest *task
 }
 
@@ -39,7 +44,7 @@ func (p *pool) inUse() int {
 	return p.used
 }
 
-// ask puts a task in the order, unless it is there or has a slot. The result closes when it has one.
+// ask puts a task in the order, unless it is there or has a seat. The result closes when it has one.
 func (p *pool) ask(t *task) <-chan struct{} {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
@@ -52,7 +57,7 @@ func (p *pool) ask(t *task) <-chan struct{} {
 	return t.granted
 }
 
-// await reports whether the task got a slot before ctx ended. Either way, it must be released.
+// await reports whether the task got a seat before ctx ended. Either way, it must be released.
 func (p *pool) await(ctx context.Context, t *task) bool {
 	select {
 	case <-p.ask(t):
@@ -61,11 +66,11 @@ func (p *pool) await(ctx context.Context, t *task) bool {
 	return ctx.Err() == nil
 }
 
-// takeIfFree gives a task a slot out of order, if there is one.
+// takeIfFree gives a task a seat out of order, if there is one.
 func (p *pool) takeIfFree(t *task) bool {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
-	if p.used >= p.size {
+	if p.used >= t.poolSize {
 		return false
 	}
 	t.phase = running
@@ -98,12 +103,16 @@ func (p *pool) release(t *task) {
 }
 
 func (p *pool) grant() {
-	for p.used < p.size && len(p.asking) > 0 {
-		t := p.asking[0]
+	for {
+		i := slices.IndexFunc(p.asking, func(t *task) bool { return p.used < t.poolSize })
+		if i < 0 {
+			return
+		}
+		t := p.asking[i]
 		if p.latest != nil && p.latest.phase == starting && t.entry.Due.After(p.latest.entry.Due) {
 			return
 		}
-		t.phase, p.latest, p.asking = starting, t, p.asking[1:]
+		t.phase, p.latest, p.asking = starting, t, slices.Delete(p.asking, i, i+1)
 		p.used++
 		close(t.granted)
 		time.AfterFunc(headStart, func() { p.started(t) })

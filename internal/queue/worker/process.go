@@ -18,8 +18,8 @@ import (
 // maxLogSize is the size at which a background worker's log starts again.
 const maxLogSize = 1 << 20
 
-// Serve makes this process the worker: it logs to stderr, starts real runners, and stops on a signal.
-func (w Worker) Serve() error {
+// Main makes this process the worker: it logs to stderr, starts real runners, and stops on a signal.
+func (w Worker) Main() error {
 	proc.SealDescriptors()
 	w.Launch = func(assignment runner.Assignment) (bool, func() error) {
 		return runner.Launch(w.Queue.Backend, assignment)

@@ -18,6 +18,7 @@ type task struct {
 	entry     state.Entry
 	key       string
 	createdAt time.Time
+	poolSize  int
 	// expiresAt and waitEndsAt are by this process's clock, and zero where the job has no such limit.
 	expiresAt, waitEndsAt time.Time
 
@@ -57,53 +58,89 @@ func (d *dispatcher) reconcile(entries []state.Entry) (fresh []state.Entry) {
 	return fresh
 }
 
-// take makes tasks of new entries. It only reads, so no lock that someone else holds can stall the dispatcher.
-func (d *dispatcher) take(ctx context.Context, entries []state.Entry) error {
-	var pending []*task
-	defer func() {
+// takeAll makes tasks of new entries, a batch at a time, so that the first jobs of a backlog start while the rest are read.
+func (d *dispatcher) takeAll(ctx context.Context, entries []state.Entry) error {
+	for len(entries) > 0 {
+		// Jobs with one due time go by their creation, which is known only once all of them are read.
+		n := min(len(entries), queue.ReadsAtOnce)
+		for n < len(entries) && entries[n].Due.Equal(entries[n-1].Due) {
+			n++
+		}
+		tasks, errs := make([]*task, n), make([]error, n)
+		d.Queue.Overlap(n, func(i int) { tasks[i], errs[i] = d.take(ctx, entries[i]) })
+		// After a fault, the later jobs wait for the next scan too, or they would overtake.
+		failed := slices.IndexFunc(errs, func(err error) bool { return err != nil })
+		var pending []*task
+		for i, t := range tasks {
+			if t != nil && (failed < 0 || i < failed) {
+				pending = append(pending, d.register(ctx, t))
+			}
+		}
 		slices.SortFunc(pending, (*task).compare)
 		d.enqueue(pending)
-	}()
-	for _, entry := range entries {
-		job, snapshot, err := d.Queue.Inspect(ctx, entry.Job)
-		if errors.Is(err, state.ErrUnavailable) || ctx.Err() != nil {
-			return err
+		if failed >= 0 {
+			return errs[failed]
 		}
-		t := d.newTask(ctx, entry)
-		if isStale(job, err) || err == nil && job.State == queue.Running {
-			d.goroutines.Go(func() { d.follow(t.ctx, t, "") })
-			continue
-		}
-		if err == nil {
-			err = d.Queue.Verify(job)
-		}
-		if err != nil {
-			d.Queue.Warn(fmt.Errorf("job %s is skipped: %w", entry.Job, err))
-			d.drop(t, true)
-			continue
-		}
-		t.describe(job.Spec, snapshot.Now)
-		pending = append(pending, t)
+		entries = entries[n:]
 	}
 	return nil
 }
 
-func (d *dispatcher) newTask(ctx context.Context, entry state.Entry) *task {
+// take returns a task if the entry's job is for this worker to start, and deals with any other.
+// It only reads, so no lock that someone else holds can stall the dispatcher.
+func (d *dispatcher) take(ctx context.Context, entry state.Entry) (*task, error) {
+	job, snapshot, err := d.Queue.Inspect(ctx, entry.Job)
 	t := &task{entry: entry}
+	switch {
+	case errors.Is(err, state.ErrUnavailable) || ctx.Err() != nil:
+		return nil, cmp.Or(err, ctx.Err())
+	case isStale(entry, job, err) || err == nil && job.State == queue.Running && d.profile.CanRun(job):
+		d.register(ctx, t)
+		d.goroutines.Go(func() { d.seeOff(t.ctx, t, "") })
+	case errors.Is(err, state.ErrNewer):
+		d.skip(entry, err)
+	case err != nil:
+		// The next scan reads it again.
+		d.Queue.Warn(fmt.Errorf("job %s is skipped: %w", entry.Job, err))
+	case !d.profile.CanRun(job):
+		d.Log(fmt.Sprintf("job %s is left to a worker in its caller's context", entry.Job))
+		d.skip(entry, nil)
+	case d.Queue.Verify(job) != nil:
+		d.skip(entry, d.Queue.Verify(job))
+	default:
+		t.describe(job, snapshot.Now)
+		t.poolSize = d.profile.PoolSizeFor(job)
+		return t, nil
+	}
+	return nil, nil
+}
+
+// skip passes over an entry for as long as it is listed.
+func (d *dispatcher) skip(entry state.Entry, fault error) {
+	if fault != nil {
+		d.Queue.Warn(fmt.Errorf("job %s is skipped: %w", entry.Job, fault))
+	}
+	d.mutex.Lock()
+	defer d.mutex.Unlock()
+	d.done[entry] = true
+}
+
+func (d *dispatcher) register(ctx context.Context, t *task) *task {
 	t.ctx, t.withdraw = context.WithCancel(ctx)
 	d.mutex.Lock()
 	defer d.mutex.Unlock()
-	d.tasks[entry] = t
+	d.tasks[t.entry] = t
 	return t
 }
 
-func (t *task) describe(spec queue.JobSpec, storeTime time.Time) {
+func (t *task) describe(job *queue.Job, storeTime time.Time) {
+	spec := job.Spec
 	local := func(at time.Time) time.Time { return time.Now().Add(at.Sub(storeTime) + time.Millisecond) }
 	t.key, t.createdAt = spec.Call.Key, spec.CreatedAt
 	if spec.Expire > 0 {
-		t.expiresAt = local(spec.DueAt.Add(spec.Expire))
+		t.expiresAt = local(job.Due().Add(spec.Expire))
 	}
-	if limit, limited := spec.WaitLimit(); limited {
+	if limit, limited := job.WaitLimit(); limited {
 		t.waitEndsAt = local(limit)
 	}
 }

@@ -3,12 +3,11 @@
 //
 // One goroutine, the dispatcher (this file), reads the due index and makes a task of each entry.
 // Each key with due work has a goroutine (keyqueue.go) that takes its tasks in order, and for each
-// waits for a slot in the pool (pool.go) and for the key's rules, then launches a runner (serve.go).
+// waits for a seat in the pool (pool.go) and for the key's rules, then launches a runner (start.go).
 package worker
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -31,7 +30,7 @@ type Worker struct {
 	PoolSize int
 	// UntilIdle makes the worker leave when no job is pending or running.
 	UntilIdle bool
-	// Background marks one that a scheduler started. It leaves if another worker runs.
+	// Background marks one that a scheduler started. It takes only the jobs whose context it can give, and leaves if another worker can run those.
 	Background bool
 	// Launch is runner.Launch, or a test's stand-in.
 	Launch func(runner.Assignment) (started bool, wait func() error)
@@ -43,8 +42,11 @@ type Worker struct {
 // dispatcher is a worker at work.
 type dispatcher struct {
 	Worker
+	profile    queue.WorkerProfile
 	membership *queue.Membership
-	pool       *pool
+	// staysFor is the job last found to be a reason not to leave.
+	staysFor string
+	pool     *pool
 	// places has a token for each place that the worker keeps in a key's line.
 	places     chan struct{}
 	goroutines sync.WaitGroup
@@ -62,10 +64,10 @@ type dispatcher struct {
 // Run works until ctx ends or, if told to, the queue is empty. It then waits for the jobs that it started.
 func (w Worker) Run(ctx context.Context) (err error) {
 	d := &dispatcher{
-		Worker: w, pool: &pool{size: w.PoolSize}, places: make(chan struct{}, maxPlaces), rescan: make(chan struct{}, 1),
+		Worker: w, profile: queue.NewProfile(w.PoolSize, w.Background), pool: &pool{}, places: make(chan struct{}, maxPlaces), rescan: make(chan struct{}, 1),
 		tasks: map[state.Entry]*task{}, done: map[state.Entry]bool{}, queues: map[string][]*task{},
 	}
-	if d.membership, err = w.Queue.Join(ctx, w.Background); d.membership == nil {
+	if d.membership, err = w.Queue.Join(ctx, d.profile); d.membership == nil {
 		return err
 	}
 	w.Joined()
@@ -93,7 +95,7 @@ func (d *dispatcher) dispatch(ctx context.Context) {
 		case d.membership == nil || d.membership.IsDropped(ctx):
 			d.leave(ctx)
 			var err error
-			if d.membership, err = d.Queue.Join(ctx, d.Background); err != nil {
+			if d.membership, err = d.Queue.Join(ctx, d.profile); err != nil {
 				d.warn(ctx, err)
 				keys.Sleep(ctx, faultPause)
 			} else if d.membership == nil {
@@ -145,29 +147,15 @@ func (d *dispatcher) warn(ctx context.Context, err error) {
 // It returns the time until the next one, and whether there is nothing left to do or to wait for.
 func (d *dispatcher) scan(ctx context.Context) (sleep time.Duration, idle bool) {
 	entries, sleep, err := d.Queue.Store.Due(ctx)
-	nothingAhead := sleep == state.Forever
-	if err == nil && d.UntilIdle && !nothingAhead && len(entries) == 0 {
-		// A crash can leave an entry with no job, and a worker must not stay for years on its account.
-		var next state.Entry
-		next, err = d.Queue.Store.Any(ctx)
-		nothingAhead = next.Job == ""
-		if !nothingAhead && isStale(d.Queue.Get(ctx, next.Job)) {
-			entries = append(entries, next)
-		}
-	}
 	if err == nil {
-		err = d.take(ctx, d.reconcile(entries))
+		err = d.takeAll(ctx, d.reconcile(entries))
+	}
+	if err == nil && d.UntilIdle && !d.hasTasks() {
+		idle, err = d.isIdle(ctx, len(entries) > 0, sleep != state.Forever)
 	}
 	if err != nil {
 		d.warn(ctx, err)
 		return faultPause, false
 	}
-	d.mutex.Lock()
-	defer d.mutex.Unlock()
-	return sleep, nothingAhead && len(d.tasks) == 0
-}
-
-// isStale tells from the reading of a job that it has no place in the due index.
-func isStale(job *queue.Job, err error) bool {
-	return errors.Is(err, queue.ErrNoJob) || errors.Is(err, state.ErrDamaged) || err == nil && job.State.Ended()
+	return sleep, idle
 }

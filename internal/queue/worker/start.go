@@ -23,11 +23,11 @@ const maxPlaces = 32
 var (
 	errCameBack   = errors.New("the job was not to be had")
 	errNotPending = errors.New("the job is no longer there to be started")
-	errAskAgain   = errors.New("the job has given back its slot, and must ask for another")
+	errAskAgain   = errors.New("the job has given back its seat, and must ask for another")
 )
 
-// serve returns when the key's next job may go: this one has started, or never will.
-func (d *dispatcher) serve(t *task) {
+// startInTurn returns when the key's next job may go: this one has started, or never will.
+func (d *dispatcher) startInTurn(t *task) {
 	ctx := t.ctx
 	if !t.expiresAt.IsZero() {
 		var cancel context.CancelFunc
@@ -53,18 +53,20 @@ func (d *dispatcher) serve(t *task) {
 		pause = min(2*pause, faultPause)
 	}
 	d.pool.release(t)
-	d.goroutines.Go(func() { d.follow(t.ctx, t, "") })
+	d.goroutines.Go(func() { d.seeOff(t.ctx, t, "") })
 }
 
-// start launches a runner for a task that has a slot, once the key's rules allow it.
+// start launches a runner for a task that has a seat, once the key's rules allow it.
 func (d *dispatcher) start(ctx context.Context, t *task) error {
 	job, snapshot, err := d.Queue.Inspect(ctx, t.entry.Job)
 	switch {
-	case errors.Is(err, state.ErrUnavailable):
-		return err
-	case err != nil || job.State != queue.Pending || d.Queue.Verify(job) != nil:
+	case isStale(t.entry, job, err) || errors.Is(err, state.ErrNewer):
 		return errNotPending
-	case job.Spec.DueAt.After(snapshot.Now) || len(snapshot.Holders()) > 0:
+	case err != nil:
+		return err
+	case job.State != queue.Pending || d.Queue.Verify(job) != nil:
+		return errNotPending
+	case !job.IsReady(snapshot.Now) || len(snapshot.Holders()) > 0:
 		// The clock was set back, or another worker's runner has claimed the job.
 		return errCameBack
 	}
@@ -83,7 +85,7 @@ func (d *dispatcher) start(ctx context.Context, t *task) error {
 		if err := runnerFault(wait()); err != nil {
 			d.Queue.Warn(fmt.Errorf("job %s: %w", t.entry.Job, err))
 		}
-		d.follow(context.WithoutCancel(ctx), t, assignment.Run)
+		d.seeOff(context.WithoutCancel(ctx), t, assignment.Run)
 	})
 	return nil
 }
@@ -96,7 +98,7 @@ func runnerFault(err error) error {
 }
 
 // awaitTurn asks the rules before any process is started. A job that they refuse
-// gives its slot back while it stands in the key's line, and needs one again when its turn comes.
+// gives its seat back while it stands in the key's line, and needs one again when its turn comes.
 func (d *dispatcher) awaitTurn(ctx context.Context, t *task, spec queue.JobSpec) (keys.Turn, error) {
 	request := spec.Request()
 	request.MaxWait = guard.Forever
@@ -122,15 +124,16 @@ func (d *dispatcher) awaitTurn(ctx context.Context, t *task, spec queue.JobSpec)
 	}
 	turn, err := d.Queue.Keys().AwaitTurn(ctx, request)
 	if err == nil && !d.pool.takeIfFree(t) {
-		// A place at the head of the line would hold up other callers until a slot came free.
+		// A place at the head of the line would hold up other callers until a seat came free.
 		turn.Close()
 		return keys.Turn{}, errAskAgain
 	}
 	return turn, err
 }
 
-// follow blocks while a job runs, and records its end if it died unseen or expired. The run is that of this worker's runner, if any.
-func (d *dispatcher) follow(ctx context.Context, t *task, run string) {
+// seeOff is every task's last step. It waits while the job runs, records an end that nobody saw, clears the entry and frees the seat.
+// The run is that of this worker's runner, or empty if it started none.
+func (d *dispatcher) seeOff(ctx context.Context, t *task, run string) {
 	if ctx.Err() != nil {
 		d.drop(t, false)
 		return

@@ -1,0 +1,107 @@
+package queue
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"guard/internal/guard"
+	"guard/internal/output"
+	"guard/internal/state"
+)
+
+// A job's kept stdin is a private file beside its record. On a store that spans hosts it is part of the spec, and so is signed.
+const (
+	inputName      = "stdin"
+	maxSharedInput = 1 << 20
+)
+
+func inputOf(id string) state.Output { return state.Output{Ref: jobRef(id), Name: inputName} }
+
+// readInput reads a job's stdin to its end: into the spec, or else into the file that it returns.
+// The copy is one that a run has already made, or nil.
+func (q Queue) readInput(ctx context.Context, spec *JobSpec, copied *os.File) (_ *os.File, err error) {
+	if q.Store.SpansHosts() {
+		spec.Input, err = io.ReadAll(io.LimitReader(cmp.Or(copied, os.Stdin), maxSharedInput+1))
+		if len(spec.Input) > maxSharedInput {
+			err = errors.New("on Redis, --keep-stdin takes at most 1 MiB; put the input where the workers can read it")
+		}
+		return nil, err
+	}
+	if copied == nil {
+		if copied, err = guard.CopyStdin(ctx); err != nil {
+			return nil, err
+		}
+	}
+	spec.InputSize, err = copied.Seek(0, io.SeekEnd)
+	return copied, err
+}
+
+// storeInput makes a job's stdin durable, before its record is written.
+func (q Queue) storeInput(ctx context.Context, spec JobSpec, input *os.File) error {
+	files, isLocal := q.Store.(state.Files)
+	if !isLocal || input == nil {
+		return nil
+	}
+	if snapshot, err := q.Store.Read(ctx, jobRef(spec.ID)); err != nil || snapshot.Data != nil {
+		return cmp.Or(err, errIDTaken)
+	}
+	file, err := files.OpenOutput(inputOf(spec.ID))
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	_, err = io.Copy(file, io.NewSectionReader(input, 0, spec.InputSize))
+	if err = cmp.Or(err, file.Sync(), syncDir(filepath.Dir(file.Name()))); err != nil {
+		return fmt.Errorf("--keep-stdin cannot keep the input: %w", err)
+	}
+	return nil
+}
+
+func syncDir(path string) error {
+	dir, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	return dir.Sync()
+}
+
+// dropInput erases the stdin of a job that was not stored after all.
+func (q Queue) dropInput(ctx context.Context, id string) {
+	_, _ = state.UpdateOne(context.WithoutCancel(ctx), q.Store, jobRef(id), func(snapshot state.Snapshot) (state.Change, error) {
+		return state.Change{Delete: snapshot.Data == nil}, nil
+	})
+}
+
+// OpenInput opens a job's stdin, which is empty unless it was kept.
+func (q Queue) OpenInput(spec JobSpec) (*os.File, error) {
+	if len(spec.Input) > 0 {
+		file, err := output.TempFile("--keep-stdin", false)
+		if err == nil {
+			_, err = file.Write(spec.Input)
+		}
+		if err == nil {
+			_, err = file.Seek(0, io.SeekStart)
+		}
+		return file, err
+	}
+	files, isLocal := q.Store.(state.Files)
+	if !isLocal || spec.InputSize == 0 {
+		return os.Open(os.DevNull)
+	}
+	file, err := files.OpenOutput(inputOf(spec.ID))
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	if info, err := file.Stat(); err != nil || info.Size() != spec.InputSize {
+		return nil, cmp.Or(err, fmt.Errorf("its kept stdin is no longer the %d bytes that were stored", spec.InputSize))
+	}
+	// The command gets it for reading only.
+	return os.Open(file.Name())
+}
