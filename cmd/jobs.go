@@ -2,9 +2,11 @@ package cmd
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/spf13/cobra"
 
+	"guard/internal/keys"
 	"guard/internal/queue"
 	"guard/internal/report"
 	"guard/internal/settings"
@@ -20,7 +22,8 @@ Ended jobs are kept for 30 days.`,
 		Example: `  guard jobs
   guard jobs backup
   guard jobs --all --json`,
-		Args: takes(0, 1),
+		Args:              takes(0, 1),
+		ValidArgsFunction: a.completeOneKey,
 		RunE: a.onStore(func(ctx context.Context, jobs queue.Queue, args []string) (err error) {
 			var key string
 			if len(args) > 0 {
@@ -31,6 +34,10 @@ Ended jobs are kept for 30 days.`,
 			listed, err := jobs.List(ctx, key, all)
 			if err != nil {
 				return err
+			}
+			// A key may have no jobs, but a server's address was meant for --redis.
+			if len(listed) == 0 && withoutPassword(key) != key {
+				return fmt.Errorf("%w: %q; a server goes after --redis", keys.ErrNoKey, withoutPassword(key))
 			}
 			return report.Jobs(listed, asJSON)
 		}),

@@ -19,7 +19,8 @@ func (a *app) rescheduleCommand() *cobra.Command {
 flags and directory, and this environment. Prints the id. Exits 1 if the job is unknown or running.`,
 		Example: `  guard reschedule 7f3k2a --in 0
   guard reschedule 7f3k2a --at 'tomorrow 15:00'`,
-		Args: takes(1, 1),
+		Args:              takes(1, 1),
+		ValidArgsFunction: a.completeJobs(func(state queue.State) bool { return state != queue.Running }),
 		RunE: func(command *cobra.Command, args []string) error {
 			when, err := a.settings.NewTime(command.Flags().Changed)
 			if err != nil {

@@ -67,7 +67,7 @@ func (b *bench) begin(id, runID string) (succeed func() error, err error) {
 	_, err = claim.MarkRunning(b.t.Context())
 	return func() error {
 		defer claim.Presence.Close()
-		return claim.Finish(b.t.Context(), guard.Outcome{Kind: rules.Succeeded})
+		return claim.Finish(b.t.Context(), guard.Outcome{Kind: rules.Succeeded, Attempts: 1})
 	}, err
 }
 
