@@ -69,6 +69,14 @@ type Snapshot struct {
 	Note func(id string) []byte
 	// Tallies returns the record's counters, by name. See Event.Tally.
 	Tallies func() map[string]int
+	// Handovers are the changes that other updates wait to make. An edit may make them too, and say so in TakeOver.
+	Handovers []Handover
+}
+
+// Handover is another update's Change.Handover.
+type Handover struct {
+	ID   string
+	Data []byte
 }
 
 // Forever is the Keep of a record that must not expire.
@@ -95,6 +103,13 @@ type Change struct {
 	Enter *Run
 	// Leave ends the presence of these runs, live or dead.
 	Leave []string
+
+	// Handover, unless nil, describes this change in JSON. If the update has to wait for others, a store may show
+	// it to one of them to make, and the update then succeeds without its own edit being applied. It is applied
+	// once either way. It suits an update of one record that enters no run, and needs no answer from its edit.
+	Handover []byte
+	// TakeOver has the IDs of the snapshot's Handovers that this change includes.
+	TakeOver []string
 
 	// Events are added to the record's logs, which last as long as it does.
 	Events []Event

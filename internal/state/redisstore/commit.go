@@ -46,7 +46,7 @@ type commit struct {
 // isConditional is false for a change that only adds events: a stream of refusals must not starve a run.
 func isConditional(c state.Change) bool {
 	return c.Data != nil || c.Delete || c.SetAside || c.Enter != nil || len(c.Leave) > 0 ||
-		len(c.DropOutputs) > 0 || changesDueIndex(c)
+		len(c.DropOutputs) > 0 || len(c.TakeOver) > 0 || changesDueIndex(c)
 }
 
 func changesDueIndex(c state.Change) bool { return !c.Enqueue.IsZero() || !c.Dequeue.IsZero() }
@@ -99,10 +99,7 @@ func (s *Store) send(ctx context.Context, commits ...*commit) error {
 	for i, c := range commits {
 		c.request = s.encode(c)
 		requests[i] = c.request
-		for _, leaving := range s.leftBy(c) {
-			leaving.leaving.Add(1)
-			defer leaving.leaving.Add(-1)
-		}
+		defer s.expectLeaving(c)()
 	}
 	ctx, cancel := withGrace(ctx)
 	defer cancel()
@@ -139,6 +136,25 @@ func (s *Store) leftBy(c *commit) []*lease {
 	return left
 }
 
+// expectLeaving says, until done is called, that the leases which a commit ends may go without being lost.
+func (s *Store) expectLeaving(c *commit) (done func()) {
+	left := s.leftBy(c)
+	for _, l := range left {
+		l.leaving.Add(1)
+	}
+	return func() {
+		for _, l := range left {
+			l.leaving.Add(-1)
+		}
+	}
+}
+
+func (s *Store) endLeftBy(c *commit) {
+	for _, left := range s.leftBy(c) {
+		left.end()
+	}
+}
+
 func (s *Store) conclude(c *commit) error {
 	fields, err := c.request.strings()
 	if err != nil {
@@ -156,9 +172,7 @@ func (s *Store) conclude(c *commit) error {
 	if c.status != statusApplied {
 		return nil
 	}
-	for _, left := range s.leftBy(c) {
-		left.end()
-	}
+	s.endLeftBy(c)
 	if fields[1] == "" {
 		// The slot may be another's by now, so the caller must not start.
 		return fmt.Errorf("%w: the lease on %s ran out before Redis could confirm it", state.ErrUnavailable, c.keys[0])

@@ -30,7 +30,7 @@ var (
 const (
 	readScript       = "return snapshots('read', #KEYS)"
 	remainingScript  = "return {tostring(math.max(lease_end(ARGV[1]) - now, 0))}"
-	leaveTurnsScript = "leave_turns(cjson.decode(ARGV[1])) return {}"
+	leaveTurnsScript = "leave_turns(cjson.decode(ARGV[1]), {}) return {}"
 	releaseScript    = "if lease_end(ARGV[1]) > 0 then end_lease(ARGV[1], ARGV[2]) renew_expiry() end return {}"
 )
 

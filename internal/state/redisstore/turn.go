@@ -3,6 +3,8 @@ package redisstore
 import (
 	"context"
 	"encoding/json"
+	"errors"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -17,6 +19,12 @@ import (
 // record's queue, and the caller listens on a channel of its own. The script that applies a commit
 // passes the turn on, and sends the next caller a snapshot, so that each turn takes one round trip.
 //
+// A change that needs no decision, such as the end of a run, should not cost the crowd a turn. Its caller
+// leaves a handover with its ticket, and the server sends that along with each turn. The commit that takes it
+// over leaves a receipt under the ticket's name. The caller finds that when it is told or next asks, and so does
+// any further commit of its own, which is then not applied. Until then the caller keeps its lease, so the record
+// is at all times what guard 0.1 would have made it.
+//
 // Turns only save work: every commit is still checked against its revision. So it does no harm that
 // guard 0.1 knows no turns, that a message is lost, or that a turn lapses because its caller has died.
 
@@ -29,13 +37,19 @@ const (
 	leaveWithin = 400 * time.Millisecond
 )
 
+// takenMessage is what turns.lua tells a caller whose change was taken over. Only the receipt proves it.
+const takenMessage = "taken"
+
+var errTakenOver = errors.New("another caller has made the change")
+
 // wireTurn is what turns.lua takes.
 type wireTurn struct {
 	Ticket   string `json:"ticket"`
 	Channels string `json:"channels"`
 	Length   int64  `json:"length"`
 	// Share lets the snapshot go by the channel, which users with no access to the keys may be able to hear.
-	Share bool `json:"share"`
+	Share    bool   `json:"share"`
+	Handover string `json:"handover,omitempty"`
 }
 
 // turnListener is a store's one subscription for all its turns. It starts when a commit is first queued.
@@ -60,10 +74,14 @@ type turn struct {
 }
 
 // newTurn makes a ticket that sorts by the time of the update's first read. A run that leaves goes
-// ahead of the rest, as they may be waiting for its slot.
+// ahead of the rest, as they may be waiting for its slot, unless it hands its change over to them.
 func (s *Store) newTurn(c *commit, since time.Time) *turn {
+	var handover string
+	if len(c.changes) == 1 {
+		handover = string(c.changes[0].Handover)
+	}
 	rank := "1"
-	if len(s.leftBy(c)) > 0 {
+	if len(s.leftBy(c)) > 0 && handover == "" {
 		rank = "0"
 	}
 	name := rank + decimal(since.UnixMicro()) + state.NewRunID()
@@ -73,6 +91,7 @@ func (s *Store) newTurn(c *commit, since time.Time) *turn {
 		Channels: s.layout.turnChannels(),
 		Length:   milliseconds(turnLength),
 		Share:    strings.HasPrefix(t.key, s.layout.family(state.Keys)),
+		Handover: handover,
 	}
 	s.turns.byName.Store(name, t)
 	return t
@@ -101,8 +120,8 @@ func (s *Store) listenForTurns(key string) {
 	})
 }
 
-// await blocks until it is time to commit again. It returns the record's version if that came with the turn.
-// It also asks now and then whose turn it is, as a message may be lost, and nobody tells of a turn that lapses.
+// await blocks until it is time to commit again, or fails with errTakenOver. It returns the record's version if that came
+// with the turn. It also asks now and then whose turn it is, as a message may be lost, and nobody tells of a turn that lapses.
 func (t *turn) await(ctx context.Context, turnOf string) ([]version, error) {
 	s := t.store
 	s.turns.start.Do(func() { go s.listenForTurns(t.key) })
@@ -113,13 +132,18 @@ func (t *turn) await(ctx context.Context, turnOf string) ([]version, error) {
 		}
 		select {
 		case message := <-t.messages:
-			return t.versionsIn(message), nil
+			if message != takenMessage {
+				return t.versionsIn(message), nil
+			}
 		case <-ctx.Done():
 			return nil, s.interrupted(ctx)
 		case <-t.missed:
 		case <-time.After(interval):
 		}
 		current, err := t.whose(ctx)
+		if errors.Is(err, errTakenOver) {
+			t.joined = false
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -133,11 +157,19 @@ func (t *turn) await(ctx context.Context, turnOf string) ([]version, error) {
 	}
 }
 
-// whose reads the field 'turn', which is empty when nobody has the turn.
+// whose reads the field 'turn', which is empty when nobody has the turn. It fails with errTakenOver if it no longer matters.
 func (t *turn) whose(ctx context.Context) (string, error) {
 	r := &request{key: t.key, command: []string{"HGET", t.key, "turn"}}
-	if err := t.store.exchange(ctx, t.store.maxWait(), r); err != nil {
+	requests := []*request{r}
+	receipt := &request{key: t.key, command: []string{"HGET", t.key, "receipt-taken:" + t.name}}
+	if t.Handover != "" {
+		requests = append(requests, receipt)
+	}
+	if err := t.store.exchange(ctx, t.store.maxWait(), requests...); err != nil {
 		return "", err
+	}
+	if receipt.answered && receipt.reply.Error() == nil {
+		return "", errTakenOver
 	}
 	current, _ := r.reply.ToString()
 	return current, r.err
@@ -149,10 +181,15 @@ func (t *turn) versionsIn(message string) []version {
 	if json.Unmarshal([]byte(message), &fields) != nil {
 		return nil
 	}
-	if told, err := parseDescription(fields, []string{t.key}); err == nil && told.status == t.Ticket {
-		return told.versions
+	told, err := parseDescription(fields, []string{t.key})
+	if err != nil || told.status != t.Ticket || len(told.rest)%2 != 0 {
+		return nil
 	}
-	return nil
+	record := &told.versions[0]
+	for pair := range slices.Chunk(told.rest, 2) {
+		record.Handovers = append(record.Handovers, state.Handover{ID: pair[0], Data: []byte(pair[1])})
+	}
+	return told.versions
 }
 
 // leave gives up the ticket of an update that ends with no commit applied. It tries only briefly, as a turn lapses anyway.

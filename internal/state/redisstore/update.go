@@ -2,6 +2,7 @@ package redisstore
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -49,6 +50,9 @@ func (s *Store) Update(ctx context.Context, refs []state.Ref, edit func([]state.
 		if tx.turn == nil {
 			tx.turn = s.newTurn(c, current[0].Now)
 			defer tx.turn.leave()
+			if tx.turn.Handover != "" {
+				defer s.expectLeaving(c)()
+			}
 		}
 		c.wire.Turn = &tx.turn.wireTurn
 		if err := s.send(ctx, c); err != nil {
@@ -61,7 +65,10 @@ func (s *Store) Update(ctx context.Context, refs []state.Ref, edit func([]state.
 		if err := tx.noteRefusal(c); err != nil {
 			return nil, err
 		}
-		if err := tx.refresh(ctx, c); err != nil {
+		if err := tx.refresh(ctx, c); errors.Is(err, errTakenOver) {
+			s.endLeftBy(c)
+			return make([]state.Presence, len(refs)), nil
+		} else if err != nil {
 			return nil, err
 		}
 	}

@@ -35,6 +35,7 @@ type wireChange struct {
 	Events   []wireEvent `json:"events,omitempty"`
 	Enqueue  *wireEntry  `json:"enqueue,omitempty"`
 	Dequeue  *wireEntry  `json:"dequeue,omitempty"`
+	TakeOver []string    `json:"take_over,omitempty"`
 	// Drop is how the names of the fields to delete start.
 	Drop []string `json:"drop,omitempty"`
 }
@@ -61,6 +62,7 @@ func (s *Store) newWireChange(name, revision string, change state.Change) wireCh
 		SetAside:    change.SetAside,
 		Urgent:      change.Urgent,
 		Leave:       change.Leave,
+		TakeOver:    change.TakeOver,
 		Enqueue:     newWireEntry(name, change.Enqueue),
 		Dequeue:     newWireEntry(name, change.Dequeue),
 	}

@@ -53,6 +53,7 @@ if any(function() return get('receipt:' .. commit.token) end) then
   end)
   return {'applied', '1'}
 end
+if turn and turn.handover and get('receipt-taken:' .. name_of(turn.ticket)) then return {'applied', '1'} end
 if now >= commit.receipt_end then return snapshots('forgotten', #changes) end
 if now >= commit.deadline then return snapshots('late', #changes) end
 
@@ -144,6 +145,21 @@ local function apply(change, data)
   end
 end
 
+-- The receipts of handovers are kept by number and not by time, as their callers may be slow to ask.
+local function take_over(names)
+  local taken = {}
+  for _, name in ipairs(names) do
+    taken[name] = true
+    set('receipt-taken:' .. name, 1)
+    push('receipts-taken', name)
+    if number('receipts-taken:next') - number('receipts-taken:first') > commit.log_length then
+      unset('receipt-taken:' .. get('receipts-taken:' .. number('receipts-taken:first')))
+      pop('receipts-taken')
+    end
+  end
+  return taken
+end
+
 -- Removals come first, so that a run can still end on a full server, and a refusal leaves nothing half done.
 each(function(change)
   if change.urgent then pass_full_server() end
@@ -151,5 +167,5 @@ each(function(change)
 end)
 each(apply)
 record = KEYS[1]
-if turn then leave_turns(turn) end
+if turn then leave_turns(turn, take_over(changes[1].take_over or {})) end
 return {'applied', '1'}

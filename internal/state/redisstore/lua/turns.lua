@@ -1,8 +1,17 @@
 -- The turns that callers take at a crowded record; turn.go explains them. 'turn' is the ticket whose turn
--- it is, a space, and when the turn lapses. 'turns' lists the tickets that wait, in order.
+-- it is, a space, and when the turn lapses. 'turns' lists the tickets that wait, in order, and
+-- 'turn-handovers' has the handovers of some of them, by name.
 local function current_turn() return string.match(get('turn') or '', '^(%S+) (%d+)$') end
 
 local function start_turn(turn, ticket) set('turn', ticket .. ' ' .. (now + turn.length)) end
+
+-- A ticket is a name, the end of its caller's channel, and a secret, with dots between.
+local function name_of(ticket) return string.match(ticket, '^(%w*)%.(%w*)') end
+
+local function tell(turn, ticket, message)
+  local name, listener = name_of(ticket)
+  redis.pcall('PUBLISH', turn.channels .. listener, name .. ' ' .. message)
+end
 
 local function waiting_except(ticket)
   local others = {}
@@ -12,10 +21,17 @@ local function waiting_except(ticket)
   return others
 end
 
--- A ticket is a name, the end of its caller's channel, and a secret, with dots between.
-local function tell(turn, ticket, message)
-  local name, listener = string.match(ticket, '^(%w*)%.(%w*)')
-  redis.pcall('PUBLISH', turn.channels .. listener, name .. ' ' .. message)
+-- set_waiting stores the queue, and returns the handovers of those in it: a name, its data, the next name.
+local function set_waiting(waiting, turn)
+  local handovers, kept, listed = cjson.decode(get('turn-handovers') or '{}'), {}, {}
+  handovers[name_of(turn.ticket)] = turn.handover
+  for _, ticket in ipairs(next(handovers) and waiting or {}) do
+    local name = name_of(ticket)
+    if handovers[name] then kept[name], listed[#listed + 1], listed[#listed + 2] = handovers[name], name, handovers[name] end
+  end
+  set_json('turns', waiting)
+  set_json('turn-handovers', kept)
+  return listed
 end
 
 -- queue_up gives a ticket the turn and returns true, or else has it wait.
@@ -26,31 +42,35 @@ local function queue_up(turn)
     if tonumber(lapses) > now then
       waiting[#waiting + 1] = turn.ticket
       table.sort(waiting)
-      set_json('turns', waiting)
+      set_waiting(waiting, turn)
       return false
     end
     -- Others may have died with the caller whose turn lapsed. The living queue up again, with the same tickets.
     for _, ticket in ipairs(waiting) do tell(turn, ticket, '') end
     waiting = {}
   end
-  set_json('turns', waiting)
+  set_waiting(waiting, turn)
   start_turn(turn, turn.ticket)
   return true
 end
 
--- leave_turns takes a ticket out. If it had the turn, the next gets that, with a snapshot to decide on.
-local function leave_turns(turn)
+-- leave_turns takes a ticket out, and those whose changes it has taken over. If it had the turn,
+-- the next gets that, with a snapshot to decide on and the handovers of the rest.
+local function leave_turns(turn, taken)
   local first = current_turn()
   if not first then return end
-  local waiting = waiting_except(turn.ticket)
-  if first == turn.ticket then
-    local heir = table.remove(waiting, 1)
-    unset('turn')
-    if heir then
-      start_turn(turn, heir)
-      tell(turn, heir, turn.share and cjson.encode(snapshots(heir, 1)) or '')
-    end
+  local waiting = {}
+  for _, ticket in ipairs(waiting_except(turn.ticket)) do
+    if taken[name_of(ticket)] then tell(turn, ticket, 'taken') else waiting[#waiting + 1] = ticket end
   end
-  set_json('turns', waiting)
+  local heir = first == turn.ticket and table.remove(waiting, 1)
+  local handovers = set_waiting(waiting, turn)
+  if heir then
+    start_turn(turn, heir)
+    local message = turn.share and snapshots(heir, 1)
+    for _, field in ipairs(message and handovers or {}) do message[#message + 1] = field end
+    tell(turn, heir, message and cjson.encode(message) or '')
+  elseif first == turn.ticket then
+    unset('turn')
+  end
 end
-
