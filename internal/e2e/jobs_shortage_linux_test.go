@@ -18,7 +18,7 @@ func TestWaitingJobsTakeFewOfAWorkersThreadsAndDescriptors(t *testing.T) {
 	s := newSandbox(t)
 	s.sh(`for i in $(seq 100); do guard run -k k$i true && guard schedule -q --no-worker --in 0 -k k$i --cooldown 1h true || exit; done`).exits(0)
 	free := s.storeJob("true")
-	worker := s.startShell("ulimit -n 128; exec guard worker")
+	worker := s.startShell("ulimit -n 64; exec guard worker")
 	worker.untilSays("is ready")
 	s.guard("wait", free).exits(0)
 	if threads, err := os.ReadDir(fmt.Sprintf("/proc/%d/task", worker.pid())); err != nil || len(threads) > 80 {

@@ -15,7 +15,12 @@ const recipesPage = "docs/recipes.md"
 // recipe returns the blocks under a heading, and a machine with guard in bin and its state in the default place.
 func recipe(t *testing.T, heading string, count int) (s *sandbox, blocks []string) {
 	t.Helper()
-	for _, block := range readManualPage(t, recipesPage).blocks {
+	return recipeOn(t, recipesPage, heading, count)
+}
+
+func recipeOn(t *testing.T, page, heading string, count int) (s *sandbox, blocks []string) {
+	t.Helper()
+	for _, block := range readManualPage(t, page).blocks {
 		if block.heading == heading {
 			blocks = append(blocks, block.text)
 		}

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"slices"
 	"strconv"
 	"syscall"
 	"time"
@@ -42,11 +41,8 @@ func IsServing(process pid.Process) bool {
 // summonWorker wakes the workers. If none of them can run the job, it starts one where it may.
 func (q Queue) summonWorker(ctx context.Context, job *Job, onlyWake bool) error {
 	workers, err := q.wake(ctx)
-	able := workers.able(job)
 	switch {
-	case slices.ContainsFunc(able, func(worker WorkerProfile) bool { return !worker.Context.sharesIsolation(job.Context) }):
-		return cmp.Or(err, errors.New("a worker that was started by hand may run it, in other namespaces, another root or other no_new_privs than this call's"))
-	case len(able) > 0:
+	case len(workers.able(job)) > 0:
 		return cmp.Or(err, q.checkSecret(workers))
 	case onlyWake && len(workers.IDs) == 0:
 		return err

@@ -22,6 +22,8 @@ type Capacity struct {
 	Size, Used int
 	// ByHand is set if a job's --workers changes nothing, as all those workers were started by hand.
 	ByHand bool
+	// OtherIsolation is set if one of those has other namespaces, another root or other no_new_privs than the job's caller.
+	OtherIsolation bool
 }
 
 // IsFull reports whether the job would have to wait for another's end.
@@ -35,6 +37,7 @@ func (l *workerList) capacityFor(job *Job, running []*Job) Capacity {
 			return Capacity{}
 		}
 		c.Size, c.ByHand = c.Size+worker.PoolSizeFor(job), c.ByHand && !worker.Background
+		c.OtherIsolation = c.OtherIsolation || !worker.Context.sharesIsolation(job.Context)
 	}
 	for _, other := range running {
 		if slices.ContainsFunc(able, func(worker WorkerProfile) bool { return worker.CanRun(other) }) {

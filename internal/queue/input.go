@@ -30,6 +30,7 @@ func (q Queue) readInput(ctx context.Context, spec *JobSpec, copied *os.File) (_
 		if len(spec.Input) > maxSharedInput {
 			err = errors.New("on Redis, --keep-stdin takes at most 1 MiB; put the input where the workers can read it")
 		}
+		spec.InputSize = int64(len(spec.Input))
 		return nil, err
 	}
 	if copied == nil {

@@ -49,7 +49,7 @@ type JobSpec struct {
 	After []string `json:"after,omitempty"`
 	// Workers, unless zero, takes the place of a background worker's pool size.
 	Workers int `json:"workers,omitempty"`
-	// Input is the kept stdin on a store that spans hosts, and InputSize the length of its file elsewhere.
+	// InputSize is the length of the kept stdin. Input holds it, on a store that spans hosts.
 	Input     []byte `json:"input,omitempty"`
 	InputSize int64  `json:"input_size,omitempty"`
 }

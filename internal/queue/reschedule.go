@@ -7,6 +7,9 @@ import (
 	"os"
 	"time"
 
+	"golang.org/x/sys/unix"
+
+	"guard/internal/guard"
 	"guard/internal/text"
 )
 
@@ -53,9 +56,10 @@ func (q Queue) repeat(ctx context.Context, ended *Job, s Submission) (*Job, erro
 	if err := q.verifyEnded(ended); err != nil {
 		return nil, fmt.Errorf("job %s is not repeated: %w", old.ID, err)
 	}
-	if old.Call.KeepStdin && !isRedirected(os.Stdin) {
+	if old.InputSize > 0 && !expectsInput() {
 		return nil, fmt.Errorf("the stdin of job %s was erased when it ended; give it again, as in: guard reschedule %[1]s --in 0 <FILE", old.ID)
 	}
+	old.Call.KeepStdin = old.InputSize > 0
 	s.Spec = JobSpec{DueAt: s.Spec.DueAt, Expire: old.Expire, Lease: old.Lease, Call: old.Call, Origin: old.Origin, Workers: old.Workers}
 	for _, name := range ended.Variables {
 		value, isSet := os.LookupEnv(name)
@@ -68,8 +72,13 @@ func (q Queue) repeat(ctx context.Context, ended *Job, s Submission) (*Job, erro
 	return job, err
 }
 
-// isRedirected tells a file or a pipe from a terminal or /dev/null.
-func isRedirected(stream *os.File) bool {
-	info, err := stream.Stat()
-	return err == nil && info.Mode()&os.ModeDevice == 0
+// expectsInput waits, if stdin is a pipe, until it has something to read or has ended, and reports which.
+func expectsInput() bool {
+	if info, err := os.Stdin.Stat(); err != nil || info.Mode()&os.ModeDevice != 0 {
+		return false
+	}
+	for err := error(unix.EINTR); errors.Is(err, unix.EINTR); {
+		_, err = unix.Poll([]unix.PollFd{{Fd: int32(unix.Stdin), Events: unix.POLLIN}}, -1)
+	}
+	return guard.HasInput()
 }

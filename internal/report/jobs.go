@@ -141,6 +141,9 @@ func Scheduled(job *queue.Job, asked queue.Submission, capacity queue.Capacity) 
 	if capacity.ByHand && asked.Spec.Workers != 0 {
 		Say(fmt.Sprintf("--workers changes nothing: a worker that was started by hand keeps its own bound, here %d", capacity.Size))
 	}
+	if capacity.OtherIsolation {
+		Say("a worker that was started by hand may run it, whose namespaces, root or no_new_privs are not this call's")
+	}
 	if capacity.IsFull() {
 		wayOut := "--workers unlimited lets a job pass"
 		if capacity.ByHand {

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"guard/internal/guard"
 	"guard/internal/keys"
 	"guard/internal/queue"
@@ -18,6 +20,17 @@ import (
 // maxPlaces bounds the keys in whose lines a worker keeps a place, as each takes descriptors.
 // Jobs of further keys ask again after faultPause.
 const maxPlaces = 32
+
+// descriptorsPerPlace covers a place, the transaction that keeps it, and a share for the worker's other needs.
+const descriptorsPerPlace = 16
+
+func affordablePlaces() int {
+	var limit unix.Rlimit
+	if unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) != nil {
+		return maxPlaces
+	}
+	return int(min(max(limit.Cur/descriptorsPerPlace, 1), maxPlaces))
+}
 
 // Why a job was not started, where that is no fault.
 var (

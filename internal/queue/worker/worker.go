@@ -64,7 +64,7 @@ type dispatcher struct {
 // Run works until ctx ends or, if told to, the queue is empty. It then waits for the jobs that it started.
 func (w Worker) Run(ctx context.Context) (err error) {
 	d := &dispatcher{
-		Worker: w, profile: queue.NewProfile(w.PoolSize, w.Background), pool: &pool{}, places: make(chan struct{}, maxPlaces), rescan: make(chan struct{}, 1),
+		Worker: w, profile: queue.NewProfile(w.PoolSize, w.Background), pool: &pool{}, places: make(chan struct{}, affordablePlaces()), rescan: make(chan struct{}, 1),
 		tasks: map[state.Entry]*task{}, done: map[state.Entry]bool{}, queues: map[string][]*task{},
 	}
 	if d.membership, err = w.Queue.Join(ctx, d.profile); d.membership == nil {
