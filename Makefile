@@ -46,9 +46,10 @@ build/commit: always
 	@mkdir -p build
 	@echo '$(COMMIT)' | cmp -s - $@ || echo '$(COMMIT)' >$@
 
-build/share/complete: build/guard
+build/share/complete: build/guard packaging/config.example.toml packaging/licences.sh
 	rm -rf $(@D)
 	CGO_ENABLED=0 go run -trimpath ./internal/tools/manpages $(@D)/man
+	packaging/licences.sh >$(@D)/third-party-licences
 	build/guard completion bash >$(@D)/guard.bash
 	build/guard completion zsh >$(@D)/guard.zsh
 	build/guard completion fish >$(@D)/guard.fish

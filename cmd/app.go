@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"guard/internal/guard"
+	"guard/internal/keeper"
 	"guard/internal/keys"
 	"guard/internal/proc"
 	"guard/internal/queue"
@@ -51,6 +52,10 @@ func (a *app) configureCall(flags *pflag.FlagSet, args []string) error {
 	if err := a.settings.Load(); err != nil {
 		return err
 	}
+	// A keeper repeats the command line of an acquire, which has given the hints.
+	if _, isKeeper := keeper.Script(); !isKeeper {
+		hintAtRepeats(flags)
+	}
 	configured, err := a.settings.Configure(settings.Invocation{
 		Key: strings.TrimSpace(lastGiven(flags, "key")), Args: args,
 		Has: func(name string) bool { return flags.Lookup(name) != nil }, Given: flags.Changed,
@@ -70,7 +75,11 @@ func (a *app) spec(command *cobra.Command, args []string) (guard.Spec, error) {
 	} else if err != nil {
 		return spec, err
 	}
-	return spec, rejectUnquotedValue(command, args)
+	if err := rejectUnquotedValue(command, args); err != nil {
+		return spec, err
+	}
+	hintAtSpec(spec)
+	return spec, nil
 }
 
 // work is what a command does with its store.

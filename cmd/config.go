@@ -17,7 +17,7 @@ func (a *app) configCommand() *cobra.Command {
 		Use:   "config [KEY]",
 		Short: "Check the settings files, or show a key's settings",
 		Long: `The files are /etc/guard/config.toml and ~/.config/guard/config.toml. They hold the long flags of run and
-schedule, under [defaults], [keys.NAME] or [keys."PATTERN*"]; see guard-config.toml(5).
+schedule, under [defaults], [keys.NAME] or [keys."PATTERN*"]; see guard.toml(5).
 
 With no key, lists the configured keys, or else every mistake, with status 125. With a key, prints each of its
 settings and where it came from. Of a URL, only the host is shown.`,

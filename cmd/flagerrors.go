@@ -18,7 +18,7 @@ const maxEchoed = 200
 // withoutPassword cuts short a URL that may hold one, as when --redis was forgotten or swallowed, and any very long word.
 func withoutPassword(argument string) string {
 	if scheme, rest, _ := strings.Cut(argument, "://"); strings.ContainsAny(rest, "@?") {
-		return scheme + "://..."
+		argument = scheme + "://..."
 	}
 	if len(argument) > maxEchoed {
 		return strings.ToValidUTF8(argument[:maxEchoed], "") + "..."
@@ -39,10 +39,43 @@ func explainFlagError(command *cobra.Command, err error) error {
 		}
 	}
 	// Not pflag's own words, which repeat the rest of the argument, and that may be a password.
-	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok && unknown.GetSpecifiedShortnames() != "" {
-		err = fmt.Errorf("unknown flag: -%s", unknown.GetSpecifiedName())
+	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok {
+		return explainUnknownFlag(command, unknown)
 	}
-	return fmt.Errorf("%w; see %s --help", err, command.CommandPath())
+	beforeValue, _, _ := strings.Cut(err.Error(), "=")
+	return fmt.Errorf("%s; see %s --help", settings.Shorten(beforeValue), command.CommandPath())
+}
+
+func explainUnknownFlag(command *cobra.Command, unknown *pflag.NotExistError) error {
+	// In "guard add --in 5m", the command is the mistake.
+	if args := command.Flags().Args(); !command.HasParent() && len(args) > 0 {
+		return rejectUnknownCommand(command, args)
+	}
+	name := unknown.GetSpecifiedName()
+	if letters := unknown.GetSpecifiedShortnames(); letters != "" {
+		if long, _, _ := strings.Cut(letters, "="); command.Flags().Lookup(long) != nil {
+			return fmt.Errorf("-%s needs two dashes", long)
+		}
+		return fmt.Errorf("unknown flag: -%s; see %s --help", name, command.CommandPath())
+	}
+	var names, owners []string
+	command.Flags().VisitAll(func(flag *pflag.Flag) {
+		if !flag.Hidden {
+			names = append(names, flag.Name)
+		}
+	})
+	for _, other := range Tree().Commands() {
+		if flag := other.Flags().Lookup(name); flag != nil && !flag.Hidden {
+			owners = append(owners, other.Name())
+		}
+	}
+	advice := "see " + command.CommandPath() + " --help"
+	if len(owners) > 0 {
+		advice = "it is a flag of guard " + strings.Join(owners, ", ")
+	} else if meant := settings.Nearest(name, names); meant != "" {
+		advice = "did you mean --" + meant + "?"
+	}
+	return fmt.Errorf("unknown flag: --%s; %s", settings.Shorten(name), advice)
 }
 
 func flagName(flag *pflag.Flag) string {

@@ -2,6 +2,7 @@
 package cmd
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -97,14 +98,28 @@ func rejectUnknownCommand(root *cobra.Command, args []string) error {
 	if len(args) == 0 {
 		return nil
 	}
-	if strings.EqualFold(args[0], "version") {
-		return fmt.Errorf("unknown command %q; did you mean --version?", args[0])
-	}
 	root.SuggestionsMinimumDistance = 2
-	if similar := root.SuggestionsFor(args[0]); len(similar) > 0 {
-		return fmt.Errorf("unknown command %q; did you mean %s?", args[0], strings.Join(similar, " or "))
+	if meant := cmp.Or(commandKnownAs(args[0]), strings.Join(root.SuggestionsFor(args[0]), " or ")); meant != "" {
+		return fmt.Errorf("unknown command %q; did you mean %s?", args[0], meant)
 	}
 	return fmt.Errorf("unknown command %q; to guard a program, write: guard run -- PROGRAM", withoutPassword(args[0]))
+}
+
+// commandKnownAs answers the words that other tools have taught.
+func commandKnownAs(word string) string {
+	switch strings.ToLower(word) {
+	case "version":
+		return "--version"
+	case "ls", "list":
+		return "status (for keys) or jobs"
+	case "kill", "stop":
+		return "cancel"
+	case "rm":
+		return "cancel (for a job), reset or prune"
+	case "add":
+		return "schedule"
+	}
+	return ""
 }
 
 // takes checks how many arguments a command was given. A most below zero is no bound.

@@ -16,8 +16,8 @@ case $(tar --version) in
 *) owned_by_root="--uid 0 --gid 0 --numeric-owner" ;;
 esac
 
-cp build/share/man/*.1 "$stage/man"
-gzip -9n "$stage"/man/*.1
+cp build/share/man/*.[15] "$stage/man"
+gzip -9n "$stage"/man/*.[15]
 
 for platform; do
 	name=guard-$release-$platform

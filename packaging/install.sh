@@ -38,6 +38,9 @@ place 755 "${4:-}" bin/guard
 place 644 build/share/guard.bash share/bash-completion/completions/guard
 place 644 build/share/guard.zsh share/zsh/site-functions/_guard
 place 644 build/share/guard.fish share/fish/vendor_completions.d/guard.fish
+place 644 build/share/man/guard.toml.5 share/man/man5/guard.toml.5
+place 644 packaging/config.example.toml share/doc/guard-cli/config.example.toml
+place 644 build/share/third-party-licences share/doc/guard-cli/third-party-licences
 # systemd searches share under ~/.local too, which is not true of lib.
 place 644 "$unit" share/systemd/user/guard-worker.service
 

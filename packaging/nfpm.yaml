@@ -28,6 +28,16 @@ contents:
   - src: build/stage/man/*.1.gz
     dst: /usr/share/man/man1/
     file_info: &readable {mode: 0644}
+  - src: build/stage/man/*.5.gz
+    dst: /usr/share/man/man5/
+    file_info: *readable
+  # Not in /etc, where it would change what guard does.
+  - src: packaging/config.example.toml
+    dst: /usr/share/doc/guard-cli/config.example.toml
+    file_info: *readable
+  - src: build/share/third-party-licences
+    dst: /usr/share/doc/guard-cli/third-party-licences
+    file_info: *readable
   - src: build/share/guard.bash
     dst: /usr/share/bash-completion/completions/guard
     file_info: *readable

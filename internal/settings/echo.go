@@ -21,13 +21,13 @@ func BadValue(name, text string, cause error, example string) error {
 
 // BadValue is the complaint about a value of the option, which was written as name.
 func (o Option) BadValue(name, text string, cause error) error {
-	return fmt.Errorf("%s %q: %w; example: %s %s", name, o.shown(text, cause), shortCause{cause}, name, o.Example)
+	return fmt.Errorf("%s %s; example: %s %s", name, o.complaint(text, cause), name, o.Example)
 }
 
-// shortCause keeps a cause that quotes a part of the value from being as long as the value.
-type shortCause struct{ error }
-
-func (c shortCause) Error() string { return cut(c.error.Error(), maxEchoedWord) }
+// complaint cuts the cause short too, since it may quote a part of the value.
+func (o Option) complaint(text string, cause error) string {
+	return fmt.Sprintf("%q: %s", o.shown(text, cause), cut(cause.Error(), maxEchoedWord))
+}
 
 func (o Option) isSecret() bool { return o.Placeholder == "URL" }
 

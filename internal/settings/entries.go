@@ -131,7 +131,7 @@ func (e entry) checkValues() error {
 	}
 	for _, text := range texts {
 		if err := e.checkValue(text); err != nil {
-			return fmt.Errorf("%s: %s = %q: %w; example: %s", e.from, e.option.Name, e.option.shown(text, err), shortCause{err}, e.example())
+			return fmt.Errorf("%s: %s = %s; example: %s", e.from, e.option.Name, e.option.complaint(text, err), e.example())
 		}
 	}
 	return nil

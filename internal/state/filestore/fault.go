@@ -31,7 +31,7 @@ func (d *dir) fault(action, name string, err error) error {
 
 // rootFault is fault for the state directory itself. Without that there is no store, whatever the cause.
 func rootFault(path string, err error) error {
-	return fmt.Errorf("%w: %w", state.ErrUnavailable, explain("open the state directory", path, err))
+	return fmt.Errorf("%w: %w; --state-dir chooses another", state.ErrUnavailable, explain("open the state directory", path, err))
 }
 
 func explain(action, path string, err error) error {

@@ -1,4 +1,5 @@
-// Manpages writes a man page for guard and for each of its commands into a directory.
+// Manpages writes a man page for guard and for each of its commands into a directory,
+// and one for the settings file. It runs from the top of the source.
 // It is a program of its own so that guard's start-up pays nothing for it.
 package main
 
@@ -33,7 +34,11 @@ func run(args []string) error {
 			return err
 		}
 	}
-	return nil
+	example, err := os.ReadFile("packaging/config.example.toml")
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(args[0], settingsPage+".5"), []byte(renderSettings(cmd.Tree(), string(example))), 0o644)
 }
 
 // documented is guard itself, and the commands that its help lists.

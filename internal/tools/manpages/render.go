@@ -1,7 +1,6 @@
 package main
 
 import (
-	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -11,16 +10,7 @@ import (
 )
 
 func render(command *cobra.Command) string {
-	p := &page{}
-	name := pageName(command)
-	release, _, _ := strings.Cut(command.Root().Version, " ")
-	// make uninstall knows guard's pages by the manual's name.
-	fmt.Fprintf(p, ".TH %s 1 \"\" \"guard %s\" \"Guard Manual\"\n", strings.ToUpper(name), release)
-	// No hyphenation or justification, which would break flags in two.
-	p.WriteString(".nr HY 0\n.nh\n.ad l\n")
-
-	p.section("NAME")
-	fmt.Fprintf(p, "%s \\- %s\n", name, escape(strings.ToLower(command.Short[:1])+command.Short[1:]))
+	p := newPage(pageName(command), 1, command.Root().Version, strings.ToLower(command.Short[:1])+command.Short[1:])
 	p.section("SYNOPSIS")
 	p.WriteString(syntax(cmd.Synopsis(command)) + "\n")
 	p.section("DESCRIPTION")
@@ -85,7 +75,7 @@ func (p *page) reference(command *cobra.Command) {
 	}
 
 	p.section("ENVIRONMENT")
-	p.names(settings...)
+	p.names(variables...)
 	if runsCommands {
 		p.subsection("Set for the command and its hooks")
 		p.names(commandVariables...)
@@ -99,7 +89,7 @@ func (p *page) reference(command *cobra.Command) {
 	}
 	p.section("SEE ALSO")
 	if isRoot {
-		p.paragraphs("flock(1), timeout(1), at(1), crontab(5)")
+		p.paragraphs("guard.toml(5), flock(1), timeout(1), at(1), crontab(5)")
 	} else {
 		p.paragraphs(strings.Join(relatives(command), ", "))
 	}
@@ -112,5 +102,5 @@ func relatives(command *cobra.Command) (pages []string) {
 			pages = append(pages, pageName(other)+"(1)")
 		}
 	}
-	return pages
+	return append(pages, settingsPage+"(5)")
 }

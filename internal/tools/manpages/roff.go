@@ -18,7 +18,7 @@ var escaper = strings.NewReplacer(`\`, `\e`, `-`, `\-`, `'`, `\(aq`, `"`, `\(dq`
 
 var (
 	placeholders   = regexp.MustCompile(`\b[A-Z]+\b`)
-	literals       = regexp.MustCompile(`\B--[a-z][a-z-]*|\bGUARD_[A-Z_]+|\b[a-z-]+\(\d\)`)
+	literals       = regexp.MustCompile(`\B--[a-z][a-z-]*|\bGUARD_[A-Z_]+|\b[a-z.-]+\(\d\)`)
 	requestAtStart = regexp.MustCompile(`(?m)^\.`)
 )
 
@@ -43,13 +43,31 @@ func syntax(text string) string { return `\fB` + styled(text, placeholders, `\fI
 // prose picks out flags, variables and other pages.
 func prose(text string) string { return styled(text, literals, `\fB`, `\fR`) }
 
+func newPage(name string, section int, version, summary string) *page {
+	p := &page{}
+	release, _, _ := strings.Cut(version, " ")
+	// make uninstall knows guard's pages by the manual's name.
+	fmt.Fprintf(p, ".TH %s %d \"\" \"guard %s\" \"Guard Manual\"\n", strings.ToUpper(name), section, release)
+	// No hyphenation or justification, which would break flags in two.
+	p.WriteString(".nr HY 0\n.nh\n.ad l\n")
+	p.section("NAME")
+	fmt.Fprintf(p, "%s \\- %s\n", name, escape(summary))
+	return p
+}
+
 func (p *page) section(title string) { fmt.Fprintf(p, ".SH %s\n", title) }
 
 func (p *page) subsection(title string) { fmt.Fprintf(p, ".SS %s\n", escape(title)) }
 
 func (p *page) paragraphs(text string) {
 	for paragraph := range strings.SplitSeq(text, "\n\n") {
-		fmt.Fprintf(p, ".PP\n%s\n", prose(paragraph))
+		p.WriteString(".PP\n")
+		// As in --help, a paragraph with indented lines is laid out by hand.
+		if strings.Contains("\n"+paragraph, "\n ") {
+			p.examples(paragraph)
+		} else {
+			p.WriteString(prose(paragraph) + "\n")
+		}
 	}
 }
 

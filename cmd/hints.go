@@ -1,0 +1,81 @@
+package cmd
+
+import (
+	"errors"
+	"fmt"
+	"os/exec"
+	"strings"
+
+	"github.com/spf13/pflag"
+	"golang.org/x/term"
+
+	"guard/internal/guard"
+	"guard/internal/proc"
+	"guard/internal/report"
+	"guard/internal/text"
+)
+
+// A hint is one line about a trap that cannot be an error, since scripts may rely on what it does.
+
+// hintAtRepeats names the flags that people expect to add up.
+func hintAtRepeats(flags *pflag.FlagSet) {
+	if hasLosers(allGiven(flags, "key")) {
+		report.Warn(errors.New("--key is given more than once, and only the last counts; for a further key, use --and-key"))
+	}
+	for _, hook := range []string{"on-success", "on-failure", "on-rejected"} {
+		if hasLosers(allGiven(flags, hook)) {
+			report.Warn(fmt.Errorf("--%s is given more than once, and only the last runs; put both commands in one string", hook))
+		}
+	}
+}
+
+func hasLosers(values []string) bool {
+	for _, value := range values {
+		if value != values[len(values)-1] {
+			return true
+		}
+	}
+	return false
+}
+
+func hintAtSpec(spec guard.Spec) {
+	hasQuota := len(spec.Policy.Limits) > 0 || spec.Policy.HasRate()
+	// Only on a terminal: under cron one command is one key, which is right, and a hint would be mail.
+	if spec.Key == "" && hasQuota && term.IsTerminal(int(proc.Stderr)) {
+		report.Warn(errors.New("with no --key, each different command or argument has a quota of its own"))
+	}
+	for _, script := range []text.Raw{spec.Script, spec.OnSuccess, spec.OnFailure, spec.OnRejected} {
+		if hasBashRedirection(string(script)) && !shellKnowsBashRedirection() {
+			report.Warn(errors.New("/bin/sh reads &> as &, and puts the command in the background; write >log 2>&1, or use bash -c"))
+			return
+		}
+	}
+}
+
+// hasBashRedirection looks for "&>" outside quotes.
+func hasBashRedirection(script string) bool {
+	var quote byte
+	for i := 0; i < len(script); i++ {
+		switch c := script[i]; {
+		case c == '\\' && quote != '\'':
+			i++
+		case quote != 0:
+			if c == quote {
+				quote = 0
+			}
+		case c == '\'' || c == '"':
+			quote = c
+		case strings.HasPrefix(script[i:], "&&"):
+			i++
+		case strings.HasPrefix(script[i:], "&>"):
+			return true
+		}
+	}
+	return false
+}
+
+// shellKnowsBashRedirection asks /bin/sh, which may be dash, bash or busybox. $! is set only by a background command.
+func shellKnowsBashRedirection() bool {
+	_, wentToBackground := errors.AsType[*exec.ExitError](exec.Command("/bin/sh", "-c", `: &>/dev/null; wait; test -z "$!"`).Run())
+	return !wentToBackground
+}
