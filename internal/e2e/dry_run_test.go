@@ -23,6 +23,6 @@ func TestADryRunFailsWhereTheRealCallCouldNotWrite(t *testing.T) {
 	if os.Geteuid() == 0 {
 		s = s.asUser(aliceUID)
 	}
-	s.ask("").exits(125, s.dir)
+	s.ask("").exits(125, s.dir, "--state-dir")
 	s.ask("--dry-run").exits(125, s.dir)
 }

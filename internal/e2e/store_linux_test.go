@@ -64,7 +64,7 @@ func TestSudoAndAnEmptyEnvironmentUseTheAccountsOwnHome(t *testing.T) {
 	// $HOME is Alice's, and root's real home is out of reach under the mount.
 	s.inNamespaces(0, "mount -t tmpfs -o mode=700 tmpfs "+root.HomeDir, `
 		guard run --key k --cooldown 1h echo ran
-		env -i `+guardPath()+` run --key k --cooldown 1h echo ran; echo $?
+		env -i GUARD_CONFIG= `+guardPath()+` run --key k --cooldown 1h echo ran; echo $?
 		HOME=`+root.HomeDir+` guard run --key k --cooldown 1h echo ran; echo $?`).exits(0).prints("ran\n75\n75\n")
 	if s.exists(".local") {
 		t.Error("root wrote in the home of the user who called sudo")

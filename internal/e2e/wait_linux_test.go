@@ -37,5 +37,5 @@ func TestANestedCallSeesAGuardThatIsPid1(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)
 	s.inNamespaces(syscall.CLONE_NEWPID, "mount -t proc proc /proc",
-		"exec guard run --key k -- env -i "+guardPath()+" run --state-dir state --key k --wait forever /bin/true").exits(125, "nested")
+		"exec guard run --key k -- env -i GUARD_CONFIG= "+guardPath()+" run --state-dir state --key k --wait forever /bin/true").exits(125, "nested")
 }

@@ -75,7 +75,7 @@ func TestWaitersOutliveALostRecord(t *testing.T) {
 func TestANestedCallDoesNotStandBehindThoseWhoWaitForItsParent(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)
-	outer := s.start(onKey("", "sh", "-c", gated("outer")+"; env -i "+guardPath()+" run --state-dir state --key k --concurrency 2 --wait forever /bin/echo inner >>order")...)
+	outer := s.start(onKey("", "sh", "-c", gated("outer")+"; env -i GUARD_CONFIG= "+guardPath()+" run --state-dir state --key k --concurrency 2 --wait forever /bin/echo inner >>order")...)
 	s.untilExists("outer.in")
 	waiter := s.lineUp(1, "")
 	s.open("outer")

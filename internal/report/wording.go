@@ -18,7 +18,16 @@ import (
 func Say(message string) { sayTo(proc.Stderr, message) }
 
 func sayTo(to io.Writer, message string) {
-	_, _ = io.WriteString(to, "guard: "+text.Escape(message)+"\n")
+	_, _ = io.WriteString(to, "guard: "+text.Escape(abridged(message))+"\n")
+}
+
+// abridged leaves out the middle of a message that quotes a huge path or program. The cause comes at the end.
+func abridged(message string) string {
+	const kept = 700
+	if len(message) <= 2*kept {
+		return message
+	}
+	return strings.ToValidUTF8(message[:kept]+"..."+message[len(message)-kept:], "")
 }
 
 // Line writes a command's one-line answer to stdout.

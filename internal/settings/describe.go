@@ -65,8 +65,8 @@ func (s *Settings) Mistakes() (mistakes []error) {
 	if len(mistakes) > 0 {
 		return slices.CompactFunc(mistakes, isSameMessage)
 	}
-	if _, err := s.Backend().Open(); err != nil {
-		mistakes = append(mistakes, err)
+	if err := s.Load(); err != nil {
+		return []error{err}
 	}
 	for _, t := range s.keyTables() {
 		if err := s.tryKey(t.key); err != nil {

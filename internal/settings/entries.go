@@ -20,7 +20,7 @@ type entry struct {
 // entries checks a table's names and types. It returns the entries that are right, and each mistake.
 func (t *table) entries(options []Option) (entries []entry, mistakes []error) {
 	if t.flaw != nil {
-		return nil, []error{fmt.Errorf("%s: %w", t, t.flaw)}
+		return nil, []error{fmt.Errorf("%s: %w", t.path, t.flaw)}
 	}
 	for _, name := range t.names() {
 		e, err := t.entry(name, options)
@@ -38,7 +38,7 @@ func (t *table) entries(options []Option) (entries []entry, mistakes []error) {
 
 func (t *table) entry(name string, options []Option) (entry, error) {
 	i := slices.IndexFunc(options, func(option Option) bool { return option.Name == name })
-	if i < 0 {
+	if i < 0 || t.isHeading(name) {
 		return entry{}, t.unknown(name, options)
 	}
 	e := entry{option: options[i], from: t}
@@ -63,9 +63,13 @@ func (t *table) entry(name string, options []Option) (entry, error) {
 	return e, nil
 }
 
-func (t *table) unknown(name string, options []Option) error {
+func (t *table) isHeading(name string) bool {
 	_, isTable := t.values[name].(map[string]any)
-	if isTable && t.section == "" {
+	return isTable && t.section == ""
+}
+
+func (t *table) unknown(name string, options []Option) error {
+	if t.isHeading(name) {
 		if section := Nearest(name, []string{"defaults", "keys"}); section != "" {
 			return fmt.Errorf("unknown table [%s]; did you mean [%s]?", Shorten(name), section)
 		}

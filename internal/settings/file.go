@@ -86,11 +86,20 @@ func readFile(path string) (*file, error) {
 	var document map[string]any
 	err = toml.Unmarshal(content, &document)
 	if syntax, ok := errors.AsType[toml.ParseError](err); ok {
-		return nil, fmt.Errorf("%s, line %d: %s", path, syntax.Position.Line, Shorten(syntax.Message))
+		return nil, fmt.Errorf("%s, line %d: %s", path, syntax.Position.Line, explainSyntax(syntax))
 	} else if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return newFile(path, document)
+}
+
+// explainSyntax adds to the library's words the usual cause: a value that was written as on the command line.
+func explainSyntax(syntax toml.ParseError) string {
+	message := Shorten(syntax.Message)
+	if strings.HasPrefix(message, "expected") || strings.HasPrefix(message, "Invalid") {
+		message += `; lines look like [keys."sms:*"], timeout = "1h" and log = true`
+	}
+	return message
 }
 
 // readTrusted reads a file that only its reader or root could change: whoever writes it chooses the commands that run.

@@ -2,6 +2,7 @@ package settings
 
 import (
 	"cmp"
+	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -21,6 +22,15 @@ func (s *Settings) Load() error {
 			return mistakes[0]
 		}
 	}
+	for _, e := range s.storeEntries() {
+		if e.option.Name != "redis" {
+			continue
+		}
+		// Opening only reads the URL.
+		if _, err := s.Backend().Open(); err != nil {
+			return fmt.Errorf("%s: redis: %w", e.from, err)
+		}
+	}
 	return err
 }
 
@@ -38,7 +48,7 @@ func (s *Settings) check(t *table) []error {
 // Backend is the store that the flags choose, or else the variables, or else the files. Load reports the files' mistakes.
 func (s *Settings) Backend() backend.Choice {
 	choice := s.storeByFlagsAndVariables()
-	configured := New()
+	configured := &Settings{}
 	for _, e := range s.storeEntries() {
 		for _, option := range configured.StoreOptions() {
 			if option.Name == e.option.Name {
@@ -63,6 +73,9 @@ func (s *Settings) storeByFlagsAndVariables() backend.Choice {
 // Whoever names a state directory means to use it, so that also outranks a Redis of lower rank.
 func (s *Settings) storeEntries() (chosen []entry) {
 	files, _ := s.files()
+	if len(files) == 0 {
+		return nil
+	}
 	above := s.storeByFlagsAndVariables()
 	_, hasRedisVariable := os.LookupEnv("GUARD_REDIS")
 	decided := map[string]bool{"state-dir": above.StateDir != "", "redis": above.Redis != "" || hasRedisVariable || above.StateDir != ""}

@@ -2,7 +2,6 @@ package settings
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -56,17 +55,18 @@ func newFile(path string, document map[string]any) (*file, error) {
 func (f *file) addKey(name string, values map[string]any, flaw error) {
 	t := &table{path: f.path, section: "keys", key: strings.TrimSpace(name), values: values, flaw: flaw}
 	if _, err := ParseKey(name); err != nil {
-		t.flaw = fmt.Errorf("the key is not valid: %w", err)
+		t.flaw = fmt.Errorf("[keys.%q] names no key: %w", Shorten(name), err)
 		f.keys = append(f.keys, t)
 		return
 	} else if t.key != name {
-		t.flaw = errors.New("the key has spaces around it")
+		t.flaw = fmt.Errorf("[keys.%q] has spaces around the key", name)
 	}
 	// To TOML, [keys.example.com] is a table inside another. The key that was meant must not run without it.
 	for part, value := range values {
 		if inner, isTable := value.(map[string]any); isTable {
-			t.flaw = fmt.Errorf("a key with a dot needs quotes, as in [keys.%q]", Shorten(name+"."+part))
-			f.addKey(name+"."+part, inner, fmt.Errorf("a key with a dot needs quotes, as in [keys.%q]", Shorten(name+"."+part)))
+			meant := name + "." + part
+			t.flaw = fmt.Errorf("a key with a dot needs quotes, as in [keys.%q]", Shorten(meant))
+			f.addKey(meant, inner, t.flaw)
 		}
 	}
 	f.keys = append(f.keys, t)

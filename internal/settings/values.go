@@ -57,6 +57,9 @@ func path(placeholder, example string) Kind[string] {
 		if _, err := nonEmpty[string](text); err != nil {
 			return "", err
 		}
+		if len(text) > unix.PathMax {
+			return "", fmt.Errorf("it is %d bytes long, and the limit is %d", len(text), unix.PathMax)
+		}
 		return backend.AbsolutePath(strings.TrimSpace(text))
 	}}
 }
