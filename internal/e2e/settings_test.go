@@ -98,7 +98,7 @@ func TestSettingsAreReadHoweverTheyWereSaved(t *testing.T) {
 		strings.NewReplacer("2", `"2"`, "true", `"true"`).Replace(clean),
 	} {
 		s := newSandbox(t).configured(content)
-		s.guard("config", "café").exits(0).showsLines(`^retry = 2 `, `^log = true `, `^timeout = "1.5" `)
+		s.guard("config", "café").exits(0).showsLines(`retry = 2 #.*`, `log = true #.*`, `timeout = "1.5" #.*`)
 		s.guard("run", "--key", "café", "--timeout", "0").exits(0).prints("déjà 5\n").silently()
 	}
 }
@@ -160,7 +160,7 @@ func TestConfigShowsWhereEachSettingComesFromAndNoSecret(t *testing.T) {
 		and-key = "j"
 		[keys.j]
 		limit = ["1/1h", "2/1d"]`)
-	s.guard("config").exits(0).silently().showsLines(`^j +# .*guard.toml$`, `^k +#`, `^k\* +#`)
+	s.guard("config").exits(0).silently().showsLines(`^j +# .*guard.toml$`, `k #.*`, `k\* #.*`)
 	r := s.guard("config", "k").exits(0).silently().showsLines(
 		`^redis = "redis://127.0.0.1/..." +# .*guard.toml$`, `^ping = "http://127.0.0.1/..." +# .*\[defaults\]$`,
 		`^timeout = "2h" +# .*\[keys.k\]$`, `^on-failure = .*\[keys."k\*"\]$`, `^j: limit = \["1/1h", "2/1d"\] +# .*\[keys.j\]$`)
@@ -175,7 +175,7 @@ func TestTheExampleSettingsLoad(t *testing.T) {
 	example, err := os.ReadFile(filepath.Join(repoRoot, "packaging", "config.example.toml"))
 	must(t, err)
 	uncommented := regexp.MustCompile(`(?m)^# ([a-z-]+ = )`).ReplaceAllString(string(example), "$1")
-	newSandbox(t).configured(uncommented).guard("config").exits(0).silently().showsLines(`^backup `, `^sms:\* `)
+	newSandbox(t).configured(uncommented).guard("config").exits(0).silently().showsLines(`backup #.*`, `sms:\* #.*`)
 	s := newSandbox(t).configured(string(example))
 	for range 3 {
 		s.guard("run", "--key", "sms:alice", "true").exits(0)
