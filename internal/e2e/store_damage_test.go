@@ -66,6 +66,8 @@ func TestANewerRecordIsRefusedAndLeftUntouched(t *testing.T) {
 	s.editRecord("k", func(string) string { return newer })
 	s.open("first")
 	holder.wait().exits(0, "not recorded", "newer")
+	// This clears away the draft that the run itself left.
+	s.guard("prune").exits(0, "newer")
 	s.changesNothing(func() {
 		for _, flags := range []string{"", "--wait forever", "--dry-run", "--on-store-error run"} {
 			s.guard(onKey(flags, "touch", "ran")...).exits(125, "newer", "upgrade", s.recordPath("k"))

@@ -13,40 +13,12 @@ import (
 // Acquire waits in line for as long as the request allows. It returns a slot, or else the verdict that refuses one.
 func (k Keys) Acquire(ctx context.Context, request Request) (*Slot, Verdict, error) {
 	w := k.newWaiter(request)
-	w.awaitLock = w.locks.await
 	defer w.leaveLine()
-	for {
-		var holders []rules.Holder
-		verdict, presences, err := w.wait(ctx, func(txs []*transaction, v *Verdict) {
-			switch {
-			case v.Allowed():
-				holders = admit(txs, request)
-				v.Allowances = txs[0].judgeRetry(request, request.Claim).Allowances
-			case request.WillAskAgain:
-				return
-			case !request.Join || !v.CanBeJoined():
-				refuse(txs, *v)
-			}
-			w.dropTicket(txs)
-		})
-		if err != nil || !verdict.Allowed() {
-			w.locks.release()
-			return nil, verdict, err
-		}
-		slot := k.newSlot(request, verdict, holders, presences, w.locks)
-		// The pause of all keys is in a record of its own, and may have begun during the transaction. Whoever
-		// paused them looks for holders next, so one of the two is sure to see the other.
-		paused, err := k.allPaused(ctx)
-		if err == nil && paused == nil {
-			return slot, verdict, nil
-		}
-		releasing, cancel := context.WithTimeout(context.WithoutCancel(ctx), storeGrace)
-		slot.Release(releasing)
-		cancel()
-		if err != nil {
-			return nil, verdict, err
-		}
+	s, err := w.wait(ctx)
+	if s.slot == nil {
+		w.locks.release()
 	}
+	return s.slot, s.verdict, err
 }
 
 // admit makes the caller a holder of each of its keys.
@@ -89,14 +61,14 @@ type Turn struct {
 // AwaitTurn stands in line until the request would be allowed, and takes no slot. It blocks no thread on a lock file.
 func (k Keys) AwaitTurn(ctx context.Context, request Request) (Turn, error) {
 	w := k.newWaiter(request)
-	w.awaitLock = w.locks.poll
-	verdict, _, err := w.wait(ctx, func([]*transaction, *Verdict) {})
+	w.takesNoSlot = true
+	s, err := w.wait(ctx)
 	w.locks.release()
 	if err != nil {
 		w.leaveLine()
 		return Turn{}, err
 	}
-	return Turn{Ticket: w.ticket, Refused: !verdict.Allowed(), waiter: w}, nil
+	return Turn{Ticket: w.ticket, Refused: !s.verdict.Allowed(), waiter: w}, nil
 }
 
 // Close gives up the place, unless the run has taken it.

@@ -3,9 +3,9 @@ package keys
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"guard/internal/state"
@@ -26,35 +26,39 @@ func (tx *transaction) mustExist() error {
 	return nil
 }
 
-// amend changes a key from outside, and wakes the first waiter, who may be asleep until a time that no longer holds.
+// amend changes a key from outside, and wakes its waiters, who may be asleep until a time that no longer holds.
 func (k Keys) amend(ctx context.Context, key string, edit func(*transaction) error) error {
-	var front []string
+	var line []string
 	err := Unblocking(ctx, k.Store, func(ctx context.Context) error {
 		return k.updateOne(ctx, key, func(tx *transaction) error {
-			front = tx.front()
+			line, tx.Held = slices.Clone(tx.Waiters), nil
 			return edit(tx)
 		})
 	})
 	if err != nil {
 		return err
 	}
-	return k.wake(ctx, key, front)
+	return k.wake(ctx, key, line)
 }
 
-// front is the line up to the first waiter who is not being passed: all who may be watching the rules, and not another waiter.
-func (tx *transaction) front() []string {
-	first, _ := tx.nextToGo(tx.Waiters)
-	if i := slices.Index(tx.Waiters, first.Ticket); i >= 0 {
-		return slices.Clone(tx.Waiters[:i+1])
-	}
-	return slices.Clone(tx.Waiters)
-}
+// wakeupsAtOnce is how many wakeups are sent side by side, since each may take a round trip.
+const wakeupsAtOnce = 16
 
-func (k Keys) wake(ctx context.Context, key string, tickets []string) (err error) {
-	for _, ticket := range tickets {
-		err = errors.Join(err, k.Store.Wake(ctx, keyRef(key), ticket))
+// wake sends a wakeup to a whole line, though few in it listen. The first is not enough: one who
+// passed a stopped waiter, or one who stood aside, may be asleep anywhere in it.
+func (k Keys) wake(ctx context.Context, key string, tickets []string) error {
+	for batch := range slices.Chunk(tickets, wakeupsAtOnce) {
+		var sent sync.WaitGroup
+		errs := make([]error, len(batch))
+		for i, ticket := range batch {
+			sent.Go(func() { errs[i] = k.Store.Wake(ctx, keyRef(key), ticket) })
+		}
+		sent.Wait()
+		if err := cmp.Or(errs...); err != nil {
+			return err
+		}
 	}
-	return err
+	return nil
 }
 
 // Prune drops the keys that no rule needs and nobody has used for this long, and counts them.

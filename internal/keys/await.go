@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"guard/internal/rules"
@@ -16,36 +18,38 @@ const wakeupWorthwhile = time.Second
 // recheckEvery is how often a waiter looks for what sends no word: a process that was stopped, or a guard that was killed.
 const recheckEvery = time.Second
 
-var errPlaceLost = errors.New("the place in line was lost")
+// recheckSpread makes a waiter far back in a line judge again less often, so that a crowd costs little more than a few.
+const recheckSpread = 100 * time.Millisecond
 
 // awaitChange blocks until the verdict may have changed.
 func (w *waiter) awaitChange(parent context.Context, s step) {
-	ctx, changed := context.WithCancelCause(parent)
-	defer changed(nil)
-	ctx, cancel := context.WithTimeout(ctx, w.timeLeft())
-	defer cancel()
-	// Each of these blocks until something has happened, or ctx has ended.
+	ctx, changed := context.WithTimeout(parent, w.timeLeft())
+	defer changed()
+	if w.startListening(ctx, s) {
+		// The caller tries once more, as a wakeup before now went unheard.
+		return
+	}
+	// Each event blocks until something has happened, or ctx has ended.
 	on := func(event func()) {
 		go func() {
 			event()
-			changed(nil)
+			changed()
 		}()
 	}
+	// These must have ended before the next step, or they could swallow its news.
+	var listeners sync.WaitGroup
+	var placeLost atomic.Bool
 	for i, v := range s.verdicts {
-		if w.listen(ctx, i, v) {
-			// The caller tries once more, as a wakeup before now went unheard.
-			return
-		}
-		wakeups, lost := w.wakeups[i], w.places[i].Lost()
-		on(func() {
+		listeners.Go(func() {
+			defer changed()
 			select {
 			case <-ctx.Done():
-			case <-wakeups:
-			case <-lost:
-				changed(errPlaceLost)
+			case <-w.wakeups[i]:
+			case <-w.places[i].Lost():
+				placeLost.Store(true)
 			}
 		})
-		if !v.Allowed() && !s.aside[i] && v.LockFile == "" {
+		if !v.Allowed() && !s.stances[i].aside && v.LockFile == "" {
 			w.watchObstacle(ctx, v, on)
 		}
 	}
@@ -54,11 +58,19 @@ func (w *waiter) awaitChange(parent context.Context, s step) {
 	}
 	if s.verdict.LockFile != "" {
 		w.awaitLock(ctx, s.verdict.LockFile)
-	} else {
-		<-ctx.Done()
+		changed()
 	}
-	if errors.Is(context.Cause(ctx), errPlaceLost) {
+	listeners.Wait()
+	if placeLost.Load() {
 		w.leaveLine()
+	}
+}
+
+func (w *waiter) awaitLock(ctx context.Context, path string) {
+	if w.takesNoSlot {
+		w.locks.poll(ctx)
+	} else {
+		w.locks.await(ctx, path)
 	}
 }
 
@@ -77,8 +89,16 @@ func (w *waiter) watchObstacle(ctx context.Context, v Verdict, on func(event fun
 			for Sleep(ctx, recheckEvery) && !v.justAhead.isGone(v.StoreTime(time.Now())) {
 			}
 		})
+		if w.caresForTheHead(v) {
+			// The head of the line sends word only to the waiter behind it.
+			wakeAt(v.Now, recheckEvery+time.Duration(v.Ahead)*recheckSpread)
+		}
 	case v.Reason == rules.Busy:
 		wakeAt(v.LapsesAt, 0)
+		if v.Timed && len(w.request.AndKeys) > 0 {
+			// From then on it lacks only slots, and stands aside no longer.
+			wakeAt(v.NotBefore, 0)
+		}
 		for _, holder := range v.Blockers {
 			watch(runOf(holder))
 			if !w.keys.Store.SpansHosts() {
@@ -90,26 +110,39 @@ func (w *waiter) watchObstacle(ctx context.Context, v Verdict, on func(event fun
 	}
 }
 
-// listen starts to hear wakeups on a key, if one could matter, and reports whether it has just started.
-// Most waiters never need to, and listening has a cost.
-func (w *waiter) listen(ctx context.Context, key int, v Verdict) bool {
+// caresForTheHead reports whether the caller may have to stand aside, or to pass the line, before the waiter ahead has left.
+func (w *waiter) caresForTheHead(v Verdict) bool {
+	return len(v.Record.MultiKey) > 0 || w.request.Force
+}
+
+// wakeupCouldMatter is false for most waiters, which need not pay for listening.
+func (w *waiter) wakeupCouldMatter(v Verdict) bool {
+	if v.justAhead.Ticket != "" {
+		return w.caresForTheHead(v)
+	}
 	sleepsLong := v.Reason != rules.Busy && !v.Allowed() && (v.RetryAt.IsZero() || v.RetryAt.Sub(v.Now) > wakeupWorthwhile)
-	isBehind := v.justAhead.Ticket != ""
-	couldMatter := !isBehind && sleepsLong || isBehind && (v.justAhead.OtherKeys || len(w.request.AndKeys) > 0 || w.request.Force)
-	if _, listening := w.wakeups[key]; listening || !couldMatter {
-		return false
+	// A pause of any of its keys makes a waiter stand aside on the others.
+	return sleepsLong || len(w.request.AndKeys) > 0
+}
+
+// startListening listens for wakeups on each key where one could matter, and reports whether any of those is new.
+func (w *waiter) startListening(ctx context.Context, s step) (started bool) {
+	for i, v := range s.verdicts {
+		if _, listening := w.wakeups[i]; listening || !w.wakeupCouldMatter(v) {
+			continue
+		}
+		wakeups, err := w.places[i].Wakeups(ctx)
+		if err != nil && (ctx.Err() != nil || errors.Is(err, state.ErrUnavailable)) {
+			// The next try meets the same fault.
+			Sleep(ctx, outagePause)
+			return true
+		} else if err != nil {
+			w.keys.Warn(fmt.Errorf("a reset or resume will not wake this call: %w", err))
+		}
+		if w.wakeups == nil {
+			w.wakeups = map[int]<-chan struct{}{}
+		}
+		w.wakeups[i], started = wakeups, true
 	}
-	wakeups, err := w.places[key].Wakeups(ctx)
-	if err != nil && ctx.Err() == nil && !errors.Is(err, state.ErrUnavailable) {
-		w.keys.Warn(fmt.Errorf("a reset or resume will not wake this call: %w", err))
-	} else if err != nil {
-		// The next try meets the same fault.
-		Sleep(ctx, outagePause)
-		return true
-	}
-	if w.wakeups == nil {
-		w.wakeups = map[int]<-chan struct{}{}
-	}
-	w.wakeups[key] = wakeups
-	return true
+	return started
 }

@@ -29,7 +29,7 @@ func (s *Slot) Record(ctx context.Context, result Result) Failures {
 	return s.keys.record(ctx, s.request, func(i int, tx *transaction) {
 		s.end(i, tx, result)
 		if holder := tx.Holder(s.Holder().ID); holder != nil {
-			holder.Ended, holder.RetryAt = true, time.Time{}
+			holder.Ended, holder.RetryAt, holder.RetryCost = true, time.Time{}, 0
 		}
 	})
 }
@@ -69,11 +69,9 @@ func (s *Slot) release(tx *transaction) {
 
 // close frees the slot even if that could not be recorded.
 func (s *Slot) close(ctx context.Context) {
-	close(s.closed)
+	s.markClosed()
 	s.locks.release()
-	for _, presence := range s.presences {
-		presence.Close()
-	}
+	closeAll(s.presences)
 	s.keys.sweep(ctx)
 }
 

@@ -11,12 +11,13 @@
 //
 // A waiter watches only the waiter just ahead of it, so the end of a run wakes one process, however long
 // the line is. The first in line watches what refuses it: the holders, a lock file, or the clock. A reset
-// or a resume sends it a wakeup. Whatever woke a waiter, it then makes the same transaction again.
+// or a resume sends a wakeup. Whatever woke a waiter, it then makes the same transaction again.
 // A waiter that is stopped, or past its own deadline, keeps its place but is passed by those behind it.
 //
 // A call on several keys does all that on each of them in one step. It joins all their lines at once, so
 // any two callers stand in the same order everywhere, and cannot deadlock. While a timed rule of one key
-// holds it back, it stands aside on the others.
+// holds it back, it stands aside on the others (stance.go). A call made from inside a run passes a line
+// that waits for that run.
 //
 // To stop a run, another process marks the holder in the record, and sends it a wakeup (stop.go).
 package keys

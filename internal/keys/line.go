@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"guard/internal/pid"
+	"guard/internal/rules"
 	"guard/internal/state"
 )
 
@@ -21,10 +22,10 @@ type Waiter struct {
 	Job    string       `json:"job,omitempty"`
 	// Until is when it will give up, if ever.
 	Until time.Time `json:"until,omitzero"`
-	// OtherKeys is set if it waits for further keys too.
-	OtherKeys bool `json:"other_keys,omitempty"`
 	// HeldUntil is when timed rules will let it go, if they are known to hold it back.
 	HeldUntil time.Time `json:"-"`
+	// heldBy are the runs on its other keys that it waits for, if it is first in line.
+	heldBy []rules.Holder
 }
 
 // isGone reports whether a waiter is in no state to take its turn.
@@ -47,7 +48,10 @@ func (tx *transaction) waiter(ticket string) Waiter {
 	waiter := Waiter{Ticket: ticket}
 	_ = json.Unmarshal(tx.snapshot.Note(ticket), &waiter)
 	if tx.Held != nil && tx.Held.Ticket == ticket {
-		waiter.HeldUntil = tx.Held.Until
+		waiter.heldBy = tx.Held.By
+		if tx.Held.Until.After(tx.now) {
+			waiter.HeldUntil = tx.Held.Until
+		}
 	}
 	return waiter
 }
@@ -93,15 +97,4 @@ func (tx *transaction) dropDeadWaiters() {
 			tx.release(ticket)
 		}
 	}
-}
-
-// standAside marks or unmarks a waiter, and reports whether it has just stepped aside.
-func (tx *transaction) standAside(ticket string, aside bool) bool {
-	was := slices.Contains(tx.Aside, ticket)
-	if aside && !was {
-		tx.Aside = append(tx.Aside, ticket)
-	} else if !aside {
-		tx.Aside = slices.DeleteFunc(tx.Aside, func(other string) bool { return other == ticket })
-	}
-	return aside && !was
 }

@@ -69,7 +69,7 @@ func (files lockFiles) await(ctx context.Context, path string) {
 }
 
 // poll is await for a process that waits for many locks: a blocked flock cannot be cancelled, and keeps its thread.
-func (files lockFiles) poll(ctx context.Context, _ string) {
+func (files lockFiles) poll(ctx context.Context) {
 	for Sleep(ctx, lockPollInterval) {
 		if held, _ := files.try(); held == "" {
 			return

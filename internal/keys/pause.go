@@ -123,7 +123,7 @@ func (k Keys) ResumeAll(ctx context.Context) (wasPaused bool, err error) {
 	// This is done even if there was no pause, in case an earlier call ended it and was then killed.
 	return wasPaused, k.Store.Each(ctx, state.Keys, func(snapshot state.Snapshot) error {
 		if tx, err := begin(snapshot, ""); err == nil {
-			return k.wake(ctx, tx.Key, tx.front())
+			return k.wake(ctx, tx.Key, tx.Waiters)
 		}
 		return nil
 	})

@@ -61,7 +61,7 @@ func (r Request) refs() (refs []state.Ref) {
 // refsToJudge adds what else a decision depends on.
 func (r Request) refsToJudge() []state.Ref { return append(r.refs(), allPausedRef()) }
 
-// asks is the part of a rules.Request that depends on the caller alone.
+// asks is the part of a rules.Request that depends on the caller alone. Only a run on its own key can be joined.
 func (r Request) asks(claim Claim) rules.Request {
-	return rules.Request{Cost: claim.Cost, Slots: claim.Slots, Force: r.Force, Join: r.Join}
+	return rules.Request{Cost: claim.Cost, Slots: claim.Slots, Force: r.Force, Join: r.Join && claim.Key == r.Key}
 }

@@ -36,7 +36,9 @@ type Slot struct {
 	lease     context.Context
 	loseLease context.CancelCauseFunc
 	killBy    chan time.Time
-	closed    chan struct{}
+	// closed ends when the slot is freed.
+	closed     context.Context
+	markClosed context.CancelFunc
 	// unspent is set while an attempt has been charged but not started.
 	unspent bool
 	// stopHeeded is set once a section has been told to stop, and waits only for its release.
@@ -46,8 +48,9 @@ type Slot struct {
 func (k Keys) newSlot(request Request, verdict Verdict, holders []rules.Holder, presences []state.Presence, locks lockFiles) *Slot {
 	s := &Slot{
 		Verdict: verdict, keys: k, request: request, locks: locks, holders: holders, presences: presences,
-		killBy: make(chan time.Time, len(presences)+1), closed: make(chan struct{}), unspent: true,
+		killBy: make(chan time.Time, len(presences)+1), unspent: true,
 	}
+	s.closed, s.markClosed = context.WithCancel(context.Background())
 	s.lease, s.loseLease = context.WithCancelCause(context.Background())
 	for _, presence := range presences {
 		s.watchLease(presence)
@@ -71,7 +74,7 @@ func (s *Slot) watchLease(presence state.Presence) {
 			case deadline := <-lost:
 				s.lose()
 				s.killBy <- deadline
-			case <-s.closed:
+			case <-s.closed.Done():
 			}
 		}()
 	}
@@ -229,7 +232,10 @@ func (s *Slot) Recharge(ctx context.Context) (v Verdict, err error) {
 		for i, tx := range txs {
 			if holder := tx.Holder(s.Holder().ID); holder != nil {
 				// The last attempt's process is dead, and must not vouch for the next.
-				holder.Command, holder.RetryAt = pid.Identity{}, v.RetryAt
+				holder.Command, holder.RetryAt, holder.RetryCost = pid.Identity{}, v.RetryAt, 0
+				if !verdicts[i].Allowed() {
+					holder.RetryCost = claims[i].Cost
+				}
 				holder.Deadline = deadlineAfter(v.NotBefore, s.request.Timeout)
 			} else if s.IsLeased() {
 				s.lose()

@@ -38,13 +38,10 @@ type Verdict struct {
 // StoreTime converts a time of this process's clock to the store's.
 func (v Verdict) StoreTime(local time.Time) time.Time { return v.Now.Add(local.Sub(v.judgedAt)) }
 
-// CanBeJoined reports whether it is a run, under way or ended, that refuses the call.
+// CanBeJoined reports whether the call wants to join, and it is a run, under way or ended, that refuses it.
 func (v Verdict) CanBeJoined() bool {
-	return len(v.Blockers) > 0 && !v.Nested || v.Reason == rules.Cooldown || v.Reason == rules.Period
+	return v.asked.Join && (len(v.Blockers) > 0 && !v.Nested || v.Reason == rules.Cooldown || v.Reason == rules.Period)
 }
-
-// isHeldBack reports whether a timed rule holds back the caller, or the line that it stands in.
-func (v Verdict) isHeldBack() bool { return v.Timed || !v.First.HeldUntil.IsZero() }
 
 // judge asks the rules of each key on behalf of a ticket, or of a newcomer. Only if they allow the call does it
 // ask tryLocks which lock file, if any, is someone else's: a caller must not hold one while it waits.
@@ -83,13 +80,17 @@ func (tx *transaction) judge(request Request, claim Claim, ticket string) Verdic
 		v.First, _ = tx.nextToGo(tx.Waiters)
 		v.Ahead = count
 	}
-	// The line may be waiting for the enclosing run, so a nested call does not stand behind it.
-	passesLine := v.Nested || request.Force && !v.First.HeldUntil.IsZero() || request.Supersede && count > 0 && justAhead.Ticket == tx.Successor
-	if count > 0 && !passesLine {
+	if count > 0 && !tx.passesLine(request, v, justAhead) {
 		v.asked.Standing, v.justAhead = rules.Behind, justAhead
 	}
 	v.Decision = rules.Judge(claim.Policy, &tx.Record, v.asked, tx.now)
 	return v
+}
+
+func (tx *transaction) passesLine(request Request, v Verdict, justAhead Waiter) bool {
+	// The line may be waiting for the run that encloses the call, on this key or on another.
+	couldDeadlock := v.Nested || request.IsInside != nil && slices.ContainsFunc(v.First.heldBy, request.IsInside)
+	return couldDeadlock || request.Force && !v.First.HeldUntil.IsZero() || request.Supersede && justAhead.Ticket == tx.Successor
 }
 
 // judgeRetry asks whether a holder may start another attempt.
@@ -101,7 +102,12 @@ func (tx *transaction) judgeRetry(request Request, claim Claim) Verdict {
 
 // mostInTheWay ranks the verdicts of several keys as the rules rank the reasons of one.
 func mostInTheWay(verdicts []Verdict) Verdict {
-	rank := func(v Verdict) int { return slices.Index([]rules.Reason{rules.Busy, rules.Paused}, v.Reason) }
+	rank := func(v Verdict) int {
+		if v.Reason == rules.Paused && v.RetryAt.IsZero() {
+			return 2 // A pause with no end outlasts any other.
+		}
+		return slices.Index([]rules.Reason{rules.Busy, rules.Paused}, v.Reason)
+	}
 	worst := slices.MaxFunc(verdicts, func(a, b Verdict) int { return cmp.Or(cmp.Compare(rank(a), rank(b)), a.RetryAt.Compare(b.RetryAt)) })
 	for _, v := range verdicts {
 		if v.NotBefore.After(worst.NotBefore) {

@@ -4,12 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"slices"
+	"sync"
 	"time"
 
-	"guard/internal/pid"
-	"guard/internal/rules"
 	"guard/internal/state"
 	"guard/internal/timespec"
 )
@@ -22,27 +19,31 @@ var errWaitOver = errors.New("--wait ran out before the store could answer")
 const (
 	// storeGrace is how long the store has to answer a caller whose time is up.
 	storeGrace = 750 * time.Millisecond
-	// leastServerWait lets even a caller with a short wait tell a server that is down from one that is slow.
-	leastServerWait = 2 * time.Second
+	// leastServerWait lets even a caller with a short wait tell, on its first try, a server that is down from one that is slow.
+	leastServerWait = time.Second
 	// outagePause is the time between tries while the store is unavailable.
 	outagePause = 500 * time.Millisecond
-	// worthNoting is the shortest time for which the first in line records that it is held back.
-	worthNoting = 100 * time.Millisecond
 )
 
-// waiter is one caller's way through the lines of its keys.
+// waiter is one caller's way through the lines of its keys. It takes a step (step.go),
+// sleeps until something may have changed (await.go), and takes another.
 type waiter struct {
-	keys      Keys
-	request   Request
-	began     time.Time
-	locks     lockFiles
-	awaitLock func(ctx context.Context, path string)
+	keys    Keys
+	request Request
+	began   time.Time
+	locks   lockFiles
+	// takesNoSlot is set if the caller only keeps a place for another process; see AwaitTurn.
+	takesNoSlot bool
 
 	// ticket is the caller's id in the lines, and places its presence in each.
 	ticket string
 	places []state.Presence
 	// wakeups has the channel of each place that listens.
 	wakeups map[int]<-chan struct{}
+	// last is the latest step that left the caller waiting, or zero.
+	last step
+	// inOutage is set from a failure of the store until its next answer.
+	inOutage bool
 	// superseding is set once the caller has begun to stop runs in order to take their place.
 	superseding bool
 	// toldToStop are the holders that the caller has already tried to stop.
@@ -56,6 +57,12 @@ func (k Keys) newWaiter(request Request) *waiter {
 	}
 }
 
+func (w *waiter) hasWaited() bool { return w.last.action == stayInLine }
+
+func (w *waiter) hasDeadline() bool {
+	return w.request.MaxWait > 0 && w.request.MaxWait <= timespec.MaxDuration
+}
+
 func (w *waiter) timeLeft() time.Duration {
 	if w.superseding && w.request.MaxWait == 0 {
 		return state.Forever
@@ -63,61 +70,58 @@ func (w *waiter) timeLeft() time.Duration {
 	return w.request.MaxWait - time.Since(w.began)
 }
 
-// step is what one transaction found, and what it leaves for the caller to do.
-type step struct {
-	// verdicts has one for each key, and verdict is their sum.
-	verdicts []Verdict
-	verdict  Verdict
-	// waiting is false if the caller is done with the line.
-	waiting bool
-	// aside says on which keys the caller stands aside.
-	aside     []bool
-	presences []state.Presence
-	// orphans have outlived their guard and their deadline, and superseded are in the caller's way.
-	orphans, superseded []keyHolder
-	// toWake are waiters who no longer have to wait for the caller.
-	toWake    []keyWaiter
-	newTicket string
-}
-
-type keyWaiter struct{ key, ticket string }
-
-// wait tries until the caller is allowed, or will wait no longer. The transaction that finds so calls
-// conclude, and the presences are those of the run that conclude enters, if any.
-func (w *waiter) wait(ctx context.Context, conclude func([]*transaction, *Verdict)) (Verdict, []state.Presence, error) {
-	var last Verdict
-	for warnedOfOutage := false; ; {
-		s, err := w.try(ctx, conclude)
-		hasWaited := last.Record != nil
+// wait takes steps until the caller is allowed, or will wait no longer. It returns the last one.
+func (w *waiter) wait(ctx context.Context) (step, error) {
+	for {
+		s, err := w.try(ctx)
 		switch {
-		case hasWaited && errors.Is(err, state.ErrUnavailable) && w.timeLeft() > 0:
-			// To fall back now would be to pass the very rule that the caller is waiting for.
-			if !warnedOfOutage {
-				w.keys.Warn(fmt.Errorf("%w; still waiting for key %q", err, w.request.Key))
-			}
-			warnedOfOutage = true
-			Sleep(ctx, min(outagePause, w.timeLeft()))
-		case hasWaited && errors.Is(err, errWaitOver) && !warnedOfOutage && !isHeld(err):
-			return last, nil, nil
-		case hasWaited && errors.Is(err, state.ErrUnavailable):
-			return last, nil, fmt.Errorf("%w: %s", errWaitOver, err.Error())
+		case w.canWaitOut(err):
+			w.waitOut(ctx, err)
 		case err != nil:
-			return last, nil, err
-		case len(s.orphans) > 0:
+			return w.last, w.finalError(err)
+		case s.action == finish:
+			return s, nil
+		case s.action == stopOrphans:
 			w.stopOrphans(ctx, s.orphans)
-		case !s.waiting:
-			return s.verdict, s.presences, nil
-		default:
-			last, warnedOfOutage = s.verdict, false
-			if err := w.announce(s.verdict); err != nil {
-				return last, nil, err
+		case s.action == stayInLine:
+			w.last, w.inOutage = s, false
+			if err := w.announce(s); err != nil {
+				return s, err
 			}
 			w.awaitChange(ctx, s)
 		}
 		if err := context.Cause(ctx); err != nil {
-			return last, nil, err
+			return w.last, err
 		}
 	}
+}
+
+// canWaitOut reports whether a fault of the store is one more thing to wait for. It is for a caller
+// in line, which would otherwise fall back past the very rule that it waits for, and for one kept out by a lock.
+func (w *waiter) canWaitOut(err error) bool {
+	return errors.Is(err, state.ErrUnavailable) && (w.hasWaited() || isHeld(err)) && w.timeLeft() > 0
+}
+
+func (w *waiter) waitOut(ctx context.Context, fault error) {
+	if !w.inOutage {
+		w.keys.Warn(fmt.Errorf("%w; still waiting for key %q", fault, w.request.Key))
+	}
+	w.inOutage = true
+	Sleep(ctx, min(outagePause, w.timeLeft()))
+}
+
+// finalError is what a fault of the store means to a caller that waits no longer. With nil, its last refusal stands.
+func (w *waiter) finalError(err error) error {
+	switch {
+	case !w.hasWaited():
+		return err
+	case errors.Is(err, state.ErrUnavailable):
+		// The fault is not wrapped, so that no fallback follows.
+		return fmt.Errorf("%w: %s", errWaitOver, err.Error())
+	case errors.Is(err, errWaitOver) && !w.inOutage && !isHeld(err):
+		return nil
+	}
+	return err
 }
 
 func isHeld(err error) bool {
@@ -125,140 +129,50 @@ func isHeld(err error) bool {
 	return held
 }
 
-// announce tells the caller why it waits, and fails if the wait could never end.
-func (w *waiter) announce(v Verdict) error {
-	if v.Nested && !w.superseding && (len(v.Blockers) > 0 || v.LockFile != "") {
-		return fmt.Errorf("key %q: %w", v.Record.Key, ErrNested)
+// bounded ends a call to the store soon after the caller's own deadline.
+func (w *waiter) bounded(ctx context.Context) (context.Context, context.CancelFunc) {
+	if !w.hasDeadline() {
+		return ctx, func() {}
 	}
-	if v.LockFile != "" && inheritsFlock(v.LockFile) {
-		w.keys.Warn(fmt.Errorf("this call was started by the holder of %s; if that waits for it, neither can go on", v.LockFile))
+	// A caller that was itself stopped past its deadline still gets its last word.
+	left := max(w.timeLeft(), 0)
+	if w.keys.Store.SpansHosts() && !w.hasWaited() {
+		left = max(left, leastServerWait)
+	}
+	return context.WithTimeoutCause(ctx, left+storeGrace, errWaitOver)
+}
+
+// announce tells the caller why it waits, and fails if the wait could never end.
+func (w *waiter) announce(s step) error {
+	for _, v := range s.verdicts {
+		if v.Nested && !w.superseding && (len(v.Blockers) > 0 || v.LockFile != "") {
+			return fmt.Errorf("key %q: %w", v.Record.Key, ErrNested)
+		}
+	}
+	if path := s.verdict.LockFile; path != "" && inheritsFlock(path) {
+		w.keys.Warn(fmt.Errorf("this call was started by the holder of %s; if that waits for it, neither can go on", path))
 	}
 	if w.request.OnWait != nil {
-		w.request.OnWait(v)
+		w.request.OnWait(s.verdict)
 	}
 	return nil
 }
 
-// try is the one atomic step: the caller stays in line, joins it, or is done with it.
-func (w *waiter) try(ctx context.Context, conclude func([]*transaction, *Verdict)) (s step, err error) {
-	if limit := w.request.MaxWait; limit > 0 && limit <= timespec.MaxDuration {
-		if w.keys.Store.SpansHosts() {
-			limit = max(limit, leastServerWait)
-		}
-		var cancel context.CancelFunc
-		// A caller that was itself stopped past its deadline still gets its last word.
-		ctx, cancel = context.WithTimeoutCause(ctx, max(limit-time.Since(w.began), 0)+storeGrace, errWaitOver)
-		defer cancel()
-	}
-	s.presences, err = w.keys.update(ctx, w.request.refsToJudge(), func(txs []*transaction) (err error) {
-		if s, err = w.decide(txs); err == nil && !s.waiting && len(s.orphans) == 0 {
-			conclude(txs, &s.verdict)
-		}
-		return err
-	})
-	if err != nil || !s.verdict.Allowed() {
-		w.locks.release()
-	}
-	if err != nil {
-		return s, err
-	}
-	if s.newTicket != "" {
-		w.leaveLine()
-		w.ticket, w.places = s.newTicket, s.presences
-	}
-	w.superseding = len(s.superseded) > 0 || w.superseding && s.waiting && s.verdict.Reason == rules.Busy
-	for _, other := range s.toWake {
-		_ = w.keys.Store.Wake(ctx, keyRef(other.key), other.ticket)
-	}
-	return s, nil
-}
-
-func (w *waiter) decide(txs []*transaction) (s step, err error) {
-	if s.orphans = w.markOrphans(txs); len(s.orphans) > 0 {
-		return s, nil
-	}
-	if s.verdicts, err = judge(txs, w.request, w.ticket, w.locks.try); err != nil {
-		return s, err
-	}
-	s.verdict = mostInTheWay(s.verdicts)
-	v := &s.verdict
-	if w.superseding && !txs[0].isInLine(w.ticket) {
-		v.Obstacle, v.Outrun = rules.Obstacle{Reason: rules.Busy}, true
-		return s, nil
-	}
-	if w.request.Supersede {
-		s.superseded = w.supersede(txs, s.verdicts)
-	}
-	switch {
-	case v.Allowed(), w.request.Join && v.CanBeJoined():
-	case len(s.superseded) > 0:
-		s.waiting = w.request.MaxWait == 0 || w.timeLeft() > 0
-	case w.superseding && w.request.MaxWait == 0:
-		// The runs have gone, and something else is in the way.
-	default:
-		s.waiting = v.NotBefore.Sub(v.Now) < w.timeLeft()
-	}
-	if s.waiting {
-		w.keepPlace(txs, &s)
-	}
-	return s, nil
-}
-
-// keepPlace sees that the caller is in every line, and tells the others there what holds it back.
-func (w *waiter) keepPlace(txs []*transaction, s *step) {
-	ticket := w.ticket
-	if w.places == nil || slices.ContainsFunc(txs, func(tx *transaction) bool { return !tx.isInLine(ticket) }) {
-		w.dropTicket(txs)
-		waiter := w.describe(txs[0].now)
-		for _, tx := range txs {
-			tx.joinLine(waiter)
-		}
-		ticket, s.newTicket = waiter.Ticket, waiter.Ticket
-	}
-	isHeldBack := slices.ContainsFunc(s.verdicts, Verdict.isHeldBack)
-	for i, tx := range txs {
-		v := s.verdicts[i]
-		s.aside = append(s.aside, isHeldBack && !v.isHeldBack())
-		changed := tx.standAside(ticket, s.aside[i])
-		if v.Ahead == 0 && v.Timed && v.NotBefore.Sub(tx.now) > worthNoting {
-			changed = tx.Held == nil || tx.Held.Ticket != ticket
-			tx.Held = &rules.Held{Ticket: ticket, Until: v.NotBefore}
-		} else if tx.Held != nil && tx.Held.Ticket == ticket {
-			tx.Held = nil
-		}
-		if len(s.superseded) > 0 {
-			tx.Successor = ticket
-		}
-		if changed && s.newTicket == "" {
-			if next := tx.behind(ticket); next.Ticket != "" {
-				s.toWake = append(s.toWake, keyWaiter{tx.Key, next.Ticket})
-			}
-		}
-	}
-}
-
-func (w *waiter) describe(now time.Time) Waiter {
-	waiter := Waiter{Ticket: state.NewRunID(), Guard: pid.Self(), Job: w.request.Holder.Job, OtherKeys: len(w.request.AndKeys) > 0}
-	waiter.Host, _ = os.Hostname()
-	if w.request.MaxWait > 0 && w.request.MaxWait <= timespec.MaxDuration {
-		waiter.Until = now.Add(w.timeLeft())
-	}
-	return waiter
-}
-
-// dropTicket takes the caller out of the records' lines.
-func (w *waiter) dropTicket(txs []*transaction) {
-	for _, tx := range txs {
-		if tx.isInLine(w.ticket) {
-			tx.release(w.ticket)
-		}
-	}
-}
-
 // leaveLine ends the ticket's presences. The next caller to pass it drops it from the record.
 func (w *waiter) leaveLine() {
-	for _, place := range w.places {
-		place.Close()
-	}
+	closeAll(w.places)
 	w.ticket, w.places, w.wakeups = "", nil, nil
+}
+
+// closeAll closes presences side by side, so that a silent server costs one timeout, and not one for each key.
+func closeAll(presences []state.Presence) {
+	if len(presences) == 0 {
+		return
+	}
+	var others sync.WaitGroup
+	for _, presence := range presences[1:] {
+		others.Go(presence.Close)
+	}
+	presences[0].Close()
+	others.Wait()
 }

@@ -22,6 +22,8 @@ type Holder struct {
 	Ended bool `json:"ended,omitempty"`
 	// RetryAt is when the next attempt is expected, while it waits for quota or for a pause.
 	RetryAt time.Time `json:"retry_at,omitzero"`
+	// RetryCost is what that attempt will spend. Cheaper newcomers leave room for it.
+	RetryCost int `json:"retry_cost,omitempty"`
 	// Stop is set once someone has asked for the run to end.
 	Stop *Stop `json:"stop,omitempty"`
 	// Released is the status that guard release has given a section.
@@ -102,7 +104,7 @@ func (r *Record) freeSlots(count int) (free []int) {
 // blockers are holders of which at least one must end before the request can have its slots.
 func blockers(p Policy, r *Record, request Request, now time.Time) []Holder {
 	// A run under way may yet be this period's one success, however many slots there are.
-	if p.hasPeriod() {
+	if p.hasPeriod() && !request.Force {
 		for _, holder := range r.Holders {
 			if !holder.Ended && p.OncePer.End(holder.StartedAt).After(now) {
 				return []Holder{holder}

@@ -126,20 +126,33 @@ func (d *Decision) blockIfLonger(obstacle Obstacle) {
 }
 
 func (d *Decision) judgeQuotas(p Policy, r *Record, request Request, now time.Time) {
+	// A cost that could never fit stays so, and one that fits is never pushed past the size of a quota.
+	withRetries := request.cost() + r.costOfDearerRetries(request)
+	needed := func(size int) int { return max(request.cost(), min(withRetries, size)) }
 	for _, limit := range p.Limits {
 		usage := r.Starts.Usage(limit.Count, limit.Per, now)
 		d.Allowances = append(d.Allowances, Allowance{Limit, limit, limit.Count, usage})
-		if usage.Remaining < request.cost() && !request.Force {
-			d.blockIfLonger(Obstacle{Reason: Limit, Quota: limit, RetryAt: r.Starts.ReadyAt(limit.Count, limit.Per, request.cost(), now)})
+		if usage.Remaining < needed(limit.Count) && !request.Force {
+			d.blockIfLonger(Obstacle{Reason: Limit, Quota: limit, RetryAt: r.Starts.ReadyAt(limit.Count, limit.Per, needed(limit.Count), now)})
 		}
 	}
 	if p.HasRate() {
 		bucket := r.bucket(p, now)
 		d.Allowances = append(d.Allowances, Allowance{Rate, p.Rate, p.Burst, window.Usage{Remaining: bucket.Tokens(now)}})
 		if !request.Force {
-			d.blockIfLonger(Obstacle{Reason: Rate, Quota: p.Rate, RetryAt: bucket.ReadyFor(request.cost())})
+			d.blockIfLonger(Obstacle{Reason: Rate, Quota: p.Rate, RetryAt: bucket.ReadyFor(needed(p.Burst))})
 		}
 	}
+}
+
+// costOfDearerRetries is the quota that a newcomer must leave. A retry does not stand in line, so cheaper calls could starve it.
+func (r *Record) costOfDearerRetries(request Request) (cost int) {
+	for _, holder := range r.Holders {
+		if request.Standing != Retrying && holder.RetryCost > request.cost() {
+			cost += holder.RetryCost
+		}
+	}
+	return cost
 }
 
 func (d *Decision) judgeLastRun(p Policy, r *Record, request Request) {
@@ -157,7 +170,7 @@ func (d *Decision) judgeHolders(p Policy, r *Record, request Request, now time.T
 	switch inTheWay := blockers(p, r, request, now); {
 	case len(inTheWay) > 0:
 		d.Obstacle = Obstacle{Reason: Busy, Blockers: inTheWay}
-		if p.hasPeriod() {
+		if p.hasPeriod() && !request.Force {
 			d.LapsesAt = p.OncePer.End(now)
 		} else if !request.Force && !slices.ContainsFunc(r.Holders, func(h Holder) bool { return h.Ended || h.Stop != nil }) {
 			// The end that frees the slot will itself start a cooldown.

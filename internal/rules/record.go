@@ -26,7 +26,9 @@ type Record struct {
 	// Waiters are the tickets in line, first come first.
 	Waiters []string `json:"waiters,omitempty"`
 	Held    *Held    `json:"held,omitempty"`
-	// Aside are the waiters that another key holds back. They keep their places, and delay nobody.
+	// MultiKey are the waiters that wait for further keys too.
+	MultiKey []string `json:"multi_key,omitempty"`
+	// Aside are those of them that another key holds back. They keep their places, and delay nobody.
 	Aside []string `json:"aside,omitempty"`
 	// Successor is the waiter that is stopping a run in order to take its place.
 	Successor string       `json:"successor,omitempty"`
@@ -57,10 +59,13 @@ type Spent struct {
 	window.Starts
 }
 
-// Held says that timed rules hold back the first in line, and until when.
+// Held says what holds back the first in line, where the others cannot see that for themselves.
 type Held struct {
-	Ticket string    `json:"ticket"`
-	Until  time.Time `json:"until"`
+	Ticket string `json:"ticket"`
+	// Until is when its timed rules on this key will let it go.
+	Until time.Time `json:"until,omitzero"`
+	// By are the runs that it waits for on its other keys.
+	By []Holder `json:"by,omitempty"`
 }
 
 // Pause refuses new runs; until resumed, if For is zero.

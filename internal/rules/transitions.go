@@ -87,8 +87,9 @@ func (r *Record) End(result Result) {
 // Release frees a slot, or a place in line.
 func (r *Record) Release(id string) {
 	r.Holders = slices.DeleteFunc(r.Holders, func(h Holder) bool { return h.ID == id })
-	r.Waiters = slices.DeleteFunc(r.Waiters, func(ticket string) bool { return ticket == id })
-	r.Aside = slices.DeleteFunc(r.Aside, func(ticket string) bool { return ticket == id })
+	for _, tickets := range []*[]string{&r.Waiters, &r.MultiKey, &r.Aside} {
+		*tickets = slices.DeleteFunc(*tickets, func(ticket string) bool { return ticket == id })
+	}
 	if r.Held != nil && r.Held.Ticket == id {
 		r.Held = nil
 	}
