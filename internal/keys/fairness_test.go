@@ -125,20 +125,16 @@ func TestAWaiterTakesItsPlaceBackWhenItLacksOnlySlots(t *testing.T) {
 	})
 }
 
-func TestAResumeReachesAWaiterThatPassedAnother(t *testing.T) {
+func TestAResetReachesAWaiterThatPassedAnother(t *testing.T) {
 	simulate(t, func(s *simulation) {
-		user := limited("user", 1, 10*second)
-		s.start(0, waitingFor(user))
-		s.start(minute, waitingFor(alone("user"), alone("held")))
-		s.start(0, waitingFor(user, limited("k", 5, minute)))
-		long := limited("k", 1, 10*minute)
-		s.start(0, waitingFor(long))
-		passer := s.start(0, waitingFor(long))
+		user, long := limited("user", 1, 10*second), limited("k", 3, 10*minute)
+		s.start(0, waitingFor(user, long.costing(2)))
+		s.start(minute, waitingFor(alone("busy")))
+		s.start(0, waitingFor(user, among("k", rules.Unlimited), alone("busy")))
+		passer := s.start(0, waitingFor(long.costing(2)))
+		// The first in line is back by now, and waits for its third key.
 		must(s.t, s.at(30*second).Reset(s.ctx, "k"))
-		// The first in line is back by now, so the one who passed it is second.
-		s.at(59 * second)
-		must(s.t, s.at(2*minute).Reset(s.ctx, "k"))
-		s.startsBetween(passer, 30*second, 2*minute)
+		s.startsAt(passer, minute)
 	})
 }
 
