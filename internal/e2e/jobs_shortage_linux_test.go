@@ -56,7 +56,7 @@ func TestJobThatFillsTheDiskCanBeCancelled(t *testing.T) {
 	s := newSandbox(t)
 	must(t, os.Mkdir(s.stateDir, 0o700))
 	s.inNamespaces(0, "mount -t tmpfs -o size=2m small state", `
-		id=$(guard schedule -q --in 0 -c 'cat /dev/zero 2>/dev/null; : >full; exec gate chatty')
+		id=$(guard schedule -q --in 0 -c 'head -c 4000000 /dev/zero; exec gate chatty')
 		until [ -e chatty.in ]; do sleep 0.02; done
 		guard cancel $id && guard prune --idle 0 >/dev/null && guard run echo room`).exits(0).prints("room\n")
 }

@@ -50,4 +50,6 @@ func makeThreads(wanted int) {
 		go hold()
 	}
 	hold()
+	// A thread that was asked for meanwhile may not exist yet. This stops the world, which waits for it.
+	runtime.ReadMemStats(new(runtime.MemStats))
 }

@@ -28,8 +28,9 @@ func (d *dispatcher) isIdle(ctx context.Context, hasSkipped, hasAhead bool) (boo
 		} else if err != nil || d.profile.CanRun(job) {
 			return false, nil
 		}
+		d.sharesQueue.Store(true)
 	}
-	if !d.Background || !hasSkipped && !hasAhead {
+	if !d.sharesQueue.Load() || !hasSkipped && !hasAhead {
 		return !hasAhead, nil
 	}
 	found, err := d.findOwnJob(ctx)

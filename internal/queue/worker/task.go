@@ -104,6 +104,7 @@ func (d *dispatcher) take(ctx context.Context, entry state.Entry) (*task, error)
 		d.Queue.Warn(fmt.Errorf("job %s is skipped: %w", entry.Job, err))
 	case !d.profile.CanRun(job):
 		d.Log(fmt.Sprintf("job %s is left to a worker in its caller's context", entry.Job))
+		d.sharesQueue.Store(true)
 		d.skip(entry, nil)
 	case d.Queue.Verify(job) != nil:
 		d.skip(entry, d.Queue.Verify(job))

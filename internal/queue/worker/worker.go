@@ -4,12 +4,14 @@
 // One goroutine, the dispatcher (this file), reads the due index and makes a task of each entry.
 // Each key with due work has a goroutine (keyqueue.go) that takes its tasks in order, and for each
 // waits for a seat in the pool (pool.go) and for the key's rules, then launches a runner (start.go).
+// When there is no task, idle.go decides whether the worker may leave.
 package worker
 
 import (
 	"context"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"guard/internal/keys"
@@ -44,6 +46,8 @@ type dispatcher struct {
 	Worker
 	profile    queue.WorkerProfile
 	membership *queue.Membership
+	// sharesQueue is set once the worker has met a job that is for another context.
+	sharesQueue atomic.Bool
 	// staysFor is the job last found to be a reason not to leave.
 	staysFor string
 	pool     *pool
