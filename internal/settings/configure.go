@@ -35,7 +35,7 @@ func (s *Settings) Configure(call Invocation) (names []string, err error) {
 		return nil, err
 	}
 	for _, e := range chosen {
-		if s.lacksPartner(e) {
+		if s.lacksPartner(e, call) {
 			continue
 		}
 		if err := s.apply(e, key); err != nil {
@@ -111,8 +111,18 @@ func (s *Settings) choose(key string, has Given, isGiven func(Option) bool) (cho
 }
 
 // lacksPartner spots a setting that only refines another, which is off. For a flag that is a mistake; in a file it is a default.
-func (s *Settings) lacksPartner(e entry) bool {
-	return e.option.Name == "retry-on" && s.spec.Retries == 0 || e.option.Name == "max-delay" && !s.submission.Replace
+// The partner must come first in the table of options.
+func (s *Settings) lacksPartner(e entry, call Invocation) bool {
+	switch e.option.Name {
+	case "retry-on":
+		return s.spec.Retries == 0
+	case "max-delay":
+		return !s.submission.Replace
+	case "keep-stdin":
+		// With no command, the stdin of schedule is the script.
+		return len(call.Args) == 0 && len(s.command) == 0 && s.spec.Script == ""
+	}
+	return false
 }
 
 // apply stores an entry, unless it is a rule; see takeRules.

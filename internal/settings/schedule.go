@@ -29,8 +29,8 @@ func (s *Settings) TimeOptions() []Option {
 func (s *Settings) ScheduleOptions() []Option {
 	job := &s.submission
 	return append(s.TimeOptions(), group("Scheduling",
-		newOption("after", Kind[[]string]{"ID", "7f3k2a", parseJobIDs}, "Run once that job has succeeded; repeatable",
-			func(ids []string) { job.Spec.After = append(job.Spec.After, ids...) }),
+		repeatable(newOption("after", Kind[[]string]{"ID", "7f3k2a", parseJobIDs}, "Run once that job has succeeded; repeatable",
+			func(ids []string) { job.Spec.After = append(job.Spec.After, ids...) })),
 		Switch("replace", &job.Replace, "Replace the key's pending job; with --in, a debounce"),
 		Value("max-delay", &job.MaxDelay, Duration(time.Nanosecond), "With --replace, run no later than DUR after the first call"),
 		Value("expire", &job.Spec.Expire, Duration(time.Nanosecond), "Skip the job if it cannot start within DUR of its time"),
