@@ -11,7 +11,7 @@ import (
 // publicCommands are in the order in which the shell offers them.
 var publicCommands = []string{
 	"acquire", "cancel", "check", "completion", "config", "history", "jobs", "logs", "metrics", "pause",
-	"prune", "release", "reset", "resume", "run", "schedule", "status", "wait", "worker",
+	"prune", "release", "reschedule", "reset", "resume", "run", "schedule", "status", "wait", "worker",
 }
 
 var helpFlagLine = regexp.MustCompile(`^  (?:-\w, |    )(--[a-z-]+)`)
