@@ -92,7 +92,7 @@ func (r Runner) perform(ctx context.Context, claim *queue.Claim, assignment Assi
 		slot.Share(claim.Presence)
 		outcome = call.Execute(ctx, slot)
 	}
-	if outcome.IsShortage() {
+	if outcome.IsShortage() || outcome.Reason == keys.ReasonLost && outcome.Attempts == 0 {
 		return call.Finish(slot, guard.Outcome{}), outcome.Err
 	}
 	return call.Finish(slot, outcome), nil
