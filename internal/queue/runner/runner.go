@@ -60,7 +60,9 @@ func (r Runner) perform(ctx context.Context, claim *queue.Claim, assignment Assi
 	spec := claim.Job.Spec
 	environ, dirErr := enter(spec)
 	stdin, inputErr := r.Queue.OpenInput(spec)
-	defer stdin.Close()
+	if inputErr == nil {
+		defer stdin.Close()
+	}
 	setupErr := cmp.Or(dirErr, inputErr)
 	call := guard.NewCall(spec.Call, guard.Surroundings{
 		Store: r.Queue.Store, Progress: r.Progress(spec.Call, log), Signals: r.Signals, Exempt: queue.IsServing,
