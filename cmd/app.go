@@ -83,6 +83,7 @@ func (a *app) onStore(do work) func(*cobra.Command, []string) error {
 		if err != nil {
 			return err
 		}
+		defer a.hintAtMissingStateDir(command)
 		return do(command.Context(), jobs, args)
 	}
 }
@@ -99,8 +100,4 @@ func onKey(do func(ctx context.Context, store keys.Keys, key string) error) work
 		}
 		return err
 	}
-}
-
-func allKeys(ctx context.Context, store keys.Keys) report.Keys {
-	return func(visit func(keys.Status) error) error { return store.Each(ctx, visit) }
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"guard/internal/keys"
+	"guard/internal/queue"
 	"guard/internal/report"
 	"guard/internal/settings"
 )
@@ -15,29 +16,57 @@ import (
 func (a *app) checkCommand() *cobra.Command {
 	var within time.Duration
 	command := &cobra.Command{
-		Use:               "check KEY --success-within DUR",
-		Short:             "Exit 0 if the key succeeded recently enough, and 1 if not",
-		Long:              "Prints one line either way, which suits a monitoring probe.",
-		Example:           "  guard check backup --success-within 26h",
-		Args:              takes(1, 1),
+		Use:   "check [KEY [--success-within DUR]]",
+		Short: "Exit 1 if a key is failing or overdue, and 0 if none is",
+		Long: `With no KEY, it prints a line for each key that is failing or overdue, paused or not, and otherwise nothing.
+With a KEY, it prints one line either way. --success-within asks only whether the key succeeded that recently.
+The status is 125 if guard cannot tell.`,
+		Example: `  guard check
+  guard check backup --success-within 26h`,
+		Args: func(command *cobra.Command, args []string) error {
+			if within > 0 {
+				return takes(1, 1)(command, args)
+			}
+			return takes(0, 1)(command, args)
+		},
 		ValidArgsFunction: a.completeOneKey,
-		RunE: a.onStore(onKey(func(ctx context.Context, store keys.Keys, key string) error {
-			return check(ctx, store, key, within)
-		})),
+		RunE: a.onStore(func(ctx context.Context, jobs queue.Queue, args []string) error {
+			if len(args) == 0 {
+				return a.checkAll(ctx, jobs)
+			}
+			return onKey(func(ctx context.Context, _ keys.Keys, key string) error {
+				return checkKey(ctx, a.overview(jobs), key, within)
+			})(ctx, jobs, args)
+		}),
 	}
 	addFlags(command.Flags(), settings.Value("success-within", &within, settings.Duration(time.Nanosecond), "How long ago the last success may have ended"))
 	return command
 }
 
-func check(ctx context.Context, store keys.Keys, key string, within time.Duration) error {
-	if within == 0 {
-		return errors.New("--success-within is missing; example: guard check backup --success-within 26h")
+func (a *app) checkAll(ctx context.Context, jobs queue.Queue) error {
+	// A key that could not be read must not pass for a healthy one.
+	var doubt error
+	jobs.Warn = func(err error) {
+		report.Warn(err)
+		doubt = errors.New("cannot tell whether every key is healthy")
 	}
-	v, err := store.Status(ctx, key)
-	if err != nil && !errors.Is(err, keys.ErrNoKey) {
+	ok, err := report.CheckAll(allKeys(ctx, a.overview(jobs)))
+	if err != nil {
+		return err
+	} else if !ok {
+		return exit{status: statusNo}
+	}
+	return doubt
+}
+
+func checkKey(ctx context.Context, overview queue.Overview, key string, within time.Duration) error {
+	line, ok := report.CheckUnknown(key), false
+	detail, err := overview.Key(ctx, key)
+	if err == nil {
+		line, ok = report.Check(detail.Status, within)
+	} else if !errors.Is(err, keys.ErrNoKey) {
 		return err
 	}
-	line, ok := report.Check(key, v, within)
 	if err := report.Line(line); err != nil || ok {
 		return err
 	}

@@ -10,7 +10,6 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"guard/internal/keys"
 	"guard/internal/queue"
 	"guard/internal/settings"
 	"guard/internal/text"
@@ -80,7 +79,7 @@ func (a *app) completeOneKey(command *cobra.Command, args []string, prefix strin
 
 func (a *app) completeKeys(command *cobra.Command, _ []string, prefix string) (found []string, _ cobra.ShellCompDirective) {
 	if jobs, err := queue.Open(a.settings.Backend(), func(error) {}); err == nil {
-		_ = jobs.Keys().Each(command.Context(), func(v keys.Status) error {
+		_ = a.overview(jobs).Each(command.Context(), func(v queue.KeyStatus) error {
 			// Completion is a line for each word, so it cannot carry control characters.
 			if key := v.Record.Key; strings.HasPrefix(key, prefix) && text.Escape(key) == key {
 				found = append(found, key)

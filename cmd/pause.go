@@ -44,7 +44,7 @@ func (a *app) pauseCommand() *cobra.Command {
 				if err != nil {
 					return err
 				}
-				if paused.IsNewKey {
+				if paused.IsNewKey && !quiet && !a.isKnown(ctx, jobs, key) {
 					report.Warn(fmt.Errorf("key %q has not run before; check its spelling with guard status", key))
 				}
 				return say(key, paused)

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"guard/internal/keys"
+	"guard/internal/queue"
 	"guard/internal/report"
 )
 
@@ -18,11 +19,13 @@ func (a *app) resetCommand() *cobra.Command {
 		Example:           "  guard reset backup",
 		Args:              takes(1, 1),
 		ValidArgsFunction: a.completeOneKey,
-		RunE: a.onStore(onKey(func(ctx context.Context, store keys.Keys, key string) error {
-			if err := store.Reset(ctx, key); err != nil {
-				return err
-			}
-			return report.Line(fmt.Sprintf("key %q is reset", key))
-		})),
+		RunE: a.onStore(func(ctx context.Context, jobs queue.Queue, args []string) error {
+			return onKey(func(ctx context.Context, store keys.Keys, key string) error {
+				if err := a.unlessKnown(ctx, jobs, key, store.Reset(ctx, key)); err != nil {
+					return err
+				}
+				return report.Line(fmt.Sprintf("key %q is reset", key))
+			})(ctx, jobs, args)
+		}),
 	}
 }

@@ -27,19 +27,22 @@ keys' own pauses alone. If a guard that was stopped in mid-update holds the key'
 			if everyKey {
 				return resumeAll(ctx, jobs.Keys())
 			}
-			return onKey(resume)(ctx, jobs, args)
+			return onKey(func(ctx context.Context, store keys.Keys, key string) error {
+				wasPaused, err := store.Resume(ctx, key)
+				if err := a.unlessKnown(ctx, jobs, key, err); err != nil {
+					return err
+				}
+				return sayResumed(ctx, store, key, wasPaused)
+			})(ctx, jobs, args)
 		}),
 	}
 	addFlags(command.Flags(), settings.Switch("all", &everyKey, "End the pause of every key"))
 	return command
 }
 
-func resume(ctx context.Context, store keys.Keys, key string) error {
-	wasPaused, err := store.Resume(ctx, key)
-	if err != nil {
-		return err
-	}
-	if status, err := store.Status(ctx, key); err == nil && status.AllPaused {
+func sayResumed(ctx context.Context, store keys.Keys, key string, wasPaused bool) error {
+	// The status is zero if it cannot be read, and that of a new key if there is no record.
+	if status, _ := store.Status(ctx, key); status.AllPaused {
 		report.Warn(errors.New("all keys are still paused, until guard resume --all"))
 	}
 	if !wasPaused {

@@ -2,43 +2,59 @@ package cmd
 
 import (
 	"context"
+	"errors"
 
 	"github.com/spf13/cobra"
 
 	"guard/internal/keys"
 	"guard/internal/queue"
 	"guard/internal/report"
+	"guard/internal/settings"
 )
 
 func (a *app) statusCommand() *cobra.Command {
-	var asJSON bool
-	showKey := func(ctx context.Context, store keys.Keys, key string) error {
-		v, err := store.Status(ctx, key)
-		if err != nil {
-			return err
-		}
-		history, err := store.History(ctx, key, keys.Filter{})
-		if err != nil && !asJSON {
-			report.Warn(err)
-		}
-		return report.Status(v, history, asJSON)
-	}
+	var asJSON, failed bool
 	command := &cobra.Command{
-		Use:   "status [KEY] [--json]",
-		Short: "Show whether a key would run now and, if not, why and when",
-		Long:  "Judges by the rules of the key's latest call. It never waits for a run, and changes nothing.",
+		Use:   "status [KEY | --failed] [--json]",
+		Short: "Show each key's health, and whether it would run now",
+		Long: `A key is ok, running, failing, overdue or paused. With a KEY, status adds its rules, who runs and
+who waits, pending jobs, recent durations, and the end of the last failed log.
+It judges by the rules of the key's latest call, never waits for a run, and changes nothing.`,
 		Example: `  guard status
-  guard status backup
+  guard status --failed
   guard status backup --json`,
 		Args:              takes(0, 1),
 		ValidArgsFunction: a.completeOneKey,
 		RunE: a.onStore(func(ctx context.Context, jobs queue.Queue, args []string) error {
-			if len(args) == 0 {
-				return report.Statuses(allKeys(ctx, jobs.Keys()), asJSON)
+			overview := a.overview(jobs)
+			switch {
+			case failed && len(args) > 0:
+				return errors.New("--failed picks among all keys, so it takes no KEY; guard check KEY tells whether one is failing")
+			case failed:
+				return report.Statuses(allKeys(ctx, overview).NeedingAttention(), asJSON)
+			case len(args) == 0:
+				return report.Statuses(allKeys(ctx, overview), asJSON)
 			}
-			return onKey(showKey)(ctx, jobs, args)
+			return onKey(func(ctx context.Context, _ keys.Keys, key string) error {
+				return showKey(ctx, overview, key, asJSON)
+			})(ctx, jobs, args)
 		}),
 	}
-	addFlags(command.Flags(), jsonOption(&asJSON))
+	addFlags(command.Flags(), jsonOption(&asJSON), settings.Switch("failed", &failed, "List only the keys that are failing or overdue"))
 	return command
+}
+
+func showKey(ctx context.Context, overview queue.Overview, key string, asJSON bool) error {
+	if asJSON {
+		detail, err := overview.Key(ctx, key)
+		if err != nil {
+			return err
+		}
+		return report.StatusJSON(detail.KeyStatus)
+	}
+	detail, err := overview.KeyInFull(ctx, key)
+	if err != nil {
+		return err
+	}
+	return report.Status(detail)
 }

@@ -30,12 +30,18 @@ func TestStatusSaysWhoHoldsAKey(t *testing.T) {
 
 	holder := regexp.QuoteMeta("sh (pid "+pid+" on "+host+")") + ` for \S+`
 	s.guard("status", "k").exits(0).silently().showsLines(
-		"k would be refused: busy, held by "+holder+".*", "running "+holder, "waiting 1 caller", `last refusal busy, \S+ ago \(2 times\)`)
+		"k would be refused: busy, held by "+holder+".*", "running "+holder, "waiting 1 caller",
+		fmt.Sprintf("pid %d on %s, for as long as it takes", waiter.pid(), regexp.QuoteMeta(host)), `last refusal busy, \S+ ago \(2 times\)`)
 	status := s.status("k")
 	if run := status.Running[0]; status.Allowed || status.Reason != "busy" || status.RetryAt != nil || status.Last != nil ||
 		run.Host != host || run.Program != "sh" || run.StartedAt.Before(began) || run.StartedAt.After(time.Now()) {
 		t.Errorf("got %+v", status)
 	}
+
+	waiter.signal(syscall.SIGSTOP)
+	s.untilStopped(waiter.pid())
+	s.guard("status", "k").showsLines(`pid \d+ on \S+, stopped, so others pass it`)
+	s.guard("status", "k", "--json").showsLines(`"stopped": true`, `"waiting": 1,`)
 
 	waiter.signal(syscall.SIGKILL)
 	waiter.wait()
@@ -155,7 +161,7 @@ func TestQueriesChangeNothing(t *testing.T) {
 	must(t, os.WriteFile(s.recordPath("damaged"), []byte("{"), 0o600))
 
 	s.changesNothing(func() {
-		s.sh(`guard status; guard status --json; guard metrics
+		s.sh(`guard status; guard status --json; guard metrics; guard check; guard history; guard prune --dry-run
 		for key in damaged expired died; do guard status $key; guard history $key; guard check $key --success-within 1h; done`).
 			showsLines("died would run now", "last run died unseen.*")
 	})
@@ -170,7 +176,8 @@ func TestDamagedRecordDoesNotSpoilAListing(t *testing.T) {
 			s.sh("for key in a bad z; do guard run -k $key true; done").exits(0)
 			file := s.recordPath("bad")
 			must(t, os.WriteFile(file, []byte(content), 0o600))
-			s.guard("status").exits(0, "warning", file).showsLines("a allowed .*", "z allowed .*")
+			s.guard("status").exits(0, "warning", file).showsLines("ok a .* now", "ok z .* now")
+			s.guard("check").exits(125, file, "cannot tell").prints("")
 			if keys := s.keys(); strings.Join(keys, " ") != "a z" {
 				t.Errorf("the keys are %q", keys)
 			}
@@ -196,7 +203,7 @@ func TestLongListingHasEachKeyOnce(t *testing.T) {
 	}
 	var fromTable []string
 	for line := range strings.Lines(s.guard("status").exits(0).silently().stdout) {
-		fromTable = append(fromTable, strings.Fields(line)[0])
+		fromTable = append(fromTable, strings.Fields(line)[1])
 	}
 	for form, keys := range map[string][]string{"table": fromTable[1:], "JSON": s.keys()} {
 		if distinct := len(slices.Compact(slices.Sorted(slices.Values(keys)))); len(keys) != count || distinct != count {

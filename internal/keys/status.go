@@ -2,8 +2,11 @@ package keys
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"maps"
 	"slices"
+	"time"
 
 	"guard/internal/rules"
 	"guard/internal/state"
@@ -22,27 +25,42 @@ type Status struct {
 // Health is the status in a word.
 func (s Status) Health() rules.Health { return rules.HealthOf(s.Record, s.Decision, s.Now) }
 
+// NeedsAttention reports whether the key is failing or overdue, even if it is paused too.
+func (s Status) NeedsAttention() bool { return s.Record.NeedsAttention(s.Now) }
+
 // Status waits for nothing and changes nothing. For a key with no record it returns ErrNoKey, and the status of a new key.
 func (k Keys) Status(ctx context.Context, key string) (Status, error) {
+	return k.StatusWith(ctx, key, nil)
+}
+
+// StatusWith is Status for a key that the settings may name. Their claim fills in what no call has told the record.
+func (k Keys) StatusWith(ctx context.Context, key string, configured *Claim) (Status, error) {
 	txs, err := k.read(ctx, keyRef(key), allPausedRef())
 	if err != nil {
 		return Status{}, err
 	}
-	return txs[0].status()
+	return txs[0].status(configured)
 }
 
 // Each gives the status of every key, in no order. A record that cannot be read is only a warning.
 func (k Keys) Each(ctx context.Context, visit func(Status) error) error {
+	return k.EachWith(ctx, nil, visit)
+}
+
+// EachWith is Each, with some keys that exist even if they have no record. Their claims, which may be nil, are as for StatusWith.
+func (k Keys) EachWith(ctx context.Context, known map[string]*Claim, visit func(Status) error) error {
 	allPaused, err := k.allPaused(ctx)
 	if err != nil {
 		return err
 	}
-	return k.Store.Each(ctx, state.Keys, func(snapshot state.Snapshot) error {
+	unseen := maps.Clone(known)
+	err = k.Store.Each(ctx, state.Keys, func(snapshot state.Snapshot) error {
 		var status Status
 		tx, err := begin(snapshot, "")
 		if err == nil {
 			tx.allPaused = allPaused
-			status, err = tx.status()
+			delete(unseen, tx.Key)
+			status, err = tx.status(known[tx.Key])
 		}
 		if err != nil {
 			k.Warn(err)
@@ -50,11 +68,41 @@ func (k Keys) Each(ctx context.Context, visit func(Status) error) error {
 		}
 		return visit(status)
 	})
+	if err != nil {
+		return err
+	}
+	for key, claim := range unseen {
+		status, err := k.StatusWith(ctx, key, claim)
+		if errors.Is(err, state.ErrDamaged) || errors.Is(err, state.ErrNewer) {
+			// The scan has warned of it.
+			continue
+		} else if err != nil && !errors.Is(err, ErrNoKey) {
+			return err
+		}
+		if err := visit(status); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
-func (tx *transaction) status() (Status, error) {
+// assume applies a key's settings where its record is silent. An expectation that no call has
+// stored counts from the beginning of time, so a key that has never succeeded is overdue at once.
+func (tx *transaction) assume(configured Claim) {
+	if !tx.stored() {
+		tx.Policy = configured.Policy
+	}
+	if tx.Expected == nil && configured.ExpectEvery != nil {
+		tx.Expect(*configured.ExpectEvery, time.Time{})
+	}
+}
+
+func (tx *transaction) status(configured *Claim) (Status, error) {
 	if tx.damage != nil {
 		return Status{}, fmt.Errorf("%w; the key's next run sets it aside", tx.damage)
+	}
+	if configured != nil {
+		tx.assume(*configured)
 	}
 	tx.dropDeadWaiters()
 	request := Request{Claim: Claim{Policy: tx.Policy}, LockFiles: text.Convert[string](tx.LockFiles())}

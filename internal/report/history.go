@@ -1,9 +1,11 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
-	"strings"
+	"time"
 
 	"guard/internal/keys"
 	"guard/internal/rules"
@@ -24,6 +26,9 @@ type entryJSON struct {
 	Host       string        `json:"host,omitempty"`
 	Job        string        `json:"job,omitempty"`
 	HolderPID  int           `json:"holder_pid,omitempty"`
+	OtherKey   bool          `json:"other_key,omitempty"`
+	ID         *string       `json:"id"`
+	Key        string        `json:"key"`
 }
 
 func printHistoryJSON(entries []keys.Entry) error {
@@ -32,6 +37,7 @@ func printHistoryJSON(entries []keys.Entry) error {
 		entry := entryJSON{
 			At: jsonTime(e.At), Outcome: e.Outcome, Reason: orNull(e.Reason), ExitCode: e.ExitCode, Count: e.Count,
 			FinishedAt: jsonTime(e.FinishedAt), Attempts: e.Attempts, Host: e.Host, Job: e.Job, HolderPID: e.HolderPID,
+			OtherKey: e.OtherKey, ID: orNull(e.ID), Key: e.Key,
 		}
 		if e.Outcome == rules.Rejected {
 			entry.LastAt = jsonTime(e.LastAt)
@@ -43,24 +49,106 @@ func printHistoryJSON(entries []keys.Entry) error {
 	return array.finish()
 }
 
-// History lists runs and refusals.
-func History(entries []keys.Entry, asJSON bool) error {
+// History is a list of runs and refusals.
+type History struct {
+	Entries []keys.Entry
+	// OfAllKeys adds a column for the key.
+	OfAllKeys bool
+	// CommandOf gives a run's command line, if that is known.
+	CommandOf func(keys.Entry) string
+}
+
+// Print lists the entries, a line each.
+func (h History) Print(asJSON bool) error {
 	if asJSON {
-		return printHistoryJSON(entries)
+		return printHistoryJSON(h.Entries)
 	}
-	rows := make([]row, len(entries))
-	for i, entry := range entries {
-		took := "-"
-		if entry.ExitCode != nil && entry.Outcome != rules.Errored {
-			took = timespec.Elapsed(entry.FinishedAt.Sub(entry.At))
+	listing, withHosts := table{screen: newScreen(), cuts: []int{}}, hostsDiffer(h.Entries)
+	listing.header = []string{"WHEN", "OUTCOME", "EXIT", "TOOK", "ID", "DETAIL"}
+	if withHosts {
+		listing.header = slices.Insert(listing.header, 5, "HOST")
+	}
+	if h.OfAllKeys {
+		listing.header = slices.Insert(listing.header, 1, "KEY")
+	}
+	for i, name := range listing.header {
+		if name == "KEY" || name == "HOST" {
+			listing.cuts = append(listing.cuts, i)
 		}
-		rows[i] = row{accent: outcomeColour(entry.Outcome), accents: 1, cells: []string{
-			localTime(entry.At), string(entry.Outcome), exitCell(entry.ExitCode), took, describeEntry(entry),
-		}}
 	}
-	listing := table{screen: newScreen(), header: []string{"WHEN", "OUTCOME", "EXIT", "TOOK", "DETAIL"}}
+	var rows []row
+	for _, entry := range h.Entries {
+		rows = append(rows, h.row(listing.screen, entry, withHosts))
+		if len(rows) == listingBatch {
+			listing.printRows(rows)
+			rows = nil
+		}
+	}
 	listing.printRows(rows)
 	return listing.Flush()
+}
+
+// hostsDiffer looks at runs only, as the host of a refusal is that of the run in its way.
+func hostsDiffer(entries []keys.Entry) bool {
+	var first string
+	for _, entry := range entries {
+		if entry.Outcome == rules.Rejected || entry.Host == "" {
+			continue
+		}
+		first = cmp.Or(first, entry.Host)
+		if entry.Host != first {
+			return true
+		}
+	}
+	return false
+}
+
+func (h History) row(out *screen, entry keys.Entry, withHost bool) row {
+	cells := []string{out.time(entry.At)}
+	if h.OfAllKeys {
+		cells = append(cells, entry.Key)
+	}
+	r := row{accent: outcomeColour(entry.Outcome), accents: len(cells)}
+	cells = append(cells, string(entry.Outcome))
+	isRun := entry.Outcome != rules.Rejected
+	// On a terminal, the reason for a refusal takes the room of the columns that only runs have.
+	if isRun || !out.isTerminal {
+		took := "-"
+		if duration, known := durationOf(entry); known {
+			took = timespec.Elapsed(duration)
+		}
+		cells = append(cells, exitCell(entry.ExitCode), took, cmp.Or(entry.ID, "-"))
+		if withHost && isRun {
+			cells = append(cells, cmp.Or(entry.Host, "-"))
+		} else if withHost {
+			cells = append(cells, "-")
+		}
+	}
+	detail := entryPhrases(entry, out.time)
+	if command := h.CommandOf(entry); command != "" {
+		detail.add(cutEnd(command, maxCommandWidth))
+	}
+	r.cells = append(cells, detail.String())
+	return r
+}
+
+// maxCommandWidth keeps a whole script out of a row. guard logs shows all of it.
+const maxCommandWidth = 200
+
+// time is short on a terminal. As in ls, the year takes the place of the clock after six months.
+func (s *screen) time(t time.Time) string {
+	switch {
+	case !s.isTerminal:
+		return localTime(t)
+	case time.Since(t).Abs() > 180*24*time.Hour:
+		return t.In(timespec.LocalZone()).Format("Jan _2 2006")
+	}
+	return t.In(timespec.LocalZone()).Format(time.Stamp)
+}
+
+// durationOf is unknown for what never started, and for a run whose end nobody saw.
+func durationOf(entry keys.Entry) (duration time.Duration, known bool) {
+	return entry.FinishedAt.Sub(entry.At), entry.ExitCode != nil && entry.Outcome != rules.Errored
 }
 
 func exitCell(code *int) string {
@@ -71,26 +159,38 @@ func exitCell(code *int) string {
 }
 
 func describeEntry(entry keys.Entry) string {
-	var parts []string
-	add := func(applies bool, part string) {
-		if applies {
-			parts = append(parts, part)
-		}
+	parts := entryPhrases(entry, localTime)
+	return parts.String()
+}
+
+func entryPhrases(entry keys.Entry, showTime func(time.Time) string) (parts phrases) {
+	switch {
+	case entry.Outcome == rules.Superseded:
+		parts.add("a newer call took its place")
+	case entry.Outcome == rules.Ended:
+		parts.add("never released")
+	case entry.Reason == keys.ReasonUnseen:
+		parts.add("died unseen, noticed " + showTime(entry.FinishedAt))
+	case entry.Reason == keys.ReasonLost:
+		parts.add("stopped when its lease was lost")
+	case entry.Reason == keys.ReasonNotStarted:
+		parts.add("could not be started")
+	case entry.Reason != "":
+		parts.add(reasonOf(entry))
 	}
-	switch entry.Reason {
-	case keys.ReasonUnseen:
-		add(true, "died unseen, noticed "+localTime(entry.FinishedAt))
-	case keys.ReasonLost:
-		add(true, "stopped when its lease was lost")
-	case keys.ReasonNotStarted:
-		add(true, "could not be started")
-	default:
-		add(entry.Reason != "", entry.Reason)
+	parts.addIf(entry.HolderPID != 0, fmt.Sprintf("held by pid %d on %s", entry.HolderPID, entry.Host))
+	parts.addIf(entry.LockFile, lockFileWasHeld)
+	if entry.Count > 1 {
+		parts.add(fmt.Sprintf("%d times until %s", entry.Count, showTime(entry.LastAt)))
 	}
-	add(entry.HolderPID != 0, fmt.Sprintf("held by pid %d on %s", entry.HolderPID, entry.Host))
-	add(entry.LockFile, lockFileWasHeld)
-	add(entry.Count > 1, fmt.Sprintf("%d times until %s", entry.Count, localTime(entry.LastAt)))
-	add(entry.Attempts > 1, Counted(entry.Attempts, "attempt"))
-	add(entry.Job != "", "job "+entry.Job)
-	return strings.Join(parts, ", ")
+	parts.addIf(entry.Attempts > 1, Counted(entry.Attempts, "attempt"))
+	parts.addIf(entry.Job != "", "job "+entry.Job)
+	return parts
+}
+
+func reasonOf(entry keys.Entry) string {
+	if entry.OtherKey {
+		return entry.Reason + " on an --and-key"
+	}
+	return entry.Reason
 }

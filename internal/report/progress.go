@@ -62,6 +62,9 @@ func (p *progress) Ended(key string, outcome guard.Outcome) {
 	}
 	if outcome.Kind == rules.Rejected && !p.spec.Quiet {
 		p.tell(refusalLine(outcome.Refusal, p.spec.Wait))
+		for _, hint := range refusalHints(p.spec, outcome.Refusal) {
+			p.tell(hint)
+		}
 	}
 	if outcome.Kind == rules.Rejected && p.spec.RejectOutput != "" {
 		fmt.Fprintln(p.stdout, strings.TrimSuffix(string(p.spec.RejectOutput), "\n"))

@@ -4,10 +4,9 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strconv"
-	"time"
+	"strings"
 
-	"guard/internal/keys"
+	"guard/internal/queue"
 	"guard/internal/rules"
 	"guard/internal/timespec"
 )
@@ -16,17 +15,17 @@ import (
 const listingBatch = 5000
 
 // Keys gives the status of every key.
-type Keys func(visit func(keys.Status) error) error
+type Keys func(visit func(queue.KeyStatus) error) error
 
 // inBatches passes views of all keys to emit, sorted within each batch.
-func inBatches[T any](each Keys, view func(keys.Status) T, keyOf func(T) string, emit func([]T) error) error {
+func inBatches[T any](each Keys, view func(queue.KeyStatus) T, keyOf func(T) string, emit func([]T) error) error {
 	var batch []T
 	flush := func() error {
 		slices.SortFunc(batch, func(a, b T) int { return cmp.Compare(keyOf(a), keyOf(b)) })
 		defer func() { batch = batch[:0] }()
 		return emit(batch)
 	}
-	err := each(func(v keys.Status) error {
+	err := each(func(v queue.KeyStatus) error {
 		if batch = append(batch, view(v)); len(batch) == listingBatch {
 			return flush()
 		}
@@ -51,25 +50,27 @@ func Statuses(each Keys, asJSON bool) error {
 		}
 		return array.finish()
 	}
-	listing := table{screen: out, header: []string{"KEY", "STATE", "NEXT RUN", "RUNNING", "WAITING", "QUOTA LEFT", "LAST RUN"}}
-	return inBatches(each, statusRow, func(r row) string { return r.cells[0] }, func(batch []row) error {
+	listing := table{screen: out, header: []string{"HEALTH", "KEY", "LAST RUN", "NEXT RUN", "DETAIL"}, cuts: []int{1}}
+	return inBatches(each, statusRow, func(r row) string { return r.cells[1] }, func(batch []row) error {
 		listing.printRows(batch)
 		return out.Flush()
 	})
 }
 
-func verdictColour(v keys.Status) colour {
-	switch v.Reason {
-	case "":
-		return green
-	case rules.Paused:
-		return red
+// NeedingAttention leaves out all but the keys that are failing or overdue.
+func (each Keys) NeedingAttention() Keys {
+	return func(visit func(queue.KeyStatus) error) error {
+		return each(func(v queue.KeyStatus) error {
+			if !v.NeedsAttention() {
+				return nil
+			}
+			return visit(v)
+		})
 	}
-	return yellow
 }
 
-func statusRow(v keys.Status) row {
-	next, last, quota := "-", "-", "-"
+func statusRow(v queue.KeyStatus) row {
+	next, last := "-", "-"
 	if wait, known := v.RetryAfter(v.Now); known {
 		next = "in " + timespec.Roughly(wait)
 	} else if v.Allowed() {
@@ -78,24 +79,45 @@ func statusRow(v keys.Status) row {
 	if result := v.Record.Last; result != nil {
 		last = string(result.Outcome) + " " + ago(result.FinishedAt, v.Now)
 	}
-	if tightest, ok := v.Tightest(rules.Limit, rules.Rate); ok {
-		quota = fmt.Sprintf("%d of %d", tightest.Remaining, tightest.Size)
-	}
-	return row{accent: verdictColour(v), accents: 1, cells: []string{
-		v.Record.Key, cmp.Or(string(v.Reason), "allowed"), next,
-		strconv.Itoa(len(v.Record.Holders)), strconv.Itoa(len(v.Line)), quota, last,
-	}}
+	return row{accent: healthColour(v.Health()), cells: []string{string(v.Health()), v.Record.Key, last, next, statusDetail(v)}}
 }
 
-// Check answers in one line whether a key's last success ended that recently. The verdict has no stored record if there is no such key.
-func Check(key string, v keys.Status, within time.Duration) (line string, ok bool) {
-	switch {
-	case v.Record == nil || v.Record.Version == 0:
-		return fmt.Sprintf("failing: no such key: %q has never run, or was forgotten", key), false
-	case v.Record.SucceededAt.IsZero():
-		return fmt.Sprintf("failing: key %q has never succeeded", key), false
-	case v.Now.Sub(v.Record.SucceededAt) > within:
-		return fmt.Sprintf("failing: key %q last succeeded %s, which is not within %s", key, ago(v.Record.SucceededAt, v.Now), timespec.FormatDuration(within)), false
+// statusDetail puts the worst news first, where a narrow terminal cannot cut it off.
+func statusDetail(v queue.KeyStatus) string {
+	record, health := v.Record, v.Health()
+	var parts phrases
+	parts.addIf(record.IsOverdue(v.Now) && health != rules.HealthOverdue, "overdue")
+	parts.addIf(record.Failures > 1 || record.Failures == 1 && health != rules.HealthFailing, Counted(record.Failures, "failure"))
+	if record.IsOverdue(v.Now) {
+		parts.add("expected every " + timespec.FormatDuration(record.Expected.Every))
 	}
-	return fmt.Sprintf("ok: key %q succeeded %s", key, ago(v.Record.SucceededAt, v.Now)), true
+	parts.addIf(len(record.Holders) > 0, fmt.Sprintf("%d running", len(record.Holders)))
+	parts.addIf(len(v.Line) > 0, fmt.Sprintf("%d waiting", len(v.Line)))
+	switch {
+	case v.Reason == rules.Paused:
+		parts.addIf(v.AllPaused, "all keys")
+		parts.addIf(v.Pause.Reason != "", v.Pause.Reason)
+	case v.Reason == rules.Busy:
+		parts.addIf(v.LockFile != "", "lock file held")
+	case !v.Allowed():
+		parts.add(string(v.Reason))
+	}
+	parts.addIf(v.PendingJobs > 0, Counted(v.PendingJobs, "pending job"))
+	if tightest, ok := v.Tightest(rules.Limit, rules.Rate); ok {
+		parts.add(fmt.Sprintf("%d of %d left", tightest.Remaining, tightest.Size))
+	}
+	return parts.String()
 }
+
+// phrases are the parts of a description, between commas.
+type phrases []string
+
+func (p *phrases) add(phrase string) { *p = append(*p, phrase) }
+
+func (p *phrases) addIf(applies bool, phrase string) {
+	if applies {
+		p.add(phrase)
+	}
+}
+
+func (p *phrases) String() string { return strings.Join(*p, ", ") }

@@ -1,7 +1,7 @@
 package report
 
 import (
-	"guard/internal/keys"
+	"guard/internal/queue"
 	"guard/internal/rules"
 )
 
@@ -19,6 +19,17 @@ type statusJSON struct {
 	Last        *lastJSON     `json:"last"`
 	SucceededAt *string       `json:"succeeded_at"`
 	Failures    int           `json:"failures"`
+	Health      rules.Health  `json:"health"`
+	PendingJobs int           `json:"pending_jobs"`
+	Waiters     []waiterJSON  `json:"waiters"`
+}
+
+type waiterJSON struct {
+	Host    *string `json:"host"`
+	PID     *int    `json:"pid"`
+	Job     *string `json:"job"`
+	Until   *string `json:"until"`
+	Stopped bool    `json:"stopped"`
 }
 
 type holderJSON struct {
@@ -28,6 +39,9 @@ type holderJSON struct {
 	Program   string  `json:"program"`
 	Job       *string `json:"job"`
 	StartedAt *string `json:"started_at"`
+	ID        string  `json:"id"`
+	Slots     []int   `json:"slots"`
+	RetryAt   *string `json:"retry_at"`
 }
 
 type limitJSON struct {
@@ -51,14 +65,21 @@ type lastJSON struct {
 	FinishedAt *string       `json:"finished_at"`
 }
 
-func statusAsJSON(v keys.Status) statusJSON {
+func statusAsJSON(v queue.KeyStatus) statusJSON {
 	record := v.Record
 	status := statusJSON{
 		Key: record.Key, Allowed: v.Allowed(), Reason: orNull(v.Reason), RetryAt: jsonTime(v.RetryAt), Waiting: len(v.Line),
 		Running: []holderJSON{}, Limits: []limitJSON{}, SucceededAt: jsonTime(record.SucceededAt), Failures: record.Failures,
+		Health: v.Health(), PendingJobs: v.PendingJobs, Waiters: []waiterJSON{},
 	}
 	for _, h := range record.Holders {
-		status.Running = append(status.Running, holderJSON{h.Host, h.PID(), h.Guard.PID, h.Program, orNull(h.Job), jsonTime(h.StartedAt)})
+		status.Running = append(status.Running, holderJSON{
+			Host: h.Host, PID: h.PID(), GuardPID: h.Guard.PID, Program: h.Program, Job: orNull(h.Job), StartedAt: jsonTime(h.StartedAt),
+			ID: h.ID, Slots: append([]int{}, h.Slots...), RetryAt: jsonTime(h.RetryAt),
+		})
+	}
+	for _, w := range v.Line {
+		status.Waiters = append(status.Waiters, waiterJSON{orNull(w.Host), orNull(w.Guard.PID), orNull(w.Job), jsonTime(w.Until), w.Guard.Stopped()})
 	}
 	for _, a := range v.Allowances {
 		if a.Rule == rules.Rate {

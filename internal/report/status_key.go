@@ -5,121 +5,243 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
 	"guard/internal/keys"
+	"guard/internal/queue"
 	"guard/internal/rules"
 	"guard/internal/text"
 	"guard/internal/timespec"
 )
 
-// Status shows one key.
-func Status(v keys.Status, history []keys.Entry, asJSON bool) error {
+const (
+	// fieldIndent is where the content of a field starts.
+	fieldIndent = 16
+	// maxListed is how many waiters or jobs are named, and logLines how many lines of a log are shown.
+	maxListed = 5
+	logLines  = 10
+)
+
+// StatusJSON prints one key.
+func StatusJSON(v queue.KeyStatus) error {
 	out := newScreen()
-	if asJSON {
-		data, err := json.MarshalIndent(statusAsJSON(v), "", "  ")
-		out.print(harmlessJSON(data), "\n")
-		return cmp.Or(err, out.Flush())
+	data, err := json.MarshalIndent(statusAsJSON(v), "", "  ")
+	out.print(harmlessJSON(data), "\n")
+	return cmp.Or(err, out.Flush())
+}
+
+// Status shows one key.
+func Status(v queue.KeyDetail) error {
+	out := newScreen()
+	out.paragraph(healthColour(v.Health()), string(v.Health())+": it "+describeHealth(v.Status))
+	if v.Allowed() {
+		out.paragraph(bold, v.Record.Key+" would run now")
+	} else {
+		out.paragraph(bold, v.Record.Key+" would be refused: "+explain(v.Verdict))
 	}
-	answer := "would run now"
-	if !v.Allowed() {
-		answer = "would be refused: " + explain(v.Verdict)
-	}
-	out.print(out.paint(bold, text.Escape(v.Record.Key)), " ", out.paint(verdictColour(v), text.Escape(answer)), "\n")
-	field := func(name, content string) { out.print(fmt.Sprintf("  %-14s%s\n", name, content)) }
-	if last := v.Record.Last; v.Reason == rules.Cooldown && last != nil && last.ExitCode == nil && last.FinishedAt.Equal(v.Now) {
-		field("next run", "after a cooldown that starts at the next call; guard reset skips it")
-	} else if !v.RetryAt.IsZero() {
-		field("next run", localTime(v.RetryAt))
-	}
-	for _, holder := range v.Record.Holders {
-		field("running", text.Escape(describeHolder(holder, v.Now)))
-	}
-	if len(v.Line) > 0 {
-		field("waiting", Counted(len(v.Line), "caller"))
-	}
-	for _, q := range v.Allowances {
-		field(string(q.Rule), fmt.Sprintf("%s%d of %d left (%s)", out.bar(q.Remaining, q.Size), q.Remaining, q.Size, q.Quota))
-	}
-	if last := v.Record.Last; last != nil {
-		field("last run", describeResult(*last, v))
-		if last.Outcome != rules.Succeeded && !v.Record.SucceededAt.IsZero() {
-			field("last success", ago(v.Record.SucceededAt, v.Now))
-		}
-	}
-	for _, entry := range slices.Backward(history) {
-		if entry.Outcome == rules.Rejected {
-			field("last refusal", text.Escape(describeRefusal(entry, v.Now)))
-			break
-		}
-	}
-	if out.isTerminal && len(history) > 0 {
-		field("recent", out.strip(history))
-	}
+	out.printRules(v.Status)
+	out.printWork(v)
+	out.printPast(v)
+	out.printLogEnd(v)
 	return out.Flush()
 }
 
-func describeResult(result rules.Result, v keys.Status) string {
-	description := string(result.Outcome) + " " + ago(result.FinishedAt, v.Now)
+func (s *screen) paragraph(c colour, content string) {
+	for _, line := range wrap(text.Escape(content), s.width) {
+		s.print(s.paint(c, line), "\n")
+	}
+}
+
+// field prints a name, with each of its contents on lines of its own.
+func (s *screen) field(name string, contents ...string) {
+	for _, content := range contents {
+		for _, line := range wrap(text.Escape(content), s.width-fieldIndent) {
+			s.drawnField(name, line)
+			name = ""
+		}
+	}
+}
+
+// drawnField is for content that has colours, and none of a user's text.
+func (s *screen) drawnField(name, content string) {
+	if content != "" {
+		s.print(fmt.Sprintf("  %-*s%s\n", fieldIndent-2, name, content))
+	}
+}
+
+func (s *screen) printRules(v keys.Status) {
+	if last := v.Record.Last; v.Reason == rules.Cooldown && last != nil && last.ExitCode == nil && last.FinishedAt.Equal(v.Now) {
+		s.field("next run", "after a cooldown that starts at the next call; guard reset skips it")
+	} else if !v.RetryAt.IsZero() {
+		s.field("next run", localTime(v.RetryAt))
+	}
+	s.field("rules", describeRules(v.Record))
+	for _, q := range v.Allowances {
+		s.drawnField(string(q.Rule), fmt.Sprintf("%s%d of %d left (%s)", s.bar(q.Remaining, q.Size), q.Remaining, q.Size, q.Quota))
+	}
+}
+
+// describeRules uses the names of the flags.
+func describeRules(record *rules.Record) string {
+	p := record.Policy
+	var parts phrases
+	parts.addIf(p.Concurrency == rules.Unlimited, "concurrency unlimited")
+	parts.addIf(p.Concurrency != rules.Unlimited, "concurrency "+strconv.Itoa(p.Concurrency))
+	parts.addIf(p.Cooldown > 0, "cooldown "+timespec.FormatDuration(p.Cooldown))
+	afterFailure := timespec.FormatDuration(p.FailureCooldown)
+	if p.FailureCooldownMax > 0 {
+		afterFailure += ".." + timespec.FormatDuration(p.FailureCooldownMax)
+	}
+	parts.addIf(p.FailureCooldown != p.Cooldown || p.FailureCooldownMax > 0, "failure-cooldown "+afterFailure)
+	parts.addIf(p.OncePer.Unit != "", "once-per "+p.OncePer.Unit)
+	for _, limit := range p.Limits {
+		parts.add("limit " + limit.String())
+	}
+	if p.HasRate() {
+		parts.add(fmt.Sprintf("rate %s, burst %d", p.Rate, p.Burst))
+	}
+	for _, path := range record.LockFiles() {
+		parts.add("lock-file " + text.Quote(string(path)))
+	}
+	if record.Expected != nil {
+		parts.add("expect-every " + timespec.FormatDuration(record.Expected.Every))
+	}
+	return parts.String()
+}
+
+// printWork shows what runs, and what is yet to.
+func (s *screen) printWork(v queue.KeyDetail) {
+	for _, holder := range v.Record.Holders {
+		s.field("running", describeHolder(holder, v.Now), describeProgress(holder, v.Status))
+	}
+	if len(v.Line) > 0 {
+		s.field("waiting", Counted(len(v.Line), "caller"))
+		s.field("", firstFew(v.Line, func(waiter keys.Waiter) string { return describeWait(waiter, v.Now) })...)
+	}
+	s.field("pending", firstFew(v.Jobs, func(job queue.JobSpec) string {
+		if left := job.DueAt.Sub(v.Now); left > 0 {
+			return fmt.Sprintf("job %s, due %s (in %s)", job.ID, localTime(job.DueAt), timespec.Roughly(left))
+		}
+		return fmt.Sprintf("job %s, due %s; guard jobs says why it waits", job.ID, ago(job.DueAt, v.Now))
+	})...)
+}
+
+func firstFew[T any](items []T, describe func(T) string) (lines []string) {
+	for _, item := range items[:min(len(items), maxListed)] {
+		lines = append(lines, describe(item))
+	}
+	if more := len(items) - maxListed; more > 0 {
+		lines = append(lines, fmt.Sprintf("and %d more", more))
+	}
+	return lines
+}
+
+func describeProgress(holder rules.Holder, v keys.Status) string {
+	parts := phrases{"run " + holder.ID}
+	if len(holder.Slots) > 0 && holder.Bound != 1 {
+		numbers := make([]string, len(holder.Slots))
+		for i, slot := range holder.Slots {
+			numbers[i] = strconv.Itoa(slot)
+		}
+		parts.add("slot " + strings.Join(numbers, ","))
+	}
 	switch {
+	case holder.Ended:
+		parts.add("ended, and running its hook")
+	case holder.Stop != nil:
+		parts.add(fmt.Sprintf("told to stop %s (%s)", ago(holder.Stop.At, v.Now), holder.Stop.Cause))
+	case holder.RetryAt.After(v.Now):
+		parts.add(fmt.Sprintf("retries in %s, at %s", timespec.Roughly(holder.RetryAt.Sub(v.Now)), localTime(holder.RetryAt)))
+	case holder.Deadline.After(v.Now):
+		parts.add("times out in " + timespec.Roughly(holder.Deadline.Sub(v.Now)))
+	}
+	return parts.String()
+}
+
+func describeWait(waiter keys.Waiter, now time.Time) string {
+	if waiter.Guard.PID == 0 && waiter.Job == "" {
+		return "a caller of an older guard"
+	}
+	parts := phrases{describeWaiter(waiter)}
+	switch {
+	case waiter.Guard.Stopped():
+		parts.add("stopped, so others pass it")
+	case waiter.Until.IsZero():
+		parts.add("for as long as it takes")
+	case waiter.Until.After(now):
+		parts.add("gives up at " + localTime(waiter.Until))
+	default:
+		parts.add("past its --wait")
+	}
+	parts.addIf(waiter.OtherKeys, "needs other keys too")
+	return parts.String()
+}
+
+func (s *screen) printPast(v queue.KeyDetail) {
+	if last := v.Record.Last; last != nil {
+		s.field("last run", describeResult(*last, v.Status))
+		if last.Outcome != rules.Succeeded && !v.Record.SucceededAt.IsZero() {
+			s.field("last success", ago(v.Record.SucceededAt, v.Now))
+		}
+	}
+	for _, entry := range slices.Backward(v.History) {
+		if entry.Outcome == rules.Rejected {
+			s.field("last refusal", describeRefusal(entry, v.Now))
+			break
+		}
+	}
+	if s.isTerminal {
+		s.drawnField("recent", s.strip(v.History))
+	}
+	s.drawnField("durations", s.durations(v.History))
+}
+
+func describeResult(result rules.Result, v keys.Status) string {
+	when := ago(result.FinishedAt, v.Now)
+	description := string(result.Outcome) + " " + when
+	switch {
+	case result.Outcome == rules.Superseded:
+		description += ": a newer call took its place"
+	case result.Outcome == rules.Ended:
+		description = "ended with no guard release, which is neither a success nor a failure"
 	case result.ExitCode == nil:
 		description = "died unseen, which counts as failed"
 	case result.Outcome == rules.Errored:
-		description = fmt.Sprintf("could not be started %s, exit status %d", ago(result.FinishedAt, v.Now), *result.ExitCode)
+		description = fmt.Sprintf("could not be started %s, exit status %d", when, *result.ExitCode)
 	default:
 		description += fmt.Sprintf(", exit status %d, took %s", *result.ExitCode, timespec.Elapsed(result.FinishedAt.Sub(result.StartedAt)))
 	}
-	if v.Record.Failures > 1 {
+	if v.Record.Failures > 1 && result.Outcome.IsFailure() {
 		description += fmt.Sprintf("; %d failures in a row", v.Record.Failures)
 	}
 	return description
 }
 
 func describeRefusal(entry keys.Entry, now time.Time) string {
-	description := fmt.Sprintf("%s, %s (%s)", entry.Reason, ago(entry.LastAt, now), Counted(entry.Count, "time"))
+	description := fmt.Sprintf("%s, %s (%s)", reasonOf(entry), ago(entry.LastAt, now), Counted(entry.Count, "time"))
 	if entry.LockFile {
 		description += "; " + lockFileWasHeld
 	}
 	return description
 }
 
-// bar draws what is left of a quota, on a terminal only. Only a full quota looks full, and only a spent one empty.
-func (s *screen) bar(left, size int) string {
-	if !s.isTerminal {
-		return ""
+func (s *screen) printLogEnd(v queue.KeyDetail) {
+	content := strings.TrimRight(string(v.LogEnd), " \t\r\n")
+	if content == "" {
+		return
 	}
-	const width = 20
-	filled := left * width / size
-	if left > 0 {
-		filled = max(filled, 1)
+	s.field("last failure", fmt.Sprintf("%s; guard logs %s prints all of it", ago(v.Failure.FinishedAt, v.Now), cmp.Or(v.Failure.Job, v.Failure.ID)))
+	margin := "    "
+	if s.isTerminal {
+		margin = "  " + s.paint(faint, "│") + " "
 	}
-	return s.paint(green, strings.Repeat("█", filled)) + strings.Repeat("░", width-filled) + " "
-}
-
-// strip draws the latest outcomes, newest last.
-func (s *screen) strip(history []keys.Entry) string {
-	const length = 40
-	var marks strings.Builder
-	for _, entry := range history[max(0, len(history)-length):] {
-		mark := "✗"
-		switch entry.Outcome {
-		case rules.Succeeded:
-			mark = "✓"
-		case rules.Rejected:
-			mark = "·"
-		}
-		marks.WriteString(s.paint(outcomeColour(entry.Outcome), mark))
+	lines := strings.Split(content, "\n")
+	for _, line := range lines[max(0, len(lines)-logLines):] {
+		// A progress bar redraws its line after a carriage return, and only its last state is of interest.
+		line = strings.TrimRight(line, "\r")
+		line = strings.ReplaceAll(line[strings.LastIndexByte(line, '\r')+1:], "\t", "    ")
+		s.print(margin, cutMiddle(text.Escape(line), s.width-4), "\n")
 	}
-	return marks.String()
-}
-
-func outcomeColour(outcome rules.Outcome) colour {
-	switch outcome {
-	case rules.Succeeded:
-		return green
-	case rules.Rejected:
-		return yellow
-	}
-	return red
 }

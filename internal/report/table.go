@@ -1,59 +1,22 @@
 package report
 
 import (
-	"bufio"
-	"encoding/json"
-	"fmt"
-	"os"
 	"strings"
-	"time"
 
 	"github.com/rivo/uniseg"
-	"golang.org/x/term"
 
 	"guard/internal/text"
 )
 
-// colour is an SGR parameter.
-type colour string
-
 const (
-	plain  colour = ""
-	bold   colour = "1"
-	red    colour = "31"
-	green  colour = "32"
-	yellow colour = "33"
+	// maxColumnWidth keeps one long key from pushing every row's other columns off the screen.
+	maxColumnWidth = 64
+	// leastCutWidth is the narrowest that a column is made in order to fit a terminal.
+	leastCutWidth = 12
+	columnGap     = 2
 )
 
-// screen is buffered standard output, and what may be drawn on it.
-type screen struct {
-	*bufio.Writer
-	isTerminal, coloured bool
-}
-
-func newScreen() *screen {
-	isTerminal := term.IsTerminal(int(os.Stdout.Fd()))
-	return &screen{bufio.NewWriter(os.Stdout), isTerminal, isTerminal && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
-}
-
-// print leaves write errors for Flush to report.
-func (s *screen) print(parts ...string) {
-	for _, part := range parts {
-		_, _ = s.WriteString(part)
-	}
-}
-
-func (s *screen) paint(c colour, content string) string {
-	if !s.coloured || c == plain {
-		return content
-	}
-	return "\x1b[" + string(c) + "m" + content + "\x1b[0m"
-}
-
-// maxColumnWidth keeps one long key from pushing every row's other columns off the screen.
-const maxColumnWidth = 64
-
-// row is a line of a table. One of its cells may be coloured.
+// row is a line of a table. One of its cells may be coloured. If it has fewer cells than the table, its last spans the rest.
 type row struct {
 	cells   []string
 	accent  colour
@@ -64,6 +27,8 @@ type row struct {
 type table struct {
 	*screen
 	header []string
+	// cuts are the columns that give way on a narrow terminal, besides the last. If it is nil, nothing is cut.
+	cuts   []int
 	widths []int
 }
 
@@ -75,88 +40,61 @@ func (t *table) printRows(rows []row) {
 	for _, r := range rows {
 		for i, cell := range r.cells {
 			r.cells[i] = text.Escape(cell)
-			t.widths[i] = max(t.widths[i], min(uniseg.StringWidth(r.cells[i]), maxColumnWidth))
+			if spans := i == len(r.cells)-1 && len(r.cells) < len(t.header); !spans {
+				t.widths[i] = max(t.widths[i], min(uniseg.StringWidth(r.cells[i]), maxColumnWidth))
+			}
 		}
+	}
+	if t.fitsScreen() {
+		t.narrow()
 	}
 	for _, r := range rows {
-		var line strings.Builder
-		for i, cell := range r.cells {
-			padding := strings.Repeat(" ", max(t.widths[i]-uniseg.StringWidth(cell), 0)+2)
-			if i == r.accents {
-				cell = t.paint(r.accent, cell)
+		t.printRow(r)
+	}
+}
+
+func (t *table) fitsScreen() bool { return t.isTerminal && t.cuts != nil }
+
+// narrow takes from the widest column that may be cut, until the table fits. The last column gives way
+// sooner: a key that cannot be read is worse than a remark that is cut short.
+func (t *table) narrow() {
+	last := len(t.widths) - 1
+	excess := columnGap*last - t.width
+	for _, width := range t.widths {
+		excess += width
+	}
+	for ; excess > 0; excess-- {
+		widest, weight := last, 0
+		if t.widths[last] > len(t.header[last]) {
+			weight = t.widths[last] * 3 / 2
+		}
+		for _, i := range t.cuts {
+			if t.widths[i] > max(weight, leastCutWidth) {
+				widest, weight = i, t.widths[i]
 			}
-			line.WriteString(cell + padding)
 		}
-		t.print(strings.TrimRight(line.String(), " "), "\n")
-	}
-}
-
-func truncate(line string, width int) string {
-	for clusters := uniseg.NewGraphemes(line); clusters.Next(); {
-		if width -= clusters.Width(); width < 0 {
-			end, _ := clusters.Positions()
-			return line[:end]
+		if weight == 0 {
+			return
 		}
+		t.widths[widest]--
 	}
-	return line
 }
 
-// jsonArray streams an array, an element to a line.
-type jsonArray[T any] struct {
-	*screen
-	begun bool
-}
-
-func (a *jsonArray[T]) add(elements ...T) error {
-	for _, element := range elements {
-		data, err := json.Marshal(element)
-		if err != nil {
-			return err
+func (t *table) printRow(r row) {
+	var line strings.Builder
+	room := t.width
+	for i, cell := range r.cells {
+		if t.fitsScreen() && i < len(r.cells)-1 {
+			cell = cutMiddle(cell, t.widths[i])
+		} else if t.fitsScreen() {
+			cell = cutEnd(cell, max(room, len(t.header[i])))
 		}
-		separator := ",\n"
-		if !a.begun {
-			separator, a.begun = "[\n", true
+		padding := strings.Repeat(" ", max(t.widths[i]-uniseg.StringWidth(cell), 0)+columnGap)
+		room -= t.widths[i] + columnGap
+		if i == r.accents {
+			cell = t.paint(r.accent, cell)
 		}
-		a.print(separator, harmlessJSON(data))
+		line.WriteString(cell + padding)
 	}
-	return nil
-}
-
-func (a *jsonArray[T]) finish() error {
-	if a.begun {
-		a.print("\n]\n")
-	} else {
-		a.print("[]\n")
-	}
-	return a.Flush()
-}
-
-// harmlessJSON escapes the control characters beyond ASCII's first 32, which encoding/json lets through to a terminal.
-func harmlessJSON(data []byte) string {
-	var out strings.Builder
-	out.Grow(len(data))
-	for _, r := range string(data) {
-		if r > '~' && text.Escape(string(r)) != string(r) {
-			fmt.Fprintf(&out, `\u%04x`, r)
-		} else {
-			out.WriteRune(r)
-		}
-	}
-	return out.String()
-}
-
-// jsonTime is RFC 3339 with a fraction, or null for no time.
-func jsonTime(t time.Time) *string {
-	if t.IsZero() {
-		return nil
-	}
-	return new(t.UTC().Format("2006-01-02T15:04:05.000000Z07:00"))
-}
-
-// orNull is null for an empty string.
-func orNull[T ~string](value T) *T {
-	if value == "" {
-		return nil
-	}
-	return &value
+	t.print(strings.TrimRight(line.String(), " "), "\n")
 }

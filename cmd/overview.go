@@ -1,0 +1,53 @@
+package cmd
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"guard/internal/keys"
+	"guard/internal/queue"
+	"guard/internal/report"
+)
+
+// overview adds the keys of the settings to those of a store. A mistake in one key's table is only a warning.
+func (a *app) overview(jobs queue.Queue) queue.Overview {
+	configured, err := a.settings.ConfiguredKeys()
+	if err != nil {
+		jobs.Warn(err)
+	}
+	return queue.Overview{Queue: jobs, Configured: configured}
+}
+
+func allKeys(ctx context.Context, overview queue.Overview) report.Keys {
+	return func(visit func(queue.KeyStatus) error) error { return overview.Each(ctx, visit) }
+}
+
+// isKnown reports whether a key with no record exists all the same.
+func (a *app) isKnown(ctx context.Context, jobs queue.Queue, key string) bool {
+	return a.overview(jobs).Knows(ctx, key)
+}
+
+// unlessKnown drops the error of a missing record, for a key that guard status would list.
+func (a *app) unlessKnown(ctx context.Context, jobs queue.Queue, key string, err error) error {
+	if errors.Is(err, keys.ErrNoKey) && a.isKnown(ctx, jobs, key) {
+		return nil
+	}
+	return err
+}
+
+// hintAtMissingStateDir comes after a command's work, by when one that writes has made the directory.
+func (a *app) hintAtMissingStateDir(command *cobra.Command) {
+	choice := a.settings.Backend()
+	if !command.Flags().Changed("state-dir") || choice.Redis != "" {
+		return
+	}
+	if dir, err := choice.Dir(); err == nil {
+		if _, err := os.Stat(dir); errors.Is(err, fs.ErrNotExist) {
+			report.NoStateDir(dir)
+		}
+	}
+}

@@ -1,0 +1,154 @@
+package queue
+
+import (
+	"context"
+	"slices"
+
+	"guard/internal/keys"
+	"guard/internal/output"
+	"guard/internal/state"
+)
+
+// logEndSize is how much of a failed run's log a KeyDetail holds.
+const logEndSize = 4096
+
+// Overview answers questions about keys, and changes nothing. Besides the keys that have a record,
+// it knows those that have only pending jobs, and those that the settings name.
+type Overview struct {
+	Queue      Queue
+	Configured []keys.Claim
+}
+
+// KeyStatus is a key's status, with the number of its pending jobs.
+type KeyStatus struct {
+	keys.Status
+	PendingJobs int
+}
+
+// KeyDetail is all that is worth telling about one key.
+type KeyDetail struct {
+	KeyStatus
+	// Jobs are the pending ones, soonest first.
+	Jobs    []JobSpec
+	History []keys.Entry
+	// Failure is the last failed run that has a log, and LogEnd the end of that log. Both are zero if this user can read none.
+	Failure keys.Entry
+	LogEnd  []byte
+}
+
+// Each gives the status of every key, in no order.
+func (o Overview) Each(ctx context.Context, visit func(KeyStatus) error) error {
+	pending, known := map[string]int{}, map[string]*keys.Claim{}
+	err := o.eachPending(ctx, func(spec JobSpec) {
+		pending[spec.Call.Key]++
+		known[spec.Call.Key] = nil
+	})
+	if err != nil {
+		return err
+	}
+	for i, claim := range o.Configured {
+		known[claim.Key] = &o.Configured[i]
+	}
+	return o.Queue.Keys().EachWith(ctx, known, func(status keys.Status) error {
+		return visit(KeyStatus{status, pending[status.Record.Key]})
+	})
+}
+
+// Key gives a key's status and pending jobs. Its error is keys.ErrNoKey for a key that nothing names.
+func (o Overview) Key(ctx context.Context, key string) (detail KeyDetail, err error) {
+	// Jobs are read first: one that starts meanwhile has then made the key's record.
+	if detail.Jobs, err = o.pendingOf(ctx, key); err != nil {
+		return detail, err
+	}
+	detail.PendingJobs = len(detail.Jobs)
+	claim := o.claim(key)
+	detail.Status, err = o.Queue.Keys().StatusWith(ctx, key, claim)
+	if claim != nil || detail.PendingJobs > 0 {
+		err = ignore(err, keys.ErrNoKey)
+	}
+	return detail, err
+}
+
+// KeyInFull is Key, with the history and the end of the last failed log.
+func (o Overview) KeyInFull(ctx context.Context, key string) (KeyDetail, error) {
+	detail, err := o.Key(ctx, key)
+	if err != nil {
+		return detail, err
+	}
+	detail.History, err = o.Queue.Keys().History(ctx, key, keys.Filter{})
+	if ignore(err, keys.ErrNoKey) != nil {
+		o.Queue.Warn(err)
+	}
+	for _, entry := range slices.Backward(detail.History) {
+		if entry.Outcome.IsFailure() && (entry.Logged || entry.Job != "") {
+			if end := o.logEnd(ctx, entry); len(end) > 0 {
+				detail.Failure, detail.LogEnd = entry, end
+			}
+			break
+		}
+	}
+	return detail, nil
+}
+
+// logEnd is empty for a log that is gone, or is another user's.
+func (o Overview) logEnd(ctx context.Context, entry keys.Entry) []byte {
+	log := keys.OutputsOf(entry.Key, entry.ID).Log
+	if !entry.Logged {
+		log = state.Output{Ref: jobRef(entry.Job)}
+	}
+	end, _ := output.ReadEnd(ctx, o.Queue.Store, log, logEndSize)
+	return end
+}
+
+// CommandOf is the command line of a logged run. It is empty if none was kept, or it is another user's.
+func (o Overview) CommandOf(ctx context.Context, entry keys.Entry) string {
+	if !entry.Logged {
+		return ""
+	}
+	about, _ := output.ReadAbout(ctx, o.Queue.Store, keys.OutputsOf(entry.Key, entry.ID).About)
+	return string(about.Command)
+}
+
+// Knows reports whether the settings or a pending job name a key.
+func (o Overview) Knows(ctx context.Context, key string) bool {
+	if o.claim(key) != nil {
+		return true
+	}
+	jobs, _ := o.pendingOf(ctx, key)
+	return len(jobs) > 0
+}
+
+func (o Overview) claim(key string) *keys.Claim {
+	if i := slices.IndexFunc(o.Configured, func(claim keys.Claim) bool { return claim.Key == key }); i >= 0 {
+		return &o.Configured[i]
+	}
+	return nil
+}
+
+func (o Overview) pendingOf(ctx context.Context, key string) (jobs []JobSpec, err error) {
+	// Most keys never have a job, and need no search.
+	if recent, err := o.Queue.Store.Read(ctx, recentRef(key)); err != nil || recent.Data == nil {
+		return nil, err
+	}
+	err = o.eachPending(ctx, func(spec JobSpec) {
+		if spec.Call.Key == key {
+			spec.Env = nil
+			jobs = append(jobs, spec)
+		}
+	})
+	slices.SortFunc(jobs, func(a, b JobSpec) int { return compareJobs(&Job{Spec: a}, &Job{Spec: b}) })
+	return jobs, err
+}
+
+// eachPending differs from Queue.Each in that it never records an end that it notices.
+func (o Overview) eachPending(ctx context.Context, visit func(JobSpec)) error {
+	return o.Queue.Store.Each(ctx, state.Jobs, func(snapshot state.Snapshot) error {
+		job, err := decodeJob(snapshot, "")
+		if ignore(err, ErrNoJob) != nil {
+			o.Queue.Warn(err)
+		} else if err == nil && job.State == Pending && !job.noticeEnd(snapshot) {
+			visit(job.Spec)
+		}
+		return nil
+	})
+}

@@ -1,0 +1,101 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"guard/internal/keys"
+	"guard/internal/rules"
+	"guard/internal/timespec"
+)
+
+// bar draws what is left of a quota, on a terminal only. Only a full quota looks full, and only a spent one empty.
+func (s *screen) bar(left, size int) string {
+	if !s.isTerminal {
+		return ""
+	}
+	const width = 20
+	filled := left * width / size
+	if left > 0 {
+		filled = max(filled, 1)
+	}
+	return s.paint(green, strings.Repeat("█", filled)) + strings.Repeat("░", width-filled) + " "
+}
+
+// strip draws the latest outcomes, newest last.
+func (s *screen) strip(history []keys.Entry) string {
+	const length = 40
+	var marks strings.Builder
+	for _, entry := range history[max(0, len(history)-length):] {
+		mark := "✗"
+		switch entry.Outcome {
+		case rules.Succeeded:
+			mark = "✓"
+		case rules.Rejected:
+			mark = "·"
+		case rules.Superseded, rules.Ended:
+			mark = "○"
+		}
+		marks.WriteString(s.paint(outcomeColour(entry.Outcome), mark))
+	}
+	return marks.String()
+}
+
+// durations tells the median and the longest of the latest runs, after a chart of them on a terminal.
+// It is empty for fewer than two runs. A run that a newer call stopped says nothing of how long the work takes.
+func (s *screen) durations(history []keys.Entry) string {
+	const length = 24
+	runs := slices.DeleteFunc(slices.Clone(history), func(entry keys.Entry) bool {
+		_, known := durationOf(entry)
+		return !known || entry.Outcome == rules.Superseded
+	})
+	runs = runs[max(0, len(runs)-length):]
+	if len(runs) < 2 {
+		return ""
+	}
+	took := make([]time.Duration, len(runs))
+	for i, run := range runs {
+		took[i], _ = durationOf(run)
+	}
+	sorted := slices.Sorted(slices.Values(took))
+	typical, longest := sorted[(len(sorted)-1)/2], sorted[len(sorted)-1]
+	summary := fmt.Sprintf("typical %s, longest %s", timespec.Elapsed(typical), timespec.Elapsed(longest))
+	if !s.isTerminal {
+		return summary
+	}
+	levels := []rune("▁▂▃▄▅▆▇█")
+	var chart strings.Builder
+	for i, run := range runs {
+		level := int(float64(len(levels)-1) * float64(max(took[i], 0)) / float64(max(longest, 1)))
+		chart.WriteString(s.paint(outcomeColour(run.Outcome), string(levels[level])))
+	}
+	return chart.String() + " " + summary
+}
+
+func outcomeColour(outcome rules.Outcome) colour {
+	switch {
+	case outcome == rules.Succeeded:
+		return green
+	case outcome == rules.Rejected:
+		return yellow
+	case outcome.IsFailure():
+		return red
+	}
+	return plain
+}
+
+func healthColour(health rules.Health) colour {
+	switch health {
+	case rules.HealthOK:
+		return green
+	case rules.HealthRunning:
+		return cyan
+	case rules.HealthPaused:
+		return yellow
+	case rules.HealthOverdue:
+		return purple
+	}
+	return red
+}
