@@ -175,7 +175,6 @@ func describeWait(waiter keys.Waiter, now time.Time) string {
 	default:
 		parts.add("past its --wait")
 	}
-	parts.addIf(waiter.OtherKeys, "needs other keys too")
 	return parts.String()
 }
 
