@@ -2,6 +2,7 @@ package queue
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"guard/internal/keys"
@@ -128,7 +129,7 @@ func (o Overview) claim(key string) *keys.Claim {
 func (o Overview) pendingOf(ctx context.Context, key string) (jobs []JobSpec, err error) {
 	// Most keys never have a job, and need no search.
 	if recent, err := o.Queue.Store.Read(ctx, recentRef(key)); err != nil || recent.Data == nil {
-		return nil, err
+		return nil, o.warnUnlessOutage(err)
 	}
 	err = o.eachPending(ctx, func(spec JobSpec) {
 		if spec.Call.Key == key {
@@ -142,7 +143,7 @@ func (o Overview) pendingOf(ctx context.Context, key string) (jobs []JobSpec, er
 
 // eachPending differs from Queue.Each in that it never records an end that it notices.
 func (o Overview) eachPending(ctx context.Context, visit func(JobSpec)) error {
-	return o.Queue.Store.Each(ctx, state.Jobs, func(snapshot state.Snapshot) error {
+	err := o.Queue.Store.Each(ctx, state.Jobs, func(snapshot state.Snapshot) error {
 		job, err := decodeJob(snapshot, "")
 		if ignore(err, ErrNoJob) != nil {
 			o.Queue.Warn(err)
@@ -151,4 +152,14 @@ func (o Overview) eachPending(ctx context.Context, visit func(JobSpec)) error {
 		}
 		return nil
 	})
+	return o.warnUnlessOutage(err)
+}
+
+// warnUnlessOutage keeps a fault in the queue from hiding the keys. A server that is down is not waited for twice.
+func (o Overview) warnUnlessOutage(err error) error {
+	if err == nil || o.Queue.Store.SpansHosts() && errors.Is(err, state.ErrUnavailable) {
+		return err
+	}
+	o.Queue.Warn(err)
+	return nil
 }
