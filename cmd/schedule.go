@@ -71,6 +71,9 @@ func (a *app) submission(command *cobra.Command, args []string) (queue.Submissio
 	if err != nil || script == "" {
 		return submission, cmp.Or(err, specErr)
 	}
+	if first, _, _ := strings.Cut(script, "\n"); strings.HasPrefix(first, "#!") && !strings.HasSuffix(first, "/sh") {
+		report.Warn(errors.New("a script on stdin is run by /bin/sh, whatever its #! line says; for another program, add: --keep-stdin PROGRAM"))
+	}
 	if err := command.Flags().Set(settings.ScriptOption, script); err != nil {
 		return submission, err
 	}

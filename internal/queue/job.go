@@ -82,6 +82,8 @@ type Job struct {
 	Awaited    []string  `json:"awaited,omitempty"`
 	ReadyAt    time.Time `json:"ready_at,omitzero"`
 	Dependants []string  `json:"dependants,omitempty"`
+	// HadPing outlasts the monitor's URL, which is a secret, and is erased when the job ends.
+	HadPing bool `json:"had_ping,omitempty"`
 
 	// The rest may be in a record of format 1. The first release passes over it, and drops it when it writes.
 	Context *ProcessContext `json:"context,omitempty"`

@@ -93,7 +93,8 @@ func (q Queue) Supersede(ctx context.Context, job *Job, replace bool) (replaced 
 			}
 		}
 		list.Jobs = slices.DeleteFunc(list.Jobs, func(entry recentJob) bool {
-			goes := replace || spec.Deferred && entry.Deferred
+			// A job that replaced its own prerequisite would cancel itself.
+			goes := replace && !slices.Contains(spec.After, entry.ID) || spec.Deferred && entry.Deferred
 			if goes {
 				superseded = append(superseded, entry)
 			}

@@ -69,6 +69,9 @@ func (q Queue) repeat(ctx context.Context, ended *Job, s Submission) (*Job, erro
 		s.Spec.Env = append(s.Spec.Env, text.Raw(name+"="+value))
 	}
 	job, _, err := q.Submit(ctx, s)
+	if err == nil && ended.HadPing {
+		q.Warn(fmt.Errorf("job %s will ping no monitor, as the URL was erased when job %s ended", job.Spec.ID, old.ID))
+	}
 	return job, err
 }
 

@@ -119,7 +119,7 @@ func (q Queue) Add(ctx context.Context, spec JobSpec, delay time.Duration) (*Job
 }
 
 func (q Queue) add(ctx context.Context, draft Job, delay time.Duration, input *os.File) (job *Job, err error) {
-	draft.Version, draft.State = draft.lowestVersion(), Pending
+	draft.Version, draft.State, draft.HadPing = draft.lowestVersion(), Pending, draft.Spec.Call.Ping != ""
 	for err = errIDTaken; errors.Is(err, errIDTaken); {
 		draft.Spec.ID = state.NewID(idLength)
 		job, err = &draft, q.storeInput(ctx, draft.Spec, input)
