@@ -40,7 +40,7 @@ linters:
       require-specific: true
 
     # Imports run one way: cmd → {settings, report} → queue → guard → {keys → {rules → window, state}, output, proc}.
-    # Anyone may import the leaves: pid, text and timespec. Tests may import anything.
+    # Anyone may import the leaves: pid, ping, text and timespec. Tests may import anything.
     depguard:
       rules:
         cobra:
@@ -76,6 +76,7 @@ linters:
             - guard/internal/keys$
             - guard/internal/output$
             - guard/internal/pid$
+            - guard/internal/ping$
             - guard/internal/proc$
             - guard/internal/queue$
             - guard/internal/rules$
@@ -92,6 +93,7 @@ linters:
             - guard/internal/keys$
             - guard/internal/output$
             - guard/internal/pid$
+            - guard/internal/ping$
             - guard/internal/proc$
             - guard/internal/queue$
             - guard/internal/queue/runner$
@@ -108,6 +110,7 @@ linters:
             - guard/internal/keys$
             - guard/internal/output$
             - guard/internal/pid$
+            - guard/internal/ping$
             - guard/internal/proc$
             - guard/internal/rules$
             - guard/internal/state$
@@ -162,7 +165,7 @@ linters:
             - guard/internal/timespec$
         leaves:
           list-mode: lax
-          files: ["**/internal/pid/*.go", "**/internal/text/*.go", "**/internal/timespec/*.go", "!$test"]
+          files: ["**/internal/pid/*.go", "**/internal/ping/*.go", "**/internal/text/*.go", "**/internal/timespec/*.go", "!$test"]
           deny: *upwards
 
 formatters:

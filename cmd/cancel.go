@@ -44,6 +44,8 @@ func cancel(ctx context.Context, jobs queue.Queue, targets iter.Seq2[target, err
 		if err == nil {
 			found, err = t.unfinished(ctx, jobs, withPending)
 		}
+		// A hook may withdraw its key's other jobs, but would wait in vain for its own run to end.
+		found = slices.DeleteFunc(found, queue.Work.HasCallerAsHook)
 		status = max(status, exitStatus(err))
 		all, byID = append(all, found...), append(byID, slices.Repeat([]bool{t.work != nil}, len(found))...)
 	}

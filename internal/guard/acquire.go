@@ -8,7 +8,6 @@ import (
 	"os"
 	"slices"
 	"sync"
-	"time"
 
 	"guard/internal/keys"
 	"guard/internal/pid"
@@ -53,26 +52,28 @@ func (c *Call) acquire(ctx context.Context) (*keys.Slot, Outcome) {
 		c.Progress.Step("sleeping " + timespec.Roughly(jitter) + " of jitter")
 		keys.Sleep(ctx, jitter)
 	}
-	for request, began := c.Request, time.Now(); ; {
-		slot, verdict, err := c.keys().Acquire(ctx, request)
-		switch {
-		case c.fallBack(err):
-		case slot != nil:
-			c.Progress.Step(fmt.Sprintf("key %q is allowed", c.Spec.Key))
-			return slot, Outcome{}
-		case err != nil || !request.Join || !verdict.CanBeJoined():
-			return nil, c.notAdmitted(verdict, err)
-		default:
-			if outcome, joined := c.join(ctx, verdict, request.MaxWait); joined {
-				return nil, outcome
-			}
-			if request.MaxWait > 0 {
-				// Once the wait is used up, the call is refused like any other.
-				request.MaxWait = max(c.Request.MaxWait-time.Since(began), 0)
-				request.Join = request.MaxWait > 0
-			}
-		}
+	if c.Request.Join {
+		return c.acquireOrJoin(ctx)
 	}
+	return c.admitted(c.ask(ctx, c.Request))
+}
+
+// ask turns to the fallback store if need be.
+func (c *Call) ask(ctx context.Context, request keys.Request) (*keys.Slot, keys.Verdict, error) {
+	slot, verdict, err := c.keys().Acquire(ctx, request)
+	if c.fallBack(err) {
+		return c.keys().Acquire(ctx, request)
+	}
+	return slot, verdict, err
+}
+
+// admitted turns the key's answer into that of Acquire.
+func (c *Call) admitted(slot *keys.Slot, verdict keys.Verdict, err error) (*keys.Slot, Outcome) {
+	if slot == nil {
+		return nil, c.notAdmitted(verdict, err)
+	}
+	c.Progress.Step(fmt.Sprintf("key %q is allowed", c.Spec.Key))
+	return slot, Outcome{}
 }
 
 // Preview tells what Acquire would do at once, and changes nothing. Unless the call would end there, it says what would follow.
@@ -93,7 +94,7 @@ func (c *Call) Preview(ctx context.Context) (plan string, outcome Outcome) {
 		return "is busy, and would stop the run under way to run " + c.program.Path, Outcome{}
 	case err == nil && verdict.Allowed():
 		return "is allowed, and would run " + c.program.Path, Outcome{}
-	case err == nil && c.Spec.Join && verdict.CanBeJoined():
+	case err == nil && verdict.CanBeJoined():
 		return "would join the run that refuses it", Outcome{}
 	}
 	return "", c.notAdmitted(verdict, err)

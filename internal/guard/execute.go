@@ -11,7 +11,6 @@ import (
 
 	"guard/internal/keys"
 	"guard/internal/proc"
-	"guard/internal/rules"
 	"guard/internal/timespec"
 )
 
@@ -30,45 +29,42 @@ func (c *Call) Execute(ctx context.Context, slot *keys.Slot) (outcome Outcome) {
 		Signals: c.Signals, Exempt: c.Exempt, Stoppable: trackDescendants,
 	}
 	retries := c.newRetries()
-	for ctx.Err() == nil {
-		began := time.Now()
-		exit, err := c.attempt(ctx, slot, setup, outcome.Attempts+1)
-		if _, cannotStart := errors.AsType[*proc.StartError](err); cannotStart {
-			if failure := NotStarted(err); !failure.IsShortage() || !retries.areLeft() {
-				return outcome.notRetried(failure)
-			}
-			c.Progress.Warn(err)
-		} else if err != nil {
+	defer retries.close()
+	for {
+		outcome, err = c.attempt(ctx, slot, setup, outcome)
+		if !retries.cover(outcome, err) {
 			return outcome.cutShort(err)
-		} else {
-			outcome = outcome.afterAttempt(exit, exit.At.Sub(began), c.Spec.SuccessExit)
-			if exit.Cancelled || exit.Lost {
-				break
-			}
-			c.Progress.Step(fmt.Sprintf("attempt %d: %s with status %d after %s",
-				outcome.Attempts, outcome.Kind, outcome.Status, timespec.Elapsed(exit.At.Sub(began))))
-			wasInterrupted := exit.Interrupt != 0 || exit.Signal == syscall.SIGINT
-			if outcome.Kind == rules.Succeeded || wasInterrupted || !retries.cover(outcome) {
-				return outcome
-			}
+		}
+		if err != nil {
+			c.Progress.Warn(err)
 		}
 		if err := retries.await(ctx, slot, outcome.Attempts+1); err != nil {
-			return outcome.cutShort(err)
+			return outcome.cutShort(cmp.Or(whyStopped(ctx, slot), err))
 		}
 	}
-	return outcome.cutShort(cmp.Or(slot.Lost(), context.Cause(ctx)))
 }
 
-func (c *Call) attempt(ctx context.Context, slot *keys.Slot, setup proc.Setup, number int) (proc.Exit, error) {
-	setup.Env = c.commandEnv(number, slot, slot.Verdict)
+// whyStopped is nil while the run may go on.
+func whyStopped(ctx context.Context, slot *keys.Slot) error {
+	return cmp.Or(slot.Lost(), context.Cause(ctx))
+}
+
+// attempt adds one to the outcome so far. Its error is why the command did not start, or was stopped.
+func (c *Call) attempt(ctx context.Context, slot *keys.Slot, setup proc.Setup, soFar Outcome) (Outcome, error) {
+	if err := whyStopped(ctx, slot); err != nil {
+		return soFar, err
+	}
+	setup.Env = c.commandEnv(soFar.Attempts+1, slot, slot.Verdict)
 	if slot.IsLeased() {
 		setup.Tether = slot.Holder().ID
 	}
+	began := time.Now()
 	command, wait, err := c.start(c.program, setup)
 	if err != nil {
-		return proc.Exit{}, err
+		return soFar, err
 	}
 	defer slot.Started(command)()
+	c.monitor.Start()
 	c.Progress.Step(fmt.Sprintf("started %s as pid %d", c.program.Path, command.PID))
 	exit := wait(ctx, proc.Limits{
 		Timeout: c.Spec.Timeout, Signal: c.Spec.Signal, KillAfter: c.Spec.KillAfter, Lost: slot.KillBy(), Mark: slot.Holder().ID,
@@ -77,15 +73,13 @@ func (c *Call) attempt(ctx context.Context, slot *keys.Slot, setup proc.Setup, n
 	if exit.OutputErr != nil && !errors.Is(exit.OutputErr, syscall.EPIPE) {
 		c.Progress.Warn(fmt.Errorf("some of the command's output was lost: %w", exit.OutputErr))
 	}
-	return exit, nil
-}
-
-// notRetried is the outcome when an attempt cannot be started: that failure if it was the first, else the last result.
-func (o Outcome) notRetried(failure Outcome) Outcome {
-	if o.Attempts == 0 {
-		return failure
+	took := exit.At.Sub(began)
+	outcome := soFar.afterAttempt(exit, took, c.Spec.SuccessExit)
+	if exit.Cancelled || exit.Lost {
+		return outcome, whyStopped(ctx, slot)
 	}
-	return o.cutShort(failure.Err)
+	c.Progress.Step(fmt.Sprintf("attempt %d: %s with status %d after %s", outcome.Attempts, outcome.Kind, outcome.Status, timespec.Elapsed(took)))
+	return outcome, nil
 }
 
 // Interruptibly does work that a signal ends. Its error is that signal, even if it came as the work was done.

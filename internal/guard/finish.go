@@ -14,18 +14,30 @@ import (
 )
 
 // Finish is the last step, for a call with a slot or without one.
-// The result goes first, so that a crash during the hook cannot turn a success into a failure.
 func (c *Call) Finish(slot *keys.Slot, outcome Outcome) Outcome {
 	defer c.held.Close()
 	if outcome.Kind == NoRun {
-		if slot != nil {
-			c.withGrace(func(ctx context.Context) {
-				c.closeLog(ctx)
-				slot.Release(ctx)
-			})
-		}
-		return outcome
+		c.giveBack(slot)
+	} else {
+		outcome = outcome.after(c.conclude(slot, outcome))
 	}
+	c.Progress.Ended(c.Spec.Key, outcome)
+	return outcome.after(c.pingEnd(outcome))
+}
+
+// giveBack frees a slot that was not used.
+func (c *Call) giveBack(slot *keys.Slot) {
+	if slot != nil {
+		c.withGrace(func(ctx context.Context) {
+			c.closeLog(ctx)
+			slot.Release(ctx)
+		})
+	}
+}
+
+// conclude returns the signal that cut it short, if any.
+// The result goes first, so that a crash during the hook cannot turn a success into a failure.
+func (c *Call) conclude(slot *keys.Slot, outcome Outcome) syscall.Signal {
 	hook := c.hookFor(outcome.Kind)
 	hookHoldsSlot := hook.script != "" && slot != nil && outcome.Reason != keys.ReasonLost
 	var failures keys.Failures
@@ -41,9 +53,24 @@ func (c *Call) Finish(slot *keys.Slot, outcome Outcome) Outcome {
 	if hookHoldsSlot {
 		interrupt = cmp.Or(interrupt, c.withGrace(slot.Release))
 	}
-	outcome.Signal = cmp.Or(interrupt, outcome.Signal)
-	c.Progress.Ended(c.Spec.Key, outcome)
-	return outcome
+	return interrupt
+}
+
+// pingEnd tells the monitor, and returns the signal that cut that short, if any. A superseded run leaves the word to its successor.
+func (c *Call) pingEnd(outcome Outcome) syscall.Signal {
+	if c.monitor == nil || outcome.Kind == NoRun || outcome.Kind == rules.Rejected || outcome.Kind == rules.Superseded {
+		return 0
+	}
+	return c.withGrace(func(ctx context.Context) {
+		if outcome.signalled {
+			var cancel context.CancelFunc
+			ctx, cancel = context.WithTimeoutCause(ctx, interruptGrace, errors.New("guard was told to end before an answer came"))
+			defer cancel()
+		}
+		if err := c.monitor.End(ctx, outcome.ExitStatus()); err != nil {
+			c.Progress.Warn(err)
+		}
+	})
 }
 
 // record returns the key's failures in a row.

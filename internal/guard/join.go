@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +14,41 @@ import (
 	"guard/internal/proc"
 	"guard/internal/rules"
 )
+
+// acquireOrJoin asks until the call has a slot, a result to share, or a refusal that is no run's doing.
+func (c *Call) acquireOrJoin(ctx context.Context) (*keys.Slot, Outcome) {
+	var firstRefused time.Time
+	for request, began := c.Request, time.Now(); ; {
+		slot, verdict, err := c.ask(ctx, request)
+		if err == nil && !firstRefused.IsZero() {
+			// Another joiner may have taken over from a dead leader, and have finished already.
+			if log, found := verdict.Record.LastLog(hasResultSince(firstRefused)); found && verdict.Record.Key == c.Spec.Key {
+				if slot != nil {
+					slot.Release(ctx)
+				}
+				return nil, c.replay(ctx, c.Spec.Key, log)
+			}
+		}
+		if err != nil || !verdict.CanBeJoined() {
+			return c.admitted(slot, verdict, err)
+		}
+		firstRefused = cmp.Or(firstRefused, verdict.Now)
+		if outcome, joined := c.join(ctx, verdict, request.MaxWait); joined {
+			return nil, outcome
+		}
+		if request.MaxWait > 0 {
+			// Once the wait is used up, the call is refused like any other.
+			request.MaxWait = max(c.Request.MaxWait-time.Since(began), 0)
+			request.Join = request.MaxWait > 0
+		}
+	}
+}
+
+func hasResultSince(since time.Time) func(rules.Log) bool {
+	return func(log rules.Log) bool {
+		return log.FinishedAt.After(since) && !log.CutShort && log.Outcome != rules.Superseded
+	}
+}
 
 // join takes the result of the run that refuses the call. It is false if there is none to take, and the call should ask again.
 func (c *Call) join(ctx context.Context, refusal keys.Verdict, maxWait time.Duration) (outcome Outcome, joined bool) {
@@ -54,7 +90,7 @@ func errNotLogged(key string) error {
 func (c *Call) replay(ctx context.Context, key string, log rules.Log) Outcome {
 	if log.Stdout == nil || log.ExitCode == nil {
 		return Outcome{}.cutShort(fmt.Errorf("key %q: cannot join run %s, as its stdout was not kept whole: it was over 1 MiB, "+
-			"could not be stored, or shared one stream with stderr in a call without --join", key, log.ID))
+			"could not be stored, was left open in a background process, or shared one stream with stderr in a call without --join", key, log.ID))
 	}
 	c.Progress.Step("joining run " + log.ID)
 	printed := make(chan error, 1)

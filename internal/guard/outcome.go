@@ -40,6 +40,9 @@ type Outcome struct {
 	// Refusal explains Rejected. Err explains Errored, or why a run made no more attempts.
 	Refusal keys.Verdict
 	Err     error
+
+	// signalled is set if guard itself was asked to end, whatever the command made of it.
+	signalled bool
 }
 
 // NotStarted is the outcome of a command that cannot be found, or given what it needs.
@@ -54,6 +57,7 @@ func NotStarted(cause error) Outcome {
 // afterAttempt adds the end of an attempt to the outcome of those before it.
 func (o Outcome) afterAttempt(exit proc.Exit, took time.Duration, alsoSuccess []int) Outcome {
 	o = Outcome{Kind: rules.Failed, Status: exit.Status, Signal: exit.Signal, Attempts: o.Attempts + 1, Duration: o.Duration + took}
+	o.signalled = exit.Interrupt != 0
 	switch {
 	case exit.TimedOut:
 		o.Kind, o.Status, o.Signal = rules.TimedOut, StatusTimedOut, 0
@@ -66,14 +70,18 @@ func (o Outcome) afterAttempt(exit proc.Exit, took time.Duration, alsoSuccess []
 	return o
 }
 
-// cutShort ends a call early. Unless the lease was lost, the result of its last attempt stands.
+// cutShort ends a call early, if there is a cause. Unless the lease was lost, the result of its last attempt stands.
 func (o Outcome) cutShort(cause error) Outcome {
 	interrupted, isSignal := errors.AsType[proc.Interrupted](cause)
+	_, cannotStart := errors.AsType[*proc.StartError](cause)
 	switch {
+	case cause == nil:
+	case cannotStart && o.Attempts == 0:
+		return NotStarted(cause)
 	case isSignal && o.Attempts == 0:
 		o.Signal, o.Status = interrupted.Signal, 128+int(interrupted.Signal)
 	case isSignal:
-		o.Signal, o.Interrupted = interrupted.Signal, true
+		o.Signal, o.Interrupted, o.signalled = interrupted.Signal, true, true
 	case errors.Is(cause, keys.ErrCancelled):
 		o.Reason = keys.ReasonCancelled
 	case errors.Is(cause, keys.ErrSuperseded):
@@ -84,6 +92,14 @@ func (o Outcome) cutShort(cause error) Outcome {
 		o.Kind, o.Status, o.Err = rules.Errored, StatusFault, cause
 	default:
 		o.Err = fmt.Errorf("no more attempts: %w", cause)
+	}
+	return o
+}
+
+// after has guard die of a signal, if one came once the result was in.
+func (o Outcome) after(interrupt syscall.Signal) Outcome {
+	if interrupt != 0 {
+		o.Signal, o.signalled = interrupt, true
 	}
 	return o
 }

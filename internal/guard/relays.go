@@ -8,6 +8,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/term"
@@ -27,6 +28,8 @@ type runLog struct {
 	about, both *output.Log
 	// stdout is nil if that stream shares a pipe with stderr.
 	stdout *output.Whole
+	// outlived is set if the command left a process that may write more, and stdoutOutlived if it may do so to stdout.
+	outlived, stdoutOutlived atomic.Bool
 }
 
 // openRelays decides where the command's output goes. With no relay, the command has the caller's own streams.
@@ -38,9 +41,18 @@ func (c *Call) openRelays(slot *keys.Slot) (relays []proc.Relay, err error) {
 		}
 		relays = relayTo(c.held.File)
 	}
-	if !slot.Holder().Logged {
-		return relays, nil
+	if slot.Holder().Logged {
+		relays = c.openLog(slot)
 	}
+	if c.monitor != nil {
+		for i := range relays {
+			relays[i].Copies = append(relays[i].Copies, c.monitor)
+		}
+	}
+	return relays, nil
+}
+
+func (c *Call) openLog(slot *keys.Slot) []proc.Relay {
 	outputs := keys.OutputsOf(c.Spec.Key, slot.Holder().ID)
 	dir, _ := os.Getwd()
 	about := output.About{Command: text.Raw(c.Spec.CommandLine()), Dir: text.Raw(dir)}
@@ -49,15 +61,16 @@ func (c *Call) openRelays(slot *keys.Slot) (relays []proc.Relay, err error) {
 	if c.held != nil {
 		stdout, stderr = c.held.File, c.held.File
 	}
+	log, outlived := c.log, func() { c.log.outlived.Store(true) }
 	// Only one pipe keeps the order of two streams that go to one place. Only two keep stdout apart, for those who join.
 	if goTogether(stdout, stderr) && !c.Spec.Join {
-		return []proc.Relay{{Stdout: true, Stderr: true, To: stdout, Copy: c.log.both}}, nil
+		return []proc.Relay{{Stdout: true, Stderr: true, To: stdout, Copies: []io.Writer{log.both}, Outlived: outlived}}
 	}
-	c.log.stdout = &output.Whole{Log: output.NewLog(c.Store, outputs.Stdout)}
+	log.stdout = &output.Whole{Log: output.NewLog(c.Store, outputs.Stdout)}
 	return []proc.Relay{
-		{Stdout: true, To: stdout, Copy: io.MultiWriter(c.log.both, c.log.stdout)},
-		{Stderr: true, To: stderr, Copy: c.log.both},
-	}, nil
+		{Stdout: true, To: stdout, Copies: []io.Writer{log.both, log.stdout}, Outlived: func() { log.stdoutOutlived.Store(true) }},
+		{Stderr: true, To: stderr, Copies: []io.Writer{log.both}, Outlived: outlived},
+	}
 }
 
 // goTogether reports whether someone could see in which order two streams were written.
@@ -78,7 +91,7 @@ func relayTo(destination io.Writer) []proc.Relay {
 	case *os.File:
 		return []proc.Relay{{Stdout: true, Stderr: true, To: file}}
 	}
-	return []proc.Relay{{Stdout: true, Stderr: true, Copy: destination}}
+	return []proc.Relay{{Stdout: true, Stderr: true, Copies: []io.Writer{destination}}}
 }
 
 // closeLog says how much of the output is in the store.
@@ -89,13 +102,13 @@ func (c *Call) closeLog(ctx context.Context) (kept rules.Kept) {
 	ctx, cancel := context.WithTimeoutCause(ctx, logCloseTimeout, errors.New("the store was too slow"))
 	defer cancel()
 	err := cmp.Or(c.log.both.Close(ctx), c.log.about.Close(ctx))
-	kept.Complete = err == nil
+	kept.Complete = err == nil && !c.log.outlived.Load() && !c.log.stdoutOutlived.Load()
 	if c.log.stdout != nil {
-		if stdoutErr := c.log.stdout.Close(ctx); stdoutErr == nil {
+		stdoutErr := c.log.stdout.Close(ctx)
+		if stdoutErr == nil && !c.log.stdoutOutlived.Load() {
 			kept.Stdout = c.log.stdout.Length()
-		} else {
-			err = cmp.Or(err, stdoutErr)
 		}
+		err = cmp.Or(err, stdoutErr)
 	}
 	if err != nil {
 		c.Progress.Warn(fmt.Errorf("the end of this run's log was not kept: %w", err))

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"syscall"
 	"time"
 
 	"guard/internal/keys"
@@ -39,11 +40,20 @@ func (c *Call) newRetries() *retries {
 
 func (r *retries) areLeft() bool { return r.used < r.call.Spec.Retries }
 
-// cover reports whether a failed attempt is to be followed by another.
-func (r *retries) cover(failed Outcome) bool {
+func (r *retries) close() { r.stdin.close() }
+
+// cover reports whether another attempt follows one with that outcome and error.
+func (r *retries) cover(last Outcome, err error) bool {
 	wanted := r.call.Spec.RetryOn
-	return r.areLeft() && (len(wanted) == 0 || slices.Contains(wanted, failed.Status) ||
-		failed.Kind == rules.TimedOut && slices.Contains(wanted, RetryOnTimeout))
+	switch {
+	case !r.areLeft():
+		return false
+	case err != nil:
+		return NotStarted(err).IsShortage()
+	case last.Kind == rules.Succeeded || last.signalled || last.Signal == syscall.SIGINT:
+		return false
+	}
+	return len(wanted) == 0 || slices.Contains(wanted, last.Status) || last.Kind == rules.TimedOut && slices.Contains(wanted, RetryOnTimeout)
 }
 
 // nextDelay adds up to a quarter at random, so that callers who failed together do not retry together. It never passes a stated maximum.

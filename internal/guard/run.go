@@ -2,7 +2,7 @@
 //
 //	Acquire   waits in the key's line for a slot, and spends quota
 //	Execute   makes the attempts
-//	Finish    records the result, shows held output, runs the hook and frees the slot
+//	Finish    records the result, shows held output, runs the hook, frees the slot and tells the monitor
 //
 // Run is those three in a row. A caller with something of its own to do between them, such as
 // deferring a refused call, makes the steps itself. Whatever cuts a step short, be it a signal,
@@ -18,6 +18,7 @@ import (
 	"guard/internal/keys"
 	"guard/internal/output"
 	"guard/internal/pid"
+	"guard/internal/ping"
 	"guard/internal/proc"
 	"guard/internal/rules"
 	"guard/internal/state"
@@ -81,6 +82,7 @@ type Call struct {
 	lookupErr error
 	held      *output.Held
 	log       *runLog
+	monitor   *ping.Monitor
 	// start is startProcess, or a test's stand-in.
 	start func(proc.Program, proc.Setup) (pid.Identity, waitFunc, error)
 }
@@ -90,6 +92,7 @@ func NewCall(spec Spec, surroundings Surroundings) *Call {
 	c := &Call{Surroundings: surroundings, Spec: spec, start: startProcess}
 	c.program, c.lookupErr = c.Spec.Resolve()
 	c.prepareRequest(programName(c.program.Path))
+	c.monitor = ping.New(spec.Ping, c.Spec.Key)
 	if spec.Key == "" {
 		c.Request.Dir, _ = os.Getwd()
 	}

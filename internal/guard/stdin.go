@@ -72,20 +72,28 @@ func peek(stream *os.File) input {
 			return inputWaiting
 		}
 	case info.Mode()&(fs.ModeNamedPipe|fs.ModeSocket) != 0:
-		// Fd would switch the stream to blocking mode, for the command too.
-		raw, _ := stream.SyscallConn()
-		found := inputOpen
-		_ = raw.Control(func(fd uintptr) {
-			ready, _ := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0)
-			if waiting, _ := unix.IoctlGetInt(int(fd), bytesWaiting); int32(waiting) > 0 {
-				found = inputWaiting
-			} else if ready > 0 {
-				found = inputNone
-			}
-		})
-		return found
+		return peekPipe(stream)
 	}
 	return inputNone
+}
+
+func peekPipe(pipe *os.File) (found input) {
+	withDescriptor(pipe, func(fd int) {
+		ready, _ := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0)
+		if waiting, _ := unix.IoctlGetInt(fd, bytesWaiting); int32(waiting) > 0 {
+			found = inputWaiting
+		} else if ready == 0 {
+			found = inputOpen
+		}
+	})
+	return found
+}
+
+// withDescriptor stands in for Fd, which could switch the stream to blocking mode, for the command too.
+func withDescriptor(stream *os.File, use func(fd int)) {
+	if raw, err := stream.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) { use(int(fd)) })
+	}
 }
 
 // HasInput reports whether there is something to read on stdin. It reads nothing, and does not wait.
@@ -96,29 +104,40 @@ type stdinMark struct {
 	stream *os.File
 	// offset is nil unless the stream is a file.
 	offset *int64
-	before input
+	// reads tells whether a pipe has been read from. Where it is nil, hadInput has to do.
+	reads    *os.File
+	hadInput bool
 }
 
 func markStdin(stream *os.File) stdinMark {
-	mark := stdinMark{stream: stream, before: peek(stream)}
 	if info, err := stream.Stat(); err == nil && info.Mode().IsRegular() {
 		if offset, err := stream.Seek(0, io.SeekCurrent); err == nil {
-			mark.offset = &offset
+			return stdinMark{stream: stream, offset: &offset}
 		}
 	}
-	return mark
+	// Looking again later would not do: a pipe that cron closes unused looks like one whose input an attempt has taken.
+	if found := peek(stream); found != inputNone {
+		return stdinMark{reads: watchReads(stream), hadInput: found == inputWaiting}
+	}
+	return stdinMark{}
 }
 
-// rewind puts a file back where it was. For a pipe that has carried input, it fails, once.
+// rewind puts a file back where it was. For a pipe whose input has been taken, it fails, once.
 func (m *stdinMark) rewind() error {
 	if m.offset != nil {
 		_, err := m.stream.Seek(*m.offset, io.SeekStart)
 		return err
 	}
-	// A pipe that was open and empty, and still is, most likely belongs to ssh or a CI system, and was never written to.
-	if m.before == inputWaiting || m.before == inputOpen && peek(m.stream) != inputOpen {
-		m.before = inputNone
+	if m.reads == nil && m.hadInput || m.reads != nil && peekPipe(m.reads) == inputWaiting {
+		m.close()
 		return errInputGone
 	}
 	return nil
+}
+
+func (m *stdinMark) close() {
+	if m.reads != nil {
+		_ = m.reads.Close()
+	}
+	*m = stdinMark{}
 }

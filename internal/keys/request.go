@@ -63,5 +63,5 @@ func (r Request) refsToJudge() []state.Ref { return append(r.refs(), allPausedRe
 
 // asks is the part of a rules.Request that depends on the caller alone.
 func (r Request) asks(claim Claim) rules.Request {
-	return rules.Request{Cost: claim.Cost, Slots: claim.Slots, Force: r.Force, Join: r.Join}
+	return rules.Request{Cost: claim.Cost, Slots: claim.Slots, Force: r.Force, Join: r.Join && claim.Key == r.Key}
 }

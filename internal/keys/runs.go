@@ -134,7 +134,7 @@ func (k Keys) findRun(ctx context.Context, key string, isHolder func(rules.Holde
 	if err != nil {
 		return Run{}, err
 	}
-	for _, entry := range tx.appendEntries(nil, events, Filter{}) {
+	for _, entry := range tx.appendEntries(tx.loggedEntries(), events, Filter{}) {
 		isLatest := run.Entry == nil || !entry.FinishedAt.Before(run.Entry.FinishedAt)
 		if isLatest && isEntry(entry) && (run.Holder == nil || entry.ID == run.Holder.ID) {
 			run.Entry = &entry
@@ -147,6 +147,16 @@ func (k Keys) findRun(ctx context.Context, key string, isHolder func(rules.Holde
 		run.Log = &log
 	}
 	return run, nil
+}
+
+// loggedEntries stand in for entries that the history has dropped, since a key keeps its last failed log for longer.
+func (tx *transaction) loggedEntries() (entries []Entry) {
+	for _, log := range tx.Logs {
+		entries = append(entries, Entry{
+			ID: log.ID, At: log.StartedAt, FinishedAt: log.FinishedAt, Outcome: log.Outcome, ExitCode: log.ExitCode, Key: tx.Key, Logged: true,
+		})
+	}
+	return entries
 }
 
 // Await blocks until a holder has left its key, and returns the run as it ended. It waits out an outage of the store.

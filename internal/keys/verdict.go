@@ -38,9 +38,9 @@ type Verdict struct {
 // StoreTime converts a time of this process's clock to the store's.
 func (v Verdict) StoreTime(local time.Time) time.Time { return v.Now.Add(local.Sub(v.judgedAt)) }
 
-// CanBeJoined reports whether it is a run, under way or ended, that refuses the call.
+// CanBeJoined reports whether the call asks to join, and a run of its own key, under way or ended, refuses it.
 func (v Verdict) CanBeJoined() bool {
-	return len(v.Blockers) > 0 && !v.Nested || v.Reason == rules.Cooldown || v.Reason == rules.Period
+	return v.asked.Join && (len(v.Blockers) > 0 && !v.Nested || v.Reason == rules.Cooldown || v.Reason == rules.Period)
 }
 
 // isHeldBack reports whether a timed rule holds back the caller, or the line that it stands in.

@@ -17,8 +17,10 @@ type Relay struct {
 	Stdout, Stderr bool
 	// To, if set, gets the output. While it is slow the child has to wait; if it fails, the child does not notice.
 	To *os.File
-	// Copy, if set, gets all the output until Wait returns. It must not block or fail.
-	Copy io.Writer
+	// Copies get all the output until Wait returns. They must not block or fail.
+	Copies []io.Writer
+	// Outlived, if set, is called if Wait leaves a process that still holds the pipe. What that writes reaches only To.
+	Outlived func()
 }
 
 // ErrStalled is output that was dropped because guard had to end before its reader took it.
@@ -118,8 +120,8 @@ func (r *relay) copyOnce() (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	if r.Copy != nil {
-		_, _ = r.Copy.Write(r.buffer[:n])
+	for _, to := range r.Copies {
+		_, _ = to.Write(r.buffer[:n])
 	}
 	if r.To != nil && !r.stalled {
 		r.err = cmp.Or(r.err, r.deliver(r.buffer[:n]))
@@ -169,6 +171,9 @@ func (r *relay) close(linger time.Duration) error {
 	}
 	if r.To != nil && !r.stalled {
 		_ = unix.Close(int(r.sink))
+	}
+	if !ended && r.Outlived != nil {
+		r.Outlived()
 	}
 	switch {
 	case r.standby == nil:

@@ -17,8 +17,8 @@ import (
 func TestRelaysKeepStreamsApartOrInOrder(t *testing.T) {
 	const text = "echo 1; echo 2 >&2; echo 3"
 	var both, stdout, stderr bytes.Buffer
-	startScript(t, text, Setup{Relays: []Relay{{Stdout: true, Stderr: true, Copy: &both}}}).Wait(t.Context(), Limits{})
-	startScript(t, text, Setup{Relays: []Relay{{Stdout: true, Copy: &stdout}, {Stderr: true, Copy: &stderr}}}).Wait(t.Context(), Limits{})
+	startScript(t, text, Setup{Relays: []Relay{{Stdout: true, Stderr: true, Copies: []io.Writer{&both}}}}).Wait(t.Context(), Limits{})
+	startScript(t, text, Setup{Relays: []Relay{{Stdout: true, Copies: []io.Writer{&stdout}}, {Stderr: true, Copies: []io.Writer{&stderr}}}}).Wait(t.Context(), Limits{})
 	if both.String() != "1\n2\n3\n" || stdout.String() != "1\n3\n" || stderr.String() != "2\n" {
 		t.Errorf("together %q, apart %q and %q", &both, &stdout, &stderr)
 	}
@@ -27,7 +27,7 @@ func TestRelaysKeepStreamsApartOrInOrder(t *testing.T) {
 func TestANonBlockingReaderGetsEverything(t *testing.T) {
 	reader, writer := pipe(t)
 	var copied bytes.Buffer
-	child := startScript(t, "head -c 3000000 /dev/urandom", Setup{Relays: []Relay{{Stdout: true, To: writer, Copy: &copied}}})
+	child := startScript(t, "head -c 3000000 /dev/urandom", Setup{Relays: []Relay{{Stdout: true, To: writer, Copies: []io.Writer{&copied}}}})
 	if err := syscall.SetNonblock(int(writer.Fd()), true); err != nil {
 		t.Fatal(err)
 	}
@@ -47,7 +47,7 @@ func TestAClosedReaderIsReportedAndTheCommandGoesOn(t *testing.T) {
 	reader, writer := pipe(t)
 	_ = reader.Close()
 	var copied bytes.Buffer
-	exit := startScript(t, "head -c 1000000 /dev/zero", Setup{Relays: []Relay{{Stdout: true, To: writer, Copy: &copied}}}).Wait(t.Context(), Limits{})
+	exit := startScript(t, "head -c 1000000 /dev/zero", Setup{Relays: []Relay{{Stdout: true, To: writer, Copies: []io.Writer{&copied}}}}).Wait(t.Context(), Limits{})
 	if exit.Status != 0 || !errors.Is(exit.OutputErr, syscall.EPIPE) || copied.Len() != 1000000 {
 		t.Errorf("got %+v, with %d bytes copied", exit, copied.Len())
 	}
@@ -73,7 +73,7 @@ func TestAStalledReaderDoesNotKeepAGuardThatMustEnd(t *testing.T) {
 			_, writer := pipe(t)
 			var copied bytes.Buffer
 			signals := quietSignals()
-			child := startScript(t, write+rest, Setup{Signals: signals, Stoppable: true, Relays: []Relay{{Stdout: true, To: writer, Copy: &copied}}})
+			child := startScript(t, write+rest, Setup{Signals: signals, Stoppable: true, Relays: []Relay{{Stdout: true, To: writer, Copies: []io.Writer{&copied}}}})
 			if command := child.process(t); rest == "" {
 				until(t, "the command has ended", func() bool { return command.Liveness() == pid.Dead })
 			}
@@ -111,7 +111,7 @@ func BenchmarkAGigabyte(b *testing.B) {
 	b.Run("relay", func(b *testing.B) {
 		for b.Loop() {
 			null, _ := os.OpenFile(os.DevNull, os.O_WRONLY, 0)
-			startScript(b, write, Setup{Relays: []Relay{{Stdout: true, To: null, Copy: io.Discard}}}).Wait(b.Context(), Limits{})
+			startScript(b, write, Setup{Relays: []Relay{{Stdout: true, To: null, Copies: []io.Writer{io.Discard}}}}).Wait(b.Context(), Limits{})
 			_ = null.Close()
 		}
 	})

@@ -147,10 +147,11 @@ func (j *Job) Status() int {
 	return guard.StatusRefused
 }
 
-// end erases the environment, which may hold secrets and is of no more use.
+// end erases the environment and the monitor's URL, which may be secret and are of no more use.
 func (j *Job) end(final State, note string, now time.Time) {
 	j.State, j.Note, j.FinishedAt = final, note, now.UTC()
 	j.Spec.Env, j.StoredSpec, j.Signature = nil, nil, ""
+	j.Spec.Call.Ping = ""
 }
 
 // noticeEnd ends a job that expired or died while nobody was looking, and reports whether it did.

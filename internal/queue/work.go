@@ -66,10 +66,17 @@ func (q Queue) Unfinished(ctx context.Context, key string, withPending bool) (al
 	}
 	err = q.eachKey(ctx, key, func(status keys.Status) error {
 		for _, holder := range status.Record.Holders {
-			if !seen[holder.ID] && !seen[holder.Job] {
-				seen[holder.ID] = true
-				all = append(all, q.workOf(ctx, keys.Run{Key: status.Record.Key, Holder: &holder}))
+			if seen[holder.ID] || seen[holder.Job] {
+				continue
 			}
+			seen[holder.ID] = true
+			run := keys.Run{Key: status.Record.Key, Holder: &holder}
+			work := q.workOf(ctx, run)
+			if !withPending && work.Job != nil && work.Job.State == Pending {
+				// Its runner may yet give the slot back, as under a pause, and the job then stays pending for long.
+				work = Work{Run: &run}
+			}
+			all = append(all, work)
 		}
 		return nil
 	})
@@ -118,6 +125,9 @@ func (w Work) EnclosesCaller() bool {
 	}
 	return w.Run.Holder != nil && isInside(*w.Run.Holder)
 }
+
+// HasCallerAsHook reports whether this process is part of the work's hook. The command has then ended already.
+func (w Work) HasCallerAsHook() bool { return guard.InHook(os.Environ()) && w.EnclosesCaller() }
 
 // Latest finds the run of a key that is under way, else the one that ended or failed last, else its next job.
 func (q Queue) Latest(ctx context.Context, key string, failed bool) (Work, error) {

@@ -33,7 +33,7 @@ func Log(ctx context.Context, jobs queue.Queue, work queue.Work, follow bool) er
 		err = log.Copy(ctx, os.Stdout)
 	}
 	if err == nil && work.Run != nil && work.Run.Log != nil && !work.Run.Log.Complete {
-		Say("the end of this log was not kept: its guard died, or could not write it")
+		Say("the end of this log may be missing: its guard died or could not write it, or the command left a process that could write more")
 	}
 	return err
 }

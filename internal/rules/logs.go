@@ -15,7 +15,7 @@ type Log struct {
 
 // Kept says how much of a run's output is in the store.
 type Kept struct {
-	// Complete is false if the end is missing, as when guard was killed or the disk was full.
+	// Complete is false if the end may be missing, as when guard was killed, the disk was full or a daemon kept the pipe.
 	Complete bool `json:"complete,omitempty"`
 	// Stdout is the length of the run's stdout, if all of that was kept apart from stderr.
 	Stdout *int `json:"stdout,omitempty"`
