@@ -4,10 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"guard/internal/guard"
+	"guard/internal/keeper"
 	"guard/internal/keys"
 	"guard/internal/proc"
 	"guard/internal/queue"
@@ -28,6 +31,42 @@ func (a *app) listen() *proc.Signals {
 	return a.signals
 }
 
+// configure comes before every command. It reads the settings files, and fills in what the flags left open.
+func (a *app) configure(command *cobra.Command, args []string) error {
+	flags := command.Flags()
+	switch command.Name() {
+	case "guard", "help", "completion", "config", cobra.ShellCompRequestCmd:
+		return nil
+	case "worker":
+		// The background worker serves the directory that it was started for, whatever the files say by now.
+		if flags.Changed("background") {
+			a.settings.IgnoreFiles()
+		}
+	case "run", "schedule", "acquire", "release":
+		return a.configureCall(flags, args)
+	}
+	return a.settings.Load()
+}
+
+func (a *app) configureCall(flags *pflag.FlagSet, args []string) error {
+	if err := a.settings.Load(); err != nil {
+		return err
+	}
+	// A keeper repeats the command line of an acquire, which has given the hints.
+	if _, isKeeper := keeper.Script(); !isKeeper {
+		hintAtRepeats(flags)
+	}
+	configured, err := a.settings.Configure(settings.Invocation{
+		Key: strings.TrimSpace(lastGiven(flags, "key")), Args: args,
+		Has: func(name string) bool { return flags.Lookup(name) != nil }, Given: flags.Changed,
+	})
+	// From here on, a setting counts as its flag would.
+	for _, name := range configured {
+		flags.Lookup(name).Changed = true
+	}
+	return err
+}
+
 // spec is the call that the flags and arguments of run or schedule describe.
 func (a *app) spec(command *cobra.Command, args []string) (guard.Spec, error) {
 	spec, err := a.settings.Spec(args)
@@ -36,7 +75,11 @@ func (a *app) spec(command *cobra.Command, args []string) (guard.Spec, error) {
 	} else if err != nil {
 		return spec, err
 	}
-	return spec, rejectUnquotedValue(command, args)
+	if err := rejectUnquotedValue(command, args); err != nil {
+		return spec, err
+	}
+	hintAtSpec(spec)
+	return spec, nil
 }
 
 // work is what a command does with its store.

@@ -59,13 +59,15 @@ func TestDamageDoesNotFreeTheSlotOfALiveRun(t *testing.T) {
 
 func TestANewerRecordIsRefusedAndLeftUntouched(t *testing.T) {
 	t.Parallel()
-	const newer = `{"version":2,"key":{"in":"a new shape"}}`
+	const newer = `{"version":3,"key":{"in":"a new shape"}}`
 	s := newSandbox(t)
 	holder := s.hold("first", "--key", "k")
 	s.untilHolds("k", s.processIn("first.in"))
 	s.editRecord("k", func(string) string { return newer })
 	s.open("first")
 	holder.wait().exits(0, "not recorded", "newer")
+	// This clears away the draft that the run itself left.
+	s.guard("prune").exits(0, "newer")
 	s.changesNothing(func() {
 		for _, flags := range []string{"", "--wait forever", "--dry-run", "--on-store-error run"} {
 			s.guard(onKey(flags, "touch", "ran")...).exits(125, "newer", "upgrade", s.recordPath("k"))
