@@ -225,3 +225,30 @@ func TestOutageEndsTheRetriesButNotTheResult(t *testing.T) {
 		}
 	})
 }
+
+func TestRetryDelayStopsAtItsStatedMaximum(t *testing.T) {
+	onBench(t, func(b *bench) {
+		spec := plainSpec()
+		spec.Retries, spec.RetryDelay, spec.RetryDelayMax = 4, 2*time.Second, new(4*time.Second)
+		c := b.call(spec, fails)
+		c.run(b.Context())
+		if first, rest := c.attempts[1].at, c.attempts[4].at-c.attempts[1].at; first < 2*time.Second || first > 2500*time.Millisecond || rest != 12*time.Second {
+			b.Errorf("the first delay was %s, and the other three %s", first, rest)
+		}
+	})
+}
+
+func TestRetryCoversAShortageWhichSpendsNothing(t *testing.T) {
+	shortage := process{startErr: &proc.StartError{Name: "true", Cause: "no processes", Status: proc.NotExecutable, Transient: true}}
+	onBench(t, func(b *bench) {
+		spec := limitedSpec(5)
+		spec.Retries, spec.RetryOn = 2, []int{75}
+		c := b.call(spec, shortage, shortage, succeeds)
+		b.wantEnding(c.run(b.Context()), ending{kind: rules.Succeeded, attempts: 1})
+		b.wantEnv(c.attempts[2], "GUARD_ATTEMPT=1")
+		if outcome := b.call(spec, shortage).run(b.Context()); !outcome.IsShortage() || len(c.warnings) != 2 {
+			b.Errorf("a lasting shortage ends as %+v, and a passing one warns %q", outcome, c.warnings)
+		}
+		b.wantRemaining(4)
+	})
+}

@@ -38,7 +38,7 @@ type Verdict struct {
 // StoreTime converts a time of this process's clock to the store's.
 func (v Verdict) StoreTime(local time.Time) time.Time { return v.Now.Add(local.Sub(v.judgedAt)) }
 
-// CanBeJoined reports whether the call wants to join, and it is a run, under way or ended, that refuses it.
+// CanBeJoined reports whether the call wants to join, and a run of its own key, under way or ended, refuses it.
 func (v Verdict) CanBeJoined() bool {
 	return v.asked.Join && (len(v.Blockers) > 0 && !v.Nested || v.Reason == rules.Cooldown || v.Reason == rules.Period)
 }

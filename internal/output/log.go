@@ -4,6 +4,7 @@ package output
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -21,15 +22,20 @@ type Log struct {
 	stop   context.CancelFunc
 	sender sync.WaitGroup
 
+	// sending is reused for each chunk, so that a flood makes no garbage.
+	sending state.Chunk
+	sent    int64
+
 	mutex sync.Mutex
-	// unsent is the end of the output, which the store does not have yet.
-	unsent state.Chunk
+	// ring has the end of the output, each byte at its offset modulo the ring's length.
+	ring    []byte
+	written int64
 }
 
 // NewLog starts sending. Close sends the rest.
 func NewLog(store state.Outputs, output state.Output) *Log {
 	ctx, stop := context.WithCancel(context.Background())
-	l := &Log{store: store, output: output, stop: stop, unsent: state.Chunk{Writer: state.NewRunID()}}
+	l := &Log{store: store, output: output, stop: stop, sending: state.Chunk{Writer: state.NewRunID()}}
 	l.sender.Go(func() {
 		for {
 			select {
@@ -48,36 +54,42 @@ func NewLog(store state.Outputs, output state.Output) *Log {
 func (l *Log) Write(data []byte) (int, error) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
-	// Cutting only at twice the cap moves each byte once more at most.
-	if len(l.unsent.Data)+len(data) > 2*state.OutputCap {
-		l.dropUpTo(l.unsent.Offset + int64(len(l.unsent.Data)-state.OutputCap))
+	if l.ring == nil {
+		l.ring = make([]byte, state.OutputCap)
 	}
-	l.unsent.Data = append(l.unsent.Data, data...)
+	for rest := data; len(rest) > 0; {
+		n := copy(l.ring[l.written%state.OutputCap:], rest)
+		rest, l.written = rest[n:], l.written+int64(n)
+	}
 	return len(data), nil
 }
 
-func (l *Log) dropUpTo(offset int64) {
-	if excess := offset - l.unsent.Offset; excess > 0 {
-		l.unsent.Offset, l.unsent.Data = offset, append(l.unsent.Data[:0], l.unsent.Data[excess:]...)
+// takeUnsent fills the chunk to be sent with what the ring has and the store lacks.
+func (l *Log) takeUnsent() {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	if l.written <= l.sent {
+		l.sending.Data = l.sending.Data[:0]
+		return
 	}
+	offset := max(l.sent, l.written-state.OutputCap)
+	length := int(l.written - offset)
+	data := slices.Grow(l.sending.Data[:0], length)[:length]
+	n := copy(data, l.ring[offset%state.OutputCap:])
+	copy(data[n:], l.ring)
+	l.sending.Offset, l.sending.Data = offset, data
 }
 
 func (l *Log) send(ctx context.Context) error {
-	l.mutex.Lock()
-	l.dropUpTo(l.unsent.Offset + int64(len(l.unsent.Data)-state.OutputCap))
-	chunk := l.unsent
-	chunk.Data = append([]byte(nil), chunk.Data...)
-	l.mutex.Unlock()
-	if len(chunk.Data) == 0 {
+	l.takeUnsent()
+	if len(l.sending.Data) == 0 {
 		return nil
 	}
-	if err := l.store.AppendOutput(ctx, l.output, chunk); err != nil {
-		return err
+	err := l.store.AppendOutput(ctx, l.output, l.sending)
+	if err == nil {
+		l.sent = l.sending.Offset + int64(len(l.sending.Data))
 	}
-	l.mutex.Lock()
-	defer l.mutex.Unlock()
-	l.dropUpTo(chunk.Offset + int64(len(chunk.Data)))
-	return nil
+	return err
 }
 
 // Close returns once the store has all that it is to keep, or with the reason why it has not.

@@ -39,7 +39,7 @@ func ReadAbout(ctx context.Context, store state.Outputs, output state.Output) (a
 	return about, json.Unmarshal([]byte(data.String()), &about)
 }
 
-// Whole is a Log that is of use only if it is complete, and so stops at the cap.
+// Whole is a Log that is of use only if it is complete, and so is given up past the cap.
 type Whole struct {
 	*Log
 	length int
@@ -50,6 +50,9 @@ func (w *Whole) Write(data []byte) (int, error) {
 	w.mutex.Lock()
 	w.length += len(data)
 	fits := w.length <= state.OutputCap
+	if !fits {
+		w.ring, w.written = nil, 0
+	}
 	w.mutex.Unlock()
 	if fits {
 		return w.Log.Write(data)

@@ -2,12 +2,13 @@ package ping
 
 import (
 	"errors"
+	"fmt"
 	"net/url"
 	"strings"
-	"unicode"
+	"unicode/utf8"
 )
 
-const maxURL = 4096
+const maxURL = 2000
 
 // Check says what is wrong with a URL, without quoting it.
 func Check(template string) error {
@@ -15,29 +16,17 @@ func Check(template string) error {
 	return err
 }
 
-// Host is the part of a URL that may be shown.
-func Host(template string) string {
-	parsed, err := parse(template, "key")
-	if err != nil {
-		return ""
-	}
-	return parsed.Host
-}
-
 func parse(template, key string) (*url.URL, error) {
-	template = strings.TrimSpace(template)
 	parsed, err := url.Parse(strings.ReplaceAll(template, "{key}", escape(key)))
 	switch {
 	case len(template) > maxURL:
-		return nil, errors.New("the URL is longer than 4096 bytes")
-	case strings.ContainsFunc(template, unicode.IsSpace):
-		return nil, errors.New("the URL has a space in it; write that as %20")
+		return nil, fmt.Errorf("it is %d bytes long, and the limit is %d", len(template), maxURL)
 	case strings.ContainsAny(strings.ReplaceAll(template, "{key}", ""), "{}"):
-		return nil, errors.New("the URL has braces, and only {key} stands for something")
-	case err != nil:
+		return nil, errors.New("it has braces, and only {key} stands for something")
+	case err != nil || strings.Contains(template, " ") || !utf8.ValidString(template):
 		return nil, errors.New("it is not a valid URL")
 	case parsed.Scheme != "http" && parsed.Scheme != "https" || parsed.Hostname() == "":
-		return nil, errors.New("the URL must start with https:// or http://, and a host")
+		return nil, errors.New("it must start with http:// or https://, and a host")
 	}
 	return parsed, nil
 }

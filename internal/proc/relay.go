@@ -42,7 +42,8 @@ type relay struct {
 	buffer  []byte
 	closed  bool
 	stalled bool
-	err     error
+	// idle holds the first error of the writes to To, or nil. It is empty while a write is under way.
+	idle chan error
 }
 
 // A standby may last as long as a daemon, so it lets go of the caller's directory and descriptors.
@@ -57,7 +58,8 @@ func (c *Child) startRelay(wanted Relay) error {
 	if err != nil {
 		return err
 	}
-	r := &relay{Relay: wanted, source: source, input: input, abandoned: c.outputAbandoned, buffer: make([]byte, 64<<10)}
+	r := &relay{Relay: wanted, source: source, input: input, buffer: make([]byte, 64<<10), idle: make(chan error, 1)}
+	r.idle <- nil
 	standby := companionSetup{name: "guard-output", script: discardingStandby, ownGroup: true, sealed: true, streams: []uintptr{source.Fd()}}
 	if r.To != nil {
 		sink, err := unix.FcntlInt(r.To.Fd(), unix.F_DUPFD_CLOEXEC, 0)
@@ -65,7 +67,7 @@ func (c *Child) startRelay(wanted Relay) error {
 			_, _ = source.Close(), input.Close()
 			return err
 		}
-		r.sink = Stream(sink)
+		r.sink, r.abandoned = Stream(sink), c.outputAbandoned
 		standby.script, standby.streams = copyingStandby, append(standby.streams, uintptr(sink))
 	}
 	if r.Stdout {
@@ -91,17 +93,20 @@ func blockingPipe() (source, input *os.File, err error) {
 	return os.NewFile(uintptr(ends[0]), "pipe"), os.NewFile(uintptr(ends[1]), "pipe"), nil
 }
 
-// copy runs until close takes over. It waits for output without the mutex, since nothing can wake it from that.
+// copy runs until close takes over. It waits for output, and for the reader, without the mutex, since nothing can wake it from those.
 func (r *relay) copy() {
 	defer r.source.Close()
-	for closed := false; !closed; {
+	for {
 		r.isReadable(-1)
 		r.mutex.Lock()
-		closed = r.closed
-		if !closed {
-			_, _ = r.copyOnce()
+		if r.closed {
+			r.mutex.Unlock()
+			return
 		}
+		data, _ := r.read()
+		earlier := <-r.idle
 		r.mutex.Unlock()
+		r.deliver(data, earlier)
 	}
 }
 
@@ -114,46 +119,51 @@ func (r *relay) isReadable(timeoutMilliseconds int) bool {
 	}
 }
 
-// copyOnce passes on what one read gives. Its error means that the pipe's last writer has gone.
-func (r *relay) copyOnce() (int, error) {
+// read gives the copies what one read finds. Its error means that the pipe's last writer has gone.
+func (r *relay) read() ([]byte, error) {
 	n, err := r.source.Read(r.buffer)
-	if err != nil {
-		return 0, err
-	}
 	for _, to := range r.Copies {
 		_, _ = to.Write(r.buffer[:n])
 	}
-	if r.To != nil && !r.stalled {
-		r.err = cmp.Or(r.err, r.deliver(r.buffer[:n]))
-	}
-	return n, nil
+	return r.buffer[:n], err
 }
 
-// deliver writes in another goroutine, since a write that blocks cannot be cancelled, only left behind.
-func (r *relay) deliver(data []byte) error {
-	written := make(chan error, 1)
-	go func() {
-		_, err := r.sink.Write(data)
-		written <- err
-	}()
+// deliver writes to To. Its caller has emptied idle, which held the earlier error.
+func (r *relay) deliver(data []byte, earlier error) {
+	var err error
+	if r.To != nil {
+		_, err = r.sink.Write(data)
+	}
+	r.idle <- cmp.Or(earlier, err)
+}
+
+// awaitDelivery returns when no write is under way, or guard can wait no longer. A write that blocks cannot be cancelled, only left behind.
+func (r *relay) awaitDelivery() {
+	if r.stalled {
+		return
+	}
 	select {
-	case err := <-written:
-		return err
+	case err := <-r.idle:
+		r.idle <- err
 	case <-r.abandoned:
 		r.stalled, r.buffer = true, make([]byte, len(r.buffer))
-		return ErrStalled
 	}
 }
 
 // drain copies what is in the pipe now, as a daemon may write for ever, and reports whether its last writer has gone.
 func (r *relay) drain() (ended bool) {
+	r.awaitDelivery()
 	unread, _ := unix.IoctlGetInt(int(r.source.Fd()), unreadBytesRequest)
 	for unread >= 0 && r.isReadable(0) {
-		n, err := r.copyOnce()
+		data, err := r.read()
 		if err != nil {
 			return true
 		}
-		unread -= n
+		if !r.stalled {
+			go r.deliver(data, <-r.idle)
+			r.awaitDelivery()
+		}
+		unread -= len(data)
 	}
 	return false
 }
@@ -182,5 +192,8 @@ func (r *relay) close(linger time.Duration) error {
 	default:
 		_ = unix.Close(r.standby.socket)
 	}
-	return r.err
+	if r.stalled {
+		return ErrStalled
+	}
+	return <-r.idle
 }

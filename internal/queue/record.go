@@ -56,8 +56,10 @@ func (j *Job) lowestVersion() int {
 	return state.FirstVersion
 }
 
-// eraseSecrets drops the environment and the input, once they are of no more use.
-func (j *Job) eraseSecrets() { j.Spec.Env, j.Spec.Input, j.StoredSpec = nil, nil, nil }
+// eraseSecrets drops the environment, the input and the monitor's URL, once they are of no more use.
+func (j *Job) eraseSecrets() {
+	j.Spec.Env, j.Spec.Input, j.Spec.Call.Ping, j.StoredSpec = nil, nil, "", nil
+}
 
 func (j *Job) end(final State, note string, now time.Time) {
 	j.State, j.Note, j.FinishedAt = final, note, now.UTC()

@@ -3,7 +3,6 @@ package settings
 import (
 	"errors"
 	"fmt"
-	"net/url"
 	"os"
 	"slices"
 	"strconv"
@@ -15,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"guard/internal/guard"
+	"guard/internal/ping"
 	"guard/internal/queue"
 	"guard/internal/state/backend"
 	"guard/internal/text"
@@ -183,23 +183,12 @@ func parseSignal(text string) (syscall.Signal, error) {
 	return signal, nil
 }
 
-const maxURLLength = 2000
-
 // parsePing never quotes the URL, which is a secret.
 func parsePing(text string) (string, error) {
-	text = strings.TrimSpace(text)
-	parsed, err := url.Parse(text)
-	switch {
-	case text == "":
+	if text = strings.TrimSpace(text); text == "" {
 		return nonEmpty[string](text)
-	case len(text) > maxURLLength:
-		return "", fmt.Errorf("it is %d bytes long, and the limit is %d", len(text), maxURLLength)
-	case err != nil || strings.Contains(text, " ") || !utf8.ValidString(text):
-		return "", errors.New("it is not a valid URL")
-	case parsed.Scheme != "http" && parsed.Scheme != "https" || parsed.Hostname() == "":
-		return "", errors.New("it must start with http:// or https://, and a host")
 	}
-	return text, nil
+	return text, ping.Check(text)
 }
 
 func parseSwitch(text string) (bool, error) {
