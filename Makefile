@@ -21,7 +21,7 @@ SOURCES := Makefile go.mod go.sum main.go $(shell find cmd internal ! -name '*_t
 PLATFORMS := linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
 
 # Each need is a Debian package, and a command or a file that shows it is there.
-TEST_NEEDS := redis-server:redis-server dash:dash gcc:gcc perl:perl tzdata:/usr/share/zoneinfo/Europe/Berlin
+TEST_NEEDS := redis-server:redis-server curl:curl dash:dash gcc:gcc perl:perl tzdata:/usr/share/zoneinfo/Europe/Berlin
 ifeq ($(shell uname -s),Linux)
 TEST_NEEDS += libc6-dev:/usr/include/stdlib.h bash-completion:/usr/share/bash-completion/bash_completion
 TEST_NEEDS += procps:ps strace:strace util-linux:flock

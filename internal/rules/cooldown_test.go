@@ -63,3 +63,19 @@ func TestFailuresCountInARow(t *testing.T) {
 		}
 	}
 }
+
+func TestAFailureCooldownDoublesUpToItsMaximum(t *testing.T) {
+	t.Parallel()
+	k, p := newKey(t), cooled(0, minute)
+	p.FailureCooldownMax = 5 * minute
+	for _, wait := range []time.Duration{minute, 2 * minute, 4 * minute, 5 * minute, 5 * minute} {
+		k.runs(p, Failed)
+		k.refuses(p, Cooldown, wait)
+		k.now = k.now.Add(wait)
+	}
+	k.runs(p, Succeeded)
+	k.runs(p, Failed)
+	k.refuses(p, Cooldown, minute)
+	k.Failures = 1 << 40
+	k.refuses(p, Cooldown, 5*minute)
+}

@@ -25,8 +25,11 @@ func randomQuotas(random *rand.Rand) Policy {
 func randomPolicy(random *rand.Rand) Policy {
 	p := randomQuotas(random)
 	p.Cooldown, p.FailureCooldown = pick(random, 0, 0, second, minute), pick(random, 0, 0, second, hour)
+	if p.FailureCooldown == second {
+		p.FailureCooldownMax = pick(random, 0, minute)
+	}
 	if random.Intn(5) == 0 {
-		p.OncePer = oncePer(pick(random, "minute", "hour", "day"), "Europe/Berlin").OncePer
+		p.OncePer = oncePer(pick(random, "minute", "5m", "hour", "6h", "day"), "Europe/Berlin").OncePer
 	}
 	return p
 }
@@ -35,16 +38,34 @@ func randomStep(random *rand.Rand) time.Duration {
 	return pick(random, 0, 0, 0, time.Millisecond, 250*time.Millisecond, second, second, 3*second, 15*second)
 }
 
-// naivelyAllows judges quotas from the list of every start ever made.
-func naivelyAllows(p Policy, starts []time.Time, now time.Time) bool {
+// charge is a start, and what it cost.
+type charge struct {
+	at   time.Time
+	cost int
+}
+
+// randomCost is one that can fit the policy.
+func randomCost(random *rand.Rand, p Policy) int {
+	cost := pick(random, 1, 1, 1, 2, 7, 50)
 	for _, limit := range p.Limits {
-		count := 0
+		cost = min(cost, limit.Count)
+	}
+	if p.HasRate() {
+		cost = min(cost, p.Burst)
+	}
+	return cost
+}
+
+// naivelyAllows judges quotas from the list of every start ever made.
+func naivelyAllows(p Policy, cost int, starts []charge, now time.Time) bool {
+	for _, limit := range p.Limits {
+		spent := 0
 		for _, start := range starts {
-			if now.Sub(start) < limit.Per {
-				count++
+			if now.Sub(start.at) < limit.Per {
+				spent += start.cost
 			}
 		}
-		if count >= limit.Count {
+		if spent+cost > limit.Count {
 			return false
 		}
 	}
@@ -55,9 +76,9 @@ func naivelyAllows(p Policy, starts []time.Time, now time.Time) bool {
 	capacity := price * time.Duration(p.Burst)
 	credit, last := capacity, epoch
 	for _, start := range starts {
-		credit, last = max(min(credit+start.Sub(last), capacity)-price, 0), start
+		credit, last = max(min(credit+start.at.Sub(last), capacity)-price*time.Duration(start.cost), 0), start.at
 	}
-	return credit+now.Sub(last) >= price
+	return credit+now.Sub(last) >= price*time.Duration(cost)
 }
 
 func TestMixedCallersMatchANaiveModel(t *testing.T) {
@@ -68,18 +89,19 @@ func TestMixedCallersMatchANaiveModel(t *testing.T) {
 		for _, p := range policies {
 			k.ask(p, First)
 		}
-		var starts []time.Time
+		var starts []charge
 		for step := range 400 {
 			k.now = k.now.Add(randomStep(random))
 			p := pick(random, policies...)
-			d := k.ask(p, First)
+			cost := randomCost(random, p)
+			d := k.with(Request{Cost: cost}).ask(p, First)
 			switch {
-			case d.Allowed() != naivelyAllows(p, starts, k.now):
+			case d.Allowed() != naivelyAllows(p, cost, starts, k.now):
 				return fmt.Errorf("step %d, %+v: the model disagrees with %+v", step, p, d)
 			case d.Allowed():
 				k.succeeds(p, 1)
-				starts = append(starts, k.now)
-			case naivelyAllows(p, starts, d.RetryAt.Add(-1)) || !naivelyAllows(p, starts, d.RetryAt):
+				starts = append(starts, charge{k.now, cost})
+			case naivelyAllows(p, cost, starts, d.RetryAt.Add(-1)) || !naivelyAllows(p, cost, starts, d.RetryAt):
 				return fmt.Errorf("step %d, %+v: %s is not the first allowed instant", step, p, d.RetryAt)
 			}
 		}

@@ -23,6 +23,9 @@ func TestOncePerEndsWithTheLocalPeriod(t *testing.T) {
 		{"the 31st", "month", newYork, "2031-01-31T12:00:00-05:00", 12 * hour},
 		{"February", "month", "UTC", "2031-02-01T00:00:00Z", 28 * day},
 		{"a leap February", "month", "UTC", "2032-02-01T00:00:00Z", 29 * day},
+		{"five minutes", "5m", "UTC", "2031-01-02T15:09:00Z", minute},
+		{"six hours on the local clock", "6h", "Asia/Kolkata", "2031-01-02T13:00:00+05:30", 5 * hour},
+		{"six hours with one skipped", "6h", berlin, "2031-03-30T00:00:00+01:00", 5 * hour},
 		{"December", "month", berlin, "2031-12-31T23:59:00+01:00", minute},
 	} {
 		t.Run(c.name, func(t *testing.T) {

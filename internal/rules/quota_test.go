@@ -116,3 +116,46 @@ func TestACommandThatCannotStartCostsNobodyAnything(t *testing.T) {
 		})
 	}
 }
+
+func TestACostWaitsUntilAllOfItFits(t *testing.T) {
+	t.Parallel()
+	k, p := newKey(t), limited(quota(10, minute))
+	k.at(0).with(Request{Cost: 3}).succeeds(p, 1)
+	k.at(10*second).succeeds(p, 1)
+	k.at(20*second).succeeds(p, 1)
+	k.refuses(p, Limit, 40*second)
+	k.with(Request{Cost: 5}).refuses(p, Limit, 50*second)
+	k.with(Request{Cost: 10}).refuses(p, Limit, minute)
+	k.with(Request{}).succeeds(p, 1)
+
+	k, p = newKey(t), paced(quota(1, second), 10)
+	k.with(Request{Cost: 8}).succeeds(p, 1)
+	k.refuses(p, Rate, 6*second)
+	k.Refund(k.request, k.now, k.now)
+	k.with(Request{Cost: 10}).succeeds(p, 1)
+}
+
+func TestCheaperCallsLeaveRoomForARetryThatWaits(t *testing.T) {
+	t.Parallel()
+	k, p := newKey(t), limited(quota(10, minute))
+	k.Holder(k.with(Request{Cost: 6}).starts(p)).RetryCost = 6
+	k.at(second).with(Request{}).refuses(p, Limit, 59*second)
+	k.at(minute).succeeds(p, 4)
+	k.refuses(p, Limit, minute)
+	if d := k.with(Request{Cost: 6}).ask(p, Retrying); !d.Allowed() {
+		t.Errorf("the retry is refused: %+v", d)
+	}
+}
+
+func TestForceIgnoresTimedRulesAndStillSpends(t *testing.T) {
+	t.Parallel()
+	k, p := newKey(t), oncePer("day", "UTC")
+	p.Cooldown, p.Rate, p.Burst, p.Limits = day, quota(1, day), 1, limited(quota(1, day)).Limits
+	k.with(Request{Force: true}).succeeds(p, 2)
+	id := k.starts(p)
+	k.refuses(p, Busy, unknown)
+	k.ends(id, Succeeded)
+	k.with(Request{}).refuses(limited(quota(3, hour)), Limit, hour)
+	k.Pause = &Pause{Since: k.now, For: minute}
+	k.with(Request{Force: true}).refuses(p, Paused, minute)
+}

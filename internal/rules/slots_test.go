@@ -1,6 +1,12 @@
 package rules
 
-import "testing"
+import (
+	"fmt"
+	"maps"
+	"math/rand"
+	"slices"
+	"testing"
+)
 
 func TestACallIsJudgedByItsOwnConcurrencyAndByEachHolders(t *testing.T) {
 	t.Parallel()
@@ -66,4 +72,64 @@ func TestResetClearsTimedRulesButNotSlotsOrAPause(t *testing.T) {
 	k.Pause = &Pause{Since: k.now}
 	k.Reset()
 	k.refuses(p, Paused, unknown)
+}
+
+func TestOnlyANestedCallPassesAHoldersBound(t *testing.T) {
+	t.Parallel()
+	k := newKey(t)
+	writer := k.starts(DefaultPolicy())
+	k.refuses(limited(), Busy, unknown)
+	k.with(Request{Inside: []string{writer}}).refuses(DefaultPolicy(), Busy, unknown)
+	k.starts(limited())
+	k.ends(writer, Succeeded)
+	k.with(Request{}).starts(limited())
+}
+
+func TestSlotsAndBoundsMatchANaiveModel(t *testing.T) {
+	t.Parallel()
+	forAllSeeds(t, func(random *rand.Rand) error {
+		k := newKey(t)
+		// The model is a row of seats, each empty or taken by a run, and the bound of each run.
+		seats, bounds := make([]string, 1000), map[string]int{}
+		leave := func(id string) {
+			k.ends(id, Succeeded)
+			delete(bounds, id)
+			for slices.Contains(seats, id) {
+				seats[slices.Index(seats, id)] = ""
+			}
+		}
+		for step := range 100 {
+			p, slots := Policy{Concurrency: pick(random, 1, 3, 4, 8, Unlimited, Unlimited)}, pick(random, 1, 1, 2, 3)
+			if p.Concurrency == 1 {
+				slots = 1
+			}
+			wanted := slots + len(slices.DeleteFunc(slices.Clone(seats), func(id string) bool { return id == "" }))
+			isExceeded := func(bound int) bool { return bound != Unlimited && wanted > bound }
+			fits := !isExceeded(p.Concurrency) && !slices.ContainsFunc(slices.Collect(maps.Values(bounds)), isExceeded)
+			d := k.with(Request{Slots: slots}).ask(p, First)
+			if d.Allowed() != fits {
+				return fmt.Errorf("step %d: %d slots of %d beside %+v: %+v", step, slots, p.Concurrency, k.Holders, d)
+			}
+			if !fits {
+				// A waiter watches only the blockers, so no other end may let it in.
+				others := k.reloaded().with(k.request)
+				others.Holders = slices.Clone(d.Blockers)
+				if others.ask(p, First).Allowed() {
+					return fmt.Errorf("step %d: %+v alone are not in the way", step, d.Blockers)
+				}
+				leave(pick(random, k.Holders...).ID)
+				continue
+			}
+			id, lowest := k.starts(p), []int{}
+			for range slots {
+				free := slices.Index(seats, "")
+				seats[free], lowest = id, append(lowest, free)
+			}
+			bounds[id] = p.Concurrency
+			if !slices.Equal(k.Holder(id).Slots, lowest) {
+				return fmt.Errorf("step %d: got the slots %v, want %v", step, k.Holder(id).Slots, lowest)
+			}
+		}
+		return nil
+	})
 }

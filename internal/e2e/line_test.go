@@ -1,0 +1,155 @@
+package e2e
+
+import (
+	"strings"
+	"syscall"
+	"testing"
+
+	"guard/internal/testkit/redistest"
+)
+
+func (s *sandbox) stopProcess(p *process) {
+	s.t.Helper()
+	p.signal(syscall.SIGSTOP)
+	s.untilStopped(p.pid())
+}
+
+func TestAStoppedWaiterHoldsUpNobodyAndKeepsItsTurn(t *testing.T) {
+	slow(t)
+	t.Parallel()
+	onBothStores(t, func(_ *testing.T, s *sandbox) {
+		// With this lease, Redis would keep the stopped waiter for longer than the test waits.
+		s.hold("first", "--key", "k")
+		stopped, behind := s.lineUp(1, "--lease 10m"), s.lineUp(2, "")
+		s.stopProcess(stopped)
+		s.open("first")
+		s.ranInOrder("2", behind)
+		s.ask("").exits(0).silently()
+		s.ask("--wait forever").exits(0).silently()
+		stopped.signal(syscall.SIGCONT)
+		s.ranInOrder("2 1", stopped)
+	})
+}
+
+func TestAResumeReachesAWaiterThatPassedAStoppedOne(t *testing.T) {
+	t.Parallel()
+	onBothStores(t, func(_ *testing.T, s *sandbox) {
+		s.guard("pause", "k").exits(0)
+		first := s.lineUp(1, "")
+		s.stopProcess(first)
+		second := s.lineUp(2, "")
+		first.signal(syscall.SIGCONT)
+		s.guard("resume", "k").exits(0)
+		first.wait().exits(0)
+		second.wait().exits(0)
+	})
+}
+
+func TestWaitersWaitOutARedisOutageAndNeverFallBack(t *testing.T) {
+	slow(t)
+	t.Parallel()
+	f := newRedisFleet(t, redistest.Options{})
+	f.near.guard("pause", "k").exits(0)
+	var line []*process
+	for n, fallback := range []string{"run", "local"} {
+		line = append(line, f.far.lineUp(n+1, "--lease 2s --on-store-error "+fallback))
+	}
+	f.proxy.Cut()
+	for _, waiter := range line {
+		waiter.untilSays("still waiting")
+	}
+	f.near.untilWaiting("k", 0)
+	f.proxy.Restore()
+	f.near.untilWaiting("k", 2)
+	f.near.hasLines("order")
+	f.near.guard("resume", "k").exits(0)
+	for _, waiter := range line {
+		waiter.wait().exits(0).inOneLine()
+	}
+}
+
+// The lease is so long that only the signal or the deadline can end these calls within the test's patience.
+func TestAWaiterObeysSignalsAndItsDeadlineWhileRedisIsSilent(t *testing.T) {
+	slow(t)
+	t.Parallel()
+	f := newRedisFleet(t, redistest.Options{})
+	f.near.hold("first", "--key", "k")
+	patient := f.far.lineUp(1, "--lease 10m --on-store-error run --and-key a --and-key b")
+	hurried := f.far.lineUp(2, "--lease 10m --on-store-error run --wait 5s")
+	f.proxy.Blackhole()
+	hurried.wait().exits(75, "busy")
+	patient.signal(syscall.SIGTERM)
+	patient.wait().diesOf(syscall.SIGTERM)
+	f.near.hasLines("order")
+}
+
+func TestAShortWaitStillFallsBackFromARedisThatIsDown(t *testing.T) {
+	slow(t)
+	t.Parallel()
+	f := newRedisFleet(t, redistest.Options{})
+	f.proxy.Blackhole()
+	f.far.guard(onKey("--wait 10ms --on-store-error run", "echo", "ran")...).exits(0, "unavailable").prints("ran\n")
+}
+
+func TestKeysInDifferentSlotsOfAClusterAreAMistake(t *testing.T) {
+	slow(t)
+	t.Parallel()
+	s := newSandbox(t).hostOn(redistest.NewCluster(t, redistest.Options{}).URL())
+	for _, flags := range []string{"", "--wait forever", "--on-store-error run", "--dry-run"} {
+		s.guard(onKey("--and-key other "+flags, "touch", "ran")...).exits(125, "different slots", "nest").inOneLine()
+	}
+	if s.exists("ran") || len(s.keys()) > 0 {
+		t.Error("the call had an effect")
+	}
+}
+
+func TestAHoldersBoundAndSlotsOutlastDamageToTheRecord(t *testing.T) {
+	t.Parallel()
+	onBothStores(t, func(_ *testing.T, s *sandbox) {
+		s.hold("wide", "--key", "k", "--concurrency", "3", "--slots", "2")
+		s.untilHolds("k", s.processIn("wide.in"))
+		s.editRecord("k", func(string) string { return "damaged" })
+		s.ask("--concurrency unlimited --slots 2").exits(75, "damaged", "busy")
+		s.guard(onKey("--concurrency unlimited", "printenv", "GUARD_SLOT")...).exits(0).prints("2\n")
+	})
+}
+
+func TestAHoldersBoundOutlastsARewriteByTheLastRelease(t *testing.T) {
+	t.Parallel()
+	released := releasedGuard(t)
+	onBothStores(t, func(t *testing.T, s *sandbox) {
+		s.hold("writer", "--key", "k")
+		s.untilHolds("k", s.processIn("writer.in"))
+		s.using(released).ask("--cooldown 1s").exits(75, "busy")
+		s.editRecord("k", func(record string) string {
+			if strings.Contains(record, `"bound"`) {
+				t.Errorf("the release has kept the bound, so this tests nothing: %s", record)
+			}
+			return record
+		})
+		s.ask("--concurrency unlimited").exits(75, "busy")
+	})
+}
+
+func TestTheLastReleaseRefusesOnlyKeysThatItWouldMisjudge(t *testing.T) {
+	t.Parallel()
+	released := releasedGuard(t)
+	onBothStores(t, func(_ *testing.T, s *sandbox) {
+		old := s.using(released)
+		for _, flags := range []string{"--cost 2", "--once-per 6h", "--failure-cooldown 1m..1h", "--limit 200000/1h"} {
+			s.guard(append(strings.Fields("run "+flags), "--key", flags, "true")...).exits(0)
+			old.guard("run", "--key", flags, "true").exits(125, "newer")
+		}
+		s.ask("--limit 4/1h --rate 1/1h --burst 9 --cost 1 --force --lock-file a --lock-file b --and-key other").exits(0)
+		old.ask("--limit 4/1h").exits(0).silently()
+		old.guard("run", "--key", "other", "--limit", "1/1h", "true").exits(75, "limit")
+		s.ask("--limit 2/1h").exits(75, "limit")
+
+		// A key goes back to the first format once it holds nothing new.
+		wide := s.hold("wide", "--key", "k", "--concurrency", "2", "--slots", "2")
+		old.ask("--concurrency 2").exits(125, "newer")
+		s.open("wide")
+		wide.wait().exits(0)
+		old.ask("--concurrency 2").exits(0).silently()
+	})
+}
