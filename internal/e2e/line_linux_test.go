@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"fmt"
-	"fmt"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -35,7 +34,7 @@ func TestAGuardStoppedInMidUpdateIsNamedAndCleared(t *testing.T) {
 			s.kill(culprit)
 		}
 	})
-	s.untilStopped(culprit.PID)
+	s.until("the guard has stopped", culprit.Stopped)
 
 	patient, interrupted := s.start(onKey("--wait forever", "true")...), s.start(onKey("--wait forever", "true")...)
 	s.ask("--wait 100ms --on-store-error run").exits(125, "stopped guard", "guard resume KEY").inOneLine()

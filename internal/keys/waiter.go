@@ -78,6 +78,7 @@ func (w *waiter) wait(ctx context.Context) (step, error) {
 		case w.canWaitOut(err):
 			w.waitOut(ctx, err)
 		case err != nil:
+			w.abandonPlaces(err)
 			return w.last, w.finalError(err)
 		case s.action == finish:
 			return s, nil
@@ -162,6 +163,14 @@ func (w *waiter) announce(s step) error {
 func (w *waiter) leaveLine() {
 	closeAll(w.places)
 	w.ticket, w.places, w.wakeups = "", nil, nil
+}
+
+// abandonPlaces does not wait again for a server that has just failed to answer. The leases run out by themselves.
+func (w *waiter) abandonPlaces(fault error) {
+	if w.keys.Store.SpansHosts() && (errors.Is(fault, errWaitOver) || errors.Is(fault, state.ErrUnavailable)) {
+		go closeAll(w.places)
+		w.places = nil
+	}
 }
 
 // closeAll closes presences side by side, so that a silent server costs one timeout, and not one for each key.
