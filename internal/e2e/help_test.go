@@ -111,16 +111,16 @@ PS1='`+shellPrompt+`'
 `)
 	tm := s.with("HISTFILE=/dev/null", "INPUTRC=/dev/null").onTerminal("bash", "--noprofile", "--rcfile", "bashrc", "-i")
 	for typed, want := range map[string]string{
-		"guard sch":           "guard|schedule",
-		"guard run --coo":     "guard|run|--cooldown",
-		"guard run -k ba":     "guard|run|-k|backup",
-		"guard run --key=ba":  "guard|run|--key=backup",
-		"guard run -- ./nigh": "guard|run|--|./nightly.sh",
-		"guard status ba":     "guard|status|backup",
-		"guard status tw":     "guard|status|two words",
-		"guard status sms:":   "guard|status|sms:+15550100",
-		"guard status x":      "guard|status|x$(touch expanded)",
-		"guard cancel ":       "guard|cancel|" + job,
+		"guard sch":               "guard|schedule",
+		"guard run --coo":         "guard|run|--cooldown",
+		"guard run -k ba":         "guard|run|-k|backup",
+		"guard run --key=ba":      "guard|run|--key=backup",
+		"guard run -- ./nigh":     "guard|run|--|./nightly.sh",
+		"guard status ba":         "guard|status|backup",
+		"guard status tw":         "guard|status|two words",
+		"guard status sms:":       "guard|status|sms:+15550100",
+		"guard status x":          "guard|status|x$(touch expanded)",
+		"guard cancel " + job[:5]: "guard|cancel|" + job,
 	} {
 		tm.expect(shellPrompt)
 		tm.types(typed + "\t\x14")
