@@ -3,9 +3,11 @@
 package main
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"math"
 	"os"
@@ -34,6 +36,8 @@ type plan struct {
 	command *command
 	// ambush is nil for a call that is left to the other faults.
 	ambush *ambush
+	// release is the arguments with which a section ends, if any.
+	release []string
 	// drill is nil for a call of the storm.
 	drill *drill
 }
@@ -43,9 +47,8 @@ type launched struct {
 	id      int
 	process process
 	done    chan struct{}
-	// call and stdout are set when done is closed.
-	call   checker.Call
-	stdout string
+	// call is set when done is closed.
+	call checker.Call
 }
 
 func (l *launched) ended() bool {
@@ -59,12 +62,12 @@ func (l *launched) ended() bool {
 
 var deferredJob = regexp.MustCompile(`deferred as job (\w+)`)
 
-// call runs guard, notes what happened, and returns that with its stdout. The end of ctx sends it TERM.
-func (r *round) call(ctx context.Context, p plan) (checker.Call, string) {
+// call runs guard, notes what happened, and returns that. The end of ctx sends it TERM.
+func (r *round) call(ctx context.Context, p plan) checker.Call {
 	l := r.start(p)
 	defer context.AfterFunc(ctx, func() { l.process.signal(syscall.SIGTERM) })()
 	<-l.done
-	return l.call, l.stdout
+	return l.call
 }
 
 // start makes a call, and does not wait for it. One that cannot be made ends the round.
@@ -75,13 +78,12 @@ func (r *round) start(p plan) *launched {
 		if p.drill != nil {
 			p.command.log = p.drill.commandLog()
 		}
-		p.Args = slices.Concat(p.Args, []string{"--"}, p.command.args(r.self))
 	}
 	l := &launched{id: p.ID, done: make(chan struct{})}
 	// Pipes would stay open in a command that outlives its guard.
 	stdout, outErr := scratchFile()
 	stderr, errErr := scratchFile()
-	guard := exec.Command(r.dir.guard(), slices.Insert(slices.Clone(p.Args), 1, r.storeFlags(p)...)...)
+	guard := r.commandOf(p)
 	guard.Dir, guard.Env, guard.Stdout, guard.Stderr = r.path(), r.environment(p), stdout, stderr
 	p.Launched = now()
 	if err := errors.Join(outErr, errErr, guard.Start()); err != nil {
@@ -97,27 +99,64 @@ func (r *round) start(p plan) *launched {
 		_ = guard.Wait()
 		p.Ended, p.Status = now(), guard.ProcessState.ExitCode()
 		disarm()
-		p.Stderr, l.stdout = contents(stderr), contents(stdout)
+		p.Stderr, p.Stdout = contents(stderr), contents(stdout)
 		r.fail(errors.Join(stdout.Close(), stderr.Close()))
-		p.Job = jobOf(p.Call, l.stdout)
+		p.Job = jobOf(p.Call)
 		r.note(p)
 		l.call = p.Call
 	}()
 	return l
 }
 
-// jobOf returns the job that a call acknowledged, or else the one that it was about.
-func jobOf(call checker.Call, stdout string) string {
+// guardLine is the command line for some arguments, on the call's store.
+func (r *round) guardLine(p plan, args []string) []string {
+	return slices.Concat([]string{r.dir.guard(), args[0]}, r.storeFlags(p), args[1:])
+}
+
+func (r *round) commandOf(p plan) *exec.Cmd {
+	line := r.guardLine(p, p.Args)
+	switch {
+	case p.Verb == checker.Section:
+		return r.scriptOf(p, line)
+	case p.command == nil:
+		return exec.Command(line[0], line[1:]...)
+	}
+	guard := exec.Command(line[0], slices.Concat(line[1:], []string{"--"}, p.command.args(r.self))...)
+	if p.command.input > 0 {
+		guard.Stdin = bytes.NewReader(p.command.stdin())
+	}
+	return guard
+}
+
+// scriptOf is a shell that acquires, and then becomes the command, so that a fault that hits the command hits the holder.
+func (r *round) scriptOf(p plan, acquire []string) *exec.Cmd {
+	then := p.command.args(r.self)
+	if p.release != nil {
+		then = append(then, r.guardLine(p, p.release)...)
+	}
+	var words []string
+	for i := range acquire {
+		words = append(words, fmt.Sprintf(`"${%d}"`, i+1))
+	}
+	script := fmt.Sprintf(`%s || exit; shift %d; exec "$@"`, strings.Join(words, " "), len(acquire))
+	shell := exec.Command("/bin/sh", slices.Concat([]string{"-c", script, "section"}, acquire, then)...)
+	// If the shell is killed, its acquire is adopted by a process of another session, as it would be by init.
+	shell.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	return shell
+}
+
+// jobOf returns the job that a call acknowledged.
+func jobOf(call checker.Call) string {
 	switch call.Verb {
-	case checker.Schedule, checker.Replace, checker.Park, checker.Postpone:
-		return strings.TrimSpace(stdout)
+	case checker.Schedule, checker.Replace, checker.Park, checker.Postpone, checker.Reschedule:
+		return strings.TrimSpace(call.Stdout)
 	case checker.Defer:
 		if match := deferredJob.FindStringSubmatch(call.Stderr); match != nil {
 			return match[1]
 		}
 	default:
 	}
-	return call.Job
+	return ""
 }
 
 func (r *round) note(p plan) {
@@ -130,8 +169,8 @@ func (r *round) note(p plan) {
 	if p.Status == statusRefused && !slices.Contains(p.Args, "--wait") {
 		r.refusalTime += (min(p.Ended-p.Launched, 2*r.refusalTime) - r.refusalTime) / 16
 	}
-	if p.Job != "" && p.command != nil && p.Verb != checker.Park {
-		r.acknowledged = append(r.acknowledged, p.Job)
+	if p.Job != "" && p.Job != p.Target && p.Verb != checker.Park {
+		r.acknowledged = append(r.acknowledged, p.Call)
 	}
 	if strings.Contains(p.Stderr, syscall.ENOSPC.Error()) {
 		r.diskComplaints++
@@ -142,6 +181,9 @@ func (r *round) environment(p plan) []string {
 	env := append(inherited("PATH", "TMPDIR"), "HOME="+r.path(), "GUARD_CONFIG=", "GUARD_QUEUE_SECRET=only-for-the-torture-campaign")
 	if p.drill != nil {
 		env = append(env, p.drill.tag())
+	}
+	if p.Verb == checker.Reschedule {
+		env = append(env, rerunVariable+"="+strconv.Itoa(p.ID))
 	}
 	return env
 }

@@ -49,11 +49,11 @@ type campaign struct {
 	// keeper is the process from which all that may be signalled descend.
 	keeper int
 
-	faults, starts, jobs, violations tally
+	faults, starts, jobs, work, violations tally
 }
 
 func runCampaign(dir workDir, args []string) (status int, err error) {
-	c := &campaign{dir: dir, keeper: os.Getppid(), faults: tally{}, starts: tally{}, jobs: tally{}, violations: tally{}}
+	c := &campaign{dir: dir, keeper: os.Getppid(), faults: tally{}, starts: tally{}, jobs: tally{}, work: tally{}, violations: tally{}}
 	if c.options, err = parseOptions(args); err != nil {
 		return 0, err
 	}
@@ -88,6 +88,7 @@ func runCampaign(dir workDir, args []string) (status int, err error) {
 	c.faults.print("faults that hit")
 	c.starts.print("commands started")
 	c.jobs.print("jobs acknowledged")
+	c.work.print("calls that put a further promise to the test")
 	c.violations.print("violations")
 	fmt.Printf("\nseed %d, %s\n", c.seed, time.Since(began).Round(time.Second))
 	if c.violations.total() > 0 {
@@ -135,7 +136,7 @@ func (c *campaign) count(r *round, evidence checker.Evidence, violations []check
 	}
 	for _, call := range evidence.Calls {
 		switch state, listed := states[call.Job]; {
-		case call.Job == "" || call.Verb == checker.Cancel:
+		case call.Job == "" || call.Job == call.Target:
 		case call.Verb == checker.Postpone:
 			c.jobs["in drills"]++
 		case call.Verb == checker.Park:
@@ -146,6 +147,7 @@ func (c *campaign) count(r *round, evidence checker.Evidence, violations []check
 			c.jobs["pruned or superseded"]++
 		}
 	}
+	c.work.add(checker.Coverage(evidence))
 	for _, violation := range violations {
 		c.violations[string(violation.Promise)]++
 	}

@@ -3,8 +3,13 @@
 package main
 
 import (
+	"bytes"
+	"cmp"
+	"crypto/sha256"
 	"errors"
 	"fmt"
+	"io"
+	"math/rand/v2"
 	"os"
 	"os/signal"
 	"strconv"
@@ -37,6 +42,9 @@ const (
 	daemon habit = "daemon"
 )
 
+// rerunVariable is the id of the call that had an ended job run again. Only such a job has that call's environment.
+const rerunVariable = "TORTURE_RERUN"
+
 const daemonLife = 500 * time.Millisecond
 
 // command is what guard is asked to run: it lives for a while, and logs that it does.
@@ -45,11 +53,25 @@ type command struct {
 	call   int
 	life   time.Duration
 	status int
-	habit  habit
+	// input is the size of the stdin that guard is to keep for it.
+	input int
+	habit habit
 }
 
 func (c command) args(self string) []string {
-	return []string{self, commandPart, c.log, fmt.Sprintf("%d %d %d %s", c.call, c.life, c.status, c.habit)}
+	return []string{self, commandPart, c.log, fmt.Sprintf("%d %d %d %d %s", c.call, c.life, c.status, c.input, c.habit)}
+}
+
+// stdin differs for each call, and has bytes of every value.
+func (c command) stdin() []byte {
+	input := make([]byte, c.input)
+	_, _ = rand.NewChaCha8(sha256.Sum256([]byte(strconv.Itoa(c.call)))).Read(input)
+	return input
+}
+
+func (c command) hasItsInput() bool {
+	input, err := io.ReadAll(os.Stdin)
+	return err == nil && bytes.Equal(input, c.stdin())
 }
 
 func now() checker.Instant {
@@ -58,19 +80,27 @@ func now() checker.Instant {
 	return checker.Instant(t.Nano())
 }
 
+// actAsCommand takes a log, a description and, for a section, the command line that releases it.
 func actAsCommand(args []string) (int, error) {
-	if len(args) != 2 {
+	if len(args) < 2 {
 		return 0, errors.New("a command takes a log and a description")
 	}
 	c := command{log: args[0]}
-	if _, err := fmt.Sscan(args[1], &c.call, &c.life, &c.status, &c.habit); err != nil {
+	if _, err := fmt.Sscan(args[1], &c.call, &c.life, &c.status, &c.input, &c.habit); err != nil {
 		return 0, err
 	}
 	if c.habit == daemon {
 		time.Sleep(c.life)
 		return 0, nil
 	}
-	return c.status, c.live()
+	if rerun, err := strconv.Atoi(os.Getenv(rerunVariable)); err == nil && c.habit != child {
+		// The input was erased when the first job ended.
+		c.call, c.input = rerun, 0
+	}
+	if err := c.live(); err != nil || len(args) == 2 {
+		return c.status, err
+	}
+	return 0, syscall.Exec(args[2], args[2:], os.Environ())
 }
 
 func (c command) live() error {
@@ -79,19 +109,34 @@ func (c command) live() error {
 		return err
 	}
 	attempt, _ := strconv.Atoi(os.Getenv("GUARD_ATTEMPT"))
+	var slots string
+	if attempt > 0 {
+		slots = cmp.Or(os.Getenv("GUARD_SLOT"), "none")
+	}
+	firstWords, lastWords := checker.Output(c.call)
+	say := func(text string) {
+		if c.habit != child {
+			fmt.Print(text)
+		}
+	}
 	mark := func(event checker.Event) {
 		if c.habit == child {
 			event = checker.ChildAlive
 		}
-		m := checker.Mark{Call: c.call, Attempt: attempt, PID: os.Getpid(), Event: event, At: now(), Job: os.Getenv("GUARD_JOB_ID")}
+		m := checker.Mark{Call: c.call, Attempt: attempt, PID: os.Getpid(), Event: event, At: now(), Job: os.Getenv("GUARD_JOB_ID"), Slots: slots}
 		_, writeErr := log.Write(m.Line())
 		err = errors.Join(err, writeErr)
 	}
 	mark(checker.Started)
+	if c.input > 0 && c.habit != child && !c.hasItsInput() {
+		mark(checker.WrongInput)
+	}
+	say(firstWords)
 	c.misbehave()
 	for end := now() + c.life; now() < end; mark(checker.Alive) {
 		time.Sleep(min(heartbeat, end-now()))
 	}
+	say(lastWords)
 	if c.status == 0 {
 		mark(checker.Succeeded)
 	} else {

@@ -50,6 +50,7 @@ func (r *round) drillKinds() []drillKind {
 		{"waiter stopped as its key came free", (*drill).stopWaiter},
 		{"worker stopped as its job's key came free", (*drill).stopWorker},
 		{"guard killed before its command's timeout", (*drill).killBeforeTimeout},
+		{"all keys paused amid racing calls", (*drill).pauseAll},
 		// A command that inherits the limit must still be able to load, and to open its log.
 		{"due jobs short of descriptors", func(d *drill) error { return d.starveJobs(fewDescriptors(d.dice, 6)) }},
 	}
@@ -157,7 +158,7 @@ func ask[T any](d *drill, args ...string) (answer T, err error) {
 	if call := d.finish(l); call.Status != 0 {
 		return answer, fmt.Errorf("%s exited %d: %s", args[0], call.Status, call.Stderr)
 	}
-	err = json.Unmarshal([]byte(l.stdout), &answer)
+	err = json.Unmarshal([]byte(l.call.Stdout), &answer)
 	return answer, err
 }
 

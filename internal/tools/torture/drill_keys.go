@@ -4,6 +4,7 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"syscall"
 	"time"
@@ -174,5 +175,45 @@ func (d *drill) recyclePID() error {
 	}
 	d.expectAdmission(nil)
 	d.dismissBystander(heir)
+	return nil
+}
+
+// pauseAll quiets the store as a deployment would, while calls race the pause and some guards are killed.
+func (d *drill) pauseAll() error {
+	var lull checker.Lull
+	var callers []*launched
+	var pausing *launched
+	for i, pauseAt := 0, d.IntN(6); i < 6; i++ {
+		if i == pauseAt {
+			pausing = d.begin(chore(checker.Other, key{}, "pause", "--all"))
+		}
+		p := d.planRun(checker.Run, command{life: d.between(0, 150*ms), habit: plain}, "--wait", "forever")
+		p.Key = fmt.Sprint(d.name, "-", i%4)
+		p.Args[slices.Index(p.Args, d.name)] = p.Key
+		callers = append(callers, d.begin(p))
+		lull.Calls = append(lull.Calls, callers[i].id)
+		time.Sleep(d.between(0, 8*ms))
+	}
+	// On Redis the wait would last for the dead guard's lease.
+	if !d.onRedis() {
+		callers[0].process.signal(syscall.SIGKILL)
+	}
+	if d.finish(pausing).Status != 0 {
+		return errors.New("the pause failed")
+	}
+	waited := d.finish(d.begin(chore(checker.Other, key{}, "wait", "--all", "--running")))
+	if d.onRedis() && waited.Status == statusGuardFailed {
+		return errors.New("the wait failed")
+	}
+	time.Sleep(100 * ms)
+	resumed := d.finish(d.begin(chore(checker.Other, key{}, "resume", "--all")))
+	lull.From, lull.To = waited.Ended, resumed.Launched
+	d.locked(func() { d.evidence.Lulls = append(d.evidence.Lulls, lull) })
+	if resumed.Status != 0 {
+		return errors.New("the pause could not be lifted")
+	}
+	for _, caller := range callers {
+		d.finish(caller)
+	}
 	return nil
 }

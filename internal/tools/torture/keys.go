@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 	"time"
@@ -19,6 +20,10 @@ type key struct {
 	extra []string
 	// lengthy keys get some commands that outlast a lease, or their timeout by far if their guard is killed.
 	lengthy bool
+	// onlyRuns is set if acquire does not take the extra flags.
+	onlyRuns bool
+	// mixed keys leave the concurrency to each call, as readers and writers do.
+	mixed bool
 }
 
 // keysFor has quotas well below the demand, so that they always bind.
@@ -32,17 +37,20 @@ func keysFor(store, lockFile string) []key {
 		{Key: rules{Name: "lock-file", Slots: 1}, extra: []string{"--lock-file", lockFile}},
 		{Key: rules{Name: "pair", Slots: 2}, extra: forget},
 		{Key: rules{Name: "lengthy", Slots: 3}, lengthy: true},
-		{Key: rules{Name: "timeout", Slots: 1}, extra: []string{"--timeout", "30ms", "--kill-after", "20ms"}, lengthy: true},
-		{Key: rules{Name: "retry", Slots: 1, Limits: []checker.Quota{per(4, 500*ms)}}, extra: []string{"--retry", "2", "--retry-delay", "5ms"}},
+		{Key: rules{Name: "timeout", Slots: 1}, extra: []string{"--timeout", "30ms", "--kill-after", "20ms"}, lengthy: true, onlyRuns: true},
+		{Key: rules{Name: "retry", Slots: 1, Limits: []checker.Quota{per(4, 500*ms)}}, extra: []string{"--retry", "2", "--retry-delay", "5ms"}, onlyRuns: true},
 		{Key: rules{Name: "cooldown", Slots: 1, Cooldown: 100 * ms}, extra: forget},
 		{Key: rules{Name: "limit", Limits: []checker.Quota{per(2, 300*ms), per(5, time.Second)}}, extra: forget},
 		{Key: rules{Name: "rate", Slots: 2, Rate: per(5, time.Second), Burst: 3}, extra: forget},
+		{Key: rules{Name: "cards", Slots: 4}},
+		{Key: rules{Name: "shared"}, mixed: true},
+		{Key: rules{Name: "budget", Limits: []checker.Quota{per(1000, 400*ms)}, Rate: per(2000, time.Second), Burst: 1500}},
 		{Key: rules{Name: "paced", Slots: 1, Rate: per(6, time.Second), Burst: 1}},
 	}
 	// On Redis each killed guard blocks its key for a lease, so more keys are needed to keep commands running.
 	copies := 1
 	if store == "redis" {
-		copies = 4
+		copies = 3
 	}
 	var keys []key
 	for i := range copies {
@@ -54,10 +62,35 @@ func keysFor(store, lockFile string) []key {
 	return keys
 }
 
-func (k key) flags() []string {
-	flags := []string{"--key", k.Name, "--concurrency", "unlimited"}
-	if k.Slots > 0 {
-		flags[len(flags)-1] = strconv.Itoa(k.Slots)
+// drawShare asks for no more than could ever fit.
+func (k key) drawShare(d dice) (share checker.Share) {
+	if k.mixed {
+		share.Bound = oneOf(d, 0, 0, 0, 1, 3)
+	}
+	if k.Slots > 1 && d.percent(30) {
+		share.Slots = 1 + d.IntN(k.Slots)
+	}
+	mostCost := k.Burst
+	for _, limit := range k.Limits {
+		mostCost = min(cmp.Or(mostCost, limit.Count), limit.Count)
+	}
+	if mostCost > 1 && d.percent(70) {
+		share.Cost = 1 + d.IntN(1+mostCost/2)
+	}
+	return share
+}
+
+// flags are the rules, which follow --key or --and-key.
+func (k key) flags(share checker.Share) []string {
+	flags := []string{"--concurrency", "unlimited"}
+	if bound := cmp.Or(k.Slots, share.Bound); bound > 0 {
+		flags[1] = strconv.Itoa(bound)
+	}
+	if share.Slots > 0 {
+		flags = append(flags, "--slots", strconv.Itoa(share.Slots))
+	}
+	if share.Cost > 0 {
+		flags = append(flags, "--cost", strconv.Itoa(share.Cost))
 	}
 	quota := func(q checker.Quota) string { return fmt.Sprintf("%d/%s", q.Count, spell(q.Per)) }
 	for _, limit := range k.Limits {

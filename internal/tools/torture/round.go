@@ -37,8 +37,8 @@ type round struct {
 
 	mu       sync.Mutex
 	evidence checker.Evidence
-	// acknowledged are the jobs that may be cancelled, oldest first.
-	acknowledged []string
+	// acknowledged are the jobs that may be cancelled, moved or waited for, oldest first.
+	acknowledged []checker.Call
 	hits         tally
 	timeline     []fault
 	// lastID numbers the calls, and diskComplaints counts those that met a full disk.
@@ -148,6 +148,7 @@ func (r *round) play() (evidence checker.Evidence, err error) {
 	}
 
 	evidence = r.evidence
+	evidence.Leased = r.onRedis()
 	for _, k := range r.keys {
 		evidence.Keys = append(evidence.Keys, k.Key)
 	}

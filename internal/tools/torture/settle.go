@@ -58,7 +58,7 @@ func (r *round) settle(callers *sync.WaitGroup, dismissWorkers func() *sync.Wait
 	for _, k := range r.keys {
 		// With one slot, a single holder that was never buried is enough to refuse the call.
 		k.Slots = 1
-		args := slices.Concat([]string{"run", "--wait", spell(patience / 2)}, k.flags())
+		args := slices.Concat([]string{"run", "--wait", spell(patience / 2)}, []string{"--key", k.Name}, k.flags(checker.Share{}))
 		callers.Go(func() {
 			r.insist(plan{Call: checker.Call{Verb: checker.Reclaim, Key: k.Name, Args: args}, command: &command{habit: plain}})
 		})
@@ -68,14 +68,15 @@ func (r *round) settle(callers *sync.WaitGroup, dismissWorkers func() *sync.Wait
 }
 
 // insist repeats a call while the store fails it, as a loaded Redis may, or a lost reply that was still to come.
-func (r *round) insist(p plan) (call checker.Call, stdout string) {
+func (r *round) insist(p plan) (call checker.Call) {
 	for range 5 {
-		if call, stdout = r.call(context.Background(), p); call.Status != statusGuardFailed {
+		call = r.call(context.Background(), p)
+		if call.Status != statusGuardFailed {
 			break
 		}
 		time.Sleep(time.Second)
 	}
-	return call, stdout
+	return call
 }
 
 // dwindles polls a count until it is zero, or has not reached a new low within patience.
@@ -119,9 +120,9 @@ func (r *round) awaitJobs() (jobs []checker.Job) {
 	dwindles(200*ms, func() (open int) {
 		ctx, cancel := context.WithTimeout(context.Background(), patience)
 		defer cancel()
-		call, listing := r.call(ctx, plan{Call: checker.Call{Verb: checker.Other, Args: []string{"jobs", "--all", "--json"}}})
+		call := r.call(ctx, plan{Call: checker.Call{Verb: checker.Other, Args: []string{"jobs", "--all", "--json"}}})
 		var listed []checker.Job
-		if call.Status != 0 || json.Unmarshal([]byte(listing), &listed) != nil {
+		if call.Status != 0 || json.Unmarshal([]byte(call.Stdout), &listed) != nil {
 			return math.MaxInt
 		}
 		jobs = listed

@@ -57,7 +57,7 @@ func (r *round) roleOf(args []string) role {
 	case len(args) < 2:
 		return noRole
 	case args[0] == r.self && args[1] == commandPart:
-		if last := args[len(args)-1]; strings.HasSuffix(last, string(daemon)) || strings.HasSuffix(last, string(child)) {
+		if last := args[len(args)-1]; strings.HasSuffix(last, " "+string(daemon)) || strings.HasSuffix(last, " "+string(child)) {
 			return daemonRole
 		}
 		return commandRole

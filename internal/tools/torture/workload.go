@@ -6,7 +6,6 @@ import (
 	"context"
 	"slices"
 	"sync"
-	"time"
 
 	"guard/internal/tools/torture/checker"
 )
@@ -66,8 +65,11 @@ func (r *round) callKinds() []callKind {
 		return func(_ dice, k key) plan { return chore(verb, k, append([]string{name, k.Name}, flags...)...) }
 	}
 	return []callKind{
-		{450, run(checker.Run)},
-		{250, r.drawWaiter},
+		{330, run(checker.Run)},
+		{220, r.drawWaiter},
+		{90, r.drawSection},
+		{50, r.drawJoiner},
+		{20, run(checker.Supersede, "--cancel-in-progress")},
 		{40, run(checker.Run, "--wait", "forever")},
 		{30, run(checker.Defer, "--defer")},
 		{66, job(checker.Schedule)},
@@ -78,75 +80,12 @@ func (r *round) callKinds() []callKind {
 		{38, r.drawCancel},
 		{22, onKey(checker.Reset, "reset")},
 		{12, r.drawPrune},
-		{11, onKey(checker.Other, "pause", "--for", "50ms")},
+		{8, onKey(checker.CancelKey, "cancel")},
+		{8, onKey(checker.CancelRuns, "cancel", "--running")},
+		{11, func(_ dice, k key) plan { return pause(checker.Pause, k, k.Name) }},
+		{2, func(_ dice, k key) plan { return pause(checker.PauseAll, k, "--all") }},
 		{9, onKey(checker.Other, "history")},
 		{16, onKey(checker.Other, "status")},
 		{2, func(_ dice, k key) plan { return chore(checker.Other, k, "metrics") }},
 	}
-}
-
-func (r *round) drawWaiter(d dice, k key) plan {
-	return r.drawRun(d, k, checker.Run, "run", "--wait", spell(d.between(10*ms, 400*ms)))
-}
-
-func (r *round) drawRun(d dice, k key, verb checker.Verb, args ...string) plan {
-	c := &command{
-		life:   oneOf(d, 0, 5*ms, 15*ms, 25*ms, 40*ms, 80*ms),
-		status: oneOf(d, 0, 0, 1),
-		habit:  oneOf(d, plain, plain, plain, plain, closing, closing, closing, daemonic, stubborn, parental),
-	}
-	if k.lengthy && d.percent(20) {
-		if c.life = 500 * ms; r.onRedis() {
-			c.life = r.lease * 5 / 4
-		}
-	}
-	// The child of one attempt would be taken for a survivor of the next one's timeout.
-	if c.habit == parental && slices.Contains(k.extra, "--retry") {
-		c.habit = plain
-	}
-	args = slices.Concat(args, k.flags(), k.extra)
-	if d.percent(5) {
-		args = append(args, "--on-success", "true", "--on-failure", "true")
-	}
-	return plan{Call: checker.Call{Verb: verb, Key: k.Name, Args: args}, command: c}
-}
-
-func (r *round) drawJob(d dice, k key, verb checker.Verb, delay time.Duration, flags ...string) plan {
-	p := r.drawRun(d, k, verb, append([]string{"schedule", "--in", spell(delay)}, flags...)...)
-	p.Delay = delay
-	return p
-}
-
-func (r *round) drawParkedJob(d dice, _ key) plan {
-	return r.drawJob(d, key{Key: checker.Key{Name: parkedKey}}, checker.Park, 24*time.Hour)
-}
-
-// chore is a call with no command.
-func chore(verb checker.Verb, k key, args ...string) plan {
-	return plan{Call: checker.Call{Verb: verb, Key: k.Name, Args: args}}
-}
-
-// recentJob chooses among the jobs that were acknowledged last.
-func (r *round) recentJob(d dice) (job string, found bool) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return pick(d.Int(), r.acknowledged[max(0, len(r.acknowledged)-recentJobs):])
-}
-
-func (r *round) drawCancel(d dice, k key) plan {
-	job, found := r.recentJob(d)
-	if !found {
-		return chore(checker.Other, k, "status", k.Name)
-	}
-	p := chore(checker.Cancel, k, "cancel", job)
-	p.Job = job
-	return p
-}
-
-func (r *round) drawPrune(_ dice, k key) plan {
-	// A prune would explain any job's disappearance, so in odd rounds it may drop none.
-	if r.number%2 == 1 {
-		return chore(checker.Other, k, "prune", "--idle", "1d")
-	}
-	return chore(checker.Prune, k, "prune")
 }

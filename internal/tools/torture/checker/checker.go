@@ -6,7 +6,6 @@ package checker
 
 import (
 	"fmt"
-	"slices"
 	"time"
 )
 
@@ -31,52 +30,6 @@ type Key struct {
 	Burst int
 }
 
-// Verb is what a call asked of guard.
-type Verb string
-
-// The verbs that the checks tell apart.
-const (
-	Run      Verb = "run"
-	Defer    Verb = "run --defer"
-	Schedule Verb = "schedule"
-	Replace  Verb = "schedule --replace"
-	// Park schedules a job for long after the round, so that nothing may start, end or drop it.
-	Park   Verb = "park"
-	Cancel Verb = "cancel"
-	Reset  Verb = "reset"
-	// Prune is one that drops ended jobs of any age.
-	Prune Verb = "prune"
-	// Reclaim asks for a key to itself, once all faults and other calls are over.
-	Reclaim Verb = "reclaim"
-	// Postpone schedules a job in the store of a drill. It is judged as a Postponed, and not by the storm's listing.
-	Postpone Verb = "postpone"
-	// Probe asks for the key of a Vacancy or an Overrun.
-	Probe Verb = "probe"
-	Other Verb = "other"
-)
-
-// Killed is the Status of a call that died of a signal.
-const Killed = -1
-
-// Call is one guard process, as seen by whoever launched it.
-type Call struct {
-	ID   int
-	Verb Verb
-	Args []string
-	Key  string
-	// Job is the one that guard acknowledged, or that was to be cancelled.
-	Job   string
-	Delay time.Duration
-	// Wait is the --wait of a Probe.
-	Wait time.Duration
-	// Starved is set if the call, or a process that it started, was kept short of processes or descriptors.
-	Starved bool
-	// Launched is read before the process starts, and Ended after it has gone.
-	Launched, Ended Instant
-	Status          int
-	Stderr          string
-}
-
 // Job is a row of guard's own listing.
 type Job struct {
 	ID    string `json:"id"`
@@ -90,9 +43,11 @@ func (j Job) Open() bool { return j.State == "pending" || j.State == "running" }
 
 // Evidence is all that is known of a round.
 type Evidence struct {
-	Keys  []Key
-	Calls []Call
-	Marks []Mark `json:"-"`
+	// Leased is set on Redis, where a holder can lose its slot to an outage.
+	Leased bool
+	Keys   []Key
+	Calls  []Call
+	Marks  []Mark `json:"-"`
 	// Jobs is the listing after the workers had ample time to finish.
 	Jobs []Job
 	// Logs are the files in which a process that nobody launched directly may have complained, by name.
@@ -104,6 +59,7 @@ type Evidence struct {
 	Vacancies []Vacancy
 	Overruns  []Overrun
 	Postponed []Postponed
+	Lulls     []Lull
 }
 
 // Promise names a check.
@@ -112,6 +68,12 @@ type Promise string
 // The promises.
 const (
 	Slots     Promise = "slots"
+	Numbers   Promise = "slot number"
+	Pauses    Promise = "pause"
+	Cancels   Promise = "cancel"
+	Outputs   Promise = "output"
+	Inputs    Promise = "input"
+	Order     Promise = "after"
 	Quotas    Promise = "quota"
 	Cooldowns Promise = "cooldown"
 	Once      Promise = "once"
@@ -138,7 +100,9 @@ type inquiry struct {
 	// runs are by call id.
 	runs map[int]*run
 	// jobRuns are by job id.
-	jobRuns    map[string]*run
+	jobRuns map[string]*run
+	// listed are the rows of Jobs, by id.
+	listed     map[string]Job
 	violations []Violation
 }
 
@@ -148,12 +112,18 @@ func (q *inquiry) report(promise Promise, format string, values ...any) {
 
 // Check returns every violation in the evidence.
 func Check(evidence Evidence) []Violation {
-	q := &inquiry{Evidence: evidence, runs: gatherRuns(evidence)}
+	q := &inquiry{Evidence: evidence, runs: gatherRuns(evidence), listed: map[string]Job{}}
+	for _, job := range q.Jobs {
+		q.listed[job.ID] = job
+	}
 	q.matchRunsToJobs()
 	for _, key := range q.Keys {
 		runs := q.runsOf(key)
 		resets := q.calls(func(c Call) bool { return c.Verb == Reset && c.Key == key.Name })
 		q.checkSlots(key, runs)
+		q.checkSlotNumbers(key, runs)
+		q.checkPauses(key, runs)
+		q.checkKeyCancels(key, runs)
 		q.checkCooldown(key, runs, resets)
 		q.checkQuotas(key, runs, resets)
 		q.checkReclaimed(key)
@@ -161,13 +131,18 @@ func Check(evidence Evidence) []Violation {
 	q.checkOnce()
 	q.checkJobs()
 	q.checkCancels()
+	q.checkReruns()
+	q.checkDependants()
 	q.checkStatuses()
+	q.checkStreams()
+	q.checkJoins()
 	q.checkNothingHangs()
 	q.checkPanics()
 	q.checkBystanders()
 	q.checkVacancies()
 	q.checkOverruns()
 	q.checkPostponed()
+	q.checkLulls()
 	return q.violations
 }
 
@@ -179,11 +154,4 @@ func (q *inquiry) calls(wanted func(Call) bool) []Call {
 		}
 	}
 	return found
-}
-
-// Overlaps reports whether the call may have taken effect between two instants.
-func (c Call) Overlaps(from, to Instant) bool { return c.Launched <= to && c.Ended >= from }
-
-func anyOverlaps(calls []Call, from, to Instant) bool {
-	return slices.ContainsFunc(calls, func(c Call) bool { return c.Overlaps(from, to) })
 }

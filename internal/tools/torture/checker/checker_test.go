@@ -46,7 +46,7 @@ func (s *story) job(verb Verb, id, state string) *actor {
 }
 
 func (s *story) cancel(id string, status int) *actor {
-	return s.call(Cancel, 20, 30).with(func(c *Call) { c.Job, c.Status = id, status })
+	return s.call(Cancel, 20, 30).with(func(c *Call) { c.Target, c.Status = id, status })
 }
 
 func (a *actor) logs(at time.Duration, events ...Event) *actor {
@@ -292,7 +292,7 @@ func TestHealth(t *testing.T) {
 }
 
 func TestMarksSurviveTheLog(t *testing.T) {
-	mark := Mark{Call: 9_999_999, Attempt: 3, PID: 1 << 22, Event: Succeeded, At: 20 * 365 * 24 * time.Hour, Job: "7f3k2a"}
+	mark := Mark{Call: 9_999_999, Attempt: 3, PID: 1 << 22, Event: Succeeded, At: 20 * 365 * 24 * time.Hour, Job: "7f3k2a", Slots: "10,11,12"}
 	direct := Mark{Call: 1, Event: Started}
 	got, err := ParseMarks(slices.Concat(mark.Line(), direct.Line()))
 	if err != nil || !slices.Equal(got, []Mark{mark, direct}) {

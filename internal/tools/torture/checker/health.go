@@ -7,11 +7,14 @@ import (
 )
 
 func (q *inquiry) checkStatuses() {
-	for _, call := range q.calls(func(c Call) bool { return c.Verb == Run || c.Verb == Reclaim || c.Verb == Probe }) {
+	for _, call := range q.calls(Call.runsAtOnce) {
 		switch r := q.runs[call.ID]; {
+		case call.Verb == Join && r == nil:
+		case call.Verb == Section && call.Status == statusNotHolder && !q.Leased:
+			q.report(Statuses, "call %d could not release the key that it had acquired: %q", call.ID, call.Stderr)
 		case call.Status == 0 && (r == nil || !r.succeeded):
 			q.report(Statuses, "call %d exited 0, but its command did not succeed", call.ID)
-		case call.Status == statusRefused && r != nil:
+		case call.Status == statusRefused && r != nil && !q.mayBeStopped(call):
 			q.report(Statuses, "call %d was refused, but its command started", call.ID)
 		}
 	}

@@ -42,12 +42,8 @@ func (q *inquiry) matchRunsToJobs() {
 // Of two --defer calls that race, the older may be given the later one's job, even if the later one is killed
 // before it prints the id. The job that the older call had stored by then may still run, under an id that nobody was told.
 func (q *inquiry) checkJobs() {
-	listed := map[string]Job{}
-	for _, job := range q.Jobs {
-		listed[job.ID] = job
-	}
-	for _, call := range q.calls(func(c Call) bool { return c.Job != "" && c.Verb != Cancel && c.Verb != Postpone }) {
-		if fault := cmp.Or(q.mixUp(call), q.faultOf(call, listed[call.Job])); fault != "" {
+	for _, call := range q.calls(func(c Call) bool { return c.Job != "" && c.Job != c.Target && c.Verb != Postpone }) {
+		if fault := cmp.Or(q.mixUp(call), q.faultOf(call, q.listed[call.Job])); fault != "" {
 			q.report(Jobs, "job %s of call %d %s", call.Job, call.ID, fault)
 		}
 	}
@@ -75,7 +71,7 @@ func mayYield(call, other Call) bool {
 func (q *inquiry) faultOf(call Call, job Job) string {
 	r := q.jobRuns[call.Job]
 	switch {
-	case r != nil && r.first+grain < r.Launched+r.Delay:
+	case r != nil && r.first+grain < r.due:
 		return "started before it was due"
 	case call.Verb == Park && job.State != "pending":
 		return "is not yet due, but is no longer pending"
@@ -110,14 +106,14 @@ func (q *inquiry) mayBeDropped(call Call) bool {
 func (q *inquiry) mayBeCancelled(call Call) bool {
 	neverStarted := q.jobRuns[call.Job] == nil
 	return q.since(call, func(c Call) bool {
-		return c.Verb == Cancel && c.Job == call.Job || neverStarted && supersedes(c, call)
-	})
+		return c.Verb == Cancel && c.Target == call.Job || neverStarted && supersedes(c, call) || c.stopsRunsOf(call)
+	}) || neverStarted && slices.ContainsFunc(call.After, func(id string) bool { return q.listed[id].State != "succeeded" })
 }
 
 func (q *inquiry) checkCancels() {
 	for _, cancel := range q.calls(func(c Call) bool { return c.Verb == Cancel && c.Status == 0 }) {
-		if r := q.jobRuns[cancel.Job]; r != nil && r.last > cancel.Ended {
-			q.report(Jobs, "job %s of call %d was alive %s after call %d had cancelled it", cancel.Job, r.ID, r.last-cancel.Ended, cancel.ID)
+		if r := q.jobRuns[cancel.Target]; r != nil && r.last > cancel.Ended {
+			q.report(Jobs, "job %s of call %d was alive %s after call %d had cancelled it", cancel.Target, r.ID, r.last-cancel.Ended, cancel.ID)
 		}
 	}
 }

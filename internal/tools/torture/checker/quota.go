@@ -11,7 +11,7 @@ import (
 // grain allows for a store that reads its clock to the millisecond.
 const grain = time.Millisecond
 
-// allowance is the most starts that a quota permits within a span.
+// allowance is the most that a quota permits to be spent within a span.
 type allowance func(span time.Duration) int
 
 func (q *inquiry) checkQuotas(key Key, runs []*run, resets []Call) {
@@ -35,6 +35,7 @@ func startsOf(key Key, runs []*run) []start {
 			if key.Slots == 1 && i > 0 && runs[i-1].last <= r.first {
 				s.earliest = max(s.earliest, runs[i-1].last)
 			}
+			s.cost = max(r.Cost, 1)
 			starts = append(starts, s)
 		}
 	}
@@ -53,6 +54,7 @@ func (q *inquiry) checkAllowance(rule string, starts []start, resets []Call, all
 			}
 		}
 		var inside []int
+		spent := 0
 		for _, s := range starts {
 			if s.At >= until {
 				break
@@ -60,8 +62,9 @@ func (q *inquiry) checkAllowance(rule string, starts []start, resets []Call, all
 			if s.earliest < from {
 				continue
 			}
-			if inside = append(inside, s.Call); len(inside) > allowed(s.At-from+grain) {
-				q.report(Quotas, "%s, but calls %v started within %s", rule, inside, s.At-from)
+			inside, spent = append(inside, s.Call), spent+s.cost
+			if spent > allowed(s.At-from+grain) {
+				q.report(Quotas, "%s, but calls %v spent %d within %s", rule, inside, spent, s.At-from)
 				return
 			}
 		}

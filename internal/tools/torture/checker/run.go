@@ -6,8 +6,9 @@ import (
 )
 
 const (
-	statusRefused  = 75
-	statusTimedOut = 124
+	statusNotHolder = 1
+	statusRefused   = 75
+	statusTimedOut  = 124
 )
 
 // run is what the commands of one call logged. Its slot was certainly held from first to last: that
@@ -16,15 +17,23 @@ type run struct {
 	Call
 	first, last Instant
 	starts      []start
-	succeeded   bool
+	// due is the soonest that it may have been admitted.
+	due       Instant
+	succeeded bool
 	// asJob is the job as which it ran. That may differ from the job that its call was told of: see checkJobs.
 	asJob string
+}
+
+// leftResult is true only where the run's guard certainly saw it succeed, and recorded that.
+func (r *run) leftResult() bool {
+	return (r.Verb == Run || r.Verb == Join) && r.Status == 0 && r.Stderr == ""
 }
 
 // start is one attempt. Guard charged it to the quotas at some instant from earliest to At.
 type start struct {
 	Mark
 	earliest Instant
+	cost     int
 }
 
 func gatherRuns(evidence Evidence) map[int]*run {
@@ -42,23 +51,26 @@ func gatherRuns(evidence Evidence) map[int]*run {
 		}
 		r := runs[mark.Call]
 		if r == nil {
-			r = &run{Call: call, first: mark.At, last: call.Launched + call.Delay, asJob: mark.Job}
+			due := dueOf(call, evidence.Calls)
+			r = &run{Call: call, first: mark.At, last: due, due: due, asJob: mark.Job}
 			runs[mark.Call] = r
 		}
 		if mark.Event == Started {
-			r.starts = append(r.starts, start{mark, min(r.last, mark.At)})
+			r.starts = append(r.starts, start{Mark: mark, earliest: min(r.last, mark.At)})
 		}
 		r.last, r.succeeded = mark.At, r.succeeded || mark.Event == Succeeded
 	}
 	return runs
 }
 
-// runsOf lists a key's runs in the order in which they began.
+// runsOf lists a key's runs in the order in which they began, each with its Share of that key.
 func (q *inquiry) runsOf(key Key) []*run {
 	var runs []*run
 	for _, call := range q.Calls {
-		if r := q.runs[call.ID]; r != nil && call.Key == key.Name {
-			runs = append(runs, r)
+		if share, found := call.shareOf(key.Name); found && q.runs[call.ID] != nil {
+			r := *q.runs[call.ID]
+			r.Share = share
+			runs = append(runs, &r)
 		}
 	}
 	slices.SortFunc(runs, func(a, b *run) int { return cmp.Compare(a.first, b.first) })
