@@ -37,23 +37,16 @@ func (s *sandbox) holdSection(flags, rest string) *process {
 }
 
 // keeperOf finds the process that holds a script's key.
-func (s *sandbox) keeperOf(key string) (keeper pid.Identity) {
+func (s *sandbox) keeperOf(key string) pid.Identity {
 	s.t.Helper()
-	var record string
-	if s.redis == nil {
-		record = s.read(strings.TrimPrefix(s.recordPath(key), s.dir))
-	} else {
-		reply, err := s.redis.Do("HGET", s.prefix+":keys:{"+key+"}", "data")
-		must(s.t, err)
-		record, _ = reply.ToString()
+	type holder struct {
+		GuardPID int `json:"guard_pid"`
 	}
-	holders := decoded[struct {
-		Holders []struct{ Guard pid.Identity }
-	}](result{t: s.t, stdout: record}).Holders
-	if len(holders) != 1 || !slices.Contains(pid.Arguments(holders[0].Guard.PID), "acquire") {
-		s.t.Fatalf("no one keeper in %s", record)
+	running := decoded[struct{ Running []holder }](s.guard("status", "--json", key)).Running
+	if len(running) != 1 || !slices.Contains(pid.Arguments(running[0].GuardPID), "acquire") {
+		s.t.Fatalf("no one keeper among %+v", running)
 	}
-	return holders[0].Guard
+	return pid.Of(running[0].GuardPID)
 }
 
 func TestSectionHoldsItsKeyUntilRelease(t *testing.T) {

@@ -1,6 +1,7 @@
 package proc
 
 import (
+	"errors"
 	"os"
 	"strconv"
 	"syscall"
@@ -20,9 +21,18 @@ func (d *descriptors) close() {
 	}
 }
 
+// duplicate reports a shortage as one. The kernel says EINVAL if the lowest number is itself past the limit.
+func duplicate(fd uintptr, how, lowest int) (int, error) {
+	copied, err := unix.FcntlInt(fd, how, lowest)
+	if errors.Is(err, unix.EINVAL) {
+		err = unix.EMFILE
+	}
+	return copied, err
+}
+
 // inherit makes a copy that the child keeps, at a number that nothing else has.
 func (d *descriptors) inherit(file *os.File) error {
-	fd, err := unix.FcntlInt(file.Fd(), unix.F_DUPFD, firstPrivateFD)
+	fd, err := duplicate(file.Fd(), unix.F_DUPFD, firstPrivateFD)
 	if err == nil {
 		*d = append(*d, fd)
 	}
@@ -33,7 +43,7 @@ func (d *descriptors) inherit(file *os.File) error {
 // highest one that it is given, so that one must not be a descriptor that the child inherits.
 func (d *descriptors) redirect(from uintptr) (uintptr, error) {
 	for lowest := firstPrivateFD; ; {
-		fd, err := unix.FcntlInt(from, unix.F_DUPFD_CLOEXEC, lowest)
+		fd, err := duplicate(from, unix.F_DUPFD_CLOEXEC, lowest)
 		if err != nil {
 			return 0, err
 		}

@@ -40,10 +40,10 @@ func (r *round) drawRun(d dice, k key, verb checker.Verb, args ...string) plan {
 	if d.percent(5) {
 		p.Args = append(p.Args, "--on-success", "true", "--on-failure", "true")
 	}
-	if d.percent(25) {
+	if d.percent(25) || k.joined {
 		p.Logged, p.Args = true, append(p.Args, "--log")
 	}
-	if d.percent(15) {
+	if d.percent(15) && args[0] == "run" && verb != checker.Defer {
 		c.input, p.Args = oneOf(d, 1, 5000, 70_000), append(p.Args, "--keep-stdin")
 	}
 	return p
@@ -75,8 +75,8 @@ func (r *round) drawSection(d dice, k key) plan {
 
 // drawJoiner leaves out retries and timeouts, whose runs print more or less than one whole output.
 func (r *round) drawJoiner(d dice, k key) plan {
-	if k.onlyRuns {
-		return r.drawWaiter(d, k)
+	if d.percent(60) || k.onlyRuns {
+		k = oneOf(d, slices.DeleteFunc(slices.Clone(r.keys), func(k key) bool { return !k.joined })...)
 	}
 	p := r.drawRun(d, k, checker.Join, "run", "--join")
 	p.Logged = true

@@ -22,6 +22,8 @@ type key struct {
 	lengthy bool
 	// onlyRuns is set if acquire does not take the extra flags.
 	onlyRuns bool
+	// joined keys keep the output of every run, so that any can be joined.
+	joined bool
 	// mixed keys leave the concurrency to each call, as readers and writers do.
 	mixed bool
 }
@@ -42,6 +44,7 @@ func keysFor(store, lockFile string) []key {
 		{Key: rules{Name: "cooldown", Slots: 1, Cooldown: 100 * ms}, extra: forget},
 		{Key: rules{Name: "limit", Limits: []checker.Quota{per(2, 300*ms), per(5, time.Second)}}, extra: forget},
 		{Key: rules{Name: "rate", Slots: 2, Rate: per(5, time.Second), Burst: 3}, extra: forget},
+		{Key: rules{Name: "token", Slots: 1, Cooldown: 200 * ms}, joined: true},
 		{Key: rules{Name: "cards", Slots: 4}},
 		{Key: rules{Name: "shared"}, mixed: true},
 		{Key: rules{Name: "budget", Limits: []checker.Quota{per(1000, 400*ms)}, Rate: per(2000, time.Second), Burst: 1500}},

@@ -12,7 +12,8 @@ import (
 
 const (
 	meanCallGap = 8 * ms
-	maxInFlight = 60
+	// maxInFlight leaves Redis enough of a busy machine to answer.
+	maxInFlight = 32
 	// recentJobs are those worth cancelling, as older ones have ended.
 	recentJobs = 8
 )

@@ -25,6 +25,8 @@ type actor struct {
 	index, attempt int
 	// asJob is the job as which its command runs.
 	asJob string
+	// slots is its GUARD_SLOT.
+	slots string
 }
 
 func (s *story) call(verb Verb, launched, ended time.Duration) *actor {
@@ -51,7 +53,7 @@ func (s *story) cancel(id string, status int) *actor {
 
 func (a *actor) logs(at time.Duration, events ...Event) *actor {
 	for _, event := range events {
-		a.Marks = append(a.Marks, Mark{Call: a.index, Attempt: a.attempt, Event: event, At: at * ms, Job: a.asJob})
+		a.Marks = append(a.Marks, Mark{Call: a.index, Attempt: a.attempt, Event: event, At: at * ms, Job: a.asJob, Slots: a.slots})
 	}
 	return a
 }
