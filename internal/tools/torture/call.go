@@ -17,6 +17,7 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -36,6 +37,10 @@ type plan struct {
 	command *command
 	// ambush is nil for a call that is left to the other faults.
 	ambush *ambush
+	// lease is that of a drill's call, if it is longer than the campaign's.
+	lease time.Duration
+	// sequel, unless nil, follows a call that has acknowledged a job.
+	sequel func(checker.Call)
 	// release is the arguments with which a section ends, if any.
 	release []string
 	// drill is nil for a call of the storm.
@@ -199,17 +204,17 @@ func (r *round) storeFlags(p plan) []string {
 	}
 	switch {
 	case r.onRedis() && p.drill != nil:
-		return r.redisFlags(r.drillServer.URL(), name)
+		return redisFlags(r.drillServer.URL(), name, max(p.lease, r.lease))
 	case r.onRedis():
-		return r.redisFlags(r.proxy.URL(), cmp.Or(name, "guard"))
+		return redisFlags(r.proxy.URL(), cmp.Or(name, "guard"), r.lease)
 	case name != "":
 		return []string{"--state-dir", r.path(name)}
 	}
 	return []string{"--state-dir", r.stateDir()}
 }
 
-func (r *round) redisFlags(url, prefix string) []string {
-	return []string{"--redis", redistest.WithOption(url, "prefix", prefix), "--lease", spell(r.lease)}
+func redisFlags(url, prefix string, lease time.Duration) []string {
+	return []string{"--redis", redistest.WithOption(url, "prefix", prefix), "--lease", spell(lease)}
 }
 
 func scratchFile() (*os.File, error) {

@@ -9,8 +9,9 @@
 // the evidence of a round that fails is kept.
 //
 // Some promises cannot be judged in a storm, where another fault could always be to blame: that a free key
-// admits a caller, that a killed guard's timeout is kept, and that a job outlasts a shortage. Drills test
-// those meanwhile, each with one fault and a store of its own. Bystanders, which nobody may signal, watch both.
+// admits a caller, that a killed guard's timeout is kept, that nothing runs once all keys are paused and waited
+// for, and that a job outlasts a shortage or the pruning of its prerequisite. Drills test those meanwhile,
+// each with one fault and a store of its own. Bystanders, which nobody may signal, watch both.
 //
 // A new kind of call is a row of callKinds, a new rule a row of keysFor, and a new drill a row of drillKinds.
 //

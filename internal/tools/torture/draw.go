@@ -5,7 +5,6 @@ package main
 import (
 	"slices"
 	"strconv"
-	"time"
 
 	"guard/internal/tools/torture/checker"
 )
@@ -43,7 +42,7 @@ func (r *round) drawRun(d dice, k key, verb checker.Verb, args ...string) plan {
 	if d.percent(25) || k.joined {
 		p.Logged, p.Args = true, append(p.Args, "--log")
 	}
-	if d.percent(15) && args[0] == "run" && verb != checker.Defer {
+	if d.percent(15) {
 		c.input, p.Args = oneOf(d, 1, 5000, 70_000), append(p.Args, "--keep-stdin")
 	}
 	return p
@@ -83,16 +82,6 @@ func (r *round) drawJoiner(d dice, k key) plan {
 	return p
 }
 
-func (r *round) drawJob(d dice, k key, verb checker.Verb, delay time.Duration, flags ...string) plan {
-	p := r.drawRun(d, k, verb, append([]string{"schedule", "--in", spell(delay)}, flags...)...)
-	p.Delay = delay
-	return p
-}
-
-func (r *round) drawParkedJob(d dice, _ key) plan {
-	return r.drawJob(d, key{Key: checker.Key{Name: parkedKey}}, checker.Park, 24*time.Hour)
-}
-
 // chore is a call with no command.
 func chore(verb checker.Verb, k key, args ...string) plan {
 	return plan{Call: checker.Call{Verb: verb, Key: k.Name, Args: args}}
@@ -102,23 +91,6 @@ func pause(verb checker.Verb, k key, target string) plan {
 	const span = 120 * ms
 	p := chore(verb, k, "pause", target, "--for", spell(span))
 	p.Delay = span
-	return p
-}
-
-// recentJob chooses among the jobs that were acknowledged last.
-func (r *round) recentJob(d dice) (job checker.Call, found bool) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return pick(d.Int(), r.acknowledged[max(0, len(r.acknowledged)-recentJobs):])
-}
-
-func (r *round) drawCancel(d dice, k key) plan {
-	job, found := r.recentJob(d)
-	if !found {
-		return chore(checker.Other, k, "status", k.Name)
-	}
-	p := chore(checker.Cancel, k, "cancel", job.Job)
-	p.Target = job.Job
 	return p
 }
 

@@ -21,6 +21,8 @@ const (
 	drillVariable = "TORTURE_DRILL"
 	meanDrillGap  = 1500 * ms
 	pollGap       = 10 * ms
+	// jobLease outlasts the load of a busy machine. A job that loses its lease may rightly end unrun.
+	jobLease = 10 * time.Second
 	// drillTries bounds how often in a row a kind of drill may fail to get as far as its fault.
 	drillTries = 10
 )
@@ -51,6 +53,7 @@ func (r *round) drillKinds() []drillKind {
 		{"worker stopped as its job's key came free", (*drill).stopWorker},
 		{"guard killed before its command's timeout", (*drill).killBeforeTimeout},
 		{"all keys paused amid racing calls", (*drill).pauseAll},
+		{"worker killed and prerequisite pruned before a dependant", (*drill).pruneBeforeDependant},
 		// A command that inherits the limit must still be able to load, and to open its log.
 		{"due jobs short of descriptors", func(d *drill) error { return d.starveJobs(fewDescriptors(d.dice, 6)) }},
 	}
@@ -150,6 +153,11 @@ func (d *drill) finish(l *launched) checker.Call {
 		<-l.done
 	}
 	return l.call
+}
+
+// succeeds makes a call that has no command.
+func (d *drill) succeeds(args ...string) bool {
+	return d.finish(d.begin(plan{Call: checker.Call{Verb: checker.Other, Args: args}})).Status == 0
 }
 
 // ask decodes the answer to a query.

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
-	"strings"
 	"syscall"
 	"time"
 
@@ -23,12 +22,40 @@ func (d *drill) beginWorker(starved bool) *launched {
 
 // schedule stores a job that is due at once.
 func (d *drill) schedule(key string) (job string, err error) {
-	args := []string{"schedule", "--no-worker", "--in", "0", "--key", key}
-	call := d.finish(d.begin(plan{Call: checker.Call{Verb: checker.Postpone, Key: key, Args: args}, command: &command{habit: plain}}))
+	return d.store(checker.Call{Key: key}, command{habit: plain}, "--in", "0")
+}
+
+func (d *drill) store(call checker.Call, c command, flags ...string) (job string, err error) {
+	call.Verb, call.Args = checker.Postpone, append([]string{"schedule", "--no-worker", "--key", call.Key}, flags...)
+	call = d.finish(d.begin(plan{Call: call, command: &c, lease: jobLease}))
 	if call.Status != 0 {
 		return "", fmt.Errorf("schedule exited %d: %s", call.Status, call.Stderr)
 	}
 	return call.Job, nil
+}
+
+// pruneBeforeDependant leaves a job with neither its worker nor the record of the job that it waited for.
+// The key is paused meanwhile, so that the kill cannot meet the job's own start.
+func (d *drill) pruneBeforeDependant() error {
+	first, err := d.store(checker.Call{Key: d.name + "-first"}, command{life: 50 * ms, habit: plain}, "--in", "0")
+	if err != nil {
+		return err
+	}
+	dependant, err := d.store(checker.Call{Key: d.name, After: []string{first}}, command{habit: plain, input: 70_000}, "--after", first, "--keep-stdin")
+	if err != nil {
+		return err
+	}
+	if !d.succeeds("pause", d.name) {
+		return errors.New("the pause failed")
+	}
+	worker := d.beginWorker(false)
+	eventually(func() bool { return d.anyStarted() || worker.ended() })
+	worker.process.signal(syscall.SIGKILL)
+	if !d.succeeds("wait", first) || !d.succeeds("prune") || !d.succeeds("resume", d.name) {
+		return errors.New("the prerequisite did not succeed, or could not be pruned")
+	}
+	d.expectToRun(worker, dependant)
+	return nil
 }
 
 // starveJobs lets jobs come due while their worker, or else their runners, are short of something.
@@ -133,9 +160,6 @@ func (d *drill) expectToRun(worker *launched, ids ...string) {
 		if i := slices.IndexFunc(listing, func(row checker.Job) bool { return row.ID == id }); i >= 0 {
 			job = listing[i]
 		}
-		// A lease that is lost to the machine's load is a second fault, and may stop a command before its first mark.
-		if !strings.Contains(job.Note, "the lease could not be renewed") {
-			d.evidence.Postponed = append(d.evidence.Postponed, checker.Postponed{Job: job, Despite: d.fault})
-		}
+		d.evidence.Postponed = append(d.evidence.Postponed, checker.Postponed{Job: job, Despite: d.fault})
 	}
 }

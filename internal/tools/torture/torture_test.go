@@ -48,7 +48,7 @@ func TestCampaign(t *testing.T) {
 			if status != 0 {
 				t.Fatalf("status %d\n%s", status, output)
 			}
-			for _, fault := range []string{"stopped and continued", "waiter stopped as", "worker stopped as", "before its command's timeout", "jobs short of descriptors"} {
+			for _, fault := range []string{"stopped and continued", "waiter stopped as", "worker stopped as", "before its command's timeout", "jobs short of descriptors", "all keys paused", "prerequisite pruned"} {
 				if !strings.Contains(output, fault) {
 					t.Errorf("no fault says %q\n%s", fault, output)
 				}

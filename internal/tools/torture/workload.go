@@ -38,7 +38,9 @@ func (r *round) makeCalls(storm context.Context, callers *sync.WaitGroup) {
 				return
 			}
 			callers.Go(func() {
-				r.call(context.Background(), p)
+				if call := r.call(context.Background(), p); call.Job != "" && p.sequel != nil {
+					p.sequel(call)
+				}
 				<-room
 			})
 		}
@@ -66,7 +68,7 @@ func (r *round) callKinds() []callKind {
 		return func(_ dice, k key) plan { return chore(verb, k, append([]string{name, k.Name}, flags...)...) }
 	}
 	return []callKind{
-		{330, run(checker.Run)},
+		{260, run(checker.Run)},
 		{220, r.drawWaiter},
 		{90, r.drawSection},
 		{50, r.drawJoiner},
@@ -77,6 +79,9 @@ func (r *round) callKinds() []callKind {
 		{24, job(checker.Replace, "--replace")},
 		{12, job(checker.Schedule, "--expire", "100ms")},
 		{12, job(checker.Schedule, "--wait", "100ms")},
+		{40, r.drawDependant},
+		{20, r.drawReschedule},
+		{35, r.drawContestedJob},
 		{6, r.drawParkedJob},
 		{38, r.drawCancel},
 		{22, onKey(checker.Reset, "reset")},
