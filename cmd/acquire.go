@@ -31,7 +31,10 @@ The exit status is 0 once the key is held, 75 if refused, and 125 for guard's ow
 	}
 	command.Flags().SortFlags = false
 	addFlags(command.Flags(), a.settings.RuleOptions()...)
-	addFlags(command.Flags(), settings.Value("pid", &holder, settings.Count(1, math.MaxInt32), "Hold it for this process, in place of the calling shell"))
+	command.Flags().Lookup("key").Usage = "Calls with the same key share the rules"
+	process := settings.Count(1, math.MaxInt32)
+	process.Placeholder = "PID"
+	addFlags(command.Flags(), settings.Value("pid", &holder, process, "Hold it for this process, in place of the calling shell"))
 	return command
 }
 

@@ -243,6 +243,22 @@ func TestSectionWithSeveralKeysAndALockFile(t *testing.T) {
 	})
 }
 
+func TestSectionFindsItsSlotInStatus(t *testing.T) {
+	t.Parallel()
+	onBothStores(t, func(_ *testing.T, s *sandbox) {
+		s.hold("first", "--key", "k", "--concurrency", "3")
+		script := s.holdSection("--concurrency 3 --slots 2", "")
+		type holder struct {
+			PID   int
+			Slots []int
+		}
+		running := decoded[struct{ Running []holder }](s.guard("status", "--json", "k")).Running
+		if len(running) != 2 || running[1].PID != script.pid() || !slices.Equal(running[1].Slots, []int{1, 2}) {
+			s.t.Fatalf("the holders are %+v, want %d in slots 1 and 2", running, script.pid())
+		}
+	})
+}
+
 func TestKeeperLeavesItsDirectoryButNotItsStore(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)
