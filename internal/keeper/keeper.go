@@ -20,8 +20,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"guard/internal/guard"
-	"guard/internal/keys"
 	"guard/internal/pid"
+	"guard/internal/proc"
 	"guard/internal/state"
 )
 
@@ -34,7 +34,7 @@ func Keep(ctx context.Context, spec guard.Spec, script pid.Identity, surrounding
 	confirmed := make(chan bool, 1)
 	go func() {
 		confirmed <- receive(os.Stdin)
-		abandon(keys.ErrCancelled)
+		abandon(proc.Interrupted{Signal: unix.SIGHUP})
 	}()
 	slot, outcome := call.Acquire(waiting)
 	if slot == nil {
