@@ -15,12 +15,14 @@ import (
 // Failures counts a key's failures in a row, before a run's result and after it.
 type Failures struct{ Before, After int }
 
-// Finish records the result and frees the slot.
+// Finish records the result and frees the slot. In a crowd another caller may record the end of a command
+// that ended by itself, and the failures then leave out the runs that ended just before it. Record counts them all.
 func (s *Slot) Finish(ctx context.Context, result Result) Failures {
 	defer s.close(ctx)
 	return s.keys.record(ctx, s.request, func(i int, tx *transaction) {
 		s.end(i, tx, result)
 		s.release(tx)
+		tx.change.Handover = s.handover(result)
 	})
 }
 

@@ -26,16 +26,16 @@ const (
 
 // Result is how a run ended.
 type Result struct {
-	Outcome rules.Outcome
+	Outcome rules.Outcome `json:"outcome"`
 	// Reason is set if it did not end by itself.
-	Reason string
+	Reason string `json:"reason,omitempty"`
 	// ExitCode is nil when nobody saw the end.
-	ExitCode *int
-	Attempts int
+	ExitCode *int `json:"exit_code,omitempty"`
+	Attempts int  `json:"attempts,omitempty"`
 	// Interrupted is set if someone ended it with a signal.
-	Interrupted bool
+	Interrupted bool `json:"interrupted,omitempty"`
 	// Kept is what its log holds, if it has one.
-	Kept rules.Kept
+	Kept rules.Kept `json:"kept,omitzero"`
 }
 
 // Entry is a run, or a row of like refusals.

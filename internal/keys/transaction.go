@@ -125,6 +125,7 @@ func begin(snapshot state.Snapshot, key string) (*transaction, error) {
 	}
 	tx.restoreTerms()
 	tx.Advance(tx.now)
+	tx.takeOver()
 	tx.buryDead()
 	return tx, nil
 }

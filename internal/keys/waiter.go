@@ -19,8 +19,10 @@ var errWaitOver = errors.New("--wait ran out before the store could answer")
 const (
 	// storeGrace is how long the store has to answer a caller whose time is up.
 	storeGrace = 750 * time.Millisecond
+	// serverGrace is shorter, as a caller that a server does not answer in time still has storeGrace to give up in.
+	serverGrace = 250 * time.Millisecond
 	// leastServerWait lets even a caller with a short wait tell, on its first try, a server that is down from one that is slow.
-	leastServerWait = time.Second
+	leastServerWait = 1500 * time.Millisecond
 	// outagePause is the time between tries while the store is unavailable.
 	outagePause = 500 * time.Millisecond
 )
@@ -74,6 +76,9 @@ func (w *waiter) timeLeft() time.Duration {
 func (w *waiter) wait(ctx context.Context) (step, error) {
 	for {
 		s, err := w.try(ctx)
+		if errors.Is(err, errWaitOver) && w.keys.Store.SpansHosts() {
+			s, err = w.giveUp(ctx)
+		}
 		switch {
 		case w.canWaitOut(err):
 			w.waitOut(ctx, err)
@@ -136,10 +141,15 @@ func (w *waiter) bounded(ctx context.Context) (context.Context, context.CancelFu
 	}
 	// A caller that was itself stopped past its deadline still gets its last word.
 	left := max(w.timeLeft(), 0)
-	if w.keys.Store.SpansHosts() && !w.hasWaited() {
-		left = max(left, leastServerWait)
+	switch {
+	case !w.keys.Store.SpansHosts():
+		left += storeGrace
+	case w.hasWaited():
+		left += serverGrace
+	default:
+		left = max(left, leastServerWait) + serverGrace
 	}
-	return context.WithTimeoutCause(ctx, left+storeGrace, errWaitOver)
+	return context.WithTimeoutCause(ctx, left, errWaitOver)
 }
 
 // announce tells the caller why it waits, and fails if the wait could never end.

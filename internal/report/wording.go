@@ -2,6 +2,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"strings"
@@ -116,7 +117,7 @@ func obstacle(v keys.Verdict) string {
 	if v.Nested {
 		parts = append(parts, "and this call is nested inside a run of the same key")
 	}
-	return strings.Join(parts, ", ")
+	return cmp.Or(strings.Join(parts, ", "), "other callers were still ahead at the store")
 }
 
 // describeFirst names the head of the line, where it is that and not a run which holds a call up.

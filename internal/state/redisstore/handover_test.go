@@ -47,13 +47,21 @@ func TestOneTurnMakesAllTheChangesHandedOver(t *testing.T) {
 	c.wantNoTurns()
 }
 
-func TestHandoverThatNobodyTakesIsMadeByItsCaller(t *testing.T) {
+func TestCallerWhoseHandoverIsPassedByGoesNext(t *testing.T) {
 	t.Parallel()
 	c := newCrowded(t)
-	first, handing := c.queueEdit(t.Context(), increment), c.queueEdit(t.Context(), incrementOrHandOver)
+	var saw int
+	first, next := c.queueEdit(t.Context(), increment), c.queueEdit(t.Context(), increment)
+	handing := c.queueEdit(t.Context(), func(snapshot state.Snapshot) (state.Change, error) {
+		saw = countIn(snapshot)
+		return incrementOrHandOver(snapshot)
+	})
 	c.passTurn()
-	must(t, errors.Join(receive(t, "an update", first), receive(t, "an update", handing)))
-	wantCount(t, c.store, 3)
+	must(t, errors.Join(receive(t, "an update", first), receive(t, "an update", next), receive(t, "an update", handing)))
+	if saw != 2 {
+		t.Errorf("the caller that handed over built on %d", saw)
+	}
+	wantCount(t, c.store, 4)
 	c.wantNoTurns()
 }
 

@@ -63,7 +63,7 @@ func (c crowded) queueEdit(ctx context.Context, edit state.Edit) <-chan error {
 
 func (c crowded) wantNoTurns() {
 	c.Helper()
-	if do(c.T, c.server, "HDEL", kKey, "turn", "turns", "turn-handovers") != 0 {
+	if do(c.T, c.server, "HDEL", kKey, "turn", "turns", "turn-handovers", "turn-offered") != 0 {
 		c.Error("a ticket was left behind")
 	}
 }

@@ -1,6 +1,6 @@
 -- The turns that callers take at a crowded record; turn.go explains them. 'turn' is the ticket whose turn
 -- it is, a space, and when the turn lapses. 'turns' lists the tickets that wait, in order, and
--- 'turn-handovers' has the handovers of some of them, by name.
+-- 'turn-handovers' has the handovers of some of them, by name. 'turn-offered' is set if some were sent with the turn.
 local function current_turn() return string.match(get('turn') or '', '^(%S+) (%d+)$') end
 
 local function start_turn(turn, ticket) set('turn', ticket .. ' ' .. (now + turn.length)) end
@@ -54,6 +54,16 @@ local function queue_up(turn)
   return true
 end
 
+-- next_in_turn is the position of the first ticket. But once a caller has passed handovers by, it is that of
+-- the first ticket with one, since that caller may hold a slot for which the others are waiting.
+local function next_in_turn(waiting, passed_by)
+  local handovers = passed_by and cjson.decode(get('turn-handovers') or '{}') or {}
+  for position, ticket in ipairs(next(handovers) and waiting or {}) do
+    if handovers[name_of(ticket)] then return position end
+  end
+  return 1
+end
+
 -- leave_turns takes a ticket out, and those whose changes it has taken over. If it had the turn,
 -- the next gets that, with a snapshot to decide on and the handovers of the rest.
 local function leave_turns(turn, taken)
@@ -63,14 +73,16 @@ local function leave_turns(turn, taken)
   for _, ticket in ipairs(waiting_except(turn.ticket)) do
     if taken[name_of(ticket)] then tell(turn, ticket, 'taken') else waiting[#waiting + 1] = ticket end
   end
-  local heir = first == turn.ticket and table.remove(waiting, 1)
+  if first ~= turn.ticket then return set_waiting(waiting, turn) end
+
+  local heir = table.remove(waiting, next_in_turn(waiting, get('turn-offered') and not next(taken)))
   local handovers = set_waiting(waiting, turn)
-  if heir then
-    start_turn(turn, heir)
-    local message = turn.share and snapshots(heir, 1)
-    for _, field in ipairs(message and handovers or {}) do message[#message + 1] = field end
-    tell(turn, heir, message and cjson.encode(message) or '')
-  elseif first == turn.ticket then
-    unset('turn')
-  end
+  unset('turn', 'turn-offered')
+  if not heir then return end
+  start_turn(turn, heir)
+  if #handovers > 0 then set('turn-offered', 1) end
+  if not turn.share then return tell(turn, heir, '') end
+  local message = snapshots(heir, 1)
+  for _, field in ipairs(handovers) do message[#message + 1] = field end
+  tell(turn, heir, cjson.encode(message))
 end
