@@ -10,7 +10,7 @@ import (
 // giveUp refuses a caller whose time ran out before a server let it change its keys, as happens in a crowd.
 // It only adds to their history, and a store lets that go ahead of any crowd.
 func (w *waiter) giveUp(ctx context.Context) (s step, err error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, storeGrace, errWaitOver)
+	ctx, cancel := context.WithTimeoutCause(ctx, storeGrace-serverGrace, errWaitOver)
 	defer cancel()
 	refs := w.request.refsToJudge()
 	_, err = w.keys.Store.Update(ctx, refs, func(snapshots []state.Snapshot) ([]state.Change, error) {

@@ -19,7 +19,7 @@ var errWaitOver = errors.New("--wait ran out before the store could answer")
 const (
 	// storeGrace is how long the store has to answer a caller whose time is up.
 	storeGrace = 750 * time.Millisecond
-	// serverGrace is shorter, as a caller that a server does not answer in time still has storeGrace to give up in.
+	// serverGrace is the part of it that a server has for a decision. The rest is for giving up.
 	serverGrace = 250 * time.Millisecond
 	// leastServerWait lets even a caller with a short wait tell, on its first try, a server that is down from one that is slow.
 	leastServerWait = 1500 * time.Millisecond
