@@ -19,6 +19,15 @@ esac
 cp build/share/man/*.[15] "$stage/man"
 gzip -9n "$stage"/man/*.[15]
 
+# Debian wants a changelog. The history is in git, so this one only names the release.
+gzip -9n >"$stage/changelog.gz" <<END
+guard-cli ($release) unstable; urgency=medium
+
+  * Release $release. See docs/upgrading.md in the source for what has changed.
+
+ -- $(sed -n 's/^maintainer: //p' packaging/nfpm.yaml)  $(LC_ALL=C date -u '+%a, %d %b %Y %T +0000')
+END
+
 for platform; do
 	name=guard-$release-$platform
 	packaging/install.sh install /usr/local "$stage/$platform" "build/$platform/guard" >/dev/null

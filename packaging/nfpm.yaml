@@ -55,3 +55,11 @@ contents:
   - src: packaging/guard-worker.service
     dst: /usr/lib/systemd/user/guard-worker.service
     file_info: *readable
+  - src: build/stage/changelog.gz
+    dst: /usr/share/doc/guard-cli/changelog.gz
+    packager: deb
+    file_info: *readable
+  - src: packaging/lintian-overrides
+    dst: /usr/share/lintian/overrides/guard-cli
+    packager: deb
+    file_info: *readable
