@@ -23,7 +23,7 @@ func TestALogKeepsTheLastMebibyteOfAnyBytesAndGoesWithItsKey(t *testing.T) {
 		data := s.read("data")
 		s.guard(onKey("--log", "cat", "data")...).exits(0).silently().prints(data)
 		kept := s.guard("logs", "k").exits(0, "bytes of output were not kept").stdout
-		if !strings.HasSuffix(data, kept) || len(kept) < mebibyte || len(kept) > 2*mebibyte+mebibyte/4 {
+		if !strings.HasSuffix(data, kept) || len(kept) < mebibyte || len(kept) > mebibyte+mebibyte/2 {
 			t.Errorf("the log has %d bytes, or the wrong ones", len(kept))
 		}
 		s.guard(onKey("--join", "head", "-c", fmt.Sprint(mebibyte), "data")...).exits(0)
@@ -101,9 +101,12 @@ func TestALogThatRedisDoesNotTakeIsAWarning(t *testing.T) {
 	f.far.untilExists("wrote")
 	f.proxy.Cut()
 	f.far.open("b")
-	if r := p.wait().exits(3, "log was not kept"); len(r.stdout) != 5000000 {
+	p.untilSays("log was not kept")
+	f.proxy.Restore()
+	if r := p.wait().exits(3); len(r.stdout) != 5000000 {
 		t.Errorf("the caller got %d bytes", len(r.stdout))
 	}
+	f.near.guard("logs", "k").exits(0, "may be missing")
 }
 
 func TestCancelStopsTheWholeTreeWhateverHasBecomeOfItsGuard(t *testing.T) {

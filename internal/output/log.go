@@ -11,8 +11,12 @@ import (
 	"guard/internal/state"
 )
 
-// sendInterval is how often a Log is sent to the store.
-const sendInterval = 200 * time.Millisecond
+const (
+	// sendInterval is how often a Log is sent to the store.
+	sendInterval = 200 * time.Millisecond
+	// maxChunk is small because the renewal of a lease may have to wait behind a chunk, on a slow link.
+	maxChunk = 128 << 10
+)
 
 // Log sends the end of what is written to it to a store. A write only copies to memory,
 // so a full disk or a slow server never holds up the command.
@@ -64,32 +68,34 @@ func (l *Log) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
-// takeUnsent fills the chunk to be sent with what the ring has and the store lacks.
-func (l *Log) takeUnsent() {
+// takeUnsent fills the chunk with the first bytes before end that the ring has and the store lacks, and reports whether there are any.
+func (l *Log) takeUnsent(end int64) bool {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
-	if l.written <= l.sent {
-		l.sending.Data = l.sending.Data[:0]
-		return
-	}
 	offset := max(l.sent, l.written-state.OutputCap)
-	length := int(l.written - offset)
+	length := int(min(min(end, l.written)-offset, maxChunk))
+	if length <= 0 {
+		return false
+	}
 	data := slices.Grow(l.sending.Data[:0], length)[:length]
 	n := copy(data, l.ring[offset%state.OutputCap:])
 	copy(data[n:], l.ring)
 	l.sending.Offset, l.sending.Data = offset, data
+	return true
 }
 
+// send leaves what is written meanwhile for the next time, or a flood would keep the store busy.
 func (l *Log) send(ctx context.Context) error {
-	l.takeUnsent()
-	if len(l.sending.Data) == 0 {
-		return nil
-	}
-	err := l.store.AppendOutput(ctx, l.output, l.sending)
-	if err == nil {
+	l.mutex.Lock()
+	end := l.written
+	l.mutex.Unlock()
+	for l.takeUnsent(end) {
+		if err := l.store.AppendOutput(ctx, l.output, l.sending); err != nil {
+			return err
+		}
 		l.sent = l.sending.Offset + int64(len(l.sending.Data))
 	}
-	return err
+	return nil
 }
 
 // Close returns once the store has all that it is to keep, or with the reason why it has not.

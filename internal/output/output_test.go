@@ -104,7 +104,7 @@ func TestFloodKeepsItsExactTailAndTheReaderCountsTheRest(t *testing.T) {
 			piece := strings.Repeat(fmt.Sprintln(n), 5000)
 			flood.WriteString(piece)
 			b.print(piece)
-			if held := cap(b.log.ring) + cap(b.log.sending.Data); held > 2*state.OutputCap {
+			if held := cap(b.log.ring) + cap(b.log.sending.Data); held > state.OutputCap+2*maxChunk {
 				b.Fatalf("the log holds %d bytes", held)
 			}
 		}
