@@ -19,8 +19,10 @@ var errWaitOver = errors.New("--wait ran out before the store could answer")
 const (
 	// storeGrace is how long the store has to answer a caller whose time is up.
 	storeGrace = 750 * time.Millisecond
+	// serverGrace is the part of it that a server has for a decision. The rest is for giving up.
+	serverGrace = 250 * time.Millisecond
 	// leastServerWait lets even a caller with a short wait tell, on its first try, a server that is down from one that is slow.
-	leastServerWait = time.Second
+	leastServerWait = 1500 * time.Millisecond
 	// outagePause is the time between tries while the store is unavailable.
 	outagePause = 500 * time.Millisecond
 )
@@ -74,10 +76,14 @@ func (w *waiter) timeLeft() time.Duration {
 func (w *waiter) wait(ctx context.Context) (step, error) {
 	for {
 		s, err := w.try(ctx)
+		if errors.Is(err, errWaitOver) && w.keys.Store.SpansHosts() {
+			s, err = w.giveUp(ctx)
+		}
 		switch {
 		case w.canWaitOut(err):
 			w.waitOut(ctx, err)
 		case err != nil:
+			w.abandonPlaces(err)
 			return w.last, w.finalError(err)
 		case s.action == finish:
 			return s, nil
@@ -136,10 +142,15 @@ func (w *waiter) bounded(ctx context.Context) (context.Context, context.CancelFu
 	}
 	// A caller that was itself stopped past its deadline still gets its last word.
 	left := max(w.timeLeft(), 0)
-	if w.keys.Store.SpansHosts() && !w.hasWaited() {
-		left = max(left, leastServerWait)
+	switch {
+	case !w.keys.Store.SpansHosts():
+		left += storeGrace
+	case w.hasWaited():
+		left += serverGrace
+	default:
+		left = max(left, leastServerWait) + serverGrace
 	}
-	return context.WithTimeoutCause(ctx, left+storeGrace, errWaitOver)
+	return context.WithTimeoutCause(ctx, left, errWaitOver)
 }
 
 // announce tells the caller why it waits, and fails if the wait could never end.
@@ -162,6 +173,14 @@ func (w *waiter) announce(s step) error {
 func (w *waiter) leaveLine() {
 	closeAll(w.places)
 	w.ticket, w.places, w.wakeups = "", nil, nil
+}
+
+// abandonPlaces does not wait again for a server that has just failed to answer. The leases run out by themselves.
+func (w *waiter) abandonPlaces(fault error) {
+	if w.keys.Store.SpansHosts() && (errors.Is(fault, errWaitOver) || errors.Is(fault, state.ErrUnavailable)) {
+		go closeAll(w.places)
+		w.places = nil
+	}
 }
 
 // closeAll closes presences side by side, so that a silent server costs one timeout, and not one for each key.
