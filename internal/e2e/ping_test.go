@@ -94,6 +94,18 @@ func TestPingTellsEachEndingOfARun(t *testing.T) {
 	})
 }
 
+func TestPingTellsNoEndOfASupersededRunAndNothingOfAJoiner(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	m := s.newMonitor(nil)
+	old := m.run("gate", "a")
+	s.until("the start is heard", func() bool { return m.count() == 1 })
+	s.ask("--cancel-in-progress --log").exits(0)
+	old.wait().diesOf(syscall.SIGTERM)
+	m.run("--join", "--cooldown", "1h", "false").wait().exits(0)
+	m.hasHeard("start")
+}
+
 func TestPingTellsOfAStoreThatCannotBeUsed(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)

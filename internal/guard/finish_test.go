@@ -66,6 +66,24 @@ func TestLeaseLostInAHookStopsItAndTheSuccessStands(t *testing.T) {
 	})
 }
 
+// unreachableMonitor makes every ping a warning, with no network.
+const unreachableMonitor = "nowhere"
+
+func TestACallThatIsGivenBackPingsNothing(t *testing.T) {
+	onBench(t, func(b *bench) {
+		spec := plainSpec()
+		spec.Ping = unreachableMonitor
+		givenBack, failed := b.call(spec, cannotStart), b.call(spec, cannotStart)
+		slot, _ := givenBack.Acquire(b.Context())
+		givenBack.Execute(b.Context(), slot)
+		givenBack.Finish(slot, Outcome{})
+		failed.run(b.Context())
+		if len(givenBack.warnings) != 0 || len(failed.warnings) != 1 {
+			b.Errorf("the call that was given back warned %q, and the one that failed %q", givenBack.warnings, failed.warnings)
+		}
+	})
+}
+
 func TestHeldOutputIsShownOnlyIfTheRunFails(t *testing.T) {
 	onBench(t, func(b *bench) {
 		spec := plainSpec()

@@ -15,6 +15,9 @@ import (
 	"guard/internal/rules"
 )
 
+// joinersGrace is how long a key outlasts a shared run at least, so that those who joined it can read its result.
+const joinersGrace = time.Minute
+
 // acquireOrJoin asks until the call has a slot, a result to share, or a refusal that is no run's doing.
 func (c *Call) acquireOrJoin(ctx context.Context) (*keys.Slot, Outcome) {
 	var firstRefused time.Time

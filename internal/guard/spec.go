@@ -92,6 +92,9 @@ func (s Spec) Request() keys.Request {
 		AndKeys: s.AndKeys, Timeout: s.Timeout, MaxWait: s.Wait, Force: s.Force, Supersede: s.CancelInProgress, Join: s.Join,
 	}
 	request.Holder.Signal, request.Holder.KillAfter, request.Holder.Logged = s.Signal, s.KillAfter, s.Log
+	if s.Join {
+		request.Policy.ForgetAfter = max(s.Policy.ForgetAfter, joinersGrace)
+	}
 	if s.LockFile != "" {
 		request.LockFiles = append([]string{string(s.LockFile)}, text.Convert[string](s.MoreLockFiles)...)
 	}

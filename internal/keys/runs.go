@@ -70,6 +70,9 @@ func (r Run) Job() string {
 	return r.Entry.Job
 }
 
+// IsOnFurtherKey reports whether Key may be an --and-key of the run. Its log is then with its own key.
+func (r Run) IsOnFurtherKey() bool { return !strings.HasPrefix(r.ID(), keyMark(r.Key)) }
+
 // IsLogged reports whether the run has a log of its own.
 func (r Run) IsLogged() bool { return r.Log != nil || r.Holder != nil && r.Holder.Logged }
 

@@ -132,11 +132,15 @@ func (w Work) HasCallerAsHook() bool { return guard.InHook(os.Environ()) && w.En
 // Latest finds the run of a key that is under way, else the one that ended or failed last, else its next job.
 func (q Queue) Latest(ctx context.Context, key string, failed bool) (Work, error) {
 	run, err := q.Keys().LatestRun(ctx, key, failed)
-	if !errors.Is(err, keys.ErrNoRun) {
-		if err != nil {
-			return Work{}, err
+	if err == nil && run.Job() == "" && run.IsOnFurtherKey() {
+		if own, err := q.Keys().FindRun(ctx, run.ID()); err == nil {
+			run = own
 		}
+	}
+	if err == nil {
 		return q.workOf(ctx, run), nil
+	} else if !errors.Is(err, keys.ErrNoRun) {
+		return Work{}, err
 	}
 	unfinished, err := q.Unfinished(ctx, key, true)
 	switch {
