@@ -9,13 +9,13 @@ import (
 	"testing"
 )
 
-// traced is a call of guard under strace, which tampers with the first flock on one file.
+// traced is a call of guard under strace, which tampers with the first flock on one file. The process is guard itself.
 func (s *sandbox) traced(path, injection string, args ...string) *process {
 	s.t.Helper()
 	if output, err := exec.Command("strace", "-o", "/dev/null", "true").CombinedOutput(); err != nil {
 		s.t.Skipf("strace cannot run here: %v %s", err, output)
 	}
-	flags := []string{"-f", "-qq", "-o", "trace", "-P", path, "-e", "trace=flock,openat", "-e", "inject=flock:when=1:" + injection, s.binary}
+	flags := []string{"-D", "-f", "-qq", "-o", "trace", "-P", path, "-e", "trace=flock,openat", "-e", "inject=flock:when=1:" + injection, s.binary}
 	return s.launch(s.command("strace", append(flags, args...)...))
 }
 
@@ -25,19 +25,19 @@ func TestAGuardStoppedInMidUpdateIsNamedAndCleared(t *testing.T) {
 	s := newSandbox(t)
 	s.ask("").exits(0)
 	shard := filepath.Dir(s.recordPath("k"))
-	tracer := s.traced(shard, "signal=STOP", onKey("--wait forever", "true")...)
+	culprit := s.traced(shard, "signal=STOP", onKey("", "true")...)
 	s.until("the shard is held", func() bool { return strings.Contains(s.read("trace"), "stopped by SIGSTOP") })
-	s.sh(fmt.Sprintf("pgrep -P %d >culprit", tracer.pid())).exits(0)
-	culprit := s.processIn("culprit")
-	t.Cleanup(func() {
-		if alive(culprit) {
-			s.kill(culprit)
-		}
-	})
-	s.until("the guard has stopped", culprit.Stopped)
+	// The tracer would stop each thread at its own first flock. Without it, the guard stays as it is.
+	s.sh(fmt.Sprintf("sed -n 's/^TracerPid://p' /proc/%d/status >tracer", culprit.pid())).exits(0)
+	tracer := s.processIn("tracer")
+	if !alive(tracer) {
+		t.Fatal("the guard has no tracer")
+	}
+	s.kill(tracer)
+	s.untilStopped(culprit.pid())
 
 	patient, interrupted := s.start(onKey("--wait forever", "true")...), s.start(onKey("--wait forever", "true")...)
-	s.ask("--wait 100ms --on-store-error run").exits(125, "stopped guard", "guard resume KEY").inOneLine()
+	s.ask("--wait 100ms --on-store-error run").exits(125, fmt.Sprintf("stopped guard (pid %d)", culprit.pid()), "guard resume KEY").inOneLine()
 	s.guard("run", "--key", "in another shard", "true").exits(0).silently()
 	s.guard("status", "k").exits(0)
 	s.until("a victim waits for the lock", func() bool {
@@ -46,12 +46,8 @@ func TestAGuardStoppedInMidUpdateIsNamedAndCleared(t *testing.T) {
 	interrupted.signal(syscall.SIGTERM)
 	interrupted.wait().diesOf(syscall.SIGTERM)
 
-	// The tracer stops each thread at its own first flock, so the guard may need this more than once.
-	s.until("the guard has ended", func() bool {
-		s.guard("resume", "k").exits(0)
-		return !tracer.running()
-	})
-	tracer.wait().exits(0)
+	s.guard("resume", "k").exits(0)
+	culprit.wait().exits(0)
 	patient.wait().exits(0)
 }
 

@@ -130,10 +130,10 @@ func (d *Decision) judgeQuotas(p Policy, r *Record, request Request, now time.Ti
 	withRetries := request.cost() + r.costOfDearerRetries(request)
 	needed := func(size int) int { return max(request.cost(), min(withRetries, size)) }
 	for _, limit := range p.Limits {
-		usage := r.Starts.Usage(limit.Count, limit.Per, now)
+		usage := r.Usage(limit.Count, limit.Per, now)
 		d.Allowances = append(d.Allowances, Allowance{Limit, limit, limit.Count, usage})
 		if usage.Remaining < needed(limit.Count) && !request.Force {
-			d.blockIfLonger(Obstacle{Reason: Limit, Quota: limit, RetryAt: r.Starts.ReadyAt(limit.Count, limit.Per, needed(limit.Count), now)})
+			d.blockIfLonger(Obstacle{Reason: Limit, Quota: limit, RetryAt: r.ReadyAt(limit.Count, limit.Per, needed(limit.Count), now)})
 		}
 	}
 	if p.HasRate() {

@@ -55,7 +55,7 @@ func (r *Record) Remember(p Policy) {
 		m.Starts, m.Window = max(m.Starts, limit.Count), max(m.Window, limit.Per)
 	}
 	if p.HasRate() && r.bucketIndex(p) < 0 {
-		r.Buckets = newest(append(r.Buckets, p.fullBucket().ReplayStarts(r.Starts, r.Starts.Newest())))
+		r.Buckets = newest(append(r.Buckets, p.fullBucket().ReplayStarts(r.Starts, r.Newest())))
 	}
 	if p.hasPeriod() && !slices.Contains(m.Periods, p.OncePer) {
 		m.Periods = newest(append(m.Periods, p.OncePer))

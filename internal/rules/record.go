@@ -143,7 +143,7 @@ type Result struct {
 
 // LowestVersion is the oldest format that holds the record's facts. An older guard refuses a later one, and so cannot misjudge it.
 func (r *Record) LowestVersion() int {
-	usesMore := r.Policy.NeedsNewFormat() || r.Memory.needsNewFormat() || r.Starts.Weighted() ||
+	usesMore := r.Policy.NeedsNewFormat() || r.Memory.needsNewFormat() || r.Weighted() ||
 		r.Expected != nil || len(r.Logs) > 0 || len(r.Aside) > 0 ||
 		slices.ContainsFunc(r.Holders, func(h Holder) bool { return len(h.Slots) > 1 || h.Logged || h.Section })
 	if usesMore {
@@ -162,7 +162,7 @@ func (r *Record) Validate() error {
 		return errors.New("it names no key")
 	case slices.Contains(r.Waiters, "") || r.Holder("") != nil:
 		return errors.New("a run has no id")
-	case !r.Starts.Valid():
+	case !r.Starts.Valid(): //nolint:staticcheck // It concerns the starts, not the whole record.
 		return errors.New("its list of starts is garbled")
 	case slices.ContainsFunc(r.Buckets, func(b window.Bucket) bool { return !bucketValid(b) }):
 		return errors.New("a bucket is out of range")

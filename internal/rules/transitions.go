@@ -25,7 +25,7 @@ func (r *Record) Advance(now time.Time) {
 	for i := range r.Holders {
 		pullBack(&r.Holders[i].StartedAt)
 	}
-	r.Starts = r.Starts.Clamp(now)
+	r.Starts = r.Starts.Clamp(now) //nolint:staticcheck // It concerns the starts, not the whole record.
 	for i, bucket := range r.Buckets {
 		r.Buckets[i] = bucket.Clamp(now)
 	}
@@ -53,7 +53,7 @@ func (r *Record) Spend(p Policy, request Request, now time.Time) {
 
 // Refund takes back a start that never happened.
 func (r *Record) Refund(request Request, spentAt, now time.Time) {
-	r.Starts = r.Starts.Remove(spentAt, request.cost())
+	r.Starts = r.Starts.Remove(spentAt, request.cost()) //nolint:staticcheck // It concerns the starts, not the whole record.
 	for i, bucket := range r.Buckets {
 		r.Buckets[i] = bucket.RefundN(spentAt, now, request.cost())
 	}
