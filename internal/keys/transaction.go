@@ -136,6 +136,7 @@ func begin(snapshot state.Snapshot, key string) (*transaction, error) {
 	}
 	tx.restoreTerms()
 	tx.Advance(tx.now)
+	tx.takeOver()
 	tx.buryDead()
 	return tx, nil
 }
