@@ -30,7 +30,7 @@ type KeyStatus struct {
 type KeyDetail struct {
 	KeyStatus
 	// Jobs are the pending ones, soonest first.
-	Jobs    []JobSpec
+	Jobs    []*Job
 	History []keys.Entry
 	// Failure is the last failed run that has a log, and LogEnd the end of that log. Both are zero if this user can read none.
 	Failure keys.Entry
@@ -40,9 +40,9 @@ type KeyDetail struct {
 // Each gives the status of every key, in no order.
 func (o Overview) Each(ctx context.Context, visit func(KeyStatus) error) error {
 	pending, known := map[string]int{}, map[string]*keys.Claim{}
-	err := o.eachPending(ctx, func(spec JobSpec) {
-		pending[spec.Call.Key]++
-		known[spec.Call.Key] = nil
+	err := o.eachPending(ctx, func(job *Job) {
+		pending[job.Spec.Call.Key]++
+		known[job.Spec.Call.Key] = nil
 	})
 	if err != nil {
 		return err
@@ -126,29 +126,29 @@ func (o Overview) claim(key string) *keys.Claim {
 	return nil
 }
 
-func (o Overview) pendingOf(ctx context.Context, key string) (jobs []JobSpec, err error) {
+func (o Overview) pendingOf(ctx context.Context, key string) (jobs []*Job, err error) {
 	// Most keys never have a job, and need no search.
 	if recent, err := o.Queue.Store.Read(ctx, recentRef(key)); err != nil || recent.Data == nil {
 		return nil, o.warnUnlessOutage(err)
 	}
-	err = o.eachPending(ctx, func(spec JobSpec) {
-		if spec.Call.Key == key {
-			spec.Env = nil
-			jobs = append(jobs, spec)
+	err = o.eachPending(ctx, func(job *Job) {
+		if job.Spec.Call.Key == key {
+			job.eraseSecrets()
+			jobs = append(jobs, job)
 		}
 	})
-	slices.SortFunc(jobs, func(a, b JobSpec) int { return compareJobs(&Job{Spec: a}, &Job{Spec: b}) })
+	slices.SortFunc(jobs, compareJobs)
 	return jobs, err
 }
 
 // eachPending differs from Queue.Each in that it never records an end that it notices.
-func (o Overview) eachPending(ctx context.Context, visit func(JobSpec)) error {
+func (o Overview) eachPending(ctx context.Context, visit func(*Job)) error {
 	err := o.Queue.Store.Each(ctx, state.Jobs, func(snapshot state.Snapshot) error {
 		job, err := decodeJob(snapshot, "")
 		if ignore(err, ErrNoJob) != nil {
 			o.Queue.Warn(err)
 		} else if err == nil && job.State == Pending && !job.noticeEnd(snapshot) {
-			visit(job.Spec)
+			visit(job)
 		}
 		return nil
 	})

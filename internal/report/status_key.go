@@ -120,12 +120,15 @@ func (s *screen) printWork(v queue.KeyDetail) {
 		s.field("waiting", Counted(len(v.Line), "caller"))
 		s.field("", firstFew(v.Line, func(waiter keys.Waiter) string { return describeWait(waiter, v.Now) })...)
 	}
-	s.field("pending", firstFew(v.Jobs, func(job queue.JobSpec) string {
-		if left := job.DueAt.Sub(v.Now); left > 0 {
-			return fmt.Sprintf("job %s, due %s (in %s)", job.ID, localTime(job.DueAt), timespec.Roughly(left))
-		}
-		return fmt.Sprintf("job %s, due %s; guard jobs says why it waits", job.ID, ago(job.DueAt, v.Now))
-	})...)
+	s.field("pending", firstFew(v.Jobs, func(job *queue.Job) string { return describePending(job, v.Now) })...)
+}
+
+func describePending(job *queue.Job, now time.Time) string {
+	parts, left := phrases{"job " + job.Spec.ID}, job.Due().Sub(now)
+	parts.addIf(left > 0, fmt.Sprintf("due %s (in %s)", localTime(job.Due()), timespec.Roughly(left)))
+	parts.addIf(len(job.Awaited) > 0, "after job "+strings.Join(job.Awaited, " and "))
+	parts.addIf(job.IsReady(now), "due "+ago(job.Due(), now)+"; guard jobs says why it waits")
+	return parts.String()
 }
 
 func firstFew[T any](items []T, describe func(T) string) (lines []string) {
