@@ -3,6 +3,7 @@ package cmd
 import (
 	"context"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -32,8 +33,9 @@ of refusals. Like refusals with no run between them are one row.`,
 			if history.OfAllKeys {
 				history.Entries, err = jobs.Keys().HistoryOfAll(ctx, filter)
 			} else {
-				err = onKey(func(ctx context.Context, store keys.Keys, key string) (err error) {
-					history.Entries, err = store.History(ctx, key, filter)
+				err = onKey(func(ctx context.Context, store keys.Keys, key string) error {
+					entries, err := store.History(ctx, key, filter)
+					history.Entries = slices.Values(entries)
 					return a.unlessKnown(ctx, jobs, key, err)
 				})(ctx, jobs, args)
 			}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"iter"
 	"slices"
 	"strconv"
 	"time"
@@ -129,12 +130,30 @@ func (f Filter) matches(entry Entry, now time.Time) bool {
 	return (f.Since == 0 || now.Sub(ended) <= f.Since) && (!f.Failed || entry.Outcome.IsFailure())
 }
 
-func (f Filter) trim(entries []Entry) []Entry {
-	slices.SortStableFunc(entries, func(a, b Entry) int { return a.At.Compare(b.At) })
+// trim puts entries in order, and keeps the newest. It takes pointers, as a growing slice of whole entries would double the memory of a long listing.
+func (f Filter) trim(entries []*Entry) []*Entry {
+	slices.SortStableFunc(entries, func(a, b *Entry) int { return a.At.Compare(b.At) })
 	if f.Last > 0 && len(entries) > f.Last {
 		return slices.Delete(entries, 0, len(entries)-f.Last)
 	}
 	return entries
+}
+
+func appendCopies(to []*Entry, entries []Entry) []*Entry {
+	for _, entry := range entries {
+		to = append(to, &entry)
+	}
+	return to
+}
+
+func valuesOf(entries []*Entry) iter.Seq[Entry] {
+	return func(yield func(Entry) bool) {
+		for _, entry := range entries {
+			if !yield(*entry) {
+				return
+			}
+		}
+	}
 }
 
 // History lists a key's ended runs and its refusals, oldest first.
@@ -154,11 +173,13 @@ func (k Keys) History(ctx context.Context, key string, filter Filter) ([]Entry, 
 		}
 		events = append(events, logged...)
 	}
-	return filter.trim(tx.appendEntries(nil, events, filter)), nil
+	entries := appendCopies(nil, tx.appendEntries(nil, events, filter))
+	return slices.Collect(valuesOf(filter.trim(entries))), nil
 }
 
 // HistoryOfAll is History across all keys. Its memory grows only with the entries that it returns.
-func (k Keys) HistoryOfAll(ctx context.Context, filter Filter) (entries []Entry, err error) {
+func (k Keys) HistoryOfAll(ctx context.Context, filter Filter) (iter.Seq[Entry], error) {
+	var entries []*Entry
 	var since time.Time
 	if filter.Since > 0 {
 		// Any record tells the store's time.
@@ -168,7 +189,7 @@ func (k Keys) HistoryOfAll(ctx context.Context, filter Filter) (entries []Entry,
 		}
 		since = snapshot.Now.Add(-filter.Since)
 	}
-	err = k.Store.EachWithEvents(ctx, state.Keys, since, func(snapshot state.Snapshot, events []state.Event) error {
+	err := k.Store.EachWithEvents(ctx, state.Keys, since, func(snapshot state.Snapshot, events []state.Event) error {
 		tx, err := begin(snapshot, "")
 		if err == nil {
 			err = tx.damage
@@ -177,13 +198,13 @@ func (k Keys) HistoryOfAll(ctx context.Context, filter Filter) (entries []Entry,
 			k.Warn(err)
 			return nil
 		}
-		entries = tx.appendEntries(entries, events, filter)
+		entries = appendCopies(entries, tx.appendEntries(nil, events, filter))
 		if filter.Last > 0 && len(entries) > 2*filter.Last {
 			entries = filter.trim(entries)
 		}
 		return nil
 	})
-	return filter.trim(entries), err
+	return valuesOf(filter.trim(entries)), err
 }
 
 func (tx *transaction) appendEntries(entries []Entry, events []state.Event, filter Filter) []Entry {

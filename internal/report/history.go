@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"iter"
 	"slices"
 	"strconv"
 	"time"
@@ -31,9 +32,9 @@ type entryJSON struct {
 	Key        string        `json:"key"`
 }
 
-func printHistoryJSON(entries []keys.Entry) error {
+func printHistoryJSON(entries iter.Seq[keys.Entry]) error {
 	array := jsonArray[entryJSON]{screen: newScreen()}
-	for _, e := range entries {
+	for e := range entries {
 		entry := entryJSON{
 			At: jsonTime(e.At), Outcome: e.Outcome, Reason: orNull(e.Reason), ExitCode: e.ExitCode, Count: e.Count,
 			FinishedAt: jsonTime(e.FinishedAt), Attempts: e.Attempts, Host: e.Host, Job: e.Job, HolderPID: e.HolderPID,
@@ -51,7 +52,7 @@ func printHistoryJSON(entries []keys.Entry) error {
 
 // History is a list of runs and refusals.
 type History struct {
-	Entries []keys.Entry
+	Entries iter.Seq[keys.Entry]
 	// OfAllKeys adds a column for the key.
 	OfAllKeys bool
 	// CommandOf gives a run's command line, if that is known.
@@ -77,7 +78,7 @@ func (h History) Print(asJSON bool) error {
 		}
 	}
 	var rows []row
-	for _, entry := range h.Entries {
+	for entry := range h.Entries {
 		rows = append(rows, h.row(listing.screen, entry, withHosts))
 		if len(rows) == listingBatch {
 			listing.printRows(rows)
@@ -89,9 +90,9 @@ func (h History) Print(asJSON bool) error {
 }
 
 // hostsDiffer looks at runs only, as the host of a refusal is that of the run in its way.
-func hostsDiffer(entries []keys.Entry) bool {
+func hostsDiffer(entries iter.Seq[keys.Entry]) bool {
 	var first string
-	for _, entry := range entries {
+	for entry := range entries {
 		if entry.Outcome == rules.Rejected || entry.Host == "" {
 			continue
 		}
