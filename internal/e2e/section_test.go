@@ -37,23 +37,16 @@ func (s *sandbox) holdSection(flags, rest string) *process {
 }
 
 // keeperOf finds the process that holds a script's key.
-func (s *sandbox) keeperOf(key string) (keeper pid.Identity) {
+func (s *sandbox) keeperOf(key string) pid.Identity {
 	s.t.Helper()
-	var record string
-	if s.redis == nil {
-		record = s.read(strings.TrimPrefix(s.recordPath(key), s.dir))
-	} else {
-		reply, err := s.redis.Do("HGET", s.prefix+":keys:{"+key+"}", "data")
-		must(s.t, err)
-		record, _ = reply.ToString()
+	type holder struct {
+		GuardPID int `json:"guard_pid"`
 	}
-	holders := decoded[struct {
-		Holders []struct{ Guard pid.Identity }
-	}](result{t: s.t, stdout: record}).Holders
-	if len(holders) != 1 || !slices.Contains(pid.Arguments(holders[0].Guard.PID), "acquire") {
-		s.t.Fatalf("no one keeper in %s", record)
+	running := decoded[struct{ Running []holder }](s.guard("status", "--json", key)).Running
+	if len(running) != 1 || !slices.Contains(pid.Arguments(running[0].GuardPID), "acquire") {
+		s.t.Fatalf("no one keeper among %+v", running)
 	}
-	return holders[0].Guard
+	return pid.Of(running[0].GuardPID)
 }
 
 func TestSectionHoldsItsKeyUntilRelease(t *testing.T) {
@@ -247,6 +240,22 @@ func TestSectionWithSeveralKeysAndALockFile(t *testing.T) {
 		done`).exits(0).silently()
 		s.hasHistory("k", slices.Repeat([]string{"failed 4"}, 4)...)
 		s.sh(`guard run --key k --and-key other true`).exits(0)
+	})
+}
+
+func TestSectionFindsItsSlotInStatus(t *testing.T) {
+	t.Parallel()
+	onBothStores(t, func(_ *testing.T, s *sandbox) {
+		s.hold("first", "--key", "k", "--concurrency", "3")
+		script := s.holdSection("--concurrency 3 --slots 2", "")
+		type holder struct {
+			PID   int
+			Slots []int
+		}
+		running := decoded[struct{ Running []holder }](s.guard("status", "--json", "k")).Running
+		if len(running) != 2 || running[1].PID != script.pid() || !slices.Equal(running[1].Slots, []int{1, 2}) {
+			s.t.Fatalf("the holders are %+v, want %d in slots 1 and 2", running, script.pid())
+		}
 	})
 }
 
