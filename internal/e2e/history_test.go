@@ -18,7 +18,7 @@ func TestHistoryShowsARunThatDiedUnseenOnce(t *testing.T) {
 	s.open("a")
 	s.until("the key is free", func() bool { return s.status("k").Allowed })
 	s.hasHistory("k", "failed interrupted")
-	s.guard("history", "k").showsLines(".* failed - - died unseen, noticed .*")
+	s.guard("history", "k").showsLines(`.* failed - - \w+ died unseen, noticed .*`)
 	s.guard("run", "-k", "k", "true").exits(0)
 	s.hasHistory("k", "failed interrupted", "succeeded 0")
 }
