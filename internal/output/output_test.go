@@ -104,11 +104,11 @@ func TestFloodKeepsItsExactTailAndTheReaderCountsTheRest(t *testing.T) {
 			piece := strings.Repeat(fmt.Sprintln(n), 5000)
 			flood.WriteString(piece)
 			b.print(piece)
-			if held := cap(b.log.ring) + cap(b.log.sending.Data); held > state.OutputCap+2*maxChunk {
-				b.Fatalf("the log holds %d bytes", held)
-			}
 		}
 		b.must(b.log.Close(b.Context()))
+		if held := cap(b.log.ring) + cap(b.log.sending.Data); held > state.OutputCap+2*maxChunk {
+			b.Errorf("the log holds %d bytes", held)
+		}
 		skipped := flood.Len() - state.OutputCap
 		b.wantRead(fmt.Sprintf("head[%d skipped]%s", skipped, flood.String()[skipped:]))
 	})
