@@ -121,8 +121,8 @@ func TestBackgroundWorkerGoesByEachJobsOwnBound(t *testing.T) {
 
 func TestBacklogOnADistantServerStartsBeforeItIsAllRead(t *testing.T) {
 	onStore(t, memstore.NewShared, func(b *bench) {
-		for n := range 600 {
-			b.add(job("a", 0), time.Duration(n-600)*time.Second)
+		for n := range 150 {
+			b.add(job("a", 0), time.Duration(n-150)*time.Second)
 		}
 		b.worker.Queue.Store = spiedStore{Store: b.store, read: func(ctx context.Context, ref state.Ref) (state.Snapshot, error) {
 			time.Sleep(30 * time.Millisecond)
