@@ -11,6 +11,7 @@ import (
 
 	"guard/internal/keys"
 	"guard/internal/proc"
+	"guard/internal/rules"
 	"guard/internal/timespec"
 )
 
@@ -75,6 +76,10 @@ func (c *Call) attempt(ctx context.Context, slot *keys.Slot, setup proc.Setup, s
 	}
 	took := exit.At.Sub(began)
 	outcome := soFar.afterAttempt(exit, took, c.Spec.SuccessExit)
+	// Without the relay the command would have met the fault itself. A dump that was cut short must not pass for a backup.
+	if stdoutLost := c.log != nil && c.log.stdoutLost.Swap(false); stdoutLost && outcome.Kind == rules.Succeeded {
+		outcome.Kind, outcome.Status = rules.Failed, StatusFault
+	}
 	if exit.Cancelled || exit.Lost {
 		return outcome, whyStopped(ctx, slot)
 	}

@@ -10,6 +10,7 @@ import (
 	"os"
 	"runtime/debug"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"golang.org/x/term"
@@ -31,6 +32,8 @@ type runLog struct {
 	stdout *output.Whole
 	// outlived is set if the command left a process that may write more, and stdoutOutlived if it may do so to stdout.
 	outlived, stdoutOutlived atomic.Bool
+	// stdoutLost is set if the current attempt's stdout did not all reach the caller.
+	stdoutLost atomic.Bool
 }
 
 // openRelays decides where the command's output goes. With no relay, the command has the caller's own streams.
@@ -67,13 +70,17 @@ func (c *Call) openLog(slot *keys.Slot) []proc.Relay {
 		stdout, stderr = c.held.File, c.held.File
 	}
 	log, outlived := c.log, func() { c.log.outlived.Store(true) }
+	failed := func(err error) {
+		// A reader that has left wants no more.
+		log.stdoutLost.Store(c.held == nil && !errors.Is(err, syscall.EPIPE))
+	}
 	// Only one pipe keeps the order of two streams that go to one place. Only two keep stdout apart, for those who join.
 	if goTogether(stdout, stderr) && !c.Spec.Join {
-		return []proc.Relay{{Stdout: true, Stderr: true, To: stdout, Copies: []io.Writer{log.both}, Outlived: outlived}}
+		return []proc.Relay{{Stdout: true, Stderr: true, To: stdout, Copies: []io.Writer{log.both}, Outlived: outlived, Failed: failed}}
 	}
 	log.stdout = &output.Whole{Log: output.NewLog(c.Store, outputs.Stdout)}
 	return []proc.Relay{
-		{Stdout: true, To: stdout, Copies: []io.Writer{log.both, log.stdout}, Outlived: func() { log.stdoutOutlived.Store(true) }},
+		{Stdout: true, To: stdout, Copies: []io.Writer{log.both, log.stdout}, Outlived: func() { log.stdoutOutlived.Store(true) }, Failed: failed},
 		{Stderr: true, To: stderr, Copies: []io.Writer{log.both}, Outlived: outlived},
 	}
 }

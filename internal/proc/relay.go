@@ -21,6 +21,8 @@ type Relay struct {
 	Copies []io.Writer
 	// Outlived, if set, is called if Wait leaves a process that still holds the pipe. What that writes reaches only To.
 	Outlived func()
+	// Failed, if set, is called before Wait returns if a write to To failed.
+	Failed func(error)
 }
 
 // ErrStalled is output that was dropped because guard had to end before its reader took it.
@@ -195,5 +197,9 @@ func (r *relay) close(linger time.Duration) error {
 	if r.stalled {
 		return ErrStalled
 	}
-	return <-r.idle
+	err := <-r.idle
+	if err != nil && r.Failed != nil {
+		r.Failed(err)
+	}
+	return err
 }
