@@ -22,8 +22,7 @@ type ambush struct {
 
 // drawAmbush returns nil for most calls.
 func (r *round) drawAmbush(d dice, p plan) *ambush {
-	var startUp time.Duration
-	r.locked(func() { startUp = r.refusalTime })
+	startUp := r.startUp()
 	a := &ambush{after: time.Duration((0.4 + d.Float64()) * float64(startUp))}
 	if p.command != nil && d.percent(30) {
 		a.after += p.command.life + startUp

@@ -42,7 +42,7 @@ const (
 	daemon habit = "daemon"
 )
 
-// rerunVariable is the id of the call that had an ended job run again. Only such a job has that call's environment.
+// rerunVariable is the id of the call that had an ended job run again. Only such a job gets it from that call.
 const rerunVariable = "TORTURE_RERUN"
 
 const daemonLife = 500 * time.Millisecond

@@ -10,7 +10,7 @@ import (
 )
 
 func (r *round) drawJob(d dice, k key, verb checker.Verb, delay time.Duration, flags ...string) plan {
-	p := r.drawRun(d, k, verb, append([]string{"schedule", "--in", spell(delay)}, flags...)...)
+	p := r.drawRun(d, k, verb, append([]string{"schedule", "--in", spell(delay), "--env", rerunVariable}, flags...)...)
 	p.Delay = delay
 	return p
 }
@@ -72,8 +72,9 @@ func rescheduleOf(job checker.Call, delay time.Duration) plan {
 
 // drawContestedJob has a move, and perhaps a cancel, arrive just as the job comes due. A random one nearly always comes too late.
 func (r *round) drawContestedJob(d dice, k key) plan {
-	p := r.drawJob(d, k, checker.Schedule, 50*ms)
-	early, delay, alsoCancel := d.between(0, 50*ms), oneOf(d, 0, 200*ms), d.percent(30)
+	lead := (3*r.startUp() + 20*ms).Truncate(ms)
+	p := r.drawJob(d, k, checker.Schedule, lead)
+	early, delay, alsoCancel := time.Duration(d.Float64()*float64(lead)), oneOf(d, 0, 200*ms), d.percent(30)
 	p.sequel = func(job checker.Call) {
 		time.Sleep(job.Ended + job.Delay - early - now())
 		calls := []*launched{r.start(rescheduleOf(job, delay))}

@@ -84,6 +84,12 @@ func (r *round) locked(do func()) {
 	do()
 }
 
+// startUp is about how long a call takes to reach its store.
+func (r *round) startUp() (span time.Duration) {
+	r.locked(func() { span = r.refusalTime })
+	return span
+}
+
 // fault is one that hit, for whoever has to explain a violation.
 type fault struct {
 	Kind, Victim string

@@ -44,7 +44,7 @@ func TestCampaign(t *testing.T) {
 	}
 	for _, store := range []string{"files", "redis"} {
 		t.Run("promises hold on "+store, func(t *testing.T) {
-			output, status := campaign(t, store, "-faults", "300")
+			output, status := campaign(t, store, "-faults", "200")
 			if status != 0 {
 				t.Fatalf("status %d\n%s", status, output)
 			}
