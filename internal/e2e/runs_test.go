@@ -222,3 +222,23 @@ func TestTheNextCallEnforcesTheTimeoutOfAKilledGuard(t *testing.T) {
 	s.areDead(main, stray)
 	s.hasHistory("k", "timeout 124", "rejected busy", "succeeded 0")
 }
+
+func TestWhoeverAwaitsTheRunOfAKilledGuardEnforcesItsTimeout(t *testing.T) {
+	t.Parallel()
+	for name, await := range map[string]func(*sandbox){
+		"a joiner takes over": func(s *sandbox) { s.guard(onKey("--join", "echo", "fresh")...).exits(0).prints("fresh\n") },
+		"wait":                func(s *sandbox) { s.guard("wait", "--all", "--running").exits(124) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := newSandbox(t)
+			p := s.start(onKey("--join --timeout 1h", "sh", "-c", "echo $$ >command; "+tree)...)
+			main, stray := s.processIn("main.in"), s.processIn("stray.in")
+			s.untilHolds("k", s.processIn("command"))
+			p.crash()
+			s.age("k", 2*time.Hour)
+			await(s)
+			s.areDead(main, stray)
+		})
+	}
+}

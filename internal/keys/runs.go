@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"guard/internal/rules"
 	"guard/internal/state"
@@ -162,7 +163,8 @@ func (tx *transaction) loggedEntries() (entries []Entry) {
 	return entries
 }
 
-// Await blocks until a holder has left its key, and returns the run as it ended. It waits out an outage of the store.
+// Await blocks until a holder has left its key, and returns the run as it ended. It waits out an outage of the store,
+// and enforces the timeout of a run whose guard has died.
 // The error is ErrNoRun if the key was forgotten at once, and the result with it.
 func (k Keys) Await(ctx context.Context, key string, holder rules.Holder) (Run, error) {
 	// An older guard does not put the id in the history.
@@ -178,9 +180,24 @@ func (k Keys) Await(ctx context.Context, key string, holder rules.Holder) (Run, 
 			Sleep(ctx, outagePause)
 		case err != nil || run.Holder == nil:
 			return run, err
+		case k.isOverdueOrphan(*run.Holder, time.Now()):
+			timeOut := func(holder *rules.Holder, now time.Time) { holder.AskToStop(rules.StopTimedOut, now) }
+			if err := k.untilGone(ctx, key, holder.ID, timeOut); err != nil {
+				return Run{}, err
+			}
 		default:
-			k.Store.Watch(ctx, keyRef(key), runOf(*run.Holder))
+			k.watchHolder(ctx, key, *run.Holder)
 		}
 	}
 	return Run{}, context.Cause(ctx)
+}
+
+// watchHolder blocks until a holder may have left. It also returns after the holder's deadline, since its guard may have died.
+func (k Keys) watchHolder(ctx context.Context, key string, holder rules.Holder) {
+	if k.mayOutliveTimeout(holder) {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, max(time.Until(holder.Deadline), recheckEvery))
+		defer cancel()
+	}
+	k.Store.Watch(ctx, keyRef(key), runOf(holder))
 }

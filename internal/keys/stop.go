@@ -34,12 +34,20 @@ func (tx *transaction) markToStop(id string, cause rules.StopCause) keyHolder {
 	return keyHolder{*holder, tx.Key, tx.now}
 }
 
-// markOrphans finds the runs whose timeout nobody is left to enforce.
+// mayOutliveTimeout reports whether a holder's command would pass its deadline if its guard died. Under a lease, it dies with its guard.
+func (k Keys) mayOutliveTimeout(holder rules.Holder) bool {
+	return !holder.Deadline.IsZero() && !holder.Ended && !k.Store.SpansHosts()
+}
+
+// isOverdueOrphan reports whether a holder has passed a timeout that nobody is left to enforce.
+func (k Keys) isOverdueOrphan(holder rules.Holder, now time.Time) bool {
+	return k.mayOutliveTimeout(holder) && now.After(holder.Deadline) && holder.Guard.Liveness() == pid.Dead
+}
+
 func (w *waiter) markOrphans(txs []*transaction) (orphans []keyHolder) {
 	for _, tx := range txs {
 		for _, holder := range tx.Holders {
-			isOverdue := !holder.Deadline.IsZero() && tx.now.After(holder.Deadline) && !holder.Ended
-			if isOverdue && !w.toldToStop[holder.ID] && !w.keys.Store.SpansHosts() && holder.Guard.Liveness() == pid.Dead {
+			if !w.toldToStop[holder.ID] && w.keys.isOverdueOrphan(holder, tx.now) {
 				orphans = append(orphans, tx.markToStop(holder.ID, rules.StopTimedOut))
 			}
 		}
