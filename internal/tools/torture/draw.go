@@ -95,8 +95,8 @@ func pause(verb checker.Verb, k key, target string) plan {
 }
 
 func (r *round) drawPrune(_ dice, k key) plan {
-	// A prune would explain any job's disappearance, so in odd rounds it may drop none.
-	if r.number%2 == 1 {
+	// A prune would explain any job's disappearance, so in every other round it may drop none. The seed says in which.
+	if (r.seed+uint64(r.number))%2 == 0 {
 		return chore(checker.Other, k, "prune", "--idle", "1d")
 	}
 	return chore(checker.Prune, k, "prune")
