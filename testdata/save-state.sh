@@ -10,7 +10,7 @@ binary=$1 sample=$2
 hostname db1
 cd /
 unset OLDPWD
-guard() { "$binary" --state-dir "$sample/state" "$@"; }
+guard() { GUARD_CONFIG= "$binary" --state-dir "$sample/state" "$@"; }
 
 live() {
 	guard run --key backup --cooldown 3650d --failure-cooldown 0 -- false || :
@@ -33,9 +33,21 @@ live() {
 		SAVED=value guard schedule --no-worker --in 0 --key due "$@" --timeout 1h --on-success 'echo hook' -- \
 			sh -c 'echo "$SAVED $1"' sh "$(printf 'a b\377')"
 	)
+	format_2
+}
+
+# What only format 2 can hold.
+format_2() {
+	guard run --key tokens --limit 1000000/3650d --cost 600000 --and-key account --rate 1/1000d -- true
+	guard run --key logged --log --expect-every 3650d --failure-cooldown 1000d..2000d -c 'echo out; echo err >&2; exit 3' || :
+	guard run --key shared --join --once-per 6h -- echo token >/dev/null
+	first=$(echo input | guard schedule --no-worker --in 0 --key first --keep-stdin --success-exit 3 -c 'cat; exit 3')
+	guard schedule --no-worker --after "$first" --key dependant -- echo after
 }
 
 live
+# Git keeps no FIFO, and the reserve is only zeros.
+find "$sample/state" \( -type p -o -path '*/reserve/space' \) -delete
 
 socket=$(mktemp -d)/redis
 redis-server --port 0 --unixsocket "$socket" --save '' >/dev/null &

@@ -23,27 +23,27 @@ const newestFormat = state.Version
 // savedSecret signed the jobs that testdata/save-state.sh stored on Redis.
 const savedSecret = "fleet-secret"
 
-func decodesTheSavedFiles(t *testing.T, dir string, savedAt time.Time) {
+func decodesTheSavedFiles(t *testing.T, sample savedState, dir string, savedAt time.Time) {
 	t.Helper()
 	store := filestore.New(dir)
 	store.Clock = func() time.Time { return savedAt }
-	holdsTheSavedRecords(t, store)
+	holdsTheSavedRecords(t, sample, store)
 }
 
-func decodesTheSavedRedis(t *testing.T, url string) {
+func decodesTheSavedRedis(t *testing.T, sample savedState, url string) {
 	t.Helper()
 	store, err := redisstore.New(redisstore.Options{URL: url, Lease: time.Minute})
 	must(t, err)
 	defer store.Close()
-	holdsTheSavedRecords(t, store)
+	holdsTheSavedRecords(t, sample, store)
 }
 
 // holdsTheSavedRecords needs a store whose clock stands at the time of saving.
-func holdsTheSavedRecords(t *testing.T, store state.Store) {
+func holdsTheSavedRecords(t *testing.T, sample savedState, store state.Store) {
 	t.Helper()
 	keepsEveryField(t, store, state.Keys, func() state.Document { return &rules.Record{} })
 	keepsEveryField(t, store, state.Jobs, func() state.Document { return &queue.Job{} })
-	holdsTheSavedJobs(t, store)
+	holdsTheSavedJobs(t, sample, store)
 	reasons := map[string]rules.Reason{}
 	must(t, keys.Keys{Store: store, Warn: func(err error) { t.Error(err) }}.Each(t.Context(), func(v keys.Status) error {
 		reasons[v.Record.Key] = v.Reason
@@ -53,13 +53,16 @@ func holdsTheSavedRecords(t *testing.T, store state.Store) {
 		"backup": rules.Cooldown, "api": rules.Limit, "paced": rules.Rate, "daily": rules.Period, "日本語/../x y": rules.Paused,
 		"crashed": "", "succeeded": "", "failed": "",
 	}
+	if sample >= 2 {
+		maps.Copy(want, map[string]rules.Reason{"tokens": "", "account": rules.Rate, "logged": rules.Cooldown, "shared": rules.Period})
+	}
 	if !maps.Equal(reasons, want) {
 		t.Errorf("the keys are refused for %q, want %q", reasons, want)
 	}
 }
 
 // holdsTheSavedJobs looks inside each spec, which a job keeps as bytes until it ends and is encoded anew.
-func holdsTheSavedJobs(t *testing.T, store state.Store) {
+func holdsTheSavedJobs(t *testing.T, sample savedState, store state.Store) {
 	t.Helper()
 	jobs := queue.Queue{Store: store, Warn: func(err error) { t.Error(err) }}
 	if store.SpansHosts() {
@@ -82,8 +85,8 @@ func holdsTheSavedJobs(t *testing.T, store state.Store) {
 			t.Errorf("job %s must verify with its own secret (%v), and with no other", job.Spec.ID, err)
 		}
 	}))
-	if all != 6 || pending != 2 {
-		t.Errorf("%d jobs were read and %d are pending, want 6 and 2", all, pending)
+	if wantPending := map[savedState]int{1: 2, 2: 4}[sample]; all != 4+wantPending || pending != wantPending {
+		t.Errorf("%d jobs were read and %d are pending, want %d and %d", all, pending, 4+wantPending, wantPending)
 	}
 }
 
@@ -93,7 +96,7 @@ func keepsEveryField(t *testing.T, store state.Store, kind state.Kind, empty fun
 		document := empty()
 		must(t, state.Decode(snapshot, document))
 		again, err := json.Marshal(document)
-		if document.FormatVersion() == state.Version && !bytes.Equal(again, snapshot.Data) {
+		if !bytes.Equal(again, bytes.TrimSpace(snapshot.Data)) {
 			t.Errorf("%s\nwould be written back as\n%s", snapshot.Data, again)
 		}
 		return err

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -14,16 +15,19 @@ import (
 	"guard/internal/testkit/redistest"
 )
 
-// savedState is a directory that testdata/save-state.sh wrote.
-type savedState string
+// savedState is the version of a sample that testdata/save-state.sh wrote.
+type savedState int
+
+func (sample savedState) path(name string) string {
+	return filepath.Join(repoRoot, "testdata", fmt.Sprint("format-", int(sample)), name)
+}
 
 // eachSavedState fails for a format version that has no sample.
 func eachSavedState(t *testing.T, test func(t *testing.T, sample savedState, savedAt time.Time)) {
 	for version := 1; version <= newestFormat; version++ {
-		name := fmt.Sprint("format-", version)
-		t.Run(name, func(t *testing.T) {
+		t.Run(fmt.Sprint("format-", version), func(t *testing.T) {
 			t.Parallel()
-			sample := savedState(filepath.Join(repoRoot, "testdata", name))
+			sample := savedState(version)
 			savedAt, err := time.Parse(time.RFC3339+"\n", string(sample.read(t, "saved-at")))
 			must(t, err)
 			test(t, sample, savedAt)
@@ -32,7 +36,7 @@ func eachSavedState(t *testing.T, test func(t *testing.T, sample savedState, sav
 }
 
 func (sample savedState) read(t *testing.T, name string) []byte {
-	data, err := os.ReadFile(filepath.Join(string(sample), name))
+	data, err := os.ReadFile(sample.path(name))
 	must(t, err)
 	return data
 }
@@ -41,11 +45,11 @@ func TestSavedFilesOpenWhole(t *testing.T) {
 	t.Parallel()
 	eachSavedState(t, func(t *testing.T, sample savedState, savedAt time.Time) {
 		s := newSandbox(t)
-		must(t, os.CopyFS(s.stateDir, os.DirFS(filepath.Join(string(sample), "state"))))
+		must(t, os.CopyFS(s.stateDir, os.DirFS(sample.path("state"))))
 		// Git keeps neither owners nor modes.
 		s.sh(`chmod -R go= state && cd state/queue && { [ -e "$(id -u)" ] || mv 0 "$(id -u)"; }`).exits(0)
-		decodesTheSavedFiles(t, s.stateDir, savedAt)
-		s.carriesOnFromTheSavedState()
+		decodesTheSavedFiles(t, sample, s.stateDir, savedAt)
+		s.carriesOnFromTheSavedState(sample)
 	})
 }
 
@@ -61,12 +65,12 @@ func TestSavedRedisOpensWhole(t *testing.T) {
 		}
 		proxy := redistest.NewProxy(t, server)
 		proxy.ShiftClock(time.Until(savedAt))
-		decodesTheSavedRedis(t, proxy.URL())
-		newSandbox(t).hostOn(proxy.URL()).carriesOnFromTheSavedState()
+		decodesTheSavedRedis(t, sample, proxy.URL())
+		newSandbox(t).hostOn(proxy.URL()).carriesOnFromTheSavedState(sample)
 	})
 }
 
-func (s *sandbox) carriesOnFromTheSavedState() {
+func (s *sandbox) carriesOnFromTheSavedState(sample savedState) {
 	s.t.Helper()
 	s.hasHistory("backup", "failed 1", "succeeded 0", "rejected cooldown x2")
 	s.hasHistory("api", "succeeded 0", "succeeded 0", "rejected limit")
@@ -79,6 +83,9 @@ func (s *sandbox) carriesOnFromTheSavedState() {
 	want := map[string]string{
 		"succeeded": "succeeded", "failed": "failed", "expired": "expired", "cancelled": "cancelled", "later": "pending", "due": "pending",
 	}
+	if sample >= 2 {
+		want["first"], want["dependant"] = "pending", "pending"
+	}
 	if !maps.Equal(states, want) {
 		s.t.Fatalf("the jobs are %q, want %q", states, want)
 	}
@@ -90,7 +97,24 @@ func (s *sandbox) carriesOnFromTheSavedState() {
 	if log := s.drainQueue().stderr; strings.Contains(log, "guard:") {
 		s.t.Errorf("the worker complained: %s", log)
 	}
-	s.guard("logs", ids["due"]).prints("value a b\xff\nhook\n")
+	// A job that was saved on files knows that it comes from another machine's namespaces, and its log begins by saying so.
+	wrote := func(key, want string) {
+		s.t.Helper()
+		r := s.guard("logs", ids[key]).exits(0)
+		r.stdout = regexp.MustCompile(`\Aguard: warning: the job has its worker's .*\n`).ReplaceAllString(r.stdout, "")
+		r.prints(want)
+	}
+	wrote("due", "value a b\xff\nhook\n")
 	s.guard("run", "--key", "crashed", "true").exits(0).silently()
 	s.guard("run", "--key", "日本語/../x y", "true").exits(75, "paused")
+	if sample < 2 {
+		return
+	}
+	wrote("first", "input\n")
+	wrote("dependant", "after\n")
+	s.guard("run", "--key", "tokens", "--limit", "1000000/3650d", "--cost", "400001", "true").exits(75, "400000")
+	s.guard("run", "--key", "shared", "--join", "--cooldown", "3650d", "false").exits(0).prints("token\n")
+	if r := s.guard("logs", "--failed", "logged").exits(0, "echo out"); !strings.Contains(r.stdout, "out\n") || !strings.Contains(r.stdout, "err\n") {
+		s.t.Errorf("want both streams from %s", r)
+	}
 }
