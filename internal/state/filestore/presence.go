@@ -32,9 +32,12 @@ type presence struct {
 	guard pid.Identity
 	file  *os.File
 	// length is that of the file.
-	length   int64
+	length int64
+
+	// mutex guards the rest, since a run may end just as it begins to listen.
+	mutex    sync.Mutex
 	listener *listener
-	once     sync.Once
+	closed   bool
 }
 
 func presenceName(hash, id string) string { return hash + "." + id }
@@ -141,16 +144,20 @@ func (p *presence) Attach(command pid.Identity, note []byte) {
 }
 
 func (p *presence) Close() {
-	p.once.Do(func() {
-		p.store.removePresence(p.kind, p.hash, p.id)
-		// Unlike closing, unlocking also frees the copy that a daemon may have kept.
-		_ = unix.Flock(int(p.file.Fd()), unix.LOCK_UN)
-		_ = p.file.Close()
-		if p.listener != nil {
-			p.listener.close()
-		}
-		p.store.mutex.Lock()
-		defer p.store.mutex.Unlock()
-		delete(p.store.held, presenceName(p.hash, p.id))
-	})
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	if p.closed {
+		return
+	}
+	p.closed = true
+	p.store.removePresence(p.kind, p.hash, p.id)
+	// Unlike closing, unlocking also frees the copy that a daemon may have kept.
+	_ = unix.Flock(int(p.file.Fd()), unix.LOCK_UN)
+	_ = p.file.Close()
+	if p.listener != nil {
+		p.listener.close()
+	}
+	p.store.mutex.Lock()
+	defer p.store.mutex.Unlock()
+	delete(p.store.held, presenceName(p.hash, p.id))
 }

@@ -22,8 +22,13 @@ type listener struct {
 }
 
 func (p *presence) Wakeups(context.Context) (<-chan struct{}, error) {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
 	if p.listener != nil {
 		return p.listener.wakeups, nil
+	} else if p.closed {
+		// A FIFO made now would be left behind.
+		return nil, os.ErrClosed
 	}
 	runs, err := p.store.open(p.kind, create, runsDir(p.kind))
 	if err != nil {
