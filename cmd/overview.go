@@ -3,10 +3,6 @@ package cmd
 import (
 	"context"
 	"errors"
-	"io/fs"
-	"os"
-
-	"github.com/spf13/cobra"
 
 	"guard/internal/keys"
 	"guard/internal/queue"
@@ -37,17 +33,4 @@ func (a *app) unlessKnown(ctx context.Context, jobs queue.Queue, key string, err
 		return nil
 	}
 	return err
-}
-
-// hintAtMissingStateDir comes after a command's work, by when one that writes has made the directory.
-func (a *app) hintAtMissingStateDir(command *cobra.Command) {
-	choice := a.settings.Backend()
-	if !command.Flags().Changed("state-dir") || choice.Redis != "" {
-		return
-	}
-	if dir, err := choice.Dir(); err == nil {
-		if _, err := os.Stat(dir); errors.Is(err, fs.ErrNotExist) {
-			report.NoStateDir(dir)
-		}
-	}
 }

@@ -8,18 +8,20 @@ import (
 	"guard/internal/rules"
 )
 
+const hintPrefix = "hint: "
+
+// Hint says one line about a trap that cannot be an error, since scripts may rely on what it does.
+func Hint(hint string) { Say(hintPrefix + hint) }
+
 // refusalHints name the traps that may lie behind a refusal.
 func refusalHints(spec guard.Spec, v keys.Verdict) (hints []string) {
 	policy := v.Record.Policy
 	hasQuota := len(policy.Limits) > 0 || policy.HasRate()
 	if v.Reason == rules.Busy && len(v.Blockers) > 0 && hasQuota && policy.Concurrency == 1 && spec.Wait == 0 && !v.Nested && !v.Outrun {
-		hints = append(hints, "hint: a key runs one command at a time, whatever its quota; --concurrency allows more, and --wait stands in line")
+		hints = append(hints, "a key runs one command at a time, whatever its quota; --concurrency allows more, and --wait stands in line")
 	}
 	if v.OtherDir != "" {
-		hints = append(hints, fmt.Sprintf("hint: this key comes from the command alone, and last ran in %s; give each directory its own --key", v.OtherDir))
+		hints = append(hints, fmt.Sprintf("this key comes from the command alone, and last ran in %s; give each directory its own --key", v.OtherDir))
 	}
 	return hints
 }
-
-// NoStateDir explains an empty answer that may be due to a mistyped path.
-func NoStateDir(path string) { Say("hint: the state directory " + path + " does not exist") }

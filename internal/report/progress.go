@@ -63,7 +63,7 @@ func (p *progress) Ended(key string, outcome guard.Outcome) {
 	if outcome.Kind == rules.Rejected && !p.spec.Quiet {
 		p.tell(refusalLine(outcome.Refusal, p.spec.Wait))
 		for _, hint := range refusalHints(p.spec, outcome.Refusal) {
-			p.tell(hint)
+			p.tell(hintPrefix + hint)
 		}
 	}
 	if outcome.Kind == rules.Rejected && p.spec.RejectOutput != "" {
