@@ -27,7 +27,7 @@ if a target is unknown, or is an id whose job or run had already ended in anothe
 		Args:              named.count(1, -1),
 		ValidArgsFunction: a.completeTargets(func(state queue.State) bool { return !state.Ended() }),
 		RunE: a.onStore(func(ctx context.Context, jobs queue.Queue, args []string) error {
-			return cancel(ctx, jobs, named.resolve(ctx, jobs, args), !onlyRunning)
+			return a.cancel(ctx, jobs, named.resolve(ctx, jobs, args), !onlyRunning)
 		}),
 	}
 	addFlags(command.Flags(), named.option(), settings.Switch("running", &onlyRunning, "Leave a key's pending jobs alone"))
@@ -35,14 +35,14 @@ if a target is unknown, or is an id whose job or run had already ended in anothe
 }
 
 // cancel carries on past a wrong target, as rm does.
-func cancel(ctx context.Context, jobs queue.Queue, targets iter.Seq2[target, error], withPending bool) error {
+func (a *app) cancel(ctx context.Context, jobs queue.Queue, targets iter.Seq2[target, error], withPending bool) error {
 	status := 0
 	var all []queue.Work
 	var byID []bool
 	for t, err := range targets {
 		var found []queue.Work
 		if err == nil {
-			found, err = t.unfinished(ctx, jobs, withPending)
+			found, err = a.unfinished(ctx, jobs, t, withPending)
 		}
 		// A hook may withdraw its key's other jobs, but would wait in vain for its own run to end.
 		found = slices.DeleteFunc(found, queue.Work.HasCallerAsHook)

@@ -27,14 +27,11 @@ Stdout and stderr share one log. Of a run, and on Redis of a job, the last MiB i
 				if err != nil {
 					return err
 				}
-				if t.work == nil {
-					work, err := jobs.Latest(ctx, t.key, failed)
-					if err != nil {
-						return t.explain(err)
-					}
-					t.work = &work
+				work, err := a.latest(ctx, jobs, t, failed)
+				if err != nil {
+					return err
 				}
-				return report.Log(ctx, jobs, *t.work, follow)
+				return report.Log(ctx, jobs, work, follow)
 			}
 			return nil
 		}),

@@ -59,19 +59,30 @@ func resolveTarget(ctx context.Context, jobs queue.Queue, argument string) (targ
 }
 
 // unfinished is the work that a target stands for.
-func (t target) unfinished(ctx context.Context, jobs queue.Queue, withPending bool) ([]queue.Work, error) {
+func (a *app) unfinished(ctx context.Context, jobs queue.Queue, t target, withPending bool) ([]queue.Work, error) {
 	if t.work != nil {
 		return []queue.Work{*t.work}, nil
 	}
 	all, err := jobs.Unfinished(ctx, t.key, withPending)
-	return all, t.explain(err)
+	if err = a.unlessKnown(ctx, jobs, t.key, err); errors.Is(err, keys.ErrNoKey) {
+		err = unknownTarget(t.key)
+	}
+	return all, err
 }
 
-func (t target) explain(err error) error {
-	if errors.Is(err, keys.ErrNoKey) {
-		return unknownTarget(t.key)
+// latest is the work whose log a target stands for.
+func (a *app) latest(ctx context.Context, jobs queue.Queue, t target, failed bool) (queue.Work, error) {
+	if t.work != nil {
+		return *t.work, nil
 	}
-	return err
+	work, err := jobs.Latest(ctx, t.key, failed)
+	switch {
+	case !errors.Is(err, keys.ErrNoKey):
+		return work, err
+	case a.isKnown(ctx, jobs, t.key):
+		return work, fmt.Errorf("%w: key %q has not run", queue.ErrNoLog, t.key)
+	}
+	return work, unknownTarget(t.key)
 }
 
 func unknownTarget(argument string) error {

@@ -46,7 +46,7 @@ expired before it ran gives 75, and a job or run that died unseen gives 125.`,
 				// The empty key stands for all.
 				named.keys = []string{""}
 			}
-			err := wait(ctx, jobs, named.resolve(ctx, jobs, args), !onlyRunning)
+			err := a.wait(ctx, jobs, named.resolve(ctx, jobs, args), !onlyRunning)
 			if errors.Is(err, context.DeadlineExceeded) {
 				report.Say("gave up waiting after " + timespec.FormatDuration(timeout))
 				return exit{status: guard.StatusTimedOut}
@@ -61,14 +61,14 @@ expired before it ran gives 75, and a job or run that died unseen gives 125.`,
 	return command
 }
 
-func wait(ctx context.Context, jobs queue.Queue, targets iter.Seq2[target, error], withPending bool) error {
+func (a *app) wait(ctx context.Context, jobs queue.Queue, targets iter.Seq2[target, error], withPending bool) error {
 	// A wrong target is reported before any wait.
 	var all []queue.Work
 	for t, err := range targets {
 		if err != nil {
 			return err
 		}
-		found, err := t.unfinished(ctx, jobs, withPending)
+		found, err := a.unfinished(ctx, jobs, t, withPending)
 		if err != nil {
 			return err
 		}

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -75,6 +76,8 @@ func (s *Settings) Spec(args []string) (guard.Spec, error) {
 	spec.RetryDelay, spec.RetryDelayMax = s.retryDelay.first, s.retryDelay.most
 	spec.Log = spec.Log || spec.Join
 	switch {
+	case len(args) == 0 && spec.Script == "" && spec.Key != "" && len(s.Files()) > 0:
+		return spec, fmt.Errorf("%w, and key %q has none in %s", ErrNoCommand, Shorten(spec.Key), strings.Join(s.Files(), " or "))
 	case len(args) == 0 && spec.Script == "":
 		return spec, ErrNoCommand
 	case len(args) > 0 && spec.Script != "":
