@@ -105,7 +105,7 @@ func onKey(do func(ctx context.Context, store keys.Keys, key string) error) work
 			return settings.BadValue("key", args[0], err, "backup")
 		}
 		if err = do(ctx, jobs.Keys(), key); errors.Is(err, keys.ErrNoKey) {
-			return fmt.Errorf("%w: %q; guard status lists the keys", err, withoutPassword(key))
+			return fmt.Errorf("%w: %q; guard status lists the keys", err, settings.Shorten(key))
 		}
 		return err
 	}

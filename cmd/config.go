@@ -65,7 +65,7 @@ func (a *app) describeKey(argument string) error {
 		return err
 	}
 	if len(lines) == 0 {
-		report.Say(fmt.Sprintf("nothing is set for key %q", withoutPassword(key)))
+		report.Say(fmt.Sprintf("nothing is set for key %q", settings.Shorten(key)))
 	}
 	return printSettings(lines)
 }

@@ -13,19 +13,6 @@ import (
 	"guard/internal/settings"
 )
 
-const maxEchoed = 200
-
-// withoutPassword cuts short a URL that may hold one, as when --redis was forgotten or swallowed, and any very long word.
-func withoutPassword(argument string) string {
-	if scheme, rest, _ := strings.Cut(argument, "://"); strings.ContainsAny(rest, "@?") {
-		argument = scheme + "://..."
-	}
-	if len(argument) > maxEchoed {
-		return strings.ToValidUTF8(argument[:maxEchoed], "") + "..."
-	}
-	return argument
-}
-
 func explainFlagError(command *cobra.Command, err error) error {
 	if invalid, ok := errors.AsType[*pflag.InvalidValueError](err); ok {
 		if v, ok := invalid.GetFlag().Value.(*value); ok {

@@ -3,6 +3,7 @@ package cmd
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -36,8 +37,8 @@ Ended jobs are kept for 30 days.`,
 				return err
 			}
 			// A key may have no jobs, but a server's address was meant for --redis.
-			if len(listed) == 0 && withoutPassword(key) != key {
-				return fmt.Errorf("%w: %q; a server goes after --redis", keys.ErrNoKey, withoutPassword(key))
+			if len(listed) == 0 && strings.Contains(key, "://") && strings.ContainsAny(key, "@?") {
+				return fmt.Errorf("%w: %q; a server goes after --redis", keys.ErrNoKey, settings.Shorten(key))
 			}
 			return report.Jobs(listed, asJSON)
 		}),

@@ -102,7 +102,7 @@ func rejectUnknownCommand(root *cobra.Command, args []string) error {
 	if meant := cmp.Or(commandKnownAs(args[0]), strings.Join(root.SuggestionsFor(args[0]), " or ")); meant != "" {
 		return fmt.Errorf("unknown command %q; did you mean %s?", args[0], meant)
 	}
-	return fmt.Errorf("unknown command %q; to guard a program, write: guard run -- PROGRAM", withoutPassword(args[0]))
+	return fmt.Errorf("unknown command %q; to guard a program, write: guard run -- PROGRAM", settings.Shorten(args[0]))
 }
 
 // commandKnownAs answers the words that other tools have taught.
@@ -129,7 +129,7 @@ func takes(least, most int) cobra.PositionalArgs {
 		case len(args) < least:
 			return fmt.Errorf("an argument is missing; usage: guard %s", command.Use)
 		case most >= 0 && len(args) > most:
-			return fmt.Errorf("unexpected argument %q; usage: guard %s", withoutPassword(args[most]), command.Use)
+			return fmt.Errorf("unexpected argument %q; usage: guard %s", settings.Shorten(args[most]), command.Use)
 		}
 		return nil
 	}

@@ -86,7 +86,7 @@ func (a *app) latest(ctx context.Context, jobs queue.Queue, t target, failed boo
 }
 
 func unknownTarget(argument string) error {
-	return fmt.Errorf("%w, run or key: %q; guard jobs --all lists the ids of jobs, and guard status the keys", queue.ErrNoJob, withoutPassword(argument))
+	return fmt.Errorf("%w, run or key: %q; guard jobs --all lists the ids of jobs, and guard status the keys", queue.ErrNoJob, settings.Shorten(argument))
 }
 
 // count checks how many targets a command was given. A most below zero is no bound.

@@ -184,7 +184,9 @@ func describeHolder(holder rules.Holder, now time.Time) string {
 	if holder.Job != "" {
 		where += ", job " + holder.Job
 	}
-	if holder.Guard.Stopped() {
+	if stopped := holder.Guard.Stopped(); stopped && holder.PID() == holder.Guard.PID {
+		where += ", whose guard is stopped"
+	} else if stopped {
 		where += fmt.Sprintf(", whose guard, pid %d, is stopped", holder.Guard.PID)
 	}
 	return fmt.Sprintf("%s (%s) for %s", holder.Program, where, timespec.Elapsed(now.Sub(holder.StartedAt)))
