@@ -1,4 +1,7 @@
 // Package cmd is guard's command line. Each command has a file, which parses, calls, prints and chooses the exit status.
+//
+// For "guard run", cobra stores the flags in settings.Settings, app.configure adds what the settings files say,
+// app.run hands the resulting Spec to guard.Run, and exitStatus turns the error that comes back into the status.
 package cmd
 
 import (

@@ -5,12 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"os"
-	"slices"
-	"sync"
 
 	"guard/internal/keys"
-	"guard/internal/pid"
 	"guard/internal/proc"
 	"guard/internal/rules"
 	"guard/internal/state"
@@ -55,10 +51,10 @@ func (c *Call) acquire(ctx context.Context) (*keys.Slot, Outcome) {
 	if c.Request.Join {
 		return c.acquireOrJoin(ctx)
 	}
-	return c.admitted(c.ask(ctx, c.Request))
+	return c.slotOrOutcome(c.ask(ctx, c.Request))
 }
 
-// ask turns to the fallback store if need be.
+// ask asks the key for a slot, in the fallback store if need be.
 func (c *Call) ask(ctx context.Context, request keys.Request) (*keys.Slot, keys.Verdict, error) {
 	slot, verdict, err := c.keys().Acquire(ctx, request)
 	if c.fallBack(err) {
@@ -67,8 +63,8 @@ func (c *Call) ask(ctx context.Context, request keys.Request) (*keys.Slot, keys.
 	return slot, verdict, err
 }
 
-// admitted turns the key's answer into that of Acquire.
-func (c *Call) admitted(slot *keys.Slot, verdict keys.Verdict, err error) (*keys.Slot, Outcome) {
+// slotOrOutcome turns the key's answer into that of Acquire.
+func (c *Call) slotOrOutcome(slot *keys.Slot, verdict keys.Verdict, err error) (*keys.Slot, Outcome) {
 	if slot == nil {
 		return nil, c.notAdmitted(verdict, err)
 	}
@@ -118,26 +114,4 @@ func (c *Call) notAdmitted(verdict keys.Verdict, err error) Outcome {
 		return Outcome{}.cutShort(err)
 	}
 	return Outcome{Kind: rules.Rejected, Status: c.Spec.RejectExit, Refusal: verdict}
-}
-
-// InsideOf returns a test of whether this process is part of a run. Besides the run's
-// mark in the environment it looks up the process tree, since sudo and env -i drop the mark.
-func InsideOf(environ []string) func(rules.Holder) bool {
-	above := sync.OnceValue(ancestors)
-	return func(holder rules.Holder) bool {
-		return slices.Contains(enclosingRuns(environ), holder.ID) ||
-			slices.Contains(above(), holder.Guard) || holder.Section && slices.Contains(above(), holder.Command)
-	}
-}
-
-// ancestors lists the processes above this one, nearest first.
-func ancestors() (above []pid.Identity) {
-	for next := os.Getppid(); next > 0; {
-		process, err := pid.Lookup(next)
-		if err != nil {
-			break
-		}
-		above, next = append(above, pid.Of(next)), process.Parent
-	}
-	return above
 }

@@ -32,20 +32,6 @@ func Without(environ []string, names ...string) []string {
 	})
 }
 
-func enclosingRuns(environ []string) []string {
-	for _, entry := range environ {
-		if ids, ok := strings.CutPrefix(entry, runsVariable+"="); ok {
-			return strings.Fields(ids)
-		}
-	}
-	return nil
-}
-
-// InHook reports whether an environment is that of a hook.
-func InHook(environ []string) bool {
-	return slices.ContainsFunc(environ, func(entry string) bool { return strings.HasPrefix(entry, "GUARD_OUTCOME=") })
-}
-
 func wholeSeconds(span time.Duration) string {
 	return strconv.FormatInt(int64((max(span, 0)+time.Second-1)/time.Second), 10)
 }

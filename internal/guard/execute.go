@@ -33,7 +33,7 @@ func (c *Call) Execute(ctx context.Context, slot *keys.Slot) (outcome Outcome) {
 	defer retries.close()
 	for {
 		outcome, err = c.attempt(ctx, slot, setup, outcome)
-		if !retries.cover(outcome, err) {
+		if !retries.shouldRetry(outcome, err) {
 			return outcome.cutShort(err)
 		}
 		if err != nil {
@@ -85,15 +85,4 @@ func (c *Call) attempt(ctx context.Context, slot *keys.Slot, setup proc.Setup, s
 	}
 	c.Progress.Step(fmt.Sprintf("attempt %d: %s with status %d after %s", outcome.Attempts, outcome.Kind, outcome.Status, timespec.Elapsed(took)))
 	return outcome, nil
-}
-
-// Interruptibly does work that a signal ends. Its error is that signal, even if it came as the work was done.
-func (c *Call) Interruptibly(ctx context.Context, work func(context.Context) error) error {
-	ctx, stopListening := c.Signals.Interruptible(ctx)
-	err := work(ctx)
-	stopListening()
-	if interrupted, ok := errors.AsType[proc.Interrupted](context.Cause(ctx)); ok {
-		return interrupted
-	}
-	return err
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"io"
 	"syscall"
-	"time"
 
 	"guard/internal/keys"
 	"guard/internal/proc"
@@ -19,10 +18,10 @@ func (c *Call) Finish(slot *keys.Slot, outcome Outcome) Outcome {
 	if outcome.Kind == NoRun {
 		c.giveBack(slot)
 	} else {
-		outcome = outcome.after(c.conclude(slot, outcome))
+		outcome = outcome.withLateSignal(c.conclude(slot, outcome))
 	}
 	c.Progress.Ended(c.Spec.Key, outcome)
-	return outcome.after(c.pingEnd(outcome))
+	return outcome.withLateSignal(c.pingEnd(outcome))
 }
 
 // giveBack frees a slot that was not used.
@@ -35,7 +34,7 @@ func (c *Call) giveBack(slot *keys.Slot) {
 	}
 }
 
-// conclude returns the signal that cut it short, if any.
+// conclude records the result, runs the hook and frees the slot. It returns the signal that cut that short, if any.
 // The result goes first, so that a crash during the hook cannot turn a success into a failure.
 func (c *Call) conclude(slot *keys.Slot, outcome Outcome) syscall.Signal {
 	hook := c.hookFor(outcome.Kind)
@@ -56,7 +55,7 @@ func (c *Call) conclude(slot *keys.Slot, outcome Outcome) syscall.Signal {
 	return interrupt
 }
 
-// pingEnd tells the monitor, and returns the signal that cut that short, if any. A superseded run leaves the word to its successor.
+// pingEnd tells the monitor, and returns the signal that cut that short, if any. A superseded run sends nothing, since its successor will.
 func (c *Call) pingEnd(outcome Outcome) syscall.Signal {
 	if c.monitor == nil || outcome.Kind == NoRun || outcome.Kind == rules.Rejected || outcome.Kind == rules.Superseded {
 		return 0
@@ -73,7 +72,7 @@ func (c *Call) pingEnd(outcome Outcome) syscall.Signal {
 	})
 }
 
-// record returns the key's failures in a row.
+// record stores the log and the result, and returns the key's failures in a row.
 func (c *Call) record(ctx context.Context, slot *keys.Slot, outcome Outcome, keepSlot bool) keys.Failures {
 	// The log goes first, so that it is there for whoever learns of the result.
 	result := outcome.result()
@@ -95,31 +94,8 @@ func (c *Call) record(ctx context.Context, slot *keys.Slot, outcome Outcome, kee
 
 // showHeld gives up when ctx ends, since there may be a gigabyte, or a reader that has stalled.
 func (c *Call) showHeld(ctx context.Context) {
-	shown := make(chan error, 1)
-	go func() { shown <- c.held.Show(cmp.Or(c.Output, io.Writer(proc.Stdout))) }()
-	select {
-	case err := <-shown:
-		if err != nil {
-			c.Progress.Warn(err)
-		}
-	case <-ctx.Done():
+	err := abandonable(ctx, func() error { return c.held.Show(cmp.Or(c.Output, io.Writer(proc.Stdout))) })
+	if err != nil && ctx.Err() == nil {
+		c.Progress.Warn(err)
 	}
-}
-
-// interruptGrace is how long guard goes on with a run's last duties after it was told to end.
-const interruptGrace = 750 * time.Millisecond
-
-// withGrace does work that an interrupt ends only after interruptGrace. It returns the signal if that happened.
-func (c *Call) withGrace(work func(context.Context)) syscall.Signal {
-	listening, stopListening := c.Signals.UntilInterrupt(context.Background())
-	defer stopListening()
-	ctx, giveUp := context.WithCancelCause(context.Background())
-	defer giveUp(nil)
-	stopGrace := context.AfterFunc(listening, func() {
-		time.AfterFunc(interruptGrace, func() { giveUp(context.Cause(listening)) })
-	})
-	defer stopGrace()
-	work(ctx)
-	interrupted, _ := errors.AsType[proc.Interrupted](context.Cause(ctx))
-	return interrupted.Signal
 }

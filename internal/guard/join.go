@@ -33,7 +33,7 @@ func (c *Call) acquireOrJoin(ctx context.Context) (*keys.Slot, Outcome) {
 			}
 		}
 		if err != nil || !verdict.CanBeJoined() {
-			return c.admitted(slot, verdict, err)
+			return c.slotOrOutcome(slot, verdict, err)
 		}
 		firstRefused = cmp.Or(firstRefused, verdict.Now)
 		if outcome, joined := c.join(ctx, verdict, request.MaxWait); joined {
@@ -96,21 +96,14 @@ func (c *Call) replay(ctx context.Context, key string, log rules.Log) Outcome {
 			"could not be stored, was left open in a background process, or shared one stream with stderr in a call without --join", key, log.ID))
 	}
 	c.Progress.Step("joining run " + log.ID)
-	printed := make(chan error, 1)
-	go func() {
-		// --output-on-failure shows nothing of a success, whoever ran it.
-		to := io.Writer(proc.Stdout)
-		if c.Spec.OutputOnFailure && log.Outcome == rules.Succeeded {
-			to = io.Discard
-		}
-		printed <- output.CopyWhole(ctx, c.Store, keys.OutputsOf(key, log.ID).Stdout, *log.Stdout, to)
-	}()
-	var err error
-	select {
-	case err = <-printed:
-	case <-ctx.Done():
-		err = context.Cause(ctx)
+	// --output-on-failure shows nothing of a success, whoever ran it.
+	to := io.Writer(proc.Stdout)
+	if c.Spec.OutputOnFailure && log.Outcome == rules.Succeeded {
+		to = io.Discard
 	}
+	err := abandonable(ctx, func() error {
+		return output.CopyWhole(ctx, c.Store, keys.OutputsOf(key, log.ID).Stdout, *log.Stdout, to)
+	})
 	if err != nil && !errors.Is(err, syscall.EPIPE) {
 		return Outcome{}.cutShort(fmt.Errorf("key %q: cannot print the stdout of run %s: %w", key, log.ID, err))
 	}

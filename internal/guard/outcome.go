@@ -96,8 +96,8 @@ func (o Outcome) cutShort(cause error) Outcome {
 	return o
 }
 
-// after has guard die of a signal, if one came once the result was in.
-func (o Outcome) after(interrupt syscall.Signal) Outcome {
+// withLateSignal has guard die of a signal, if one came once the result was in.
+func (o Outcome) withLateSignal(interrupt syscall.Signal) Outcome {
 	if interrupt != 0 {
 		o.Signal, o.signalled = interrupt, true
 	}

@@ -32,19 +32,13 @@ func CopyStdin(ctx context.Context) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	copied := make(chan error, 1)
-	go func() {
+	err = abandonable(ctx, func() error {
 		_, err := io.Copy(file, os.Stdin)
 		if err == nil {
 			_, err = file.Seek(0, io.SeekStart)
 		}
-		copied <- err
-	}()
-	select {
-	case err = <-copied:
-	case <-ctx.Done():
-		err = context.Cause(ctx)
-	}
+		return err
+	})
 	if err != nil {
 		_ = file.Close()
 		return nil, fmt.Errorf("--keep-stdin cannot keep the input: %w", err)

@@ -1,0 +1,109 @@
+package guard
+
+import (
+	"context"
+	"io"
+	"os"
+	"time"
+
+	"guard/internal/keys"
+	"guard/internal/output"
+	"guard/internal/pid"
+	"guard/internal/ping"
+	"guard/internal/proc"
+	"guard/internal/rules"
+	"guard/internal/state"
+)
+
+// Progress hears what a run is doing.
+type Progress interface {
+	// Warn reports a fault that does not change the outcome.
+	Warn(error)
+	// Note says what a person would want to know, and Step explains what comes next.
+	Note(string)
+	Step(string)
+	// Waiting is told each new reason to wait, and Waited that the wait is over.
+	Waiting(keys.Verdict)
+	Waited()
+	// Ended is told how the call ended.
+	Ended(key string, outcome Outcome)
+}
+
+// Store is the part of a store that a run needs.
+type Store interface {
+	keys.Store
+	state.Outputs
+}
+
+// Surroundings is what a run takes from the process that makes it.
+type Surroundings struct {
+	Store Store
+	// Fallback, if set, takes the place of a Store that is unavailable, and FallbackNote says what that means.
+	Fallback     Store
+	FallbackNote string
+	Progress     Progress
+	Signals      *proc.Signals
+	// Environ is the command's environment, to which Told and guard's own variables are added.
+	Environ, Told []string
+	// Stdin and Output, unless nil, take the place of this process's own streams.
+	Stdin  *os.File
+	Output io.Writer
+	// Exempt picks out descendants that a timeout or a cancel must leave alone.
+	Exempt func(pid.Process) bool
+}
+
+// Call is a spec that is about to be run.
+type Call struct {
+	Surroundings
+	Spec Spec
+	// Request is what Acquire will ask for. It may be changed until then.
+	Request keys.Request
+
+	// program is the command, unless lookupErr says why there is none.
+	program   proc.Program
+	lookupErr error
+	held      *output.Held
+	log       *runLog
+	monitor   *ping.Monitor
+	// start is startProcess, or a test's stand-in.
+	start func(proc.Program, proc.Setup) (pid.Identity, waitFunc, error)
+}
+
+// NewCall looks the command up, and derives the key if need be.
+func NewCall(spec Spec, surroundings Surroundings) *Call {
+	c := &Call{Surroundings: surroundings, Spec: spec, start: startProcess}
+	c.program, c.lookupErr = c.Spec.Resolve()
+	c.prepareRequest(programName(c.program.Path))
+	c.monitor = ping.New(spec.Ping, c.Spec.Key)
+	if spec.Key == "" {
+		c.Request.Dir, _ = os.Getwd()
+	}
+	return c
+}
+
+func (c *Call) prepareRequest(program string) {
+	c.Request = c.Spec.Request()
+	holder := &c.Request.Holder
+	holder.ID, holder.Program, holder.Guard = keys.NewRunID(c.Spec.Key), program, pid.Self()
+	holder.Host, _ = os.Hostname()
+	c.Request.OnWait, c.Request.IsInside = c.Progress.Waiting, InsideOf(c.Environ)
+}
+
+type waitFunc func(context.Context, proc.Limits) proc.Exit
+
+func startProcess(program proc.Program, setup proc.Setup) (pid.Identity, waitFunc, error) {
+	child, err := proc.Start(program, setup)
+	if err != nil {
+		return pid.Identity{}, nil, err
+	}
+	return child.Identity, child.Wait, nil
+}
+
+func (c *Call) keys() keys.Keys { return KeysOf(c.Store, c.Progress.Warn, c.Exempt) }
+
+// KeysOf gives a store's keys the means to end a command whose guard has died.
+func KeysOf(store keys.Store, warn func(error), exempt func(pid.Process) bool) keys.Keys {
+	return keys.Keys{Store: store, Warn: warn, StopOrphan: func(ctx context.Context, holder rules.Holder, grace time.Duration) {
+		proc.StopOrphan(ctx, holder.Command, proc.Limits{Signal: holder.Signal, KillAfter: grace, Mark: holder.ID}, exempt)
+	}}
+}
