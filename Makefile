@@ -21,10 +21,11 @@ SOURCES := Makefile go.mod go.sum main.go $(shell find cmd internal ! -name '*_t
 PLATFORMS := linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
 
 # Each need is a Debian package, and a command or a file that shows it is there.
-TEST_NEEDS := redis-server:redis-server curl:curl dash:dash gcc:gcc perl:perl tzdata:/usr/share/zoneinfo/Europe/Berlin
+TEST_NEEDS := redis-server:redis-server curl:curl dash:dash gcc:gcc git:git perl:perl zsh:zsh tzdata:/usr/share/zoneinfo/Europe/Berlin
 ifeq ($(shell uname -s),Linux)
 TEST_NEEDS += libc6-dev:/usr/include/stdlib.h bash-completion:/usr/share/bash-completion/bash_completion
-TEST_NEEDS += procps:ps strace:strace util-linux:flock
+TEST_NEEDS += procps:ps strace:strace util-linux:flock mount:mount
+TEST_NEEDS += at:at busybox:busybox e2fsprogs:/sbin/mkfs.ext4 faketime:faketime
 endif
 BENCH_NEEDS := moreutils:chronic parallel:sem nq:nq task-spooler:tsp at:at time:/usr/bin/time redis-server:redis-server
 
@@ -58,7 +59,8 @@ build/share/complete: build/guard packaging/config.example.toml packaging/licenc
 # One package at a time, so that crowds of processes do not starve the tests of leases.
 test:
 	@.ci/install-missing $(TEST_NEEDS)
-	CGO_ENABLED=1 GUARD_TEST_REQUIRE_REDIS=1 go test -race -p 1 -count=1 -timeout 45m $(TEST_FLAGS) ./...
+	@.ci/unpack-promtool build/tools/bin
+	PATH="$$PATH:$(CURDIR)/build/tools/bin" CGO_ENABLED=1 GUARD_TEST_REQUIRE_REDIS=1 go test -race -p 1 -count=1 -timeout 45m $(TEST_FLAGS) ./...
 
 lint: $(GOLANGCI_LINT)
 	@unformatted=$$(gofmt -l .) && test -z "$$unformatted" || { echo "run gofmt -w on:" $$unformatted >&2; exit 1; }
