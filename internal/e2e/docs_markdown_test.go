@@ -3,6 +3,7 @@ package e2e
 import (
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 )
@@ -41,7 +42,7 @@ func readManualPage(t *testing.T, name string) manualPage {
 			open.text += strings.TrimPrefix(line, indent) + "\n"
 		case strings.HasPrefix(line, "#"):
 			heading = strings.TrimLeft(line, "# ")
-			page.anchors = append(page.anchors, strings.ToLower(strings.ReplaceAll(heading, " ", "-")))
+			page.anchors = append(page.anchors, anchorOf(heading))
 		default:
 			page.prose += line + "\n"
 		}
@@ -50,6 +51,13 @@ func readManualPage(t *testing.T, name string) manualPage {
 		t.Fatalf("%s:%d: the block is not closed", name, open.line)
 	}
 	return page
+}
+
+var punctuation = regexp.MustCompile(`[^\w -]`)
+
+// anchorOf spells a heading as GitHub does in a link.
+func anchorOf(heading string) string {
+	return strings.ToLower(strings.ReplaceAll(punctuation.ReplaceAllString(heading, ""), " ", "-"))
 }
 
 // readManual reads the README and every page under docs.

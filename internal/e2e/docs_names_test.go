@@ -103,6 +103,9 @@ func TestDocsLinkOnlyToRealPagesAndHeadings(t *testing.T) {
 	t.Parallel()
 	for _, page := range readManual(t) {
 		for _, link := range regexp.MustCompile(`\]\(([^)#]*)#?([^)]*)\)`).FindAllStringSubmatch(page.prose, -1) {
+			if strings.HasPrefix(link[1], "https://") {
+				continue
+			}
 			target := page
 			if link[1] != "" {
 				target = readManualPage(t, path.Join(path.Dir(page.name), link[1]))

@@ -160,6 +160,7 @@ var variableParts = []struct {
 	{regexp.MustCompile(`\b(?:[\d.]+(?:ms|[dhms]))+\b`), "SPAN"},
 	{regexp.MustCompile(`(duration_seconds\{.*\}) .*`), "$1"},
 	{regexp.MustCompile(`-[0-9a-f]{8}\b`), "-HASH"},
+	{regexp.MustCompile(`\brun [a-z0-9]{14}\b`), "run ID"},
 	{regexp.MustCompile(`/home/\w+`), "HOME"},
 	{regexp.MustCompile(`PATH \(.*\)`), "PATH"},
 	{regexp.MustCompile(`(/usr)?/bin/`), "/bin/"},

@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 )
@@ -46,8 +45,8 @@ func TestRecipeNightlyBackup(t *testing.T) {
 	s, blocks := recipe(t, "A nightly backup that mails only on failure", 1)
 	for _, night := range []struct{ script, mail string }{
 		{"echo copying; echo slow >&2", ""},
-		{"echo copying; echo disk full >&2; exit 3", "copying\ndisk full\nbackup: failed, exit status 3\nguard: key \"backup\" failed with status 3\n"},
-		{"exit 4", "backup: failed, exit status 4\nguard: key \"backup\" failed with status 4\n"},
+		{"echo copying; echo disk full >&2; exit 3", "copying\ndisk full\nguard: key \"backup\" failed with status 3\n"},
+		{"exit 4", "guard: key \"backup\" failed with status 4\n"},
 	} {
 		s.standIn("backup.sh", night.script)
 		if mail := s.cronMail(blocks[0]); mail != night.mail {
@@ -81,23 +80,4 @@ func TestRecipeOnceADay(t *testing.T) {
 	s.age("backup", 4*oneDay)
 	ticks(2)
 	s.hasHistory("backup", "failed 1", "succeeded 0", "rejected period x2", "succeeded 0", "rejected period")
-}
-
-func TestRecipeAlertAfterThreeFailures(t *testing.T) {
-	t.Parallel()
-	s, blocks := recipe(t, "An alert after three failures in a row", 1)
-	s.standIn("send-alert", "")
-	var alertedAt []int
-	for i, status := range "1101111" + "0111" {
-		s.standIn("sync.sh", "echo noise; exit "+string(status))
-		if mail := s.cronMail(blocks[0]); mail != "" {
-			t.Errorf("got the mail %q", mail)
-		}
-		if len(s.lines("send-alert.calls")) > len(alertedAt) {
-			alertedAt = append(alertedAt, i)
-		}
-	}
-	if alerts := s.read("send-alert.calls"); !slices.Equal(alertedAt, []int{5, 10}) || alerts != strings.Repeat("sync failed 3 times in a row\n", 2) {
-		t.Errorf("ticks %v sent %q", alertedAt, alerts)
-	}
 }

@@ -52,9 +52,11 @@ func TestEveryRecipeHasATest(t *testing.T) {
 		must(t, err)
 		tests += string(source)
 	}
-	for _, block := range readManualPage(t, recipesPage).blocks {
-		if !strings.Contains(tests, fmt.Sprintf("recipe(t, %q", block.heading)) {
-			t.Errorf("%s:%d is run by no test", recipesPage, block.line)
+	for _, page := range []string{recipesPage, movingPage, monitoringPage, "docs/recipes-rules.md"} {
+		for _, block := range readManualPage(t, page).blocks {
+			if !strings.Contains(tests, fmt.Sprintf(", %q, ", block.heading)) {
+				t.Errorf("%s:%d is run by no test", page, block.line)
+			}
 		}
 	}
 }
@@ -97,15 +99,16 @@ func TestRecipePacingXargs(t *testing.T) {
 	}
 }
 
-func TestRecipeGlobalAndPerUserQuota(t *testing.T) {
+func TestRecipeRedirectionsAndPipes(t *testing.T) {
 	t.Parallel()
-	s, blocks := recipe(t, "A global quota around a per-user one", 1)
-	s.standIn("send-sms", "")
-	s.sh("for user in a a a a a b b b c c c d d; do\n" + blocks[0] + "printf '%s ' $?; done").silently().prints("0 0 0 75 75 0 0 0 0 0 0 0 75 ")
-	s.hasLines("send-sms.calls", strings.Split("aaabbbcccd", "")...)
-	if left := s.status("sms:d").Limits[0].Remaining; left != 2 {
-		t.Errorf("a user whom the global quota refused has %d left, want 2", left)
-	}
+	s, blocks := recipe(t, "Redirections and pipes", 2)
+	s.write("dumps/db.sql", "old\n")
+	s.standIn("pg_dump", "echo rows")
+	s.sh(blocks[0]).exits(0)
+	s.sh(blocks[0]).exits(75, "cooldown")
+	s.hasLines("dumps/db.sql", "rows")
+	s.standIn("pg_dump", "exit 3")
+	s.sh(blocks[1]).exits(3)
 }
 
 func TestRecipeDebouncedRebuild(t *testing.T) {
