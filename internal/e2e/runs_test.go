@@ -242,3 +242,16 @@ func TestWhoeverAwaitsTheRunOfAKilledGuardEnforcesItsTimeout(t *testing.T) {
 		})
 	}
 }
+
+func TestWaitEnforcesTheTimeoutOfAJobWhoseRunnerWasKilled(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	id := s.schedule("--key", "k", "--at", "now", "--timeout", "1h", "-c", gated("hung"))
+	command := s.processIn("hung.in")
+	s.untilHolds("k", command)
+	s.killRunner("hung")
+	s.age("k", 2*time.Hour)
+	s.guard("wait", id).exits(125, "interrupted")
+	s.areDead(command)
+	s.hasHistory("k", "timeout 124")
+}

@@ -44,6 +44,10 @@ func (q Queue) Wait(ctx context.Context, spec JobSpec) (*Job, error) {
 			q.recordUnattended(ctx, job)
 			return job, nil
 		case job.State == Running:
+			if job.Spec.Call.Timeout > 0 && !q.Store.SpansHosts() {
+				// This enforces the timeout if the runner dies. The result is read from the job.
+				_, _ = q.Keys().Await(ctx, job.Spec.Call.Key, rules.Holder{ID: job.Run.ID})
+			}
 			q.Watch(ctx, job)
 		case !checkWorkersAt.IsZero() && time.Now().After(checkWorkersAt):
 			q.warnIfStranded(ctx, job, "job "+spec.ID+" is pending")
