@@ -44,6 +44,24 @@ func (j *Job) dependOn(id string, snapshot state.Snapshot) (state.Change, error)
 	return prerequisite.store(snapshot.Now)
 }
 
+// awaitedBy finds the jobs that a job still waits for, directly or through others.
+func (q Queue) awaitedBy(ctx context.Context, job *Job) (map[string]bool, error) {
+	awaited := map[string]bool{}
+	for ids := slices.Clone(job.Awaited); len(ids) > 0; ids = ids[1:] {
+		if awaited[ids[0]] {
+			continue
+		}
+		awaited[ids[0]] = true
+		prerequisite, err := q.Get(ctx, ids[0])
+		if err == nil {
+			ids = append(ids, prerequisite.Awaited...)
+		} else if !errors.Is(err, ErrNoJob) {
+			return nil, err
+		}
+	}
+	return awaited, nil
+}
+
 // dependantsVersion is the first format in which a job lists its dependants.
 const dependantsVersion = 2
 

@@ -79,6 +79,13 @@ func (q Queue) Supersede(ctx context.Context, job *Job, replace bool) (replaced 
 	spec := &job.Spec
 	var superseded []recentJob
 	var later string
+	// A job that replaced one that it waits for would cancel itself.
+	var spared map[string]bool
+	if replace {
+		if spared, err = q.awaitedBy(ctx, job); err != nil {
+			return nil, err
+		}
+	}
 	_, err = state.UpdateOne(ctx, q.Store, recentRef(spec.Call.Key), func(snapshot state.Snapshot) (state.Change, error) {
 		list, err := decodeRecent(snapshot)
 		if err != nil {
@@ -93,8 +100,7 @@ func (q Queue) Supersede(ctx context.Context, job *Job, replace bool) (replaced 
 			}
 		}
 		list.Jobs = slices.DeleteFunc(list.Jobs, func(entry recentJob) bool {
-			// A job that replaced its own prerequisite would cancel itself.
-			goes := replace && !slices.Contains(spec.After, entry.ID) || spec.Deferred && entry.Deferred
+			goes := replace && !spared[entry.ID] || spec.Deferred && entry.Deferred
 			if goes {
 				superseded = append(superseded, entry)
 			}
@@ -129,6 +135,19 @@ func (q Queue) Supersede(ctx context.Context, job *Job, replace bool) (replaced 
 		}
 	}
 	return replaced, err
+}
+
+// extendRecent keeps a key's list for as long as a job that was moved may need replacing.
+func (q Queue) extendRecent(ctx context.Context, spec JobSpec) error {
+	_, err := state.UpdateOne(ctx, q.Store, recentRef(spec.Call.Key), func(snapshot state.Snapshot) (state.Change, error) {
+		list, err := decodeRecent(snapshot)
+		if err != nil || len(list.Jobs) == 0 || !spec.DueAt.After(list.LastDue) {
+			return state.Change{}, err
+		}
+		list.LastDue = spec.DueAt
+		return list.store(snapshot.Now)
+	})
+	return err
 }
 
 // dropDeferred withdraws what a key deferred before the making of a call that was allowed.

@@ -53,3 +53,37 @@ func TestAllowedCallSparesWhatWasDeferredAfterIt(t *testing.T) {
 	must(t, b.dropDeferred(t.Context(), "k", job.Spec.CreatedAt.Add(-time.Second)))
 	b.want(job, Pending)
 }
+
+func TestReplacementSparesAllThatItWaitsFor(t *testing.T) {
+	t.Parallel()
+	b := newBench(t)
+	after := func(prerequisite *Job, key string) JobSpec {
+		spec := specFor(key)
+		spec.After = []string{prerequisite.Spec.ID}
+		return spec
+	}
+	first := b.supersede(b.add(specFor("k"), time.Hour), false)
+	unrelated := b.supersede(b.add(specFor("k"), time.Hour), false)
+	second := b.supersede(b.add(after(first, "other"), 0), false)
+	third := b.supersede(b.add(after(second, "k"), 0), true)
+	for _, job := range []*Job{first, second, third} {
+		b.want(job, Pending)
+	}
+	b.want(unrelated, Cancelled)
+}
+
+func TestJobMovedFarAheadCanStillBeReplaced(t *testing.T) {
+	t.Parallel()
+	b := newBench(t)
+	// With a worker on the list, the move starts none.
+	worker, err := b.Join(t.Context(), NewProfile(1, false))
+	must(t, err)
+	defer worker.Close()
+	moved := b.supersede(b.add(specFor("k"), time.Hour), false)
+	_, err = b.Reschedule(t.Context(), moved.Spec.ID, Submission{Delay: 3 * Retention})
+	must(t, err)
+	b.advance(2 * Retention)
+	b.Sweep(t.Context())
+	b.supersede(b.add(specFor("k"), time.Hour), true)
+	b.want(moved, Cancelled)
+}

@@ -44,6 +44,9 @@ func (q Queue) Reschedule(ctx context.Context, id string, s Submission) (*Job, e
 	case refusal != nil:
 		return nil, fmt.Errorf("job %s is not moved: %w", id, refusal)
 	}
+	if err := q.extendRecent(ctx, job.Spec); err != nil {
+		q.Warn(fmt.Errorf("job %s is moved, but may not be replaced: %w", id, err))
+	}
 	if err := q.summonWorker(ctx, job, false); err != nil {
 		q.Warn(fmt.Errorf("job %s is moved, but %w", id, err))
 	}
