@@ -71,8 +71,8 @@ func (q Queue) CapacityFor(ctx context.Context, job *Job) Capacity {
 		if other == nil || other.State.Ended() {
 			return true
 		}
-		isBehind := seen[other.Spec.Call.Key]
-		seen[other.Spec.Call.Key] = true
+		isBehind := seen[other.Spec.KeyQueue()]
+		seen[other.Spec.KeyQueue()] = true
 		return isBehind && other.State == Pending
 	})
 	q.Overlap(len(jobs), func(i int) {

@@ -2,6 +2,8 @@ package queue
 
 import (
 	"encoding/json"
+	"fmt"
+	"slices"
 	"time"
 
 	"guard/internal/guard"
@@ -136,6 +138,17 @@ func (s *JobSpec) Request() keys.Request {
 	request := s.Call.Request()
 	request.Holder.Job = s.ID
 	return request
+}
+
+// KeyQueue names the jobs that start strictly one after another: those with the same keys. A job with other further keys,
+// or with --force, must be able to pass one that a timed rule holds back, so only the keys' lines order those two.
+func (s *JobSpec) KeyQueue() string {
+	names := []string{s.Call.Key}
+	for _, claim := range s.Call.AndKeys {
+		names = append(names, claim.Key)
+	}
+	slices.Sort(names[1:])
+	return fmt.Sprintf("%q %t", names, s.Call.Force)
 }
 
 // Log names the job's log.

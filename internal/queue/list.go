@@ -22,7 +22,7 @@ type Listed struct {
 	Now time.Time
 	// Waiting is why the key's rules hold it back.
 	Waiting *keys.Verdict
-	// Behind counts the due jobs of its key that go first.
+	// Behind counts the due jobs of its key queue that go first.
 	Behind int
 	// Stranded is why no worker can run it.
 	Stranded error
@@ -82,8 +82,8 @@ func (q Queue) explainRules(ctx context.Context, listed []Listed) {
 	ready := map[string][]string{}
 	var asked []*Listed
 	for i, job := range listed {
-		if key := job.Spec.Call.Key; job.IsReady(job.Now) {
-			listed[i].Behind, ready[key] = len(ready[key]), append(ready[key], job.Spec.ID)
+		if name := job.Spec.KeyQueue(); job.IsReady(job.Now) {
+			listed[i].Behind, ready[name] = len(ready[name]), append(ready[name], job.Spec.ID)
 			if listed[i].Behind < maxExplained {
 				asked = append(asked, &listed[i])
 			}
@@ -91,7 +91,7 @@ func (q Queue) explainRules(ctx context.Context, listed []Listed) {
 	}
 	q.Overlap(len(asked), func(i int) {
 		job := asked[i]
-		if v, err := q.Keys().Explain(ctx, job.Spec.Request(), ready[job.Spec.Call.Key][:job.Behind]); err == nil && !v.Allowed() {
+		if v, err := q.Keys().Explain(ctx, job.Spec.Request(), ready[job.Spec.KeyQueue()][:job.Behind]); err == nil && !v.Allowed() {
 			job.Waiting = &v
 		}
 	})

@@ -6,10 +6,11 @@
 //	pending ──> running ──> succeeded, failed, cancelled or interrupted
 //	   └──────> cancelled, expired or failed
 //
-// Submit stores the job, then wakes the workers, or starts one if none of them can run it. A worker (package worker) decides which due
-// job goes next, and starts a process for it (package runner). That runner claims the job by becoming present
-// in its record. A claim writes nothing, so a runner that dies now leaves the job pending. Once it has the
-// key's slot, the runner writes "running", and only then starts the command; it also writes the result.
+// Submit stores the job, then wakes the workers, or starts one if none of them can run it.
+// A worker (package worker) decides which due job goes next, and starts a process for it (package runner).
+// That runner claims the job by becoming present in its record. A claim writes nothing, so a runner
+// that dies now leaves the job pending. Once it has the key's slot, the runner writes "running",
+// and only then starts the command; it also writes the result.
 // A running job with no presence has therefore died unseen, and whoever notices ends it as interrupted.
 package queue
 

@@ -6,22 +6,22 @@ import (
 	"time"
 )
 
-// enqueue puts each task behind the others of its key. Only a key's first task asks the rules,
+// enqueue puts each task behind the others of its key queue (see JobSpec.KeyQueue). Only the first task asks the rules,
 // so a thousand jobs behind a busy key cost no more than one, and hold up no other key.
 func (d *dispatcher) enqueue(tasks []*task) {
 	d.mutex.Lock()
 	defer d.mutex.Unlock()
 	for _, t := range tasks {
-		waiting, hasGoroutine := d.queues[t.key]
+		waiting, hasGoroutine := d.queues[t.keyQueue]
 		if !hasGoroutine {
-			d.queues[t.key] = nil
+			d.queues[t.keyQueue] = nil
 			// Asking here, not in the goroutine, keeps the pool's order that of the due times.
 			d.pool.ask(t)
 			d.goroutines.Go(func() { d.drainKey(t) })
 			continue
 		}
 		i, _ := slices.BinarySearchFunc(waiting, t, (*task).compare)
-		d.queues[t.key] = slices.Insert(waiting, i, t)
+		d.queues[t.keyQueue] = slices.Insert(waiting, i, t)
 		d.stepAsideAt(t, t.expiresAt)
 		d.stepAsideAt(t, t.waitEndsAt)
 	}
@@ -31,31 +31,31 @@ func (d *dispatcher) enqueue(tasks []*task) {
 func (d *dispatcher) drainKey(t *task) {
 	for t != nil {
 		d.startInTurn(t)
-		next := d.next(t.key)
+		next := d.next(t.keyQueue)
 		d.pool.started(t)
 		t = next
 	}
 }
 
 // next takes a key's next task, and asks the pool for its seat.
-func (d *dispatcher) next(key string) *task {
+func (d *dispatcher) next(name string) *task {
 	d.mutex.Lock()
 	defer d.mutex.Unlock()
-	waiting := d.queues[key]
+	waiting := d.queues[name]
 	if len(waiting) == 0 {
-		delete(d.queues, key)
+		delete(d.queues, name)
 		return nil
 	}
-	d.queues[key] = waiting[1:]
+	d.queues[name] = waiting[1:]
 	d.pool.ask(waiting[0])
 	return waiting[0]
 }
 
 // dequeue takes a task out of its key's queue, and reports whether it was there. The caller holds the mutex.
 func (d *dispatcher) dequeue(t *task) bool {
-	i, found := slices.BinarySearchFunc(d.queues[t.key], t, (*task).compare)
+	i, found := slices.BinarySearchFunc(d.queues[t.keyQueue], t, (*task).compare)
 	if found {
-		d.queues[t.key] = slices.Delete(d.queues[t.key], i, i+1)
+		d.queues[t.keyQueue] = slices.Delete(d.queues[t.keyQueue], i, i+1)
 	}
 	return found
 }

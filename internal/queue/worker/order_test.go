@@ -13,8 +13,10 @@ import (
 	"testing"
 	"time"
 
+	"guard/internal/keys"
 	"guard/internal/queue"
 	"guard/internal/queue/runner"
+	"guard/internal/rules"
 	"guard/internal/state"
 	"guard/internal/testkit/memstore"
 	"guard/internal/text"
@@ -72,6 +74,31 @@ func TestJobsOfAKeyStartInOrderWithOneRunnerEach(t *testing.T) {
 		b.drain()
 		b.wantStarts("a1@0s a2@1s a3@2s a4@3s")
 		b.wantLaunches(4)
+	})
+}
+
+func TestJobHeldByAFurtherKeyDelaysNoJobWithoutThatKey(t *testing.T) {
+	onBench(t, func(b *bench) {
+		for i, user := range []string{"x", "x", "x", "y"} {
+			spec, claim := job(fmt.Sprint("a", i+1), 0), keys.Claim{Key: user, Policy: rules.DefaultPolicy()}
+			claim.Policy.Cooldown = time.Minute
+			spec.Call.AndKeys = []keys.Claim{claim}
+			b.add(spec, time.Duration(i)*time.Second)
+		}
+		b.drain()
+		b.wantStarts("a1@0s a4@3s a2@1m0s a3@2m0s")
+	})
+}
+
+func TestForcedJobPassesOneThatACooldownHoldsBack(t *testing.T) {
+	onBench(t, func(b *bench) {
+		for i, force := range []bool{false, false, true} {
+			spec := job(fmt.Sprint("a", i+1), 0)
+			spec.Call.Policy.Cooldown, spec.Call.Force = time.Minute, force
+			b.add(spec, time.Duration(i)*time.Second)
+		}
+		b.drain()
+		b.wantStarts("a1@0s a3@2s a2@1m2s")
 	})
 }
 

@@ -32,9 +32,9 @@ func affordablePlaces() int {
 	return int(min(max(limit.Cur/descriptorsPerPlace, 1), maxPlaces))
 }
 
-// Why a job was not started, where that is no fault.
+// These say why a job was not started, where that is no fault. After errCameBack it is tried again after a pause.
 var (
-	errCameBack   = errors.New("the job was not to be had")
+	errCameBack   = errors.New("the job is still pending, but could not be started now")
 	errNotPending = errors.New("the job is no longer there to be started")
 	errAskAgain   = errors.New("the job has given back its seat, and must ask for another")
 )

@@ -17,6 +17,7 @@ import (
 type task struct {
 	entry     state.Entry
 	key       string
+	keyQueue  string
 	createdAt time.Time
 	poolSize  int
 	// expiresAt and waitEndsAt are by this process's clock, and zero where the job has no such limit.
@@ -137,7 +138,7 @@ func (d *dispatcher) register(ctx context.Context, t *task) *task {
 func (t *task) describe(job *queue.Job, storeTime time.Time) {
 	spec := job.Spec
 	local := func(at time.Time) time.Time { return time.Now().Add(at.Sub(storeTime) + time.Millisecond) }
-	t.key, t.createdAt = spec.Call.Key, spec.CreatedAt
+	t.key, t.keyQueue, t.createdAt = spec.Call.Key, spec.KeyQueue(), spec.CreatedAt
 	if spec.Expire > 0 {
 		t.expiresAt = local(job.Due().Add(spec.Expire))
 	}

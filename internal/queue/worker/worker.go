@@ -2,7 +2,7 @@
 // so it may be killed at any instant.
 //
 // One goroutine, the dispatcher (this file), reads the due index and makes a task of each entry.
-// Each key with due work has a goroutine (keyqueue.go) that takes its tasks in order, and for each
+// Each key queue with due work has a goroutine (keyqueue.go) that takes its tasks in order, and for each
 // waits for a seat in the pool (pool.go) and for the key's rules, then launches a runner (start.go).
 // When there is no task, idle.go decides whether the worker may leave.
 package worker
@@ -61,7 +61,7 @@ type dispatcher struct {
 	// tasks are the entries being dealt with, and done those that need nothing more, though they may still be listed.
 	tasks map[state.Entry]*task
 	done  map[state.Entry]bool
-	// queues has the tasks that wait behind another of their key. A key is there while its goroutine runs.
+	// queues has the tasks that wait behind another, by key queue. A queue is there while its goroutine runs.
 	queues map[string][]*task
 }
 
