@@ -11,7 +11,6 @@ import (
 	"os"
 
 	"guard/cmd"
-	_ "guard/internal/headroom" // It makes start-up cheaper.
 )
 
 func main() { os.Exit(cmd.Main()) }

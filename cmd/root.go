@@ -8,6 +8,7 @@ import (
 	"os"
 	"strings"
 
+	"guard/internal/headroom"
 	"guard/internal/proc"
 	"guard/internal/queue"
 	"guard/internal/queue/runner"
@@ -34,6 +35,7 @@ func Main() int {
 		root.AddCommand(app.runCommand())
 		return exitStatus(root.Execute())
 	}
+	headroom.UseAllProcessors()
 	return exitStatus(app.tree().Execute())
 }
 

@@ -24,7 +24,7 @@ func (c *Call) Acquire(ctx context.Context) (*keys.Slot, Outcome) {
 	}
 	if c.Spec.Timeout > 0 || c.Store.SpansHosts() {
 		// If threads are short, Go gives up here, before anything is spent.
-		proc.ReserveThreads()
+		proc.ReserveThreads(c.mostRelays())
 	}
 	var slot *keys.Slot
 	var outcome Outcome

@@ -21,7 +21,7 @@ import (
 
 func TestMain(m *testing.M) {
 	// This subscribes to signals, which cannot be done on fake time.
-	proc.ReserveThreads()
+	proc.ReserveThreads(1)
 	os.Exit(m.Run())
 }
 

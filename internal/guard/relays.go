@@ -56,6 +56,17 @@ func (c *Call) openRelays(slot *keys.Slot) (relays []proc.Relay, err error) {
 	return relays, nil
 }
 
+// mostRelays bounds the number that openRelays returns.
+func (c *Call) mostRelays() int {
+	switch {
+	case c.Request.Holder.Logged:
+		return 2
+	case c.Spec.OutputOnFailure || c.Output != nil:
+		return 1
+	}
+	return 0
+}
+
 func (c *Call) openLog(slot *keys.Slot) []proc.Relay {
 	if c.Store.SpansHosts() {
 		// Each chunk sent to a server leaves garbage, which would otherwise grow as large as the log's own buffers.

@@ -42,7 +42,7 @@ func ServeAsInit() (status int, served bool) {
 	if err != nil {
 		return 0, false
 	}
-	ReserveThreads()
+	ReserveThreads(0)
 	child, err := Start(Program{Path: path, Args: os.Args}, Setup{Env: os.Environ(), Signals: Listen()})
 	if interrupted, ok := errors.AsType[Interrupted](err); ok {
 		return 128 + int(interrupted.Signal), true

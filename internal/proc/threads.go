@@ -8,10 +8,8 @@ import (
 // The Go runtime makes threads on demand, and dies if it cannot. A command that used up "ulimit -u" would
 // so take guard, and its timeout, with it. The runtime never ends an idle thread, so guard makes them beforehand.
 const (
-	// maxProcessors bounds the threads that run Go code, which would otherwise be one for each core.
-	maxProcessors = 2
-	// baseThreads are those, one that sleeps for timers, and three that are inside system calls.
-	baseThreads = maxProcessors + 1 + 3
+	// baseThreads are one that runs Go code, one that sleeps for timers, and three that are inside system calls.
+	baseThreads = 1 + 1 + 3
 	// threadsPerRelay wait for its pipe and for its reader.
 	threadsPerRelay = 2
 )
@@ -19,9 +17,11 @@ const (
 // reservation is made before the first child or not at all, since that child may leave no threads to reserve.
 var reservation sync.Once
 
-// ReserveThreads makes the threads that are needed to see a child with one relay to its end. If the system has
+// ReserveThreads makes the threads that are needed to see a child with so many relays to its end. If the system has
 // none to give, the process dies with status 2, so call it before recording that work has begun.
-func ReserveThreads() { reservation.Do(func() { makeThreads(baseThreads + threadsPerRelay) }) }
+func ReserveThreads(relays int) {
+	reservation.Do(func() { makeThreads(baseThreads + relays*threadsPerRelay) })
+}
 
 // reserveThreadsFor makes none for a child with nothing to enforce or copy. Guard has the threads to wait
 // for that one, and a brief call is 6% faster without more.
@@ -36,9 +36,11 @@ func reserveThreadsFor(setup Setup) {
 func makeThreads(wanted int) {
 	// The first subscription to a signal takes two threads for good.
 	subscribeToStops()
-	runtime.GOMAXPROCS(min(runtime.GOMAXPROCS(0), maxProcessors))
+	// More processors would each want a thread. And as a thread is asked for only to take over
+	// a processor, none can be still to come while this goroutine has the only one.
+	runtime.GOMAXPROCS(1)
 	// Goroutines that are all locked to a thread at the same moment have one each.
-	var locked sync.WaitGroup
+	var locked, others sync.WaitGroup
 	locked.Add(wanted)
 	hold := func() {
 		runtime.LockOSThread()
@@ -47,9 +49,9 @@ func makeThreads(wanted int) {
 		locked.Wait()
 	}
 	for range wanted - 1 {
-		go hold()
+		others.Go(hold)
 	}
 	hold()
-	// A thread that was asked for meanwhile may not exist yet. This stops the world, which waits for it.
-	runtime.ReadMemStats(new(runtime.MemStats))
+	// A thread is of no use until its goroutine has let go of it.
+	others.Wait()
 }

@@ -82,7 +82,7 @@ func (r Runner) perform(ctx context.Context, claim *queue.Claim, assignment Assi
 		return guard.Outcome{}, outcome.Err
 	}
 	// A job that ends without running is marked too, so that its hook cannot run twice.
-	proc.ReserveThreads()
+	proc.ReserveThreads(1)
 	if isOurs, err := claim.MarkRunning(ctx); !isOurs {
 		return call.Finish(slot, guard.Outcome{}), err
 	}
