@@ -8,17 +8,11 @@ import (
 	"guard/internal/testkit/redistest"
 )
 
-// configure writes the user's settings file, and makes guard read no other.
-func (s *sandbox) configure(settings string) {
-	s.write("config.toml", settings)
-	s.env = s.with("GUARD_CONFIG=" + s.path("config.toml")).env
-}
-
 func TestRecipeOneHostOfMany(t *testing.T) {
 	t.Parallel()
 	s, blocks := recipe(t, "One host of many", 1)
 	s.moveToRedis()
-	s.configure(fmt.Sprintf("redis = %q\n", redistest.WithOption(s.redis.URL(), "prefix", s.prefix)))
+	s = s.configured(fmt.Sprintf("redis = %q\n", redistest.WithOption(s.redis.URL(), "prefix", s.prefix)))
 	host := func() *sandbox { return s.with("GUARD_REDIS", "HOME="+t.TempDir()) }
 	s.standIn("report.sh", "exit 1")
 	host().cronTick(blocks[0]).wait().exits(1)

@@ -51,7 +51,7 @@ func TestRecipeOneMailForAllKeys(t *testing.T) {
 func TestRecipeAlertOnFailureAndOnRecovery(t *testing.T) {
 	t.Parallel()
 	s, blocks := recipeOn(t, monitoringPage, "An alert on failure and on recovery", 1)
-	s.configure(blocks[0])
+	s = s.configured(blocks[0])
 	s.standIn("send-alert", "")
 	for _, status := range []int{0, 3, 4, 4, 0, 0, 5} {
 		s.guard("run", "--key", "sync", "-c", fmt.Sprint("exit ", status)).exits(status).silently()
@@ -105,7 +105,8 @@ func TestRecipeAlertComesWhileRedisIsDown(t *testing.T) {
 	t.Parallel()
 	s, tick := alertAfterThree(t)
 	server := newRedisFleet(t, redistest.Options{}).server
-	s.configure(fmt.Sprintf("redis = %q\n", "unix://"+server.Socket()))
+	// In place, since tick has this sandbox.
+	s.env = s.configured(fmt.Sprintf("redis = %q\n", "unix://"+server.Socket())).env
 	tick("true")
 	server.Stop()
 	tick("true", "sync cannot reach its store")
@@ -121,7 +122,7 @@ func TestRecipeHealthchecks(t *testing.T) {
 		body, _ := io.ReadAll(r.Body)
 		return fmt.Sprintf("%s create=%s %s", r.URL.Path, r.URL.Query().Get("create"), body)
 	})
-	s.configure(settings)
+	s = s.configured(settings)
 	s.standIn("backup.sh", "echo done")
 	s.cronTick(blocks[1]).wait().exits(0)
 	s.standIn("backup.sh", "echo disk full >&2; exit 3")
@@ -142,7 +143,7 @@ func TestRecipeUptimeKuma(t *testing.T) {
 		return strings.Join([]string{r.Method, r.URL.Path, r.URL.Query().Get("status"), r.URL.Query().Get("msg")}, " ")
 	})
 	s.write("bin/push-kuma", script)
-	s.configure(blocks[1])
+	s = s.configured(blocks[1])
 	for _, status := range []int{0, 3} {
 		s.standIn("backup.sh", fmt.Sprint("exit ", status))
 		s.guard("run", "--key", "backup").exits(status).silently()
