@@ -255,3 +255,14 @@ func TestWaitEnforcesTheTimeoutOfAJobWhoseRunnerWasKilled(t *testing.T) {
 	s.areDead(command)
 	s.hasHistory("k", "timeout 124")
 }
+
+func TestAJoinerThatHasWaitedNeverFallsBackFromASilentRedis(t *testing.T) {
+	slow(t)
+	t.Parallel()
+	f := newRedisFleet(t, redistest.Options{})
+	f.near.hold("first", "--key", "k", "--join")
+	joiner := f.far.start(onKey("-v --join --wait 5s --on-store-error run", "echo", "ran")...)
+	joiner.untilSays("waiting")
+	f.proxy.Blackhole()
+	joiner.wait().exits(75, "busy").prints("")
+}

@@ -35,16 +35,32 @@ func (c *Call) acquireOrJoin(ctx context.Context) (*keys.Slot, Outcome) {
 		if err != nil || !verdict.CanBeJoined() {
 			return c.slotOrOutcome(slot, verdict, err)
 		}
-		firstRefused = cmp.Or(firstRefused, verdict.Now)
+		// The fallback store would let the call run beside the very run that it has waited for.
+		firstRefused, c.Fallback = cmp.Or(firstRefused, verdict.Now), nil
 		if outcome, joined := c.join(ctx, verdict, request.MaxWait); joined {
 			return nil, outcome
 		}
 		if request.MaxWait > 0 {
-			// Once the wait is used up, the call is refused like any other.
-			request.MaxWait = max(c.Request.MaxWait-time.Since(began), 0)
-			request.Join = request.MaxWait > 0
+			request.MaxWait = c.Request.MaxWait - time.Since(began)
+			if request.MaxWait <= 0 {
+				return c.giveUpJoining(ctx, verdict)
+			}
 		}
 	}
+}
+
+// giveUpJoining asks once more, as a call that does not join, so that the key records the refusal.
+// If the store does not answer in time, the last refusal stands.
+func (c *Call) giveUpJoining(ctx context.Context, refusal keys.Verdict) (*keys.Slot, Outcome) {
+	ctx, cancel := context.WithTimeout(ctx, interruptGrace)
+	defer cancel()
+	request := c.Request
+	request.Join, request.MaxWait = false, 0
+	slot, verdict, err := c.ask(ctx, request)
+	if err != nil {
+		verdict = refusal
+	}
+	return c.slotOrOutcome(slot, verdict, nil)
 }
 
 func hasResultSince(since time.Time) func(rules.Log) bool {
