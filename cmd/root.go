@@ -11,6 +11,7 @@ import (
 	"os"
 	"strings"
 
+	"guard/internal/headroom"
 	"guard/internal/proc"
 	"guard/internal/queue"
 	"guard/internal/queue/runner"
@@ -37,6 +38,7 @@ func Main() int {
 		root.AddCommand(app.runCommand())
 		return exitStatus(root.Execute())
 	}
+	headroom.UseAllProcessors()
 	return exitStatus(app.tree().Execute())
 }
 

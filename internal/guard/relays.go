@@ -29,6 +29,17 @@ func (c *Call) openRelays(slot *keys.Slot) (relays []proc.Relay, err error) {
 	return relays, nil
 }
 
+// mostRelays bounds the number that openRelays returns.
+func (c *Call) mostRelays() int {
+	switch {
+	case c.Request.Holder.Logged:
+		return 2
+	case c.Spec.OutputOnFailure || c.Output != nil:
+		return 1
+	}
+	return 0
+}
+
 // relayTo sends stdout and stderr, in order, to one place. A file goes on being written if guard dies.
 func relayTo(destination io.Writer) []proc.Relay {
 	switch file := destination.(type) {
