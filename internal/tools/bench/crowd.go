@@ -60,15 +60,14 @@ func measureShortWaits(b *bench) {
 func measureTerm(b *bench) {
 	const waiters = 200
 	term := func(b *bench) time.Duration {
-		// The line forms with no distance, which would only make the benchmark longer.
-		r := startRedis(0)
+		r := startRedis(farAway)
 		defer r.close()
 		defer stop(b.start(b.on(r.server.URL(), "run --key k -c", "date +%s%N >holding; exec sleep 600")...))
 		awaitStamp(b.path("holding"))
 		line := b.startMany(waiters, b.on(r.proxy.URL(), "run --key k --wait forever -- /bin/true")...)
 		defer stop(line...)
-		check(redistest.Await("all are in line", func() bool { return len(get(r.store, "k").Waiters) >= waiters }))
-		r.proxy.Delay(farAway)
+		// Most are then still waiting for a turn to join the line, which is the harder place to leave.
+		check(redistest.Await("a line has formed", func() bool { return len(get(r.store, "k").Waiters) >= waiters/5 }))
 		began := time.Now()
 		stop(line...)
 		return time.Since(began)
