@@ -134,10 +134,15 @@ func (k Keys) Preview(ctx context.Context, request Request) (Verdict, error) {
 		}
 	}
 	verdicts, err := judge(txs, request, "", newLockFiles(request.LockFiles).probe)
+	return k.foresee(txs, request, verdicts), err
+}
+
+// foresee is the verdict that a call would meet, once it had stopped the runs that it may stop.
+func (k Keys) foresee(txs []*transaction, request Request, verdicts []Verdict) Verdict {
 	if request.Supersede && len(k.newWaiter(request).supersede(txs, verdicts)) > 0 {
-		return Verdict{Record: &txs[0].Record, Now: txs[0].now, Supersedes: true}, err
+		return Verdict{Record: &txs[0].Record, Now: txs[0].now, Supersedes: true}
 	}
-	return mostInTheWay(verdicts), err
+	return mostInTheWay(verdicts)
 }
 
 // Explain tells what a job that is due waits for. The earlier jobs of its key go first, whether or not they are in line yet.
@@ -161,5 +166,5 @@ func (k Keys) Explain(ctx context.Context, request Request, earlier []string) (V
 		own.asked.Standing = rules.Behind
 		own.Decision = rules.Judge(request.Policy, own.Record, own.asked, own.Now)
 	}
-	return mostInTheWay(verdicts), err
+	return k.foresee(txs, request, verdicts), err
 }

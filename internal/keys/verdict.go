@@ -25,7 +25,7 @@ type Verdict struct {
 	OtherDir string
 	// Outrun is set when a newer call has taken this one's place in stopping a run.
 	Outrun bool
-	// Supersedes is set by Preview when the call is allowed only by stopping a run.
+	// Supersedes is set by Preview and Explain when the call is allowed only by stopping a run.
 	Supersedes bool
 
 	asked rules.Request
