@@ -32,7 +32,7 @@ func TestHeldOutputIsShownInOrderOnlyOnFailure(t *testing.T) {
 		fmt.Fprintf(&want, "out%d\nerr%d\n", i, i)
 	}
 	s.withHeldOutput(chatter + "exit 0").exits(0).silently().prints("")
-	s.withHeldOutput(chatter + "exit 3").exits(3, `key "k" failed with status 3`).inOneLine().prints(want.String() + "a\x00\xff")
+	s.withHeldOutput(chatter+"exit 3").exits(3, `key "k" failed with status 3`).inOneLine().prints(want.String() + "a\x00\xff")
 	s.withHeldOutput("echo dying; kill -TERM $$").diesOf(syscall.SIGTERM).prints("dying\n")
 	s.sh(`echo typed | guard run --output-on-failure -c 'cat; false'`).exits(1).prints("typed\n")
 	s.holdsNoOutputFile()

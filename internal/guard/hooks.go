@@ -43,7 +43,9 @@ func (c *Call) runHook(h hook, slot *keys.Slot, outcome Outcome, failures keys.F
 	if slot != nil && outcome.Reason != keys.ReasonLost {
 		limits.Lost = slot.KillBy()
 	}
-	err := c.runScript(string(h.script), c.hookEnv(slot, outcome, failures), limits)
+	ctx, release := untilCancelled(slot, outcome)
+	defer release()
+	err := c.runScript(ctx, string(h.script), c.hookEnv(slot, outcome, failures), limits)
 	if err != nil {
 		c.Progress.Warn(fmt.Errorf("the %s hook failed: %w", h.flag, err))
 	}
@@ -51,7 +53,25 @@ func (c *Call) runHook(h hook, slot *keys.Slot, outcome Outcome, failures keys.F
 	return interrupted.Signal
 }
 
-func (c *Call) runScript(script string, env []string, limits proc.Limits) error {
+// untilCancelled lets guard cancel stop a hook that holds the slot, unless a cancel is what the hook is there to report.
+func untilCancelled(slot *keys.Slot, outcome Outcome) (context.Context, func()) {
+	ctx, cancel := context.WithCancel(context.Background())
+	if slot == nil || outcome.WasStopped() || outcome.Reason == keys.ReasonLost {
+		return ctx, cancel
+	}
+	held, release := slot.Context(ctx)
+	context.AfterFunc(held, func() {
+		if errors.Is(context.Cause(held), keys.ErrCancelled) {
+			cancel()
+		}
+	})
+	return ctx, func() {
+		release()
+		cancel()
+	}
+}
+
+func (c *Call) runScript(ctx context.Context, script string, env []string, limits proc.Limits) error {
 	program, err := proc.Find(proc.Split(script))
 	if err != nil {
 		return err
@@ -69,9 +89,11 @@ func (c *Call) runScript(script string, env []string, limits proc.Limits) error 
 	if err != nil {
 		return err
 	}
-	switch exit := wait(context.Background(), limits); {
+	switch exit := wait(ctx, limits); {
 	case exit.TimedOut:
 		return fmt.Errorf("it timed out after %s (--hook-timeout)", timespec.FormatDuration(limits.Timeout))
+	case exit.Cancelled:
+		return keys.ErrCancelled
 	case exit.Lost:
 		return errors.New("it was stopped, as the lease could not be renewed")
 	case exit.Status != 0 && exit.Interrupt != 0:

@@ -35,8 +35,9 @@ func TestDecodeTellsDamagedFromNewer(t *testing.T) {
 		`{"version":1} trailing`:               ErrDamaged,
 		`{"version":1,"count":"two"}`:          ErrDamaged,
 		`{"version":1,"count":-1}`:             ErrDamaged,
-		`{"version":2}`:                        ErrNewer,
-		`{"count":{"new":"type"},"version":2}`: ErrNewer,
+		`{"version":2}`:                        nil,
+		`{"version":3}`:                        ErrNewer,
+		`{"count":{"new":"type"},"version":3}`: ErrNewer,
 	} {
 		err := Decode(Snapshot{Data: []byte(data), Place: "the/place"}, &counter{})
 		if !errors.Is(err, want) || err != nil && !strings.Contains(err.Error(), "the/place") {
