@@ -55,6 +55,8 @@ func noteOn(job queue.Listed) string {
 		return "waiting: for " + someJobs(job.Awaited)
 	case !job.IsReady(job.Now):
 		return job.Note
+	case job.Waiting != nil && job.Waiting.Record.Key != job.Spec.Call.Key:
+		return fmt.Sprintf("waiting: for key %q: %s", job.Waiting.Record.Key, explain(*job.Waiting))
 	case job.Waiting != nil:
 		return "waiting: " + explain(*job.Waiting)
 	case job.Stranded != nil:
