@@ -165,7 +165,9 @@ func (p *Proxy) serve(client net.Conn) {
 		return
 	}
 	go func() {
-		pump(requests, func(data []byte) { p.forwardRequest(passage, data) })
+		for request := range readAhead(requests) {
+			p.forwardRequest(passage, request.data, request.arrived)
+		}
 		// The server still deals with what it has been sent, and then hangs up.
 		_ = server.(*net.TCPConn).CloseWrite()
 	}()
@@ -183,6 +185,21 @@ func pump(from io.Reader, forward func([]byte)) {
 	}
 }
 
+type chunk struct {
+	data    []byte
+	arrived time.Time
+}
+
+// readAhead notes when bytes arrive, so that the parts of a long pipeline wait out their delays together.
+func readAhead(from io.Reader) <-chan chunk {
+	chunks := make(chan chunk, 64)
+	go func() {
+		defer close(chunks)
+		pump(from, func(data []byte) { chunks <- chunk{bytes.Clone(data), time.Now()} })
+	}()
+	return chunks
+}
+
 // swallows reports whether the passage's bytes go nowhere.
 func (p *Proxy) swallows(passage *passage) bool {
 	p.locked(func() {
@@ -193,7 +210,7 @@ func (p *Proxy) swallows(passage *passage) bool {
 	return passage.dead.Load()
 }
 
-func (p *Proxy) forwardRequest(passage *passage, data []byte) {
+func (p *Proxy) forwardRequest(passage *passage, data []byte, arrived time.Time) {
 	p.bytes.Add(int64(len(data)))
 	if p.swallows(passage) {
 		return
@@ -208,8 +225,8 @@ func (p *Proxy) forwardRequest(passage *passage, data []byte) {
 	})
 	if !passage.asking.Swap(true) {
 		p.roundTrips.Add(1)
-		time.Sleep(delay)
 	}
+	time.Sleep(time.Until(arrived.Add(delay)))
 	if sprung != nil {
 		close(sprung.sprung)
 		if sprung.release != nil {

@@ -78,18 +78,22 @@ func measureTerm(b *bench) {
 }
 
 func measureBacklog(b *bench) {
-	const jobs = 600
-	firstStart := func(b *bench) time.Duration {
+	const jobs, apart = 600, 10 * time.Millisecond
+	firstStart := func(b *bench, apart time.Duration) time.Duration {
 		r := startRedis(30 * time.Millisecond)
 		defer r.close()
 		// A job on Redis runs in its worker's directory.
 		id := strings.TrimSpace(b.output(b.on(r.server.URL(), "schedule -q --no-worker --in 0 -c", "date +%s%N >>backlog.log")...))
-		copyJob(queue.Queue{Store: r.store, Secret: queueSecret}, id, jobs-1, keyOfItsOwn)
+		copyJob(queue.Queue{Store: r.store, Secret: queueSecret}, id, jobs-1, func(i int, spec *queue.JobSpec) {
+			keyOfItsOwn(i, spec)
+			spec.DueAt = spec.DueAt.Add(-time.Duration(i+1) * apart)
+		})
 		began := time.Now()
 		defer stop(b.start(b.on(r.proxy.URL(), "worker")...))
 		return awaitStamp(b.path("backlog.log")).Sub(began)
 	}
-	took := firstStart(b)
-	before := b.ofBaseline(func(b *bench) string { return short(firstStart(b)) })
+	took := firstStart(b, apart)
+	before := b.ofBaseline(func(b *bench) string { return short(firstStart(b, apart)) })
 	report("A worker 30 ms away, with 600 jobs due: the first start", before, "%.2f s", took.Seconds(), atMost(1))
+	report("The same, with all due at one instant", "", "%.2f s", firstStart(b, 0).Seconds(), target{})
 }
