@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"os"
 	"strings"
 	"time"
 
@@ -82,6 +83,7 @@ func measureBacklog(b *bench) {
 	firstStart := func(b *bench, apart time.Duration) time.Duration {
 		r := startRedis(30 * time.Millisecond)
 		defer r.close()
+		os.Remove(b.path("backlog.log"))
 		// A job on Redis runs in its worker's directory.
 		id := strings.TrimSpace(b.output(b.on(r.server.URL(), "schedule -q --no-worker --in 0 -c", "date +%s%N >>backlog.log")...))
 		copyJob(queue.Queue{Store: r.store, Secret: queueSecret}, id, jobs-1, func(i int, spec *queue.JobSpec) {
