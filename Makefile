@@ -57,10 +57,11 @@ build/share/complete: build/guard packaging/config.example.toml packaging/licenc
 	@touch $@
 
 # One package at a time, so that crowds of processes do not starve the tests of leases.
+# Within one, most tests wait for other processes, so more run at once than there may be cores.
 test:
 	@.ci/install-missing $(TEST_NEEDS)
 	@.ci/unpack-promtool build/tools/bin
-	PATH="$$PATH:$(CURDIR)/build/tools/bin" CGO_ENABLED=1 GUARD_TEST_REQUIRE_REDIS=1 go test -race -p 1 -count=1 -timeout 45m $(TEST_FLAGS) ./...
+	PATH="$$PATH:$(CURDIR)/build/tools/bin" CGO_ENABLED=1 GUARD_TEST_REQUIRE_REDIS=1 go test -race -p 1 -parallel 6 -count=1 -timeout 45m $(TEST_FLAGS) ./...
 
 lint: $(GOLANGCI_LINT)
 	@unformatted=$$(gofmt -l .) && test -z "$$unformatted" || { echo "run gofmt -w on:" $$unformatted >&2; exit 1; }
