@@ -96,8 +96,10 @@ func (d *dispatcher) dispatch(ctx context.Context) {
 		case idle && d.UntilIdle:
 			// One more scan follows, since a job added until now found no reason to start another worker.
 			d.leave(ctx)
-		case d.membership == nil || d.membership.IsDropped(ctx):
+		case d.membership != nil && d.membership.IsDropped(ctx):
+			// A scan comes before joining again, which would otherwise make a deleted state directory anew.
 			d.leave(ctx)
+		case d.membership == nil:
 			var err error
 			if d.membership, err = d.Queue.Join(ctx, d.profile); err != nil {
 				d.warn(ctx, err)
