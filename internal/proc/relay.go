@@ -95,10 +95,14 @@ func blockingPipe() (source, input *os.File, err error) {
 	return os.NewFile(uintptr(ends[0]), "pipe"), os.NewFile(uintptr(ends[1]), "pipe"), nil
 }
 
+// floodSize is the output after which a relay's pipe is enlarged, so that its two ends wait less for each other.
+// Most commands never get there, and a user may have only so many large pipes.
+const floodSize = 4 << 20
+
 // copy runs until close takes over. It waits for output, and for the reader, without the mutex, since nothing can wake it from those.
 func (r *relay) copy() {
 	defer r.source.Close()
-	for {
+	for copied := 0; ; {
 		r.isReadable(-1)
 		r.mutex.Lock()
 		if r.closed {
@@ -109,6 +113,10 @@ func (r *relay) copy() {
 		earlier := <-r.idle
 		r.mutex.Unlock()
 		r.deliver(data, earlier)
+		if copied < floodSize && copied+len(data) >= floodSize {
+			growPipe(r.source)
+		}
+		copied += len(data)
 	}
 }
 

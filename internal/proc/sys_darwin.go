@@ -41,3 +41,6 @@ func dieWithParent(*syscall.SysProcAttr) {}
 
 // startedAs has no other source on macOS.
 func startedAs() (string, error) { return os.Executable() }
+
+// growPipe has no counterpart on macOS.
+func growPipe(*os.File) {}

@@ -108,3 +108,6 @@ func startedAs() (string, error) {
 	}
 	return "", errors.New("guard cannot find its own binary")
 }
+
+// growPipe asks for the most that an ordinary user's pipe may hold. If that is denied, the pipe is only slower.
+func growPipe(pipe *os.File) { _, _ = unix.FcntlInt(pipe.Fd(), unix.F_SETPIPE_SZ, 1<<20) }
