@@ -204,13 +204,23 @@ func (s *sandbox) fingerprint() string {
 	names, err := s.redis.Strings("KEYS", s.prefix+":*")
 	must(s.t, err)
 	for _, name := range slices.Sorted(slices.Values(names)) {
-		fmt.Fprintln(&listing, name)
 		// The one key that is no hash is the due index, which changes only together with a job.
-		if reply, err := s.redis.Do("HGETALL", name); err == nil {
-			fields, _ := reply.AsStrMap()
-			for _, field := range slices.Sorted(maps.Keys(fields)) {
-				fmt.Fprintf(&listing, "%s %q\n", field, fields[field])
-			}
+		reply, err := s.redis.Do("HGETALL", name)
+		if err != nil {
+			fmt.Fprintln(&listing, name)
+			continue
+		}
+		fields, _ := reply.AsStrMap()
+		// What a deleted record leaves is its receipts, which expire by themselves.
+		reply, err = s.redis.Do("PTTL", name)
+		must(s.t, err)
+		const persistent = -1
+		if ttl, _ := reply.AsInt64(); fields["data"] == "" && ttl != persistent {
+			continue
+		}
+		fmt.Fprintln(&listing, name)
+		for _, field := range slices.Sorted(maps.Keys(fields)) {
+			fmt.Fprintf(&listing, "%s %q\n", field, fields[field])
 		}
 	}
 	return listing.String()

@@ -56,7 +56,13 @@ func TestALockFileIsOpenedForWritingWhereTheLockNeedsThat(t *testing.T) {
 	s := newSandbox(t)
 	s.write("lock", "")
 	// NFS answers so to an exclusive lock on a descriptor that is open only for reading.
-	s.traced(s.path("lock"), "error=EBADF", onKey("--lock-file "+s.path("lock"), "true")...).wait().exits(0).silently()
+	var r result
+	// The tracer refuses each thread's first flock, so only a call that met a single refusal says anything.
+	s.until("a call is refused once only", func() bool {
+		r = s.traced(s.path("lock"), "error=EBADF", onKey("--lock-file "+s.path("lock"), "true")...).wait()
+		return strings.Count(s.read("trace"), "INJECTED") == 1
+	})
+	r.exits(0).silently()
 	s.sh("grep -q O_RDWR trace").exits(0)
 }
 
