@@ -38,6 +38,8 @@ type request struct {
 
 	answered bool
 	reply    rueidis.RedisResult
+	// link is the connection that brought the reply.
+	link *link
 	// err is the server's refusal of this one request, for a reason that retrying cannot cure.
 	err error
 }
@@ -134,7 +136,7 @@ func (s *Store) sendBatch(address string, batch []*request, silence func() time.
 
 	var outage error
 	for i, r := range batch {
-		r.reply = results[positions[i]]
+		r.reply, r.link = results[positions[i]], l
 		err := r.reply.Error()
 		switch elsewhere, once := redirection(address, err); {
 		case err == nil || rueidis.IsRedisNil(err):

@@ -164,3 +164,26 @@ func TestForeignKeyIsReported(t *testing.T) {
 	}))
 	wantMistake(t, reported, kKey)
 }
+
+func TestScanMissesNothingAcrossARestart(t *testing.T) {
+	slow(t)
+	t.Parallel()
+	const records = 1000
+	server := redistest.NewServer(t, redistest.Options{Persist: true, Config: []string{"appendfsync no"}})
+	s := open(t, server.URL(), longLease)
+	for n := range records {
+		_, err := state.UpdateOne(t.Context(), s, state.Ref{Kind: state.Keys, Name: strconv.Itoa(n)}, increment)
+		must(t, err)
+	}
+	visits := 0
+	must(t, s.Each(t.Context(), state.Keys, func(state.Snapshot) error {
+		if visits++; visits != records/2 {
+			return nil
+		}
+		server.Stop()
+		return server.Restart()
+	}))
+	if visits != records {
+		t.Errorf("the scan met %d of %d records", visits, records)
+	}
+}

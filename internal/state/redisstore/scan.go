@@ -84,7 +84,7 @@ type keyDigests map[[12]byte]struct{}
 
 // scan reads the records of a kind from every master, a batch at a time.
 func (s *Store) scan(ctx context.Context, kind state.Kind, read func(key string) *request, visit func([]description) error) error {
-	// SCAN repeats keys while a table shrinks or a slot moves.
+	// Keys repeat while a table shrinks or a slot moves, and when a scan starts over.
 	seen := keyDigests{}
 	// In a cluster, a key can move to a master that has been scanned already. A second pass finds it there.
 	for pass := 1; pass == 1 || pass == 2 && s.router.clustered.Load(); pass++ {
@@ -108,8 +108,8 @@ func (s *Store) scan(ctx context.Context, kind state.Kind, read func(key string)
 func (s *Store) scanMaster(ctx context.Context, master string, kind state.Kind, seen keyDigests,
 	read func(key string) *request, visit func([]description) error,
 ) error {
-	for cursor := uint64(0); ; {
-		next, keys, err := s.scanPage(ctx, master, kind, cursor)
+	for at := (cursor{master: master}); ; {
+		next, keys, err := s.scanPage(ctx, kind, at)
 		if err != nil {
 			return err
 		}
@@ -126,23 +126,35 @@ func (s *Store) scanMaster(ctx context.Context, master string, kind state.Kind, 
 		if err != nil {
 			return err
 		}
-		if err := visit(batch); err != nil || next == 0 {
+		if err := visit(batch); err != nil || next.ended {
 			return err
 		}
-		cursor = next
+		at = next
 	}
 }
 
-// scanPage asks only this server, even after a failover: a cursor is valid only where it was made.
-func (s *Store) scanPage(ctx context.Context, master string, kind state.Kind, cursor uint64) (next uint64, keys []string, err error) {
-	r := &request{pinnedTo: master, command: []string{"SCAN", strconv.FormatUint(cursor, 10), "MATCH", s.layout.pattern(kind), "COUNT", scanCount}}
+// cursor is a place in a scan. It means nothing to another server, or to the same one after a restart,
+// as each start orders the keys anew. Only an unbroken connection proves that the server is the same.
+type cursor struct {
+	master   string
+	link     *link
+	position uint64
+	ended    bool
+}
+
+// scanPage asks only the cursor's server, even after a failover. After a reconnection, it goes back to the start.
+func (s *Store) scanPage(ctx context.Context, kind state.Kind, at cursor) (next cursor, keys []string, err error) {
+	r := &request{pinnedTo: at.master, command: []string{"SCAN", strconv.FormatUint(at.position, 10), "MATCH", s.layout.pattern(kind), "COUNT", scanCount}}
 	if err := s.exchange(ctx, s.maxWait(), r); err != nil {
-		return 0, nil, err
+		return at, nil, err
 	} else if r.err != nil {
-		return 0, nil, r.err
+		return at, nil, r.err
 	}
 	page, err := r.reply.AsScanEntry()
-	return page.Cursor, page.Elements, err
+	if at.position != 0 && r.link != at.link {
+		return cursor{master: at.master}, page.Elements, err
+	}
+	return cursor{master: at.master, link: r.link, position: page.Cursor, ended: page.Cursor == 0}, page.Elements, err
 }
 
 // readBatch leaves out the hashes that hold no record, only leases or receipts.
