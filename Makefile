@@ -25,7 +25,7 @@ TEST_NEEDS := redis-server:redis-server curl:curl dash:dash gcc:gcc git:git perl
 ifeq ($(shell uname -s),Linux)
 TEST_NEEDS += libc6-dev:/usr/include/stdlib.h bash-completion:/usr/share/bash-completion/bash_completion
 TEST_NEEDS += procps:ps strace:strace util-linux:flock mount:mount
-TEST_NEEDS += at:at busybox:busybox e2fsprogs:/sbin/mkfs.ext4 faketime:faketime
+TEST_NEEDS += at:at btrfs-progs:/sbin/mkfs.btrfs busybox:busybox e2fsprogs:/sbin/mkfs.ext4 faketime:faketime
 endif
 BENCH_NEEDS := moreutils:chronic parallel:sem nq:nq task-spooler:tsp at:at time:/usr/bin/time redis-server:redis-server
 

@@ -1,6 +1,7 @@
 package filestore
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -10,6 +11,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -57,6 +59,46 @@ func awaitFull(t *testing.T, disk string) {
 		var stat unix.Statfs_t
 		return unix.Statfs(disk, &stat) == nil && stat.Bavail == 0
 	})
+}
+
+func btrfsImage(t *testing.T) (path string) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
+	path = filepath.Join(t.TempDir(), "image")
+	runOrSkip(t, "truncate", "--size", "128M", path)
+	runOrSkip(t, "mkfs.btrfs", "--quiet", path)
+	return path
+}
+
+func TestAScanOnBtrfsMissesNoRecordThatIsBeingReplaced(t *testing.T) {
+	image := btrfsImage(t)
+	if ranInChild(t, "unshare", "--mount") {
+		return
+	}
+	f := fixtureOn(t, mount(t, "-o", "loop", image))
+	f.change(keyRef("busy"), keptFor(state.Forever))
+	ctx, stop := context.WithCancel(t.Context())
+	var writer sync.WaitGroup
+	defer writer.Wait()
+	defer stop()
+	writer.Go(func() {
+		for ctx.Err() == nil {
+			if _, err := f.try(keyRef("busy"), keptFor(state.Forever)); err != nil {
+				t.Error(err)
+			}
+		}
+	})
+	for scan := range 3000 {
+		met := 0
+		must(t, f.Each(ctx, state.Keys, func(snapshot state.Snapshot) error {
+			met++
+			return snapshot.Err
+		}))
+		if met != 1 {
+			t.Fatalf("scan %d met the record %d times", scan, met)
+		}
+	}
 }
 
 func TestUrgentChangesWorkOnAFullTmpfs(t *testing.T) {

@@ -2,9 +2,7 @@ package filestore
 
 import (
 	"errors"
-	"io"
 	"io/fs"
-	"os"
 
 	"golang.org/x/sys/unix"
 )
@@ -74,36 +72,3 @@ func (d *dir) lacks(name string) bool {
 func (d *dir) removeDir(name string) { _ = unix.Unlinkat(d.fd, name, unix.AT_REMOVEDIR) }
 
 func (d *dir) sync() error { return d.fault("sync", "", syncFD(d.fd)) }
-
-// eachName lists the directory in bounded memory, until visit returns false.
-func (d *dir) eachName(visit func(name string) bool) error {
-	fd, err := unix.Openat(d.fd, ".", dirFlags, 0)
-	if err != nil {
-		return ignoreMissing(d.fault("list", "", err))
-	}
-	// On macOS only package os pages through a directory that is losing entries without skipping others.
-	listing := os.NewFile(uintptr(fd), d.path)
-	defer listing.Close()
-	for {
-		names, err := listing.Readdirnames(128)
-		for _, name := range names {
-			if !visit(name) {
-				return nil
-			}
-		}
-		if errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return ignoreMissing(d.fault("list", "", errors.Unwrap(err)))
-		}
-	}
-}
-
-func (d *dir) names() ([]string, error) {
-	var names []string
-	err := d.eachName(func(name string) bool {
-		names = append(names, name)
-		return true
-	})
-	return names, err
-}

@@ -121,7 +121,7 @@ func (s *Store) eachShard(kind state.Kind, visit func(*dir, []string) error, ski
 			return skip(err)
 		}
 		defer shard.close()
-		names, err := shard.names()
+		names, err := shard.settledNames()
 		if err != nil {
 			return skip(err)
 		}
