@@ -74,9 +74,8 @@ func TestAStopSignalWaitsForTheEndOfAnUpdate(t *testing.T) {
 		}
 		_ = syscall.Kill(u.PID, syscall.SIGCONT)
 		u.answers.Scan()
-		if pid.Handles(u.PID, sig) {
-			t.Errorf("%v is still caught after the update", sig)
-		}
+		// A thread blocks every signal for the moment in which it handles the CONT.
+		until(t, sig.String()+" is no longer caught", func() bool { return !pid.Handles(u.PID, sig) })
 	}
 }
 
