@@ -44,12 +44,8 @@ The status is 125 if guard cannot tell.`,
 }
 
 func (a *app) checkAll(ctx context.Context, jobs queue.Queue) error {
-	// A key that could not be read must not pass for a healthy one.
 	var doubt error
-	jobs.Warn = func(err error) {
-		report.Warn(err)
-		doubt = errors.New("cannot tell whether every key is healthy")
-	}
+	jobs = doubting(jobs, &doubt, "cannot tell whether every key is healthy")
 	ok, err := report.CheckAll(allKeys(ctx, a.overview(jobs)))
 	if err != nil {
 		return err

@@ -18,6 +18,15 @@ func (a *app) overview(jobs queue.Queue) queue.Overview {
 	return queue.Overview{Queue: jobs, Configured: configured}
 }
 
+// doubting returns a queue whose warnings also set an error. A record that could not be read must not pass for a healthy or an idle one.
+func doubting(jobs queue.Queue, doubt *error, message string) queue.Queue {
+	jobs.Warn = func(err error) {
+		report.Warn(err)
+		*doubt = errors.New(message)
+	}
+	return jobs
+}
+
 func allKeys(ctx context.Context, overview queue.Overview) report.Keys {
 	return func(visit func(queue.KeyStatus) error) error { return overview.Each(ctx, visit) }
 }

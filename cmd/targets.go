@@ -30,6 +30,9 @@ type target struct {
 	key  string
 }
 
+// isEveryKey is true of the empty key, which stands for all.
+func (t target) isEveryKey() bool { return t == target{} }
+
 // resolve yields the targets in order. Whether a key exists is for its user to find out.
 func (t *targets) resolve(ctx context.Context, jobs queue.Queue, args []string) iter.Seq2[target, error] {
 	return func(yield func(target, error) bool) {

@@ -43,7 +43,6 @@ expired before it ran gives 75, and a job or run that died unseen gives 125.`,
 				defer cancel()
 			}
 			if everyKey {
-				// The empty key stands for all.
 				named.keys = []string{""}
 			}
 			err := a.wait(ctx, jobs, named.resolve(ctx, jobs, args), !onlyRunning)
@@ -64,11 +63,16 @@ expired before it ran gives 75, and a job or run that died unseen gives 125.`,
 func (a *app) wait(ctx context.Context, jobs queue.Queue, targets iter.Seq2[target, error], withPending bool) error {
 	// A wrong target is reported before any wait.
 	var all []queue.Work
+	var doubt error
 	for t, err := range targets {
 		if err != nil {
 			return err
 		}
-		found, err := a.unfinished(ctx, jobs, t, withPending)
+		listing := jobs
+		if t.isEveryKey() {
+			listing = doubting(jobs, &doubt, "cannot tell whether everything has ended")
+		}
+		found, err := a.unfinished(ctx, listing, t, withPending)
 		if err != nil {
 			return err
 		}
@@ -78,13 +82,15 @@ func (a *app) wait(ctx context.Context, jobs queue.Queue, targets iter.Seq2[targ
 	status := 0
 	for _, work := range all {
 		ended, err := jobs.Await(ctx, work)
-		if err != nil {
+		switch {
+		case errors.Is(err, queue.ErrResultLost):
+			status = cmp.Or(status, exitStatus(err))
+		case err != nil:
 			return err
-		}
-		if report.EndNeedsSaying(ended) {
+		case report.EndNeedsSaying(ended):
 			report.Say(report.End(ended))
 		}
 		status = cmp.Or(status, ended.Status())
 	}
-	return exit{status: status}
+	return cmp.Or[error](doubt, exit{status: status})
 }

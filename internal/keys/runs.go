@@ -53,6 +53,8 @@ type Run struct {
 	Entry  *Entry
 	// Log is set if it has ended and the key still has its log.
 	Log *rules.Log
+	// ForgetAfter is how long the key outlasts its last run.
+	ForgetAfter time.Duration
 }
 
 // ID is empty for an ended run of an older guard.
@@ -125,7 +127,7 @@ func (k Keys) findRun(ctx context.Context, key string, isHolder func(rules.Holde
 	if err != nil {
 		return Run{}, err
 	}
-	run := Run{Key: key}
+	run := Run{Key: key, ForgetAfter: tx.Policy.ForgetAfter}
 	for _, holder := range tx.Holders {
 		if isHolder(holder) {
 			run.Holder = &holder
@@ -138,7 +140,7 @@ func (k Keys) findRun(ctx context.Context, key string, isHolder func(rules.Holde
 	if err != nil {
 		return Run{}, err
 	}
-	for _, entry := range tx.appendEntries(tx.loggedEntries(), events, Filter{}) {
+	for _, entry := range tx.appendEntries(tx.recordedEntries(), events, Filter{}) {
 		isLatest := run.Entry == nil || !entry.FinishedAt.Before(run.Entry.FinishedAt)
 		if isLatest && isEntry(entry) && (run.Holder == nil || entry.ID == run.Holder.ID) {
 			run.Entry = &entry
@@ -153,19 +155,30 @@ func (k Keys) findRun(ctx context.Context, key string, isHolder func(rules.Holde
 	return run, nil
 }
 
-// loggedEntries stand in for entries that the history has dropped, since a key keeps its last failed log for longer.
-func (tx *transaction) loggedEntries() (entries []Entry) {
+// recordedEntries stand in for entries that the history lacks. A key keeps its last failed log for longer than that run's entry.
+// And on files the last result is in the record a moment before it is in the history, which a full disk keeps it out of.
+func (tx *transaction) recordedEntries() (entries []Entry) {
+	add := func(result rules.Result, logged bool) {
+		entry := Entry{
+			ID: result.ID, At: result.StartedAt, FinishedAt: result.FinishedAt, Outcome: result.Outcome, ExitCode: result.ExitCode, Key: tx.Key, Logged: logged,
+		}
+		if result.CutShort && result.ExitCode == nil {
+			entry.Reason = ReasonUnseen
+		}
+		entries = append(entries, entry)
+	}
+	if tx.Last != nil {
+		add(*tx.Last, false)
+	}
 	for _, log := range tx.Logs {
-		entries = append(entries, Entry{
-			ID: log.ID, At: log.StartedAt, FinishedAt: log.FinishedAt, Outcome: log.Outcome, ExitCode: log.ExitCode, Key: tx.Key, Logged: true,
-		})
+		add(log.Result, true)
 	}
 	return entries
 }
 
 // Await blocks until a holder has left its key, and returns the run as it ended. It waits out an outage of the store,
 // and enforces the timeout of a run whose guard has died.
-// The error is ErrNoRun if the key was forgotten at once, and the result with it.
+// The error is ErrNoRun if the key has gone, and the result with it.
 func (k Keys) Await(ctx context.Context, key string, holder rules.Holder) (Run, error) {
 	// An older guard does not put the id in the history.
 	isEntry := func(e Entry) bool { return e.ID == holder.ID || e.ID == "" && e.At.Equal(holder.StartedAt) }

@@ -53,7 +53,8 @@ func (q Queue) cancel(ctx context.Context, work Work) (Work, error) {
 			return Work{}, err
 		}
 	}
-	return q.Await(ctx, work)
+	ended, err := q.Await(ctx, work)
+	return ended, ignore(err, ErrResultLost)
 }
 
 // cancelJob withdraws a pending job, or stops a running one and waits for its end.

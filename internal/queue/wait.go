@@ -21,6 +21,12 @@ const (
 // strandedAfter is how long a wait for a pending job lasts before it warns that no worker runs.
 const strandedAfter = 2 * time.Second
 
+// soonForgotten is the --forget-after below which a key may well be gone before a waiter has read its result.
+const soonForgotten = time.Minute
+
+// ErrResultLost is a run that went from the store although its key was to be remembered.
+var ErrResultLost = errors.New("its result is unknown, as the key was pruned or the store has lost it")
+
 // Wait blocks until a job has ended, or ctx has. It waits out an outage of the store, as the job does.
 func (q Queue) Wait(ctx context.Context, spec JobSpec) (*Job, error) {
 	warnedOfOutage, checkWorkersAt := false, time.Now().Add(strandedAfter)
@@ -92,7 +98,9 @@ func (q Queue) Await(ctx context.Context, work Work) (Work, error) {
 		return Work{Run: work.Run}, nil
 	}
 	run, err := q.Keys().Await(ctx, work.Run.Key, *work.Run.Holder)
-	if err != nil {
+	if errors.Is(err, keys.ErrNoRun) && work.Run.ForgetAfter >= soonForgotten {
+		return Work{}, fmt.Errorf("run %s of key %q: %w", work.Run.ID(), work.Run.Key, ErrResultLost)
+	} else if err != nil {
 		return Work{}, ignore(err, keys.ErrNoRun)
 	}
 	return Work{Run: &run}, nil

@@ -70,7 +70,7 @@ func (q Queue) Unfinished(ctx context.Context, key string, withPending bool) (al
 				continue
 			}
 			seen[holder.ID] = true
-			run := keys.Run{Key: status.Record.Key, Holder: &holder}
+			run := keys.Run{Key: status.Record.Key, Holder: &holder, ForgetAfter: status.Record.Policy.ForgetAfter}
 			work := q.workOf(ctx, run)
 			if !withPending && work.Job != nil && work.Job.State == Pending {
 				// Its runner may yet give the slot back, as under a pause, and the job then stays pending for long.
