@@ -103,3 +103,11 @@ func TestRacingReplacementsLeaveExactlyOneJob(t *testing.T) {
 		t.Errorf("want one worker for all the racers:\n%s", s.workerLog())
 	}
 }
+
+func TestWithNoStoreARefusalIsNotPassedOffAsDeferred(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	s.hold("a", "--key", "other", "--lock-file", "lock")
+	s.write("file", "")
+	s.ask("--state-dir file/state --on-store-error run --lock-file lock --defer").exits(75, "refused", "lock file")
+}

@@ -20,7 +20,8 @@ func (q Queue) RunOrDefer(ctx context.Context, call *guard.Call) (guard.Outcome,
 	if store, ok := call.Store.(state.Store); ok && !store.SpansHosts() {
 		q.Store, q.Secret = store, ""
 	}
-	if outcome.Kind == rules.Rejected {
+	// With no store, a lock file can still refuse the call, but a job could be kept nowhere.
+	if _, unguarded := call.Store.(state.NopStore); outcome.Kind == rules.Rejected && !unguarded {
 		spec := JobSpec{Call: call.Spec, Deferred: true, CreatedAt: outcome.Refusal.StoreTime(began), DueAt: outcome.Refusal.NotBefore}
 		spec.Call.Wait, spec.Call.Jitter = 0, 0
 		var job *Job
