@@ -57,10 +57,10 @@ func Handles(pid int, sig unix.Signal) bool {
 	return err != nil || info.Proc.P_sigcatch>>(sig-1)&1 != 0
 }
 
-// Carries is always false: macOS does not show the environment of other processes.
-func Carries(int, string) bool { return false }
+// Marks is always empty: macOS does not show the environment of other processes.
+func Marks(int) []string { return nil }
 
-// AnyCarries is always false, as Carries is.
+// AnyCarries is always false, as Marks is empty.
 func AnyCarries(string) bool { return false }
 
 func fromKernel(info *unix.KinfoProc) Process {

@@ -125,24 +125,29 @@ func Handles(pid int, sig unix.Signal) bool {
 	return (blocked|caught)>>(sig-1)&1 != 0
 }
 
-// Carries reports whether a process was started with this mark in its MarkVariable.
-func Carries(pid int, mark string) bool { return HasTable() && showsMark(pid, mark) }
+// Marks lists the words in the MarkVariable with which a process was started.
+func Marks(pid int) []string {
+	if !HasTable() {
+		return nil
+	}
+	return readMarks(pid)
+}
 
 // AnyCarries reports whether another process carries the mark. That needs no pid of this namespace,
 // so the /proc of an outer one serves too.
 func AnyCarries(mark string) bool {
 	self, _ := os.Readlink("/proc/self")
-	return slices.ContainsFunc(pids(), func(pid int) bool { return strconv.Itoa(pid) != self && showsMark(pid, mark) })
+	return slices.ContainsFunc(pids(), func(pid int) bool { return strconv.Itoa(pid) != self && slices.Contains(readMarks(pid), mark) })
 }
 
-func showsMark(pid int, mark string) bool {
+func readMarks(pid int) []string {
 	environment, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/environ")
 	for entry := range strings.SplitSeq(string(environment), "\x00") {
 		if marks, found := strings.CutPrefix(entry, MarkVariable+"="); found {
-			return slices.Contains(strings.Fields(marks), mark)
+			return strings.Fields(marks)
 		}
 	}
-	return false
+	return nil
 }
 
 func pids() []int {

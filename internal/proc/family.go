@@ -17,8 +17,10 @@ type family struct {
 	unrelatedGroups []int
 	// known were descendants when last seen, and stay so where orphans cannot be adopted.
 	known map[int]uint64
-	// mark, if set, also shows a process to be a descendant, if it started no earlier than the command.
+	// mark, if set, is the run's word in pid.MarkVariable.
 	mark string
+	// seeksMark has the mark show a process to be a descendant, if it started no earlier than the command.
+	seeksMark bool
 	// exempt, if set, picks descendants that are left alone, with all below them.
 	exempt func(pid.Process) bool
 }
@@ -42,7 +44,14 @@ func (c *Child) trackDescendants() {
 
 // isAdopted reports whether a process is guard's child, and not an unrelated one.
 func (f *family) isAdopted(process pid.Process) bool {
-	return process.Parent == os.Getpid() && !has(f.unrelated, process) && !slices.Contains(f.unrelatedGroups, process.Group)
+	return process.Parent == os.Getpid() && !has(f.unrelated, process) && !slices.Contains(f.unrelatedGroups, process.Group) &&
+		!f.isOfAnotherRun(process)
+}
+
+// isOfAnotherRun spots the daemon of someone else's job, which guard inherits if its command happened to start the worker.
+func (f *family) isOfAnotherRun(process pid.Process) bool {
+	marks := pid.Marks(process.PID)
+	return f.mark != "" && len(marks) > 0 && !slices.Contains(marks, f.mark)
 }
 
 func (f *family) isExempt(process pid.Process) bool { return f.exempt != nil && f.exempt(process) }
@@ -89,7 +98,7 @@ func (c *Child) holdsGroup() bool {
 // gather lists and remembers what descends from the roots, a marked process or an earlier member, less the exempt.
 func (f *family) gather(table []pid.Process, command pid.Identity, isRoot func(pid.Process) bool) []pid.Process {
 	isMarked := func(p pid.Process) bool {
-		return f.mark != "" && p.Start >= command.Start && p.PID != os.Getpid() && pid.Carries(p.PID, f.mark)
+		return f.seeksMark && p.Start >= command.Start && p.PID != os.Getpid() && slices.Contains(pid.Marks(p.PID), f.mark)
 	}
 	members := descend(table, func(p pid.Process) bool { return has(f.known, p) || isRoot(p) || isMarked(p) })
 	exempt := descend(members, func(p pid.Process) bool { return p.PID != command.PID && f.isExempt(p) })

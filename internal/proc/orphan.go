@@ -16,7 +16,7 @@ func StopOrphan(ctx context.Context, command pid.Identity, limits Limits, exempt
 	if command.Liveness() != pid.Alive {
 		return
 	}
-	tree := family{known: map[int]uint64{command.PID: command.Start}, mark: limits.Mark, exempt: exempt}
+	tree := family{known: map[int]uint64{command.PID: command.Start}, mark: limits.Mark, seeksMark: true, exempt: exempt}
 	killAt := time.Now().Add(limits.KillAfter)
 	signals := limits.firstSignals()
 	for pause := firstRescan; ; pause = min(2*pause, lastRescan) {

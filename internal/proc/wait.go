@@ -25,7 +25,7 @@ type Limits struct {
 	Signal syscall.Signal
 	// KillAfter is the time between that and KILL. With math.MaxInt64, only a lost lease brings KILL.
 	KillAfter time.Duration
-	// Mark, if set, is the word in pid.MarkVariable by which a cancel finds descendants that have lost their parent.
+	// Mark, if set, is the word in pid.MarkVariable by which a stop tells the run's orphans from others.
 	Mark string
 	// Lost stops the child, and delivers the time by which it must be dead.
 	Lost <-chan time.Time
@@ -59,6 +59,7 @@ func (c *Child) Wait(ctx context.Context, limits Limits) Exit {
 	if limits.Timeout > 0 {
 		timeout = time.After(limits.Timeout)
 	}
+	c.family.mark = limits.Mark
 	exit := c.supervise(ctx, limits, timeout)
 	exit.At = time.Now()
 	c.dismissCompanions()
@@ -111,7 +112,7 @@ func (c *Child) supervise(ctx context.Context, limits Limits, timeout <-chan tim
 			stop(limits.KillAfter)
 		case <-cancelled:
 			exit.Cancelled, cancelled = true, nil
-			c.family.mark = limits.Mark
+			c.family.seeksMark = true
 			stop(limits.KillAfter)
 		case deadline := <-limits.Lost:
 			exit.Lost = true
