@@ -54,12 +54,25 @@ func AbsolutePath(path string) (string, error) {
 		}
 		path = home + path[1:]
 	}
-	if filepath.IsAbs(path) {
-		return path, nil
+	if !filepath.IsAbs(path) {
+		dir, err := os.Getwd()
+		if err != nil {
+			return "", err
+		}
+		path = dir + "/" + path
 	}
-	// Not filepath.Abs, whose cleaning would change what "link/../x" means.
-	dir, err := os.Getwd()
-	return dir + "/" + path, err
+	return resolveParents(path), nil
+}
+
+// resolveParents replaces each ".." as the kernel would. Package filepath takes "link/../x" for "x", wherever the link leads.
+func resolveParents(path string) string {
+	const parent = "/.."
+	if last := strings.LastIndex(path+"/", parent+"/"); last >= 0 {
+		if resolved, err := filepath.EvalSymlinks(path[:last+len(parent)]); err == nil {
+			return filepath.Join(resolved, path[last+len(parent):])
+		}
+	}
+	return path
 }
 
 // homeDir is $HOME, unless that is unset or, as under sudo, another user's.
