@@ -92,17 +92,22 @@ func (c *Claim) PutBack(ctx context.Context) error {
 	return err
 }
 
+// putBack does not look for an unseen end, which is how its own job would look after an outage longer than the lease.
 func (c *Claim) putBack(ctx context.Context) error {
-	_, err := c.queue.update(ctx, c.Job.Spec.ID, func(job *Job, now time.Time) bool {
-		if !c.isRunning(job) {
-			return false
+	var job *Job
+	_, err := state.UpdateOne(ctx, c.queue.Store, jobRef(c.Job.Spec.ID), func(snapshot state.Snapshot) (_ state.Change, err error) {
+		if job, err = decodeJob(snapshot, c.Job.Spec.ID); err != nil || !c.isRunning(job) {
+			return state.Change{}, err
 		}
 		job.State, job.Run, job.StartedAt, job.Host, job.RunnerVersion = Pending, state.Run{}, time.Time{}, "", 0
 		if job.Cancelling {
-			job.end(Cancelled, "", now)
+			job.end(Cancelled, "", snapshot.Now)
 		}
-		return true
+		return job.store(snapshot.Now)
 	})
+	if err == nil {
+		_ = c.queue.passOnResult(ctx, job)
+	}
 	return ignore(err, ErrNoJob)
 }
 

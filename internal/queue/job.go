@@ -19,6 +19,7 @@ const Retention = 30 * 24 * time.Hour
 type State string
 
 // A job is pending, then perhaps running, then in one of the other states for good.
+// Only a runner that was wrongly taken for dead may still replace Interrupted with the true result.
 const (
 	Pending     State = "pending"
 	Running     State = "running"

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"guard/internal/pid"
 	"guard/internal/state"
 )
 
@@ -107,4 +108,22 @@ func TestRunnerRefusesAJobWithAnotherSignature(t *testing.T) {
 	b.Secret = "one"
 	b.complete(job)
 	b.want(job, Succeeded)
+}
+
+func TestRunnerPutsItsJobBackEvenAfterLosingItsPresence(t *testing.T) {
+	t.Parallel()
+	b := newBench(t)
+	job := b.add(specFor("k"), 0)
+	claim, err := b.Claim(t.Context(), job.Spec.ID, state.NewRunID())
+	must(t, err)
+	// As on Redis, no process vouches for the run.
+	claim.run.Guard = pid.Identity{}
+	_, err = claim.MarkRunning(t.Context())
+	must(t, err)
+	claim.Presence.Close()
+	b.want(job, Interrupted)
+	must(t, claim.PutBack(t.Context()))
+	if env := b.want(job, Pending).Spec.Env; len(env) == 0 {
+		t.Error("the job has lost its environment")
+	}
 }
