@@ -48,7 +48,9 @@ func (q Queue) Sweep(ctx context.Context) {
 			return state.Change{}, err
 		}
 		change, err := job.store(snapshot.Now)
-		change.Delete = change.Keep <= 0
+		if change.Keep <= 0 {
+			change = dropping(change)
+		}
 		return change, err
 	})
 	_ = q.Store.Sweep(ctx, state.RecentJobs, expireRecent)
@@ -76,8 +78,7 @@ func (q Queue) Prune(ctx context.Context, idle time.Duration) (dropped int, err 
 			return state.Change{}, nil
 		}
 		change, err := job.store(snapshot.Now)
-		change.Data, change.Delete = nil, true
-		return change, err
+		return dropping(change), err
 	})
 	if err != nil {
 		return dropped, err
@@ -87,6 +88,12 @@ func (q Queue) Prune(ctx context.Context, idle time.Duration) (dropped int, err 
 		return state.Change{Delete: err == nil && !keysWithJobs[list.Key] && list.UpdatedAt.Before(start.Now)}, nil
 	})
 	return dropped, err
+}
+
+// dropping turns the write of an ended job into its deletion. That needs no sync, as an ended job that comes back does no harm.
+func dropping(change state.Change) state.Change {
+	change.Data, change.Delete, change.Durable = nil, true, false
+	return change
 }
 
 func (j *Job) isPrunable(idle time.Duration, now time.Time) bool {

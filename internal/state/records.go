@@ -88,7 +88,7 @@ type Change struct {
 	Data []byte
 	// Keep is how long Data is needed: from now, and from the end of any run present.
 	Keep time.Duration
-	// Durable asks that Data outlast a power cut. It also leaves no earlier version in the store, as a record with secrets needs.
+	// Durable asks that Data, or the deletion, outlast a power cut. It also leaves no earlier version in the store, as a record with secrets needs.
 	Durable bool
 	// Urgent marks a change that ends or cancels work. It may use a reserve when the disk is full.
 	Urgent bool

@@ -178,6 +178,9 @@ func (r *record) delete() error {
 		return r.shard.fault("remove", name, err)
 	}
 	r.removeExpiryEntry()
+	if r.change.Durable {
+		return r.shard.sync()
+	}
 	return nil
 }
 

@@ -191,8 +191,28 @@ func TestReadersNeverSeeTheReserveAtWork(t *testing.T) {
 	f.checkReadsDuring(write, "a", sizes["a"])
 }
 
-// A copy of a mounted image is what a power cut would leave. The journal is committed first,
-// as it is every five seconds, but data that nobody has sent to the disk stays in memory.
+// afterPowerCut mounts a copy of a mounted image, which is what a power cut would leave.
+func afterPowerCut(t *testing.T, image string) *fixture {
+	data, err := os.ReadFile(image)
+	must(t, err)
+	must(t, os.WriteFile(image+"-cut", data, 0o600))
+	return fixtureOn(t, mount(t, "-o", "loop", image+"-cut"))
+}
+
+func TestAPowerCutUndoesNoDurableDeletion(t *testing.T) {
+	image := ext4Image(t)
+	if ranInChild(t, "unshare", "--mount") {
+		return
+	}
+	f := fixtureOn(t, mount(t, "-o", "loop", image))
+	f.change(keyRef("k"), state.Change{Data: sized(100, 0), Keep: state.Forever, Durable: true})
+	f.change(keyRef("k"), state.Change{Delete: true, Durable: true})
+	if snapshot, err := afterPowerCut(t, image).Read(t.Context(), keyRef("k")); err != nil || snapshot.Data != nil {
+		t.Errorf("the record is back: %.20q, %v", snapshot.Data, err)
+	}
+}
+
+// The journal is committed first, as it is every five seconds, but data that nobody has sent to the disk stays in memory.
 func TestAPowerCutLeavesAnEarlierVersionOfEveryRecord(t *testing.T) {
 	image := ext4Image(t)
 	if ranInChild(t, "unshare", "--mount") {
@@ -219,10 +239,7 @@ func TestAPowerCutLeavesAnEarlierVersionOfEveryRecord(t *testing.T) {
 	commit, err := os.Create(filepath.Join(disk, "commit"))
 	must(t, err)
 	must(t, errors.Join(commit.Sync(), commit.Close()))
-	data, err := os.ReadFile(image)
-	must(t, err)
-	must(t, os.WriteFile(image+"-cut", data, 0o600))
-	after := fixtureOn(t, mount(t, "-o", "loop", image+"-cut"))
+	after := afterPowerCut(t, image)
 	for name, allowed := range versions {
 		if snapshot, err := after.Read(t.Context(), keyRef(name)); err != nil || !slices.Contains(allowed, string(snapshot.Data)) {
 			t.Errorf("key %s holds %d bytes %.20q, %v; want one of %.12q", name, len(snapshot.Data), snapshot.Data, err, allowed)
