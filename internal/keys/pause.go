@@ -26,11 +26,18 @@ func lengthen(standing *rules.Pause, wanted rules.Pause) Paused {
 	if standing == nil {
 		return Paused{Pause: wanted}
 	}
+	longer := Paused{Pause: *standing, Kept: true}
 	if wanted.Outlasts(*standing) {
-		wanted.Reason = cmp.Or(wanted.Reason, standing.Reason)
-		return Paused{Pause: wanted}
+		longer = Paused{Pause: wanted}
+		longer.Reason = cmp.Or(wanted.Reason, standing.Reason)
 	}
-	return Paused{Pause: *standing, Kept: true}
+	if longer.For == 0 {
+		longer.Timed = standing.WithEnd()
+		if wanted.For > 0 {
+			longer.Timed = new(lengthen(longer.Timed, wanted).Pause)
+		}
+	}
+	return longer
 }
 
 // Pause refuses new runs of a key, until it is resumed if span is zero.

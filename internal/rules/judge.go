@@ -105,9 +105,7 @@ func Judge(p Policy, r *Record, request Request, now time.Time) Decision {
 	d.judgeQuotas(p, r, request, now)
 	if request.Standing == Retrying {
 		// A pause with no end is not waited out, since the run would hold its slot for good.
-		if r.Pause != nil && r.Pause.For > 0 {
-			d.judgePause(r.Pause, false)
-		}
+		d.judgePause(r.Pause.WithEnd(), false)
 		return d
 	}
 	if !request.Force {

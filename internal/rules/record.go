@@ -68,41 +68,6 @@ type Held struct {
 	By []Holder `json:"by,omitempty"`
 }
 
-// Pause refuses new runs; until resumed, if For is zero.
-type Pause struct {
-	Since  time.Time     `json:"since"`
-	For    time.Duration `json:"for_ns,omitempty"`
-	Reason string        `json:"reason,omitempty"`
-}
-
-// Outlasts reports whether this pause ends no sooner than another.
-func (p Pause) Outlasts(other Pause) bool {
-	return p.For == 0 || other.For != 0 && !p.Until().Before(other.Until())
-}
-
-// At is the pause as it stands at a time: nil if it is over, and never begun in the future.
-func (p *Pause) At(now time.Time) *Pause {
-	if p == nil {
-		return nil
-	}
-	current := *p
-	if current.Since.After(now) {
-		current.Since = now
-	}
-	if current.For > 0 && !current.Until().After(now) {
-		return nil
-	}
-	return &current
-}
-
-// Until is when the pause ends, or zero.
-func (p Pause) Until() time.Time {
-	if p.For == 0 {
-		return time.Time{}
-	}
-	return p.Since.Add(p.For)
-}
-
 // Totals counts runs since the key was created.
 type Totals struct {
 	Admitted  int `json:"admitted"`
@@ -166,7 +131,7 @@ func (r *Record) Validate() error {
 		return errors.New("its list of starts is garbled")
 	case slices.ContainsFunc(r.Buckets, func(b window.Bucket) bool { return !bucketValid(b) }):
 		return errors.New("a bucket is out of range")
-	case r.Pause != nil && !spansValid(r.Pause.For) || r.Expected != nil && !spansValid(r.Expected.Every):
+	case r.Pause != nil && !r.Pause.isValid() || r.Expected != nil && !spansValid(r.Expected.Every):
 		return errors.New("its pause or its expectation is out of range")
 	}
 	return errors.Join(r.Policy.Validate(), r.Memory.validate())
