@@ -78,6 +78,9 @@ func (a *app) spec(command *cobra.Command, args []string) (guard.Spec, error) {
 	if err := rejectUnquotedValue(command, args); err != nil {
 		return spec, err
 	}
+	if err := a.rejectSwitchValue(command, spec.Key, args); err != nil {
+		return spec, err
+	}
 	hintAtSpec(spec)
 	return spec, nil
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"guard/internal/proc"
+	"guard/internal/report"
 	"guard/internal/settings"
 )
 
@@ -95,4 +96,23 @@ func rejectUnquotedValue(command *cobra.Command, args []string) (err error) {
 		return nil
 	}
 	return err
+}
+
+// rejectSwitchValue catches "--log false", where false would be the command. With no settings, scripts may rely on that.
+func (a *app) rejectSwitchValue(command *cobra.Command, key string, args []string) error {
+	if len(args) == 0 || args[0] != "true" && args[0] != "false" {
+		return nil
+	}
+	previous := os.Args[len(os.Args)-len(args)-1]
+	flag := command.Flags().Lookup(strings.TrimPrefix(previous, "--"))
+	if flag == nil || flag.NoOptDefVal == "" || !strings.HasPrefix(previous, "--") {
+		return nil
+	}
+	advice := fmt.Sprintf("%[1]s takes no separate value, so %[2]s is the command; write %[1]s=%[2]s, or put -- before the command", previous, args[0])
+	if a.settings.HasCommand(key) {
+		return errors.New(advice)
+	} else if len(args) > 1 {
+		report.Hint(advice)
+	}
+	return nil
 }

@@ -121,6 +121,8 @@ func commandKnownAs(word string) string {
 		return "cancel"
 	case "rm":
 		return "cancel (for a job), reset or prune"
+	case "unpause":
+		return "resume"
 	case "add":
 		return "schedule"
 	}

@@ -28,7 +28,8 @@ func (s *Settings) ConfiguredKeys() (claims []keys.Claim, err error) {
 		if mistake == nil {
 			claims = append(claims, claim)
 		}
-		err = cmp.Or(err, mistake)
+		// Any other mistake stops the key's runs just as well.
+		err = cmp.Or(err, mistake, s.tryKey(t.key))
 	}
 	return claims, err
 }
@@ -93,6 +94,12 @@ func (s *Settings) tryKey(key string) error {
 		return fmt.Errorf("key %q: %w", Shorten(key), err)
 	}
 	return nil
+}
+
+// HasCommand reports whether the files give a key a command.
+func (s *Settings) HasCommand(key string) bool {
+	chosen, _ := s.choose(key, func(name string) bool { return name == ScriptOption }, func(Option) bool { return false })
+	return len(chosen) > 0
 }
 
 // Files are the paths of the files in use, the highest in rank first.
