@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -74,6 +75,9 @@ func (q Queue) repeat(ctx context.Context, ended *Job, s Submission) (*Job, erro
 	job, _, err := q.Submit(ctx, s)
 	if err == nil && ended.HadPing {
 		q.Warn(fmt.Errorf("job %s will ping no monitor, as the URL was erased when job %s ended", job.Spec.ID, old.ID))
+	}
+	if err == nil && len(old.After) > 0 && ended.StartedAt.IsZero() {
+		q.Warn(fmt.Errorf("job %s waits for no other job, although job %s was to run after %s", job.Spec.ID, old.ID, strings.Join(old.After, ", ")))
 	}
 	return job, err
 }

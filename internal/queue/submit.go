@@ -66,6 +66,8 @@ func (q Queue) prepare(ctx context.Context, s *Submission) (job *Job, err error)
 	// A job has a log in any case. Jitter moves the due time, so that it does not occupy a worker.
 	s.Delay, spec.Call.Jitter, spec.Call.Log = s.Delay+rand.N(spec.Call.Jitter+1), 0, false
 	switch {
+	case lookupErr != nil && len(spec.After) > 0 && q.startsWithJob(ctx, spec.Call):
+		return nil, fmt.Errorf("%[1]s is a job, not a program; for a further prerequisite, write: --after %[1]s", spec.Call.Args[0])
 	case q.Store.SpansHosts():
 		// Every worker there is started by hand, and keeps its own bound.
 		spec.Lease, spec.Workers = cmp.Or(q.Backend.Lease, spec.Lease), 0
@@ -83,6 +85,15 @@ func (q Queue) prepare(ctx context.Context, s *Submission) (job *Job, err error)
 		s.Input, err = q.readInput(ctx, spec, s.Input)
 	}
 	return job, err
+}
+
+// startsWithJob catches "--after A B", which makes B the command.
+func (q Queue) startsWithJob(ctx context.Context, call guard.Spec) bool {
+	if len(call.Args) == 0 {
+		return false
+	}
+	_, err := q.Get(ctx, string(call.Args[0]))
+	return err == nil
 }
 
 func ownOrigin() (*Origin, error) {
