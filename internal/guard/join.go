@@ -102,7 +102,7 @@ func (c *Call) join(ctx context.Context, refusal keys.Verdict, maxWait time.Dura
 }
 
 func errNotLogged(key string) error {
-	return fmt.Errorf("key %q: cannot join a run that kept no log; give --join to every caller", key)
+	return fmt.Errorf("key %q: cannot join a run that kept no log, or was a job; give --join to every caller", key)
 }
 
 // replay prints a run's stdout, whole or not at all, and ends as that run did.

@@ -17,7 +17,7 @@ func Hint(hint string) { Say(hintPrefix + hint) }
 func refusalHints(spec guard.Spec, v keys.Verdict) (hints []string) {
 	policy := v.Record.Policy
 	hasQuota := len(policy.Limits) > 0 || policy.HasRate()
-	if v.Reason == rules.Busy && len(v.Blockers) > 0 && hasQuota && policy.Concurrency == 1 && spec.Wait == 0 && !v.Nested && !v.Outrun {
+	if v.Reason == rules.Busy && len(v.Blockers) > 0 && hasQuota && policy.Concurrency == 1 && spec.Wait == 0 && !spec.CancelInProgress && !v.Nested {
 		hints = append(hints, "a key runs one command at a time, whatever its quota; --concurrency allows more, and --wait stands in line")
 	}
 	if v.OtherDir != "" {

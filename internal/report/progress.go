@@ -61,7 +61,7 @@ func (p *progress) Ended(key string, outcome guard.Outcome) {
 		p.tell(fmt.Sprintf("key %q failed with status %d", key, outcome.Status))
 	}
 	if outcome.Kind == rules.Rejected && !p.spec.Quiet {
-		p.tell(refusalLine(outcome.Refusal, p.spec.Wait))
+		p.tell(refusalLine(p.spec, outcome.Refusal))
 		for _, hint := range refusalHints(p.spec, outcome.Refusal) {
 			p.tell(hintPrefix + hint)
 		}

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"guard/internal/guard"
 	"guard/internal/keys"
 	"guard/internal/proc"
 	"guard/internal/rules"
@@ -54,13 +55,14 @@ func Counted(n int, noun string) string {
 	return fmt.Sprintf("%d %s", n, noun)
 }
 
-func refusalLine(v keys.Verdict, maxWait time.Duration) string {
+func refusalLine(spec guard.Spec, v keys.Verdict) string {
 	line := fmt.Sprintf("key %q refused: %s", v.Record.Key, explain(v))
-	if maxWait > 0 {
-		if v.Reason == rules.Busy && v.NotBefore.After(v.Now) {
-			line += "; its other rules allow no run for at least " + timespec.Roughly(v.NotBefore.Sub(v.Now))
-		}
-		line += "; that is beyond --wait " + timespec.FormatDuration(maxWait)
+	// A caller that would wait for a holder, or stop it, wants to know why that is not enough.
+	if (spec.Wait > 0 || spec.CancelInProgress && v.Timed) && v.Reason == rules.Busy && v.NotBefore.After(v.Now) {
+		line += "; its other rules allow no run for at least " + timespec.Roughly(v.NotBefore.Sub(v.Now))
+	}
+	if spec.Wait > 0 {
+		line += "; that is beyond --wait " + timespec.FormatDuration(spec.Wait)
 	}
 	return line
 }
