@@ -5,9 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"os/exec"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -42,39 +40,11 @@ func hintAtSpec(spec guard.Spec) {
 		report.Hint("with no --key, each different command or argument has a quota of its own")
 	}
 	for _, script := range []text.Raw{spec.Script, spec.OnSuccess, spec.OnFailure, spec.OnRejected} {
-		if hasBashRedirection(string(script)) && !shellKnowsBashRedirection() {
+		if proc.MisreadsRedirection(string(script)) {
 			report.Hint("/bin/sh reads &> as &, and puts the command in the background; write >log 2>&1, or use bash -c")
 			return
 		}
 	}
-}
-
-// hasBashRedirection looks for "&>" outside quotes.
-func hasBashRedirection(script string) bool {
-	var quote byte
-	for i := 0; i < len(script); i++ {
-		switch c := script[i]; {
-		case c == '\\' && quote != '\'':
-			i++
-		case quote != 0:
-			if c == quote {
-				quote = 0
-			}
-		case c == '\'' || c == '"':
-			quote = c
-		case strings.HasPrefix(script[i:], "&&"):
-			i++
-		case strings.HasPrefix(script[i:], "&>"):
-			return true
-		}
-	}
-	return false
-}
-
-// shellKnowsBashRedirection asks /bin/sh, which may be dash, bash or busybox. $! is set only by a background command.
-func shellKnowsBashRedirection() bool {
-	_, wentToBackground := errors.AsType[*exec.ExitError](exec.Command("/bin/sh", "-c", `: &>/dev/null; wait; test -z "$!"`).Run())
-	return !wentToBackground
 }
 
 // hintAtMissingStateDir comes after a command's work, by when one that writes has made the directory.

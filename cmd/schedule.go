@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"strings"
 	"syscall"
@@ -67,7 +66,7 @@ func (a *app) submission(command *cobra.Command, args []string) (queue.Submissio
 	if spec.KeepStdin {
 		return submission, errors.New("--keep-stdin needs a command, since without one stdin is the script")
 	}
-	script, err := readScript(os.Stdin)
+	script, err := settings.ReadScript(os.Stdin)
 	if err != nil || script == "" {
 		return submission, cmp.Or(err, specErr)
 	}
@@ -78,28 +77,6 @@ func (a *app) submission(command *cobra.Command, args []string) (queue.Submissio
 		return submission, err
 	}
 	return a.submission(command, args)
-}
-
-// maxScript stays under Linux's 128 KiB for one argument, which is how the shell gets a script.
-const maxScript = 100_000
-
-func readScript(stdin io.Reader) (string, error) {
-	data, err := io.ReadAll(io.LimitReader(stdin, maxScript+1))
-	script := string(data)
-	switch {
-	case err != nil:
-		return "", fmt.Errorf("cannot read a script from stdin: %w", err)
-	case len(script) > maxScript:
-		return "", errors.New("a script on stdin may have at most 100,000 bytes; for more, add: --keep-stdin sh")
-	case strings.Contains(script, "\x00"):
-		return "", errors.New("stdin holds a NUL byte, so it is no script; to give it to a command, add: --keep-stdin COMMAND")
-	case strings.Contains(script, "\r\n"):
-		return "", errors.New("the script on stdin has DOS line ends, which sh would take for part of its words; pass it through: tr -d '\\r'")
-	case strings.TrimSpace(script) == "":
-		return "", nil
-	}
-	// A byte order mark would become part of the first word.
-	return strings.TrimRight(strings.TrimPrefix(script, "\ufeff"), "\n"), nil
 }
 
 // announceJob prints a stored job's id and, unless quiet, when it will start.

@@ -54,7 +54,7 @@ func (c *Call) commandEnv(attempt int, slot *keys.Slot, verdict keys.Verdict) []
 		env = append(env,
 			"GUARD_LIMIT="+strconv.Itoa(limit.Size),
 			"GUARD_REMAINING="+strconv.Itoa(limit.Remaining),
-			"GUARD_RESET="+wholeSeconds(min(limit.ResetAt.Sub(verdict.Now), limit.Quota.Per)))
+			"GUARD_RESET="+wholeSeconds(limit.ResetIn(verdict.Now)))
 	}
 	return env
 }

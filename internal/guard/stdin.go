@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"guard/internal/output"
+	"guard/internal/proc"
 )
 
 var errInputGone = errors.New("stdin is a pipe, and what earlier attempts read from it is gone; --keep-stdin gives it to every attempt")
@@ -74,7 +75,7 @@ func peek(stream *os.File) input {
 func peekPipe(pipe *os.File) (found input) {
 	withDescriptor(pipe, func(fd int) {
 		ready, _ := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0)
-		if waiting, _ := unix.IoctlGetInt(fd, bytesWaiting); int32(waiting) > 0 {
+		if proc.UnreadBytes(fd) > 0 {
 			found = inputWaiting
 		} else if ready == 0 {
 			found = inputOpen

@@ -7,9 +7,6 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// bytesWaiting is FIONREAD.
-const bytesWaiting = unix.TIOCINQ
-
 // watchReads returns a file that has something to read once any process has taken bytes from the stream.
 // It is nil where that cannot be had, as for a pipe that another user made.
 func watchReads(stream *os.File) (events *os.File) {

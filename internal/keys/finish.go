@@ -36,7 +36,7 @@ func (s *Slot) Record(ctx context.Context, result Result) Failures {
 	})
 }
 
-// Release frees the slot and records no result. If nothing has started, it is as if the call had not been made.
+// Release frees the slot and records no result. If nothing has started, its quota is refunded.
 func (s *Slot) Release(ctx context.Context) {
 	defer s.close(ctx)
 	s.keys.record(ctx, s.request, func(i int, tx *transaction) {

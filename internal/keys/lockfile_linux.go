@@ -8,6 +8,8 @@ import (
 	"sync"
 	"time"
 
+	"guard/internal/pid"
+
 	"golang.org/x/sys/unix"
 )
 
@@ -29,12 +31,9 @@ func isFlocked(path string) bool {
 	lockTable.Lock()
 	defer lockTable.Unlock()
 	if time.Since(lockTable.readAt) > lockTableLife {
-		table, _ := os.ReadFile("/proc/locks")
 		lockTable.readAt, lockTable.files = time.Now(), map[string]bool{}
-		for line := range strings.Lines(string(table)) {
-			if fields := strings.Fields(line); len(fields) > 5 && fields[1] == "FLOCK" {
-				lockTable.files[fields[5]] = true
-			}
+		for _, lock := range pid.Flocks() {
+			lockTable.files[lock.File] = true
 		}
 	}
 	mounts, _ := os.ReadFile("/proc/self/mountinfo")

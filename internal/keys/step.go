@@ -140,7 +140,7 @@ func (w *waiter) willWait(s step) bool {
 		// The runs have gone, and something else is in the way.
 		return false
 	default:
-		return v.NotBefore.Sub(v.Now) < w.timeLeft()
+		return v.CouldChangeWithin(w.timeLeft())
 	}
 }
 

@@ -38,6 +38,9 @@ type Verdict struct {
 // StoreTime converts a time of this process's clock to the store's.
 func (v Verdict) StoreTime(local time.Time) time.Time { return v.Now.Add(local.Sub(v.judgedAt)) }
 
+// CouldChangeWithin reports whether a refused call has any hope of being allowed in so short a time.
+func (v Verdict) CouldChangeWithin(span time.Duration) bool { return v.NotBefore.Sub(v.Now) < span }
+
 // CanBeJoined reports whether the call wants to join, and a run of its own key, under way or ended, refuses it.
 func (v Verdict) CanBeJoined() bool {
 	return v.asked.Join && (len(v.Blockers) > 0 && !v.Nested || v.Reason == rules.Cooldown || v.Reason == rules.Period)

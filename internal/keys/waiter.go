@@ -140,7 +140,7 @@ func (w *waiter) bounded(ctx context.Context) (context.Context, context.CancelFu
 	if !w.hasDeadline() {
 		return ctx, func() {}
 	}
-	// A caller that was itself stopped past its deadline still gets its last word.
+	// A caller that was itself stopped past its deadline still gets one more transaction, to record its refusal.
 	left := max(w.timeLeft(), 0)
 	switch {
 	case !w.keys.Store.SpansHosts():

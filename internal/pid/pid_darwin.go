@@ -74,7 +74,10 @@ func fromKernel(info *unix.KinfoProc) Process {
 	}
 }
 
-func readRealm() string {
+func readRealm() string { return BootID() }
+
+// BootID differs for each boot. It is empty if it cannot be read.
+func BootID() string {
 	boot, _ := unix.Sysctl("kern.bootsessionuuid")
 	return boot
 }

@@ -161,19 +161,22 @@ func pids() []int {
 	return found
 }
 
-func readRealm() string {
-	if !HasTable() {
-		return ""
-	}
+// BootID differs for each boot. It is empty if it cannot be read.
+func BootID() string {
 	var buffer [64]byte
-	boot, err := readSmall("/proc/sys/kernel/random/boot_id", buffer[:])
-	if err != nil {
+	id, _ := readSmall("/proc/sys/kernel/random/boot_id", buffer[:])
+	return strings.TrimSpace(id)
+}
+
+func readRealm() string {
+	boot := BootID()
+	if boot == "" || !HasTable() {
 		return ""
 	}
 	pidSpace, _ := os.Readlink("/proc/self/ns/pid")
 	// Start times are shown relative to the reader's time namespace.
 	timeSpace, _ := os.Readlink("/proc/self/ns/time")
-	return strings.TrimSpace(boot) + " " + pidSpace + " " + timeSpace
+	return boot + " " + pidSpace + " " + timeSpace
 }
 
 // readSmall takes three system calls where os.ReadFile takes ten, on a path that every run pays for.

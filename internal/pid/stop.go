@@ -46,7 +46,7 @@ func tellObserver() {
 }
 
 // StopWhenAllowed calls stop now, or else when the last deferral ends. No deferral begins until stop returns.
-// It replaces a request that is still pending, so nil withdraws one.
+// It replaces a request that is still pending.
 func StopWhenAllowed(stop func()) {
 	stops.Lock()
 	defer stops.Unlock()

@@ -28,10 +28,10 @@ func TestAStopWaitsForTheLastDeferral(t *testing.T) {
 	}
 }
 
-func TestAPendingStopCanBeWithdrawn(t *testing.T) {
+func TestAPendingStopIsReplacedByALaterOne(t *testing.T) {
 	allow := DeferStop()
 	StopWhenAllowed(func() { t.Error("stopped") })
-	StopWhenAllowed(nil)
+	StopWhenAllowed(func() {})
 	allow()
 }
 

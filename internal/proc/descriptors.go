@@ -134,3 +134,10 @@ func hasTerminal() bool {
 	}
 	return err == nil
 }
+
+// UnreadBytes is how much a pipe or a socket holds.
+func UnreadBytes(fd int) int {
+	count, _ := unix.IoctlGetInt(fd, unreadBytesRequest)
+	// The kernel fills in only a C int.
+	return int(int32(count))
+}

@@ -163,7 +163,7 @@ func (r *relay) awaitDelivery() {
 // drain copies what is in the pipe now, as a daemon may write for ever, and reports whether its last writer has gone.
 func (r *relay) drain() (ended bool) {
 	r.awaitDelivery()
-	unread, _ := unix.IoctlGetInt(int(r.source.Fd()), unreadBytesRequest)
+	unread := UnreadBytes(int(r.source.Fd()))
 	for unread >= 0 && r.isReadable(0) {
 		data, err := r.read()
 		if err != nil {

@@ -95,7 +95,7 @@ func (q Queue) passOnResult(ctx context.Context, first *Job) error {
 				return fmt.Errorf("job %s has not been told of the end of job %s: %w", id, job.Spec.ID, err)
 			}
 			if i%wakeEvery == 0 || i == len(job.Dependants)-1 {
-				_, _ = q.WakeWorkers(ctx)
+				q.WakeWorkers(ctx)
 			}
 		}
 		_, err := q.edit(ctx, job.Spec.ID, func(job *Job, _ time.Time) bool {

@@ -23,8 +23,7 @@ func (q Queue) Cancel(ctx context.Context, all []Work) (ended []Work, errs []err
 			ended[i], errs[i] = q.cancel(ctx, work)
 		}
 	}
-	// The job is cancelled whether or not a worker hears of it now.
-	_, _ = q.WakeWorkers(ctx)
+	q.WakeWorkers(ctx)
 	var stopping sync.WaitGroup
 	for i, work := range all {
 		if !isPending(work) {

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"syscall"
 
+	"guard/internal/pid"
+
 	"golang.org/x/sys/unix"
 )
 
@@ -30,7 +32,7 @@ func ownContext() *ProcessContext {
 	c := &ProcessContext{Nice: niceness(), Limits: map[string][2]uint64{}}
 	var root unix.Stat_t
 	_ = unix.Stat("/", &root)
-	c.Boot, c.Isolation = bootID(), fmt.Sprintf("root:[%d:%d]%s", root.Dev, root.Ino, namespaces())
+	c.Boot, c.Isolation = pid.BootID(), fmt.Sprintf("root:[%d:%d]%s", root.Dev, root.Ino, namespaces())
 	for name, resource := range resources() {
 		var limit unix.Rlimit
 		if unix.Getrlimit(resource, &limit) == nil && limit.Cur != unix.RLIM_INFINITY {

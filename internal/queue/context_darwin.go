@@ -17,9 +17,4 @@ func niceness() int {
 	return nice
 }
 
-func bootID() string {
-	id, _ := unix.Sysctl("kern.bootsessionuuid")
-	return id
-}
-
 func namespaces() string { return "" }

@@ -25,11 +25,6 @@ func niceness() int {
 	return 20 - priority
 }
 
-func bootID() string {
-	id, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
-	return strings.TrimSpace(string(id))
-}
-
 // namespaces spells those of this process, and its no_new_privs.
 func namespaces() string {
 	var spelled strings.Builder

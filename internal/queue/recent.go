@@ -164,7 +164,7 @@ func (q Queue) dropDeferred(ctx context.Context, key string, before time.Time) e
 		if withdrawn, err := q.withdraw(ctx, entry.ID, "replaced by a call that was allowed", before); err != nil {
 			return err
 		} else if withdrawn {
-			_, _ = q.WakeWorkers(ctx)
+			q.WakeWorkers(ctx)
 		}
 	}
 	return nil

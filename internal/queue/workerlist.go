@@ -193,11 +193,8 @@ func (q Queue) checkSecret(live workerList) error {
 	return errors.New("no running worker has the same " + SecretVariable + ", so none will take it")
 }
 
-// WakeWorkers has every worker read the due index again, and reports whether there is one.
-func (q Queue) WakeWorkers(ctx context.Context) (bool, error) {
-	live, err := q.wake(ctx)
-	return len(live.IDs) > 0, err
-}
+// WakeWorkers has every worker read the due index again. One that does not hear it does so within seconds.
+func (q Queue) WakeWorkers(ctx context.Context) { _, _ = q.wake(ctx) }
 
 func (q Queue) wake(ctx context.Context) (workerList, error) {
 	live, err := q.workers(ctx)

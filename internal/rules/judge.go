@@ -90,12 +90,15 @@ func (o Obstacle) Allowed() bool { return o.Reason == "" }
 
 // RetryAfter is the time until the call is allowed, if that is known.
 func (o Obstacle) RetryAfter(now time.Time) (wait time.Duration, known bool) {
-	wait = o.RetryAt.Sub(now)
 	if o.Reason == Limit {
-		// Starts are stamped to the next millisecond, which must not show as an extra second.
-		wait = min(wait, o.Quota.Per)
+		return waitInWindow(o.Quota, o.RetryAt, now), true
 	}
-	return wait, !o.RetryAt.IsZero()
+	return o.RetryAt.Sub(now), !o.RetryAt.IsZero()
+}
+
+// waitInWindow is at most the window. Starts are stamped to the next millisecond, which must not show as an extra second.
+func waitInWindow(limit timespec.Quota, until, now time.Time) time.Duration {
+	return min(until.Sub(now), limit.Per)
 }
 
 // Judge applies a policy to a record that has been advanced to now. Every way of asking ends up here.
@@ -219,6 +222,9 @@ type Allowance struct {
 	Size int
 	window.Usage
 }
+
+// ResetIn is the time until a limit's ResetAt.
+func (a Allowance) ResetIn(now time.Time) time.Duration { return waitInWindow(a.Quota, a.ResetAt, now) }
 
 // Tightest finds the allowance of these rules with the least left and, of equals, the one that lasts longest.
 func (d Decision) Tightest(rules ...Reason) (tightest Allowance, found bool) {

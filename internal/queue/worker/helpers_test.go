@@ -96,8 +96,7 @@ func (b *bench) add(spec queue.JobSpec, due time.Duration) *queue.Job {
 	spec.DueAt = b.began.Add(due)
 	added, err := b.queue.Add(b.Context(), spec, 0)
 	b.must(err)
-	_, err = b.queue.WakeWorkers(b.Context())
-	b.must(err)
+	b.queue.WakeWorkers(b.Context())
 	return added
 }
 

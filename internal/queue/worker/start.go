@@ -123,7 +123,7 @@ func (d *dispatcher) awaitTurn(ctx context.Context, t *task, spec queue.JobSpec)
 	if err != nil || verdict.Allowed() {
 		return keys.Turn{Refused: request.MaxWait <= 0}, ctx.Err()
 	}
-	if verdict.NotBefore.Sub(verdict.Now) >= request.MaxWait {
+	if !verdict.CouldChangeWithin(request.MaxWait) {
 		return keys.Turn{Refused: true}, nil
 	}
 	d.pool.release(t)

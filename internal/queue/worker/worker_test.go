@@ -27,7 +27,8 @@ func TestJobAddedAtAnyStepOfAWorkersLeavingHasAWorker(t *testing.T) {
 					return
 				}
 				if added, err = b.queue.Add(b.Context(), job("a", 0), 0); err == nil {
-					sawWorker, err = b.queue.WakeWorkers(b.Context())
+					sawWorker = b.queue.CheckWorkers(b.Context()) == nil
+					b.queue.WakeWorkers(b.Context())
 				}
 			}
 			b.worker.Queue.Store = spiedStore{Store: b.store, beforeUpdate: takeStep, due: func(ctx context.Context) ([]state.Entry, time.Duration, error) {

@@ -20,21 +20,17 @@ func findHolder(path string) (holder pid.Identity, isGuard bool) {
 		return pid.Identity{}, false
 	}
 	device := fmt.Sprintf("%02x:%02x:", unix.Major(stat.Dev), unix.Minor(stat.Dev))
-	table, _ := os.ReadFile("/proc/locks")
-	for line := range strings.Lines(string(table)) {
-		// A holder's line is "1: FLOCK ADVISORY WRITE PID MAJOR:MINOR:INODE 0 EOF". A waiter's has "->" second.
-		fields := strings.Fields(line)
-		if len(fields) < 6 || fields[1] != "FLOCK" || !strings.HasSuffix(fields[5], fmt.Sprint(":", stat.Ino)) {
+	for _, lock := range pid.Flocks() {
+		if !strings.HasSuffix(lock.File, fmt.Sprint(":", stat.Ino)) {
 			continue
 		}
-		number, _ := strconv.Atoi(fields[4])
-		candidate, process := pid.Of(number), "/proc/"+fields[4]
+		candidate, process := pid.Of(lock.PID), "/proc/"+strconv.Itoa(lock.PID)
 		// The device in the table is not st_dev on btrfs or overlays, so an open descriptor is the proof.
 		// Another user's descriptors are hidden, and then the device must do.
 		isOpen := hasOpen(process, path)
 		isGuard = isOpen && runsGuard(process)
 		// Liveness comes last, to catch a pid that was reused meanwhile. It also rejects a foreign /proc.
-		if (isOpen || strings.HasPrefix(fields[5], device)) && candidate.Liveness() == pid.Alive {
+		if (isOpen || strings.HasPrefix(lock.File, device)) && candidate.Liveness() == pid.Alive {
 			return candidate, isGuard
 		}
 	}
