@@ -37,6 +37,8 @@ type Process struct {
 	Zombie             bool
 	// Stopped is by a signal or by a tracer.
 	Stopped bool
+	// Busy is running or in an uninterruptible wait, and Forked has executed no program since its fork. Only Linux tells these.
+	Busy, Forked bool
 }
 
 var (

@@ -17,11 +17,15 @@ const (
 	stateField   = 0
 	parentField  = 1
 	groupField   = 2
+	flagsField   = 6
 	threadsField = 17
 	startField   = 19
 	blockedField = 29
 	caughtField  = 31
 )
+
+// forkedFlag is PF_FORKNOEXEC.
+const forkedFlag = 0x40
 
 var errNoTable = errors.New("/proc does not show this pid namespace")
 
@@ -73,6 +77,8 @@ func Lookup(pid int) (Process, error) {
 	// A process whose first thread has exited shows as a zombie while its other threads work.
 	process.Zombie = strings.ContainsAny(fields[stateField], "ZX") && fields[threadsField] == "1"
 	process.Stopped = strings.ContainsAny(fields[stateField], "Tt")
+	flags, _ := strconv.ParseUint(fields[flagsField], 10, 64)
+	process.Busy, process.Forked = strings.ContainsAny(fields[stateField], "RD"), flags&forkedFlag != 0
 	return process, nil
 }
 

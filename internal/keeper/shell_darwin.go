@@ -1,0 +1,4 @@
+package keeper
+
+// outsideSubstitution cannot see the descriptors of other processes here.
+func outsideSubstitution(shell int) int { return shell }
