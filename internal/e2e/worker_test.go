@@ -182,3 +182,22 @@ func TestWorkersDoNotPileUpWhenTheirFilesAreDeleted(t *testing.T) {
 	})
 	s.guard("wait", s.schedule("--in", "0", "true")).exits(0)
 }
+
+func TestNoRunnerLingersForAJobThatWaitsBehindALongOne(t *testing.T) {
+	t.Parallel()
+	onBothStores(t, func(_ *testing.T, s *sandbox) {
+		var waiting []string
+		for _, script := range []string{"true", "true", "true", gated("long"), "echo 1 >>order", "echo 2 >>order"} {
+			waiting = append(waiting, s.schedule("--no-worker", "--in", "0", "--key", "k", "-c", script))
+		}
+		worker := s.startWorker("--until-idle")
+		s.untilExists("long.in")
+		s.until("only the long job has a runner", func() bool {
+			return len(slices.DeleteFunc(pid.All(), func(p pid.Process) bool { return p.Parent != worker.pid() })) == 1
+		})
+		s.hasJobState(waiting[4], "pending")
+		s.open("long")
+		worker.wait().exits(0)
+		s.hasLines("order", "1", "2")
+	})
+}

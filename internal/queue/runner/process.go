@@ -1,20 +1,21 @@
 // Package runner is the process that carries out one job and records its result, so that a worker's death loses nothing.
 //
 // The protocol. A worker starts "guard run-job ID", and writes a request to its stdin, since the Redis URL
-// may hold a password. The runner answers on its stdout, a line each: "started" once the job is sure
-// to end in this runner, and anything that went wrong. After an upgrade, a worker of the last release starts
-// runners of this one, so the protocol may only grow.
+// may hold a password. Until then the runner touches nothing, so it may be started early (launcher.go).
+// It answers on its stdout, a line each: "started" once the job is sure to end in this runner, and anything
+// that went wrong. After an upgrade, a worker of the last release starts runners of this one, so the protocol may only grow.
 package runner
 
 import (
 	"bufio"
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
+	"os/exec"
 	"strings"
 	"time"
 
@@ -46,29 +47,43 @@ type request struct {
 	StateDir text.Raw       `json:"state_dir"`
 }
 
-// Launch is the worker's end. It returns when the runner has started its job or has given up,
-// and wait returns when the runner has exited.
-func Launch(choice backend.Choice, assignment Assignment) (started bool, wait func() error) {
-	failed := func(err error) (bool, func() error) { return false, func() error { return err } }
-	dir, _ := choice.Dir()
-	message, err := json.Marshal(request{assignment, choice, text.Raw(dir)})
-	if err != nil {
-		return failed(err)
-	}
-	runner, err := queue.Command(queue.RunnerCommand, assignment.Job)
-	if err != nil {
-		return failed(err)
+// process is the worker's end of a runner that waits for its request.
+type process struct {
+	job     string
+	command *exec.Cmd
+	request io.WriteCloser
+	answers io.Reader
+}
+
+func startProcess(job string) (p *process, err error) {
+	p = &process{job: job}
+	if p.command, err = queue.Command(queue.RunnerCommand, job); err != nil {
+		return nil, err
 	}
 	// Without the mark of a run that the worker is part of, a job outlives that run's guard.
-	runner.Env, runner.Stdin = guard.Without(os.Environ()), bytes.NewReader(message)
-	answers, err := runner.StdoutPipe()
-	if err == nil {
-		err = runner.Start()
+	p.command.Env = guard.Without(os.Environ())
+	if p.request, err = p.command.StdinPipe(); err != nil {
+		return nil, err
 	}
-	if err != nil {
-		return failed(err)
+	if p.answers, err = p.command.StdoutPipe(); err != nil {
+		return nil, errors.Join(err, p.request.Close())
 	}
-	lines := bufio.NewScanner(answers)
+	return p, p.command.Start()
+}
+
+// dismiss ends a runner that was never asked, and so has touched nothing.
+func (p *process) dismiss() {
+	_ = p.command.Process.Kill()
+	_ = p.command.Wait()
+}
+
+// ask returns when the runner has started its job or has given up, and wait returns when the runner has exited.
+func (p *process) ask(choice backend.Choice, assignment Assignment) (started bool, wait func() error) {
+	dir, _ := choice.Dir()
+	// A runner that gets no request says so, and one that has died is reported by its status.
+	_ = json.NewEncoder(p.request).Encode(request{assignment, choice, text.Raw(dir)})
+	_ = p.request.Close()
+	lines := bufio.NewScanner(p.answers)
 	var faults []string
 	readUntilStart := func() bool {
 		for lines.Scan() {
@@ -81,7 +96,7 @@ func Launch(choice backend.Choice, assignment Assignment) (started bool, wait fu
 	}
 	return readUntilStart(), func() error {
 		readUntilStart()
-		if err := runner.Wait(); len(faults) == 0 {
+		if err := p.command.Wait(); len(faults) == 0 {
 			return err
 		}
 		return errors.New(strings.Join(faults, "; "))

@@ -53,7 +53,8 @@ func onStore(t *testing.T, newStore func() *memstore.Store, test func(*bench)) {
 		t.Cleanup(b.store.Close)
 		b.queue = queue.Queue{Store: b.store, Warn: func(err error) { note(b, &b.warnings, err) }}
 		b.worker = Worker{
-			Queue: b.queue, PoolSize: 1, UntilIdle: true, Launch: b.launch, Joined: func() {}, Log: func(line string) { note(b, &b.log, line) },
+			Queue: b.queue, PoolSize: 1, UntilIdle: true, Launch: b.launch, Expect: func(string) {},
+			Joined: func() {}, Log: func(line string) { note(b, &b.log, line) },
 		}
 		test(b)
 		if warnings := b.takeWarnings(); len(warnings) > 0 {

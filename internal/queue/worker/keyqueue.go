@@ -27,13 +27,33 @@ func (d *dispatcher) enqueue(tasks []*task) {
 	}
 }
 
+// briefTurn is the longest turn after which the turns of the next jobs are expected in a moment too.
+const briefTurn = 40 * time.Millisecond
+
 // drainKey starts a key's tasks, one after another, until there are no more.
 func (d *dispatcher) drainKey(t *task) {
 	for t != nil {
+		began := time.Now()
 		d.startInTurn(t)
 		next := d.next(t.keyQueue)
 		d.pool.started(t)
+		if time.Since(began) < briefTurn {
+			d.expectFirst(t.keyQueue)
+		}
 		t = next
+	}
+}
+
+// expectFirst has a runner started for the first task that waits in a key queue.
+func (d *dispatcher) expectFirst(name string) {
+	var job string
+	d.mutex.Lock()
+	if waiting := d.queues[name]; len(waiting) > 0 {
+		job = waiting[0].entry.Job
+	}
+	d.mutex.Unlock()
+	if job != "" {
+		d.Expect(job)
 	}
 }
 

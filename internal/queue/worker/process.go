@@ -21,9 +21,9 @@ const maxLogSize = 1 << 20
 // Main makes this process the worker: it logs to stderr, starts real runners, and stops on a signal.
 func (w Worker) Main() error {
 	proc.SealDescriptors()
-	w.Launch = func(assignment runner.Assignment) (bool, func() error) {
-		return runner.Launch(w.Queue.Backend, assignment)
-	}
+	launcher := &runner.Launcher{Backend: w.Queue.Backend}
+	defer launcher.Close()
+	w.Launch, w.Expect = launcher.Launch, launcher.Expect
 	w.Log = func(line string) {
 		if size, err := unix.Seek(int(proc.Stderr), 0, unix.SEEK_CUR); w.Background && err == nil && size > maxLogSize {
 			_ = unix.Ftruncate(int(proc.Stderr), 0)

@@ -34,8 +34,9 @@ type Worker struct {
 	UntilIdle bool
 	// Background marks one that a scheduler started. It takes only the jobs whose context it can give, and leaves if another worker can run those.
 	Background bool
-	// Launch is runner.Launch, or a test's stand-in.
+	// Launch and Expect are those of a runner.Launcher, or a test's stand-ins.
 	Launch func(runner.Assignment) (started bool, wait func() error)
+	Expect func(job string)
 	// Joined is called once schedulers can see the worker.
 	Joined func()
 	Log    func(string)
