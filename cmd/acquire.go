@@ -21,7 +21,7 @@ func (a *app) acquireCommand() *cobra.Command {
 		Use:   "acquire --key KEY [flags]",
 		Short: "Hold a key for a part of a script, until guard release",
 		Long: `The calling shell holds the key until it calls guard release or ends. The rules are those of run.
-In a subshell, such as $(...) may start, that subshell is the holder; --pid $$ names the script itself.
+In a subshell, that subshell is the holder; --pid $$ names the script itself.
 The exit status is 0 once the key is held, 75 if refused, and 125 for guard's own failure.`,
 		Example: `  guard acquire --key deploy --wait 5m || exit
   ./migrate.sh

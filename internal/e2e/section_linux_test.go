@@ -16,6 +16,20 @@ func TestInASubstitutionTheShellThatReadsItHoldsTheKey(t *testing.T) {
 
 func TestInAPipelineASubshellHoldsTheKeyItself(t *testing.T) {
 	inEachShell(t, func(_ *sandbox, start func(string) *process) {
-		start(`(guard acquire --key k; echo $?) | cat; guard run --key k echo free`).wait().exits(0).prints("0\nfree\n")
+		for _, reader := range []string{"cat", `while read -r line; do echo "$line"; done`} {
+			start(`(guard acquire --key k; echo $?) | ` + reader + `; guard run --key k echo free`).wait().exits(0).prints("0\nfree\n")
+		}
 	})
+}
+
+func TestOtherForksWithAPipeHoldTheKeyThemselves(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	for _, fork := range []string{
+		`while read -r line; do :; done < <(guard acquire --key k; echo $?);`,
+		`coproc { guard acquire --key k; true; }; wait;`,
+		`perl -e 'pipe my $r, my $w; if (!fork) { close $r; system "guard", "acquire", "--key", "k"; exit } wait; exec @ARGV'`,
+	} {
+		s.launch(s.command("bash", "-c", fork+" guard run --key k echo free")).wait().exits(0).prints("free\n")
+	}
 }

@@ -14,44 +14,50 @@ import (
 
 // A shell that has forked goes to sleep within moments.
 const (
-	sleepTries = 1000
+	sleepTries = 200
 	sleepPause = time.Millisecond
 )
 
 // outsideSubstitution passes over a subshell that was started for $(...), since the key would be free again as that ends.
-// It is a copy of its parent, and writes to a pipe that only the parent reads. In a pipeline, a sibling reads it.
 func outsideSubstitution(shell int) int {
-	subshell, err := pid.Lookup(shell)
-	if err != nil || !subshell.Forked {
-		return shell
-	}
-	// Until it sleeps, the parent may have yet to hand the pipe to the next command.
-	awaitSleep(subshell.Parent)
-	written, read := pipesOf(shell, openForWriting), pipesOf(subshell.Parent, openForReading)
-	outputs := slices.DeleteFunc(written, func(pipe string) bool { return !slices.Contains(read, pipe) })
-	if len(outputs) == 0 {
-		return shell
-	}
-	for _, child := range pid.All() {
-		if child.Parent == subshell.Parent {
-			shared := pipesOf(child.PID, openForReading)
-			outputs = slices.DeleteFunc(outputs, func(pipe string) bool { return slices.Contains(shared, pipe) })
+	for {
+		process, err := pid.Lookup(shell)
+		if err != nil || !isSubstitution(process) {
+			return shell
 		}
+		shell = process.Parent
 	}
-	if len(outputs) == 0 {
-		return shell
-	}
-	return outsideSubstitution(subshell.Parent)
 }
 
-func awaitSleep(shell int) {
+// isSubstitution spots a copy of a shell that writes to a pipe on which that shell waits. In a pipeline
+// or a redirected loop, the pipe is read by a sibling, or is the shell's stdin.
+func isSubstitution(subshell pid.Process) bool {
+	if !subshell.Forked || !sleepsOnAPipe(subshell.Parent) {
+		return false
+	}
+	stdin, _ := os.Readlink(procPath(subshell.Parent, "fd/0"))
+	awaited := pipesOf(subshell.Parent, openForReading)
+	return slices.ContainsFunc(pipesOf(subshell.PID, openForWriting), func(pipe string) bool {
+		return pipe != stdin && slices.Contains(awaited, pipe) && !slices.ContainsFunc(pid.All(), func(other pid.Process) bool {
+			return other.Parent == subshell.Parent && slices.Contains(pipesOf(other.PID, openForReading), pipe)
+		})
+	})
+}
+
+// sleepsOnAPipe waits for a shell to go to sleep, and asks the kernel where. Its function is pipe_wait, pipe_read or anon_pipe_read.
+func sleepsOnAPipe(shell int) bool {
 	for range sleepTries {
-		if process, err := pid.Lookup(shell); err != nil || !process.Busy {
-			return
+		process, err := pid.Lookup(shell)
+		function, _ := os.ReadFile(procPath(shell, "wchan"))
+		if onPipe := strings.Contains(string(function), "pipe_"); onPipe || err != nil || !process.Busy {
+			return onPipe
 		}
 		time.Sleep(sleepPause)
 	}
+	return false
 }
+
+func procPath(process int, name string) string { return "/proc/" + strconv.Itoa(process) + "/" + name }
 
 // The mode of a descriptor's link in /proc says how it was opened.
 const (
@@ -60,7 +66,7 @@ const (
 )
 
 func pipesOf(process int, mode fs.FileMode) (pipes []string) {
-	links, _ := filepath.Glob("/proc/" + strconv.Itoa(process) + "/fd/*")
+	links, _ := filepath.Glob(procPath(process, "fd/*"))
 	for _, link := range links {
 		target, _ := os.Readlink(link)
 		if info, err := os.Lstat(link); err == nil && info.Mode()&mode != 0 && strings.HasPrefix(target, "pipe:") {
