@@ -129,16 +129,19 @@ touch job.open; guard wait "$job"`).exits(0).prints("free\n")
 
 func TestAStopSparesTheDaemonOfAnotherCallersJob(t *testing.T) {
 	t.Parallel()
-	s := newSandbox(t)
 	// The worker stays below the run that started it, whose guard so inherits what any job leaves behind.
-	outer := s.start("run", "--key", "outer", "--timeout", "1h", "-c", "guard schedule -q --in 1h true && (setsid gate own &) && gate outer")
-	s.untilExists("outer.in")
-	s.guard("wait", s.schedule("--in", "0", "--key", "other", "-c", "setsid gate daemon &")).exits(0)
-	own, daemon := s.processIn("own.in"), s.processIn("daemon.in")
-	s.guard("cancel", "outer").exits(0)
-	outer.wait()
-	s.areDead(own)
-	s.areAlive(daemon)
-	s.open("daemon")
-	s.cancelJobs()
+	const script = "guard schedule -q --in 1h true && (setsid gate own &) && gate outer"
+	for _, flags := range [][]string{{"--timeout", "1h", "-c", script}, {"--on-success", script, "true"}} {
+		s := newSandbox(t)
+		outer := s.start(append([]string{"run", "--key", "outer"}, flags...)...)
+		s.untilExists("outer.in")
+		s.guard("wait", s.schedule("--in", "0", "--key", "other", "-c", "setsid gate daemon &")).exits(0)
+		own, daemon := s.processIn("own.in"), s.processIn("daemon.in")
+		s.guard("cancel", "outer").exits(0)
+		outer.wait()
+		s.areDead(own)
+		s.areAlive(daemon)
+		s.open("daemon")
+		s.cancelJobs()
+	}
 }

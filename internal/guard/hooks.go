@@ -35,7 +35,7 @@ func (c *Call) hookFor(kind rules.Outcome) hook {
 // runHook only warns of what goes wrong. It returns the signal, if one that was sent to guard ended the hook.
 func (c *Call) runHook(h hook, slot *keys.Slot, outcome Outcome, failures keys.Failures) syscall.Signal {
 	c.Progress.Step("running the " + h.flag + " hook")
-	limits := proc.Limits{Timeout: c.Spec.HookTimeout, KillAfter: c.Spec.KillAfter}
+	limits := proc.Limits{Timeout: c.Spec.HookTimeout, KillAfter: c.Spec.KillAfter, Mark: c.Request.Holder.ID}
 	if limits.KillAfter == Forever {
 		// That is meant for the command. A hook must not keep the slot for good.
 		limits.KillAfter = keys.DefaultKillAfter
