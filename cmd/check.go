@@ -35,6 +35,9 @@ The status is 125 if guard cannot tell.`,
 				return a.checkAll(ctx, jobs)
 			}
 			return onKey(func(ctx context.Context, _ keys.Keys, key string) error {
+				if err := a.settings.CheckKey(key); err != nil {
+					return err
+				}
 				return checkKey(ctx, a.overview(jobs), key, within)
 			})(ctx, jobs, args)
 		}),

@@ -103,12 +103,17 @@ func (a *app) rejectSwitchValue(command *cobra.Command, key string, args []strin
 	if len(args) == 0 || args[0] != "true" && args[0] != "false" {
 		return nil
 	}
+	var flag *pflag.Flag
 	previous := os.Args[len(os.Args)-len(args)-1]
-	flag := command.Flags().Lookup(strings.TrimPrefix(previous, "--"))
-	if flag == nil || flag.NoOptDefVal == "" || !strings.HasPrefix(previous, "--") {
+	if long, isLong := strings.CutPrefix(previous, "--"); isLong {
+		flag = command.Flags().Lookup(long)
+	} else if len(previous) == 2 && previous[0] == '-' {
+		flag = command.Flags().ShorthandLookup(previous[1:])
+	}
+	if flag == nil || flag.NoOptDefVal == "" {
 		return nil
 	}
-	advice := fmt.Sprintf("%[1]s takes no separate value, so %[2]s is the command; write %[1]s=%[2]s, or put -- before the command", previous, args[0])
+	advice := fmt.Sprintf("%s takes no separate value, so %[2]s is the command; write --%[3]s=%[2]s, or put -- before the command", previous, args[0], flag.Name)
 	if a.settings.HasCommand(key) {
 		return errors.New(advice)
 	} else if len(args) > 1 {

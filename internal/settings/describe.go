@@ -20,18 +20,27 @@ func (s *Settings) ConfiguredKeys() (claims []keys.Claim, err error) {
 	if err := s.Load(); err != nil {
 		return nil, err
 	}
+	// The empty key has only the defaults.
+	err = s.CheckKey("")
 	for _, t := range slices.CompactFunc(s.keyTables(), func(a, b *table) bool { return a.key == b.key }) {
+		err = cmp.Or(err, s.CheckKey(t.key))
 		if t.isPattern() || t.key == "" {
 			continue
 		}
-		claim, mistake := s.configuredRules(t.key)
-		if mistake == nil {
+		if claim, mistake := s.configuredRules(t.key); mistake == nil {
 			claims = append(claims, claim)
 		}
-		// Any other mistake stops the key's runs just as well.
-		err = cmp.Or(err, mistake, s.tryKey(t.key))
 	}
 	return claims, err
+}
+
+// CheckKey finds a mistake that would stop every run of a key. It leaves out the options
+// of schedule, some of which depend on the caller's environment or on the time.
+func (s *Settings) CheckKey(key string) error {
+	ofJobs := s.ScheduleOptions()
+	return s.tryKey(key, func(name string) bool {
+		return !slices.ContainsFunc(ofJobs, func(option Option) bool { return option.Name == name })
+	})
 }
 
 func (s *Settings) configuredRules(key string) (keys.Claim, error) {
@@ -70,7 +79,7 @@ func (s *Settings) Mistakes() (mistakes []error) {
 		return []error{err}
 	}
 	for _, t := range s.keyTables() {
-		if err := s.tryKey(t.key); err != nil {
+		if err := s.tryKey(t.key, always); err != nil {
 			mistakes = append(mistakes, err)
 		}
 	}
@@ -84,10 +93,10 @@ func always(string) bool { return true }
 func never(string) bool { return false }
 
 // tryKey judges the settings that a call on the key would have. A pattern stands for the keys that fit it.
-func (s *Settings) tryKey(key string) error {
+func (s *Settings) tryKey(key string, has Given) error {
 	call := New()
 	call.files, call.spec.Key = s.files, key
-	if _, err := call.Configure(Invocation{Key: key, Has: always, Given: never}); err != nil {
+	if _, err := call.Configure(Invocation{Key: key, Has: has, Given: never}); err != nil {
 		return err
 	}
 	if _, err := call.Rules(); err != nil {
@@ -123,7 +132,7 @@ func (s *Settings) Keys() (lines []Setting) {
 func (s *Settings) Describe(key string) ([]Setting, error) {
 	notGiven := func(Option) bool { return false }
 	chosen, err := s.choose(key, always, notGiven)
-	if err = cmp.Or(err, s.tryKey(key)); err != nil {
+	if err = cmp.Or(err, s.tryKey(key, always)); err != nil {
 		return nil, err
 	}
 	lines := s.describeStore()
