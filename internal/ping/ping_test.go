@@ -17,6 +17,7 @@ func TestAddressKeepsTheQueryAndTheKeyStaysText(t *testing.T) {
 		{"https://h", "k", "https://h/start?rid=R"},
 		{"HTTP://u:p@h:81/abc/?create=1&a=%2F", "k", "http://u:p@h:81/abc/start?create=1&a=%2F&rid=R"},
 		{"https://h/{key}?k={key}", "a/../b c+?#&é%", "https://h/a%2F..%2Fb%20c%2B%3F%23%26%C3%A9%25/start?k=a%2F..%2Fb%20c%2B%3F%23%26%C3%A9%25&rid=R"},
+		{"https://h/é|/{key}", "a/../b", "https://h/%C3%A9%7C/a%2F..%2Fb/start?rid=R"},
 		{"https://h/p/{key}", "..", "https://h/p/%2E%2E/start?rid=R"},
 	} {
 		if got, err := address(c.template, c.key, "start", "R"); err != nil || got.String() != c.want {

@@ -17,7 +17,7 @@ func Check(template string) error {
 }
 
 func parse(template, key string) (*url.URL, error) {
-	parsed, err := url.Parse(strings.ReplaceAll(template, "{key}", escape(key)))
+	parsed, err := url.Parse(escapeStrays(strings.ReplaceAll(template, "{key}", escape(key))))
 	switch {
 	case len(template) > maxURL:
 		return nil, fmt.Errorf("it is %d bytes long, and the limit is %d", len(template), maxURL)
@@ -37,6 +37,19 @@ func escape(key string) string {
 		return strings.Repeat("%2E", len(key))
 	}
 	return strings.ReplaceAll(url.QueryEscape(key), "+", "%20")
+}
+
+// escapeStrays escapes what may not stand in a path, such as é. Left to itself, net/url would then undo the key's escapes too.
+func escapeStrays(address string) string {
+	var escaped strings.Builder
+	for _, r := range address {
+		if r < utf8.RuneSelf && !strings.ContainsRune("\"<>\\^`|", r) {
+			escaped.WriteRune(r)
+		} else {
+			escaped.WriteString(url.PathEscape(string(r)))
+		}
+	}
+	return escaped.String()
 }
 
 // address adds the event to the URL's path, and the run's id to its query.
