@@ -1,6 +1,12 @@
 package e2e
 
-import "testing"
+import (
+	"os/exec"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+)
 
 func TestInASubstitutionTheShellThatReadsItHoldsTheKey(t *testing.T) {
 	inEachShell(t, func(_ *sandbox, start func(string) *process) {
@@ -32,4 +38,23 @@ func TestOtherForksWithAPipeHoldTheKeyThemselves(t *testing.T) {
 	} {
 		s.launch(s.command("bash", "-c", fork+" guard run --key k echo free")).wait().exits(0).prints("free\n")
 	}
+}
+
+func TestAScriptThatEndsAsItsKeeperStartsLeavesTheKeyFree(t *testing.T) {
+	t.Parallel()
+	slow(t)
+	if output, err := exec.Command("strace", "-o", "/dev/null", "true").CombinedOutput(); err != nil {
+		t.Skipf("strace cannot run here: %v %s", err, output)
+	}
+	s := newSandbox(t)
+	script := s.startShell(gated("script"))
+	// The tracer stops acquire as it makes the keeper's socket, which is after its look at the script.
+	acquire := s.launch(s.command("strace", "-D", "-f", "-b", "execve", "-qq", "-o", "trace", "-e", "trace=socketpair", "-e", "inject=socketpair:signal=STOP",
+		s.binary, "acquire", "--key", "k", "--pid", strconv.Itoa(script.pid())))
+	s.until("acquire has stopped", func() bool { return strings.Contains(s.read("trace"), "stopped by SIGSTOP") })
+	s.open("script")
+	script.wait()
+	acquire.signal(syscall.SIGCONT)
+	acquire.wait()
+	s.ask("").exits(0)
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"strconv"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -15,28 +14,32 @@ import (
 	"guard/internal/proc"
 )
 
-// scriptVariable makes guard acquire the keeper. Its value is the pid of the script.
+// scriptVariable makes guard acquire the keeper. Its value is the pid and the start time of the script.
 const scriptVariable = "GUARD_KEEPER_OF"
 
 // Script is the process for which this one is the keeper, if it is one.
 func Script() (script pid.Identity, isKeeper bool) {
-	number, err := strconv.Atoi(os.Getenv(scriptVariable))
-	if err != nil {
+	value := os.Getenv(scriptVariable)
+	if value == "" {
 		return script, false
 	}
-	return pid.Of(number), true
+	// Looking the pid up would not do: the script may have ended by now, and nobody could then tell that it has.
+	script.Realm = pid.Self().Realm
+	_, err := fmt.Sscan(value, &script.PID, &script.Start)
+	return script, err == nil
 }
 
 // Start is acquire's end. The key is for a process or, if that is zero, for the calling shell.
 // The outcome is zero once the key is held, and otherwise tells how the keeper ended.
-func Start(ctx context.Context, script int, signals *proc.Signals) (_ guard.Outcome, err error) {
-	if script == 0 {
-		if script, err = callingShell(); err != nil {
+func Start(ctx context.Context, holder int, signals *proc.Signals) (_ guard.Outcome, err error) {
+	if holder == 0 {
+		if holder, err = callingShell(); err != nil {
 			return guard.Outcome{}, err
 		}
 	}
-	if pid.Of(script).Liveness() != pid.Alive {
-		return guard.Outcome{}, fmt.Errorf("there is no process %d to hold the key, or it cannot be seen from here", script)
+	script := pid.Of(holder)
+	if script.Liveness() != pid.Alive {
+		return guard.Outcome{}, fmt.Errorf("there is no process %d to hold the key, or it cannot be seen from here", holder)
 	}
 	keeper, socket, err := startKeeper(script)
 	if err != nil {
@@ -69,7 +72,7 @@ func Start(ctx context.Context, script int, signals *proc.Signals) (_ guard.Outc
 	return guard.Outcome{Status: ended.ExitCode()}, nil
 }
 
-func startKeeper(script int) (keeper *os.Process, socket *os.File, err error) {
+func startKeeper(script pid.Identity) (keeper *os.Process, socket *os.File, err error) {
 	self, err := proc.Self()
 	if err != nil {
 		return nil, nil, err
@@ -82,7 +85,7 @@ func startKeeper(script int) (keeper *os.Process, socket *os.File, err error) {
 	proc.SealDescriptors()
 	near, far := os.NewFile(uintptr(pair[0]), "keeper"), os.NewFile(uintptr(pair[1]), "acquire")
 	defer far.Close()
-	env := append([]string{scriptVariable + "=" + strconv.Itoa(script)}, os.Environ()...)
+	env := append([]string{fmt.Sprintf("%s=%d %d", scriptVariable, script.PID, script.Start)}, os.Environ()...)
 	keeper, err = os.StartProcess(self, os.Args, &os.ProcAttr{Env: env, Files: []*os.File{far, os.Stdout, os.Stderr}})
 	return keeper, near, err
 }
