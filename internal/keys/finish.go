@@ -28,6 +28,7 @@ func (s *Slot) Finish(ctx context.Context, result Result) Failures {
 
 // Record is Finish for a run that still needs its slot, as for a hook. Release then frees it.
 func (s *Slot) Record(ctx context.Context, result Result) Failures {
+	s.result = &result
 	return s.keys.record(ctx, s.request, func(i int, tx *transaction) {
 		s.end(i, tx, result)
 		if holder := tx.Holder(s.Holder().ID); holder != nil {
@@ -36,11 +37,15 @@ func (s *Slot) Record(ctx context.Context, result Result) Failures {
 	})
 }
 
-// Release frees the slot and records no result. If nothing has started, its quota is refunded.
+// Release frees the slot. It records a result only if Record has failed to. If nothing has started, the quota is refunded.
 func (s *Slot) Release(ctx context.Context) {
 	defer s.close(ctx)
 	s.keys.record(ctx, s.request, func(i int, tx *transaction) {
-		if holder := tx.Holder(s.Holder().ID); holder != nil && !holder.Ended {
+		switch holder := tx.Holder(s.Holder().ID); {
+		case holder == nil || holder.Ended:
+		case s.result != nil:
+			s.end(i, tx, *s.result)
+		default:
 			s.refund(i, tx)
 			tx.dropLog(*holder)
 		}

@@ -10,6 +10,7 @@ import (
 	"guard/internal/rules"
 	"guard/internal/state"
 	"guard/internal/state/filestore"
+	"guard/internal/testkit/memstore"
 	"guard/internal/timespec"
 )
 
@@ -167,5 +168,23 @@ func TestOnlyRulesThatOutlastARebootAreSynced(t *testing.T) {
 	}
 	if durable(rules.Policy{Concurrency: 1, Cooldown: time.Minute}) {
 		t.Error("a cooldown of a minute is synced")
+	}
+}
+
+func TestAResultThatCouldNotBeRecordedBeforeTheHookIsRecordedAfterIt(t *testing.T) {
+	t.Parallel()
+	store, warnings := memstore.New(), 0
+	defer store.Close()
+	k := &clockedKeys{t: t, Keys: Keys{Store: store, Warn: func(error) { warnings++ }}}
+	slot, _ := k.enter(hourlyPolicies()[rules.Cooldown])
+	slot.Started(pid.Identity{})()
+	store.SetUnavailable(true)
+	slot.Record(t.Context(), Result{Outcome: rules.Succeeded})
+	store.SetUnavailable(false)
+	slot.Release(t.Context())
+	status, err := k.Status(t.Context(), "k")
+	must(t, err)
+	if got := status.Record.Totals; warnings != 1 || got.Succeeded != 1 || status.Reason != rules.Cooldown {
+		t.Errorf("after %d warnings the totals are %+v, and the next call gets %q", warnings, got, status.Reason)
 	}
 }

@@ -41,6 +41,8 @@ type Slot struct {
 	markClosed context.CancelFunc
 	// unspent is set while an attempt has been charged but not started.
 	unspent bool
+	// result is what Record was given, if it was called.
+	result *Result
 	// stopHeeded is set once a section has been told to stop, and waits only for its release.
 	stopHeeded atomic.Bool
 }
