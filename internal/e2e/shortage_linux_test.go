@@ -6,6 +6,8 @@ import (
 	"os/exec"
 	"strings"
 	"testing"
+
+	"golang.org/x/sys/unix"
 )
 
 // withProcessLimit returns a sandbox for a user of its own, since the limit counts all of a user's threads,
@@ -60,5 +62,23 @@ while :; do sleep 0.02; done`)
 		if counts := s.lines("threads"); len(counts) != 2 || counts[0] != counts[1] {
 			t.Errorf("guard's threads went %s", strings.Join(counts, " to "))
 		}
+	})
+}
+
+func TestALoggedRunEndsEvenIfGuardHasLostAllRightToDescriptors(t *testing.T) {
+	t.Parallel()
+	onBothStores(t, func(t *testing.T, s *sandbox) {
+		run := s.start("run", "--key", "k", "--log", "-c", gated("a")+"; echo passed; "+gated("b")+"; echo too; "+gated("c"))
+		s.untilExists("a.in")
+		var before unix.Rlimit
+		must(t, unix.Prlimit(run.pid(), unix.RLIMIT_NOFILE, nil, &before))
+		must(t, unix.Prlimit(run.pid(), unix.RLIMIT_NOFILE, &unix.Rlimit{Max: before.Max}, nil))
+		for _, step := range [][2]string{{"a", "passed\n"}, {"b", "passed\ntoo\n"}} {
+			s.open(step[0])
+			s.until("the output is passed on", func() bool { return run.soFar().stdout == step[1] })
+		}
+		must(t, unix.Prlimit(run.pid(), unix.RLIMIT_NOFILE, &before, nil))
+		s.open("c")
+		run.wait().exits(0)
 	})
 }

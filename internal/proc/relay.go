@@ -120,11 +120,24 @@ func (r *relay) copy() {
 	}
 }
 
+// pollPause paces the looks at a pipe while poll fails, as it does if memory is short or the limit on descriptors is 0.
+const pollPause = 10 * time.Millisecond
+
+// isReadable reports whether a read would not block. With a timeout below zero, it waits until that is so.
 func (r *relay) isReadable(timeoutMilliseconds int) bool {
+	fd := int(r.source.Fd())
 	for {
-		ready, err := unix.Poll([]unix.PollFd{{Fd: int32(r.source.Fd()), Events: unix.POLLIN}}, timeoutMilliseconds)
-		if !errors.Is(err, unix.EINTR) {
+		switch ready, err := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, timeoutMilliseconds); {
+		case err == nil:
 			return ready > 0
+		case errors.Is(err, unix.EINTR):
+		case UnreadBytes(fd) > 0:
+			return true
+		default:
+			time.Sleep(pollPause)
+			if timeoutMilliseconds >= 0 {
+				return false
+			}
 		}
 	}
 }
