@@ -100,7 +100,12 @@ func (r *round) strike(storm context.Context) {
 }
 
 func (r *round) signalOne(wanted role, sig syscall.Signal, roll int) {
-	candidates := slices.DeleteFunc(r.actors(), func(a actor) bool { return a.role != wanted })
+	// A guard that is older than most may be hung, and a kill would hide that from the check at the round's end.
+	oldest := 500 * ms
+	if r.onRedis() {
+		oldest += r.lease
+	}
+	candidates := slices.DeleteFunc(r.actors(), func(a actor) bool { return a.role != wanted || a.role != workerRole && a.age() > oldest })
 	if victim, found := pick(roll, candidates); found && victim.signal(sig) {
 		r.hit(fmt.Sprintf("%s sent %s", wanted, unix.SignalName(sig)), victim.line)
 	}
