@@ -35,6 +35,7 @@ package e2e
 
 import (
 	"errors"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -60,6 +61,8 @@ func guardPath() string { return filepath.Join(binDir, "guard") }
 
 func TestMain(m *testing.M) {
 	catchIgnoredSignals()
+	// Most tests wait for other processes, so more run at once than there may be cores. The command line is parsed later, and wins.
+	_ = flag.Set("test.parallel", "6")
 	status, err := buildAndRun(m)
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)

@@ -42,6 +42,8 @@ func onBothStores(t *testing.T, test func(t *testing.T, s *sandbox)) {
 			t.Parallel()
 			s := newSandbox(t)
 			if store == "redis" {
+				// The quick loop leaves Redis to the scripts.
+				slow(t)
 				s.moveToRedis()
 			}
 			test(t, s)

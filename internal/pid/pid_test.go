@@ -65,9 +65,8 @@ func TestTheTableShowsParentAndGroup(t *testing.T) {
 	cmd := exec.Command("sleep", "999")
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	id := start(t, cmd)
-	if want := (Process{PID: id.PID, Parent: os.Getpid(), Group: id.PID, Start: id.Start}); !slices.Contains(All(), want) {
-		t.Errorf("the table lacks %+v", want)
-	}
+	want := Process{PID: id.PID, Parent: os.Getpid(), Group: id.PID, Start: id.Start}
+	until(t, "the table shows it asleep", func() bool { return slices.Contains(All(), want) })
 }
 
 func TestArguments(t *testing.T) {
