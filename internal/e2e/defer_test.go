@@ -109,5 +109,5 @@ func TestWithNoStoreARefusalIsNotPassedOffAsDeferred(t *testing.T) {
 	s := newSandbox(t)
 	s.hold("a", "--key", "other", "--lock-file", "lock")
 	s.write("file", "")
-	s.ask("--state-dir file/state --on-store-error run --lock-file lock --defer").exits(75, "refused", "lock file")
+	s.ask("--state-dir file/state --on-store-error run --lock-file lock --defer").exits(125, "the store is unavailable")
 }

@@ -16,12 +16,13 @@ import (
 func (q Queue) RunOrDefer(ctx context.Context, call *guard.Call) (guard.Outcome, *Job, error) {
 	began := time.Now()
 	slot, outcome := call.Acquire(ctx)
-	// Jobs go where the call was judged, which may be the fallback store.
-	if store, ok := call.Store.(state.Store); ok && !store.SpansHosts() {
+	// Jobs go where the call was judged, which may be the fallback store. A lock file can refuse
+	// even an unguarded call, whose job must then be stored in the real one or not at all.
+	_, unguarded := call.Store.(state.NopStore)
+	if store, ok := call.Store.(state.Store); ok && !store.SpansHosts() && (slot != nil || !unguarded) {
 		q.Store, q.Secret = store, ""
 	}
-	// With no store, a lock file can still refuse the call, but a job could be kept nowhere.
-	if _, unguarded := call.Store.(state.NopStore); outcome.Kind == rules.Rejected && !unguarded {
+	if outcome.Kind == rules.Rejected {
 		spec := JobSpec{Call: call.Spec, Deferred: true, CreatedAt: outcome.Refusal.StoreTime(began), DueAt: outcome.Refusal.NotBefore}
 		spec.Call.Wait, spec.Call.Jitter = 0, 0
 		var job *Job
