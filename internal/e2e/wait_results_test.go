@@ -35,7 +35,7 @@ func TestWaitDoesNotTakeALostRunForASuccess(t *testing.T) {
 func TestWaitForAllDoesNotPassOverARecordThatItCannotRead(t *testing.T) {
 	t.Parallel()
 	onBothStores(t, func(_ *testing.T, s *sandbox) {
-		s.hold("a", "--key", "k")
+		s.ask("").exits(0)
 		s.editRecord("k", func(string) string { return `{"version":99}` })
 		s.guard("wait", "--all", "--running").exits(125, "cannot tell whether everything has ended")
 	})
