@@ -125,10 +125,20 @@ func checkFullDisk(t *testing.T, disk string) {
 		}
 	}
 	keepFilling(t, disk)
-	if _, err := f.try(keyRef("100"), keptFor(state.Forever)); !errors.Is(err, unix.ENOSPC) || !errors.Is(err, state.ErrUnavailable) {
-		t.Errorf("a change that is not urgent got %v", err)
+	// ext4 may still hand back a few blocks, which the filler has yet to take.
+	var refusal error
+	stored := 0
+	until(t, "a change that is not urgent is refused", func() bool {
+		awaitFull(t, disk)
+		if _, refusal = f.try(keyRef("100"), state.Change{Data: sized(100, stored+1), Keep: state.Forever, Durable: true}); refusal == nil {
+			stored++
+		}
+		return refusal != nil
+	})
+	if !errors.Is(refusal, unix.ENOSPC) || !errors.Is(refusal, state.ErrUnavailable) {
+		t.Errorf("a change that is not urgent got %v", refusal)
 	}
-	f.wantData(keyRef("100"), sized(100, 0))
+	f.wantData(keyRef("100"), sized(100, stored))
 
 	for round, growth := range []int{0, 100, -50, 100} {
 		for ref, size := range sizes {
