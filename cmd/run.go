@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
@@ -51,6 +52,10 @@ func (a *app) run(command *cobra.Command, args []string) error {
 	jobs, err := open(a.settings.Backend(), report.Warn)
 	if err != nil {
 		return err
+	}
+	if spec.Log && jobs.Store.Traits().Remote {
+		// Each chunk of a log that is sent to a server leaves garbage, which would grow as large as the log's own buffers.
+		debug.SetGCPercent(10)
 	}
 	surroundings := guard.Surroundings{
 		Store: jobs.Store, Progress: report.NewProgress(spec, nil), Signals: a.listen(), Environ: os.Environ(), Exempt: queue.IsServing,

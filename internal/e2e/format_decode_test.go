@@ -65,7 +65,7 @@ func holdsTheSavedRecords(t *testing.T, sample savedState, store state.Store) {
 func holdsTheSavedJobs(t *testing.T, sample savedState, store state.Store) {
 	t.Helper()
 	jobs := queue.Queue{Store: store, Warn: func(err error) { t.Error(err) }}
-	if store.SpansHosts() {
+	if store.Traits().ManyHosts {
 		jobs.Secret = savedSecret
 	}
 	stranger := queue.Queue{Secret: "another secret"}

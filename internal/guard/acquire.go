@@ -18,7 +18,7 @@ func (c *Call) Acquire(ctx context.Context) (*keys.Slot, Outcome) {
 	if c.lookupErr != nil {
 		return nil, NotStarted(c.lookupErr)
 	}
-	if c.Spec.Timeout > 0 || c.Store.SpansHosts() {
+	if c.Spec.Timeout > 0 || c.Store.Traits().Leases {
 		// If threads are short, Go gives up here, before anything is spent.
 		proc.ReserveThreads(c.mostRelays())
 	}

@@ -29,17 +29,11 @@ type Progress interface {
 	Ended(key string, outcome Outcome)
 }
 
-// Store is the part of a store that a run needs.
-type Store interface {
-	keys.Store
-	state.Outputs
-}
-
 // Surroundings is what a run takes from the process that makes it.
 type Surroundings struct {
-	Store Store
+	Store state.Store
 	// Fallback, if set, takes the place of a Store that is unavailable, and FallbackNote says what that means.
-	Fallback     Store
+	Fallback     state.Store
 	FallbackNote string
 	Progress     Progress
 	Signals      *proc.Signals
@@ -102,7 +96,7 @@ func startProcess(program proc.Program, setup proc.Setup) (pid.Identity, waitFun
 func (c *Call) keys() keys.Keys { return KeysOf(c.Store, c.Progress.Warn, c.Exempt) }
 
 // KeysOf gives a store's keys the means to end a command whose guard has died.
-func KeysOf(store keys.Store, warn func(error), exempt func(pid.Process) bool) keys.Keys {
+func KeysOf(store state.Store, warn func(error), exempt func(pid.Process) bool) keys.Keys {
 	return keys.Keys{Store: store, Warn: warn, StopOrphan: func(ctx context.Context, holder rules.Holder, grace time.Duration) {
 		proc.StopOrphan(ctx, holder.Command, proc.Limits{Signal: holder.Signal, KillAfter: grace, Mark: holder.ID}, exempt)
 	}}

@@ -8,7 +8,6 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"runtime/debug"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -37,10 +36,6 @@ type runLog struct {
 }
 
 func (c *Call) openLog(slot *keys.Slot) []proc.Relay {
-	if c.Store.SpansHosts() {
-		// Each chunk sent to a server leaves garbage, which would otherwise grow as large as the log's own buffers.
-		debug.SetGCPercent(10)
-	}
 	outputs := keys.OutputsOf(c.Spec.Key, slot.Holder().ID)
 	dir, _ := os.Getwd()
 	about := output.About{Command: text.Raw(c.Spec.CommandLine()), Dir: text.Raw(dir)}

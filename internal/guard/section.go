@@ -64,14 +64,14 @@ func awaitEnd(ctx context.Context, slot *keys.Slot) error {
 
 // ReleaseSection ends the section on a key that this process, or one above it, holds.
 // The fallback, if any, is tried too: the key may have been acquired during an outage, whether or not that is over.
-func ReleaseSection(ctx context.Context, store keys.Keys, fallback Store, key string, status int) error {
+func ReleaseSection(ctx context.Context, store keys.Keys, fallback state.Store, key string, status int) error {
 	// A script may end with "exec guard release".
 	callers := append([]pid.Identity{pid.Self()}, ancestors()...)
 	err := store.ReleaseSection(ctx, key, callers, status)
 	if fallback == nil || !errors.Is(err, state.ErrUnavailable) && !errors.Is(err, keys.ErrNotHolder) {
 		return err
 	}
-	if _, unguarded := fallback.(state.NopStore); unguarded {
+	if fallback.Traits().Unguarded {
 		store.Warn(err)
 		return nil
 	}

@@ -101,7 +101,7 @@ func (w *waiter) watchObstacle(ctx context.Context, v Verdict, on func(event fun
 		}
 		for _, holder := range v.Blockers {
 			watch(runOf(holder))
-			if !w.keys.Store.SpansHosts() {
+			if w.keys.mayOutliveTimeout(holder) {
 				wakeAt(holder.Deadline, recheckEvery)
 			}
 		}

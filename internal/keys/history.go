@@ -182,12 +182,11 @@ func (k Keys) HistoryOfAll(ctx context.Context, filter Filter) (iter.Seq[Entry],
 	var entries []*Entry
 	var since time.Time
 	if filter.Since > 0 {
-		// Any record tells the store's time.
-		snapshot, err := k.Store.Read(ctx, allPausedRef())
+		now, err := k.Store.Now(ctx)
 		if err != nil {
 			return nil, err
 		}
-		since = snapshot.Now.Add(-filter.Since)
+		since = now.Add(-filter.Since)
 	}
 	err := k.Store.EachWithEvents(ctx, state.Keys, since, func(snapshot state.Snapshot, events []state.Event) error {
 		tx, err := begin(snapshot, "")

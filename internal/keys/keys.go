@@ -34,16 +34,9 @@ import (
 // ErrNoKey is the answer about a key that has no record.
 var ErrNoKey = errors.New("no such key")
 
-// Store is the part of a store that keys need.
-type Store interface {
-	state.Records
-	state.Presences
-	state.Logs
-}
-
 // Keys is a store, seen as keys with rules.
 type Keys struct {
-	Store Store
+	Store state.Store
 	// Warn is told of faults that do not stop the work.
 	Warn func(error)
 	// StopOrphan, if set, ends the command of a holder whose guard has died, with KILL after the grace.

@@ -56,7 +56,7 @@ func (k Keys) ReleaseSection(ctx context.Context, key string, processes []pid.Id
 
 func (k Keys) release(ctx context.Context, key string, section rules.Holder, status int) error {
 	mark := func(holder *rules.Holder, _ time.Time) { holder.Released = &status }
-	if err := k.untilGone(ctx, key, section.ID, mark); err != nil || section.Guard.Liveness() != pid.Dead || k.Store.SpansHosts() {
+	if err := k.untilGone(ctx, key, section.ID, mark); err != nil || section.Guard.Liveness() != pid.Dead || k.Store.Traits().Leases {
 		return err
 	}
 	// Only its dead keeper knew which further keys the section has. Leases end by themselves.

@@ -91,7 +91,7 @@ func (s *Slot) Lost() error { return context.Cause(s.lease) }
 func (s *Slot) KillBy() <-chan time.Time { return s.killBy }
 
 // IsLeased reports whether the slot ends with guard, so that the command must too.
-func (s *Slot) IsLeased() bool { return s.keys.Store.SpansHosts() }
+func (s *Slot) IsLeased() bool { return s.keys.Store.Traits().Leases }
 
 // Descriptors are the locks for the command to inherit, so that it keeps the slot if guard is killed.
 func (s *Slot) Descriptors() (files []*os.File) {

@@ -119,10 +119,8 @@ func (tx *transaction) status(configured *Claim) (Status, error) {
 
 // Preview judges a request as Acquire would, and changes nothing. It takes the lock files for an instant.
 func (k Keys) Preview(ctx context.Context, request Request) (Verdict, error) {
-	if files, isLocal := k.Store.(state.Files); isLocal {
-		if err := files.CheckWritable(keyRef(request.Key)); err != nil {
-			return Verdict{}, err
-		}
+	if err := k.Store.CheckUpdate(ctx, request.refs()); err != nil {
+		return Verdict{}, err
 	}
 	txs, err := k.read(ctx, request.refsToJudge()...)
 	if err != nil {

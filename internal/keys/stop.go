@@ -36,7 +36,7 @@ func (tx *transaction) markToStop(id string, cause rules.StopCause) keyHolder {
 
 // mayOutliveTimeout reports whether a holder's command would pass its deadline if its guard died. Under a lease, it dies with its guard.
 func (k Keys) mayOutliveTimeout(holder rules.Holder) bool {
-	return !holder.Deadline.IsZero() && !holder.Ended && !k.Store.SpansHosts()
+	return !holder.Deadline.IsZero() && !holder.Ended && !k.Store.Traits().Leases
 }
 
 // isOverdueOrphan reports whether a holder has passed a timeout that nobody is left to enforce.
@@ -106,7 +106,7 @@ func (k Keys) tellToStop(ctx context.Context, holder keyHolder) {
 		if holder.Stop.At.Equal(holder.seen) {
 			Signal(holder.Command, syscall.SIGTERM)
 		}
-	case liveness == pid.Dead && k.StopOrphan != nil && !k.Store.SpansHosts():
+	case liveness == pid.Dead && k.StopOrphan != nil:
 		k.stopOrphan(ctx, holder)
 	case holder.Bound == 0 && holder.Stop.At.Equal(holder.seen):
 		// An older guard does not listen for wakeups, but passes a signal on. Only the call that marked it sends one.
@@ -153,7 +153,7 @@ func Continue(guard pid.Identity) {
 
 // Unblocking does the work of a command that clears obstacles. If a guard that was stopped in mid-update is one, it continues that guard.
 func Unblocking(ctx context.Context, store state.Records, work func(context.Context) error) error {
-	if store.SpansHosts() {
+	if store.Traits().Remote {
 		return work(ctx)
 	}
 	brief, cancel := context.WithTimeout(ctx, storeGrace)

@@ -72,17 +72,6 @@ func (k Keys) updateOne(ctx context.Context, key string, edit func(*transaction)
 // read gives records as update would see them, and changes nothing.
 func (k Keys) read(ctx context.Context, refs ...state.Ref) (_ []*transaction, err error) {
 	snapshots := make([]state.Snapshot, len(refs))
-	if k.Store.SpansHosts() && len(refs) > 1 && !refs[1].ReadOnly {
-		// An update that changes nothing fails as a real one would, for keys that a cluster keeps apart.
-		_, err = k.Store.Update(ctx, refs, func(read []state.Snapshot) ([]state.Change, error) {
-			copy(snapshots, read)
-			return make([]state.Change, len(refs)), nil
-		})
-		if err != nil {
-			return nil, err
-		}
-		return beginAll(refs, snapshots)
-	}
 	for i, ref := range refs {
 		if snapshots[i], err = k.Store.Read(ctx, ref); err != nil {
 			return nil, err

@@ -76,7 +76,7 @@ func (w *waiter) timeLeft() time.Duration {
 func (w *waiter) wait(ctx context.Context) (step, error) {
 	for {
 		s, err := w.try(ctx)
-		if errors.Is(err, errWaitOver) && w.keys.Store.SpansHosts() {
+		if errors.Is(err, errWaitOver) && w.keys.Store.Traits().Remote {
 			s, err = w.giveUp(ctx)
 		}
 		switch {
@@ -143,7 +143,7 @@ func (w *waiter) bounded(ctx context.Context) (context.Context, context.CancelFu
 	// A caller that was itself stopped past its deadline still gets one more transaction, to record its refusal.
 	left := max(w.timeLeft(), 0)
 	switch {
-	case !w.keys.Store.SpansHosts():
+	case !w.keys.Store.Traits().Remote:
 		left += storeGrace
 	case w.hasWaited():
 		left += serverGrace
@@ -177,7 +177,7 @@ func (w *waiter) leaveLine() {
 
 // abandonPlaces does not wait again for a server that has just failed to answer. The leases run out by themselves.
 func (w *waiter) abandonPlaces(fault error) {
-	if w.keys.Store.SpansHosts() && (errors.Is(fault, errWaitOver) || errors.Is(fault, state.ErrUnavailable)) {
+	if w.keys.Store.Traits().Remote && (errors.Is(fault, errWaitOver) || errors.Is(fault, state.ErrUnavailable)) {
 		go closeAll(w.places)
 		w.places = nil
 	}

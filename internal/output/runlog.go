@@ -36,7 +36,8 @@ func ReadAbout(ctx context.Context, store state.Outputs, output state.Output) (a
 	if err := reader.Copy(ctx, &data); err != nil {
 		return about, err
 	}
-	return about, json.Unmarshal([]byte(data.String()), &about)
+	err = json.Unmarshal([]byte(data.String()), &about)
+	return about, err
 }
 
 // Whole is a Log that is of use only if it is complete, and so is given up past the cap.

@@ -3,7 +3,6 @@ package queue
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -13,7 +12,7 @@ import (
 
 	"guard/internal/pid"
 	"guard/internal/proc"
-	"guard/internal/state"
+	"guard/internal/state/backend"
 )
 
 // RunnerCommand is the hidden command by which a worker starts a job's runner.
@@ -46,7 +45,7 @@ func (q Queue) summonWorker(ctx context.Context, job *Job, onlyWake bool) error 
 		return cmp.Or(err, q.checkSecret(workers))
 	case onlyWake && len(workers.IDs) == 0:
 		return err
-	case onlyWake || q.Store.SpansHosts() || !ownContext().canGive(job.Context):
+	case onlyWake || q.Store.Traits().ManyHosts || !ownContext().canGive(job.Context):
 		return cmp.Or(err, workers.whyNone(job))
 	}
 	if stopped := workers.stopped(); stopped != 0 {
@@ -65,10 +64,6 @@ func (q Queue) summonWorker(ctx context.Context, job *Job, onlyWake bool) error 
 
 // startBackgroundWorker starts one that shares nothing with this call: no terminal, session, directory, descriptor or variable.
 func (q Queue) startBackgroundWorker(poolSize int) error {
-	files, isLocal := q.Store.(state.Files)
-	if !isLocal {
-		return errors.New("the store is not on this machine")
-	}
 	dir, err := q.Backend.Dir()
 	if err != nil {
 		return err
@@ -77,7 +72,7 @@ func (q Queue) startBackgroundWorker(poolSize int) error {
 	if err != nil {
 		return err
 	}
-	log, err := files.OpenWorkerLog()
+	log, err := backend.OpenWorkerLog(dir)
 	if err != nil {
 		return err
 	}

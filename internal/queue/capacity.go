@@ -96,7 +96,7 @@ const ReadsAtOnce = 64
 func (q Queue) Overlap(count int, read func(i int)) {
 	var reads sync.WaitGroup
 	for i := range count {
-		if !q.Store.SpansHosts() {
+		if !q.Store.Traits().Remote {
 			read(i)
 			continue
 		}

@@ -58,8 +58,7 @@ func (q Queue) Sweep(ctx context.Context) {
 
 // Prune drops the jobs that ended at least this long ago, and counts them.
 func (q Queue) Prune(ctx context.Context, idle time.Duration) (dropped int, err error) {
-	// Any record tells the store's time.
-	start, err := q.Store.Read(ctx, workerListRef())
+	start, err := q.Store.Now(ctx)
 	if err != nil {
 		return 0, err
 	}
@@ -85,7 +84,7 @@ func (q Queue) Prune(ctx context.Context, idle time.Duration) (dropped int, err 
 	}
 	_, err = q.Store.UpdateAll(ctx, state.RecentJobs, func(snapshot state.Snapshot) (state.Change, error) {
 		list, err := decodeRecent(snapshot)
-		return state.Change{Delete: err == nil && !keysWithJobs[list.Key] && list.UpdatedAt.Before(start.Now)}, nil
+		return state.Change{Delete: err == nil && !keysWithJobs[list.Key] && list.UpdatedAt.Before(start)}, nil
 	})
 	return dropped, err
 }

@@ -9,7 +9,6 @@ import (
 	"guard/internal/guard"
 	"guard/internal/proc"
 	"guard/internal/rules"
-	"guard/internal/state"
 )
 
 // RunOrDefer is guard.Run, except that a refused call becomes a job, which it returns.
@@ -18,9 +17,8 @@ func (q Queue) RunOrDefer(ctx context.Context, call *guard.Call) (guard.Outcome,
 	slot, outcome := call.Acquire(ctx)
 	// Jobs go where the call was judged, which may be the fallback store. A lock file can refuse
 	// even an unguarded call, whose job must then be stored in the real one or not at all.
-	_, unguarded := call.Store.(state.NopStore)
-	if store, ok := call.Store.(state.Store); ok && !store.SpansHosts() && (slot != nil || !unguarded) {
-		q.Store, q.Secret = store, ""
+	if traits := call.Store.Traits(); !traits.ManyHosts && (slot != nil || !traits.Unguarded) {
+		q.Store, q.Secret = call.Store, ""
 	}
 	if outcome.Kind == rules.Rejected {
 		spec := JobSpec{Call: call.Spec, Deferred: true, CreatedAt: outcome.Refusal.StoreTime(began), DueAt: outcome.Refusal.NotBefore}

@@ -25,7 +25,7 @@ func inputOf(id string) state.Output { return state.Output{Ref: jobRef(id), Name
 // readInput reads a job's stdin to its end: into the spec, or else into the file that it returns.
 // The copy is one that a run has already made, or nil.
 func (q Queue) readInput(ctx context.Context, spec *JobSpec, copied *os.File) (_ *os.File, err error) {
-	if q.Store.SpansHosts() {
+	if q.Store.Traits().ManyHosts {
 		spec.Input, err = io.ReadAll(io.LimitReader(cmp.Or(copied, os.Stdin), maxSharedInput+1))
 		if len(spec.Input) > maxSharedInput {
 			err = errors.New("on Redis, --keep-stdin takes at most 1 MiB; put the input where the workers can read it")
@@ -44,14 +44,13 @@ func (q Queue) readInput(ctx context.Context, spec *JobSpec, copied *os.File) (_
 
 // storeInput makes a job's stdin durable, before its record is written.
 func (q Queue) storeInput(ctx context.Context, spec JobSpec, input *os.File) error {
-	files, isLocal := q.Store.(state.Files)
-	if !isLocal || input == nil {
+	if input == nil {
 		return nil
 	}
 	if snapshot, err := q.Store.Read(ctx, jobRef(spec.ID)); err != nil || snapshot.Data != nil {
 		return cmp.Or(err, errIDTaken)
 	}
-	file, err := files.OpenOutput(inputOf(spec.ID))
+	file, err := q.Store.OpenOutput(inputOf(spec.ID))
 	if err != nil {
 		return err
 	}
@@ -91,11 +90,10 @@ func (q Queue) OpenInput(spec JobSpec) (*os.File, error) {
 		}
 		return file, err
 	}
-	files, isLocal := q.Store.(state.Files)
-	if !isLocal || spec.InputSize == 0 {
+	if spec.InputSize == 0 {
 		return os.Open(os.DevNull)
 	}
-	file, err := files.OpenOutput(inputOf(spec.ID))
+	file, err := q.Store.OpenOutput(inputOf(spec.ID))
 	if err != nil {
 		return nil, err
 	}

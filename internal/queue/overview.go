@@ -157,7 +157,7 @@ func (o Overview) eachPending(ctx context.Context, visit func(*Job)) error {
 
 // warnUnlessOutage keeps a fault in the queue from hiding the keys. A server that is down is not waited for twice.
 func (o Overview) warnUnlessOutage(err error) error {
-	if err == nil || o.Queue.Store.SpansHosts() && errors.Is(err, state.ErrUnavailable) {
+	if err == nil || o.Queue.Store.Traits().Remote && errors.Is(err, state.ErrUnavailable) {
 		return err
 	}
 	o.Queue.Warn(err)

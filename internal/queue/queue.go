@@ -51,7 +51,7 @@ func Open(choice backend.Choice, warn func(error)) (Queue, error) {
 // OpenSigned is for adding and running jobs.
 func OpenSigned(choice backend.Choice, warn func(error)) (Queue, error) {
 	q, err := Open(choice, warn)
-	if err != nil || !q.Store.SpansHosts() {
+	if err != nil || !q.Store.Traits().ManyHosts {
 		return q, err
 	}
 	if q.Secret = strings.TrimSpace(os.Getenv(SecretVariable)); q.Secret == "" {

@@ -14,7 +14,7 @@ func TestEndedJobAndItsLogAreDroppedAfterThirtyDays(t *testing.T) {
 	t.Parallel()
 	b := newBench(t)
 	ended, pending := b.add(specFor("a"), 0), b.add(specFor("b"), 0)
-	log, err := b.Store.(state.Files).OpenOutput(ended.Log())
+	log, err := b.Store.OpenOutput(ended.Log())
 	must(t, err)
 	_, err = log.WriteString("output")
 	must(t, errors.Join(err, log.Close()))

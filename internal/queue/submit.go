@@ -68,7 +68,7 @@ func (q Queue) prepare(ctx context.Context, s *Submission) (job *Job, err error)
 	switch {
 	case lookupErr != nil && len(spec.After) > 0 && q.startsWithJob(ctx, spec.Call):
 		return nil, fmt.Errorf("%[1]s is a job, not a program; for a further prerequisite, write: --after %[1]s", spec.Call.Args[0])
-	case q.Store.SpansHosts():
+	case q.Store.Traits().ManyHosts:
 		// Every worker there is started by hand, and keeps its own bound.
 		spec.Lease, spec.Workers = cmp.Or(q.Backend.Lease, spec.Lease), 0
 	case spec.Origin == nil && lookupErr != nil:

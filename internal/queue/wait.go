@@ -50,7 +50,7 @@ func (q Queue) Wait(ctx context.Context, spec JobSpec) (*Job, error) {
 			q.recordUnattended(ctx, job)
 			return job, nil
 		case job.State == Running:
-			if job.Spec.Call.Timeout > 0 && !q.Store.SpansHosts() {
+			if job.Spec.Call.Timeout > 0 && !q.Store.Traits().Leases {
 				// This enforces the timeout if the runner dies. The result is read from the job.
 				_, _ = q.Keys().Await(ctx, job.Spec.Call.Key, rules.Holder{ID: job.Run.ID})
 			}

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"guard/internal/guard"
 	"guard/internal/state"
 	"guard/internal/state/backend"
 )
@@ -95,7 +94,7 @@ func (s *Settings) storeEntries() (chosen []entry) {
 }
 
 // Fallback is the store that --on-store-error chooses, if any, and what using it means.
-func (s *Settings) Fallback() (store guard.Store, note string) {
+func (s *Settings) Fallback() (store state.Store, note string) {
 	if s.onStoreError == "run" {
 		return state.NopStore{}, "running unguarded (--on-store-error run)"
 	}

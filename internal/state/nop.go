@@ -2,6 +2,7 @@ package state
 
 import (
 	"context"
+	"errors"
 	"os"
 	"slices"
 	"time"
@@ -10,13 +11,13 @@ import (
 )
 
 // NopStore is the store of an unguarded run. It remembers nothing, so every rule allows every call.
-// It has only the methods that a run calls.
-type NopStore struct{ Store }
+type NopStore struct{}
 
-// SpansHosts implements Records.
-func (NopStore) SpansHosts() bool { return false }
+var _ Store = NopStore{}
 
-// Read implements Records.
+func (NopStore) Traits() Traits                         { return Traits{Unguarded: true} }
+func (NopStore) Now(context.Context) (time.Time, error) { return time.Now().Round(0), nil }
+
 func (NopStore) Read(context.Context, Ref) (Snapshot, error) {
 	return Snapshot{
 		Now:     time.Now().Round(0),
@@ -27,21 +28,29 @@ func (NopStore) Read(context.Context, Ref) (Snapshot, error) {
 	}, nil
 }
 
-// Update implements Records.
 func (n NopStore) Update(ctx context.Context, refs []Ref, edit func([]Snapshot) ([]Change, error)) ([]Presence, error) {
 	snapshot, _ := n.Read(ctx, Ref{})
 	_, err := edit(slices.Repeat([]Snapshot{snapshot}, len(refs)))
 	return slices.Repeat([]Presence{nopPresence{}}, len(refs)), err
 }
 
-// Sweep implements Records.
-func (NopStore) Sweep(context.Context, Kind, Edit) error { return nil }
-
-// AppendOutput implements Outputs.
-func (NopStore) AppendOutput(context.Context, Output, Chunk) error { return nil }
-
-// Watch implements Presences.
-func (NopStore) Watch(context.Context, Ref, Run) {}
+func (NopStore) CheckUpdate(context.Context, []Ref) error               { return nil }
+func (NopStore) Each(context.Context, Kind, func(Snapshot) error) error { return nil }
+func (NopStore) Sweep(context.Context, Kind, Edit) error                { return nil }
+func (NopStore) UpdateAll(context.Context, Kind, Edit) (int, error)     { return 0, nil }
+func (NopStore) Watch(context.Context, Ref, Run)                        {}
+func (NopStore) Wake(context.Context, Ref, string) error                { return nil }
+func (NopStore) Events(context.Context, Ref, Log) ([]Event, error)      { return nil, nil }
+func (NopStore) EachWithEvents(context.Context, Kind, time.Time, func(Snapshot, []Event) error) error {
+	return nil
+}
+func (NopStore) AppendOutput(context.Context, Output, Chunk) error                { return nil }
+func (NopStore) ReadOutput(context.Context, Output, int64) ([]byte, int64, error) { return nil, 0, nil }
+func (NopStore) OpenOutput(Output) (*os.File, error)                              { return nil, errors.ErrUnsupported }
+func (NopStore) Due(context.Context) ([]Entry, time.Duration, error)              { return nil, Forever, nil }
+func (NopStore) Any(context.Context) (Entry, error)                               { return Entry{}, nil }
+func (NopStore) Listed(context.Context, string) ([]string, error)                 { return nil, nil }
+func (NopStore) Close()                                                           {}
 
 type nopPresence struct{}
 

@@ -33,16 +33,8 @@ type Outputs interface {
 	// ReadOutput reads some output at or after offset, and nothing at its end.
 	// Where only the tail was kept, start is beyond offset.
 	ReadOutput(ctx context.Context, output Output, offset int64) (data []byte, start int64, err error)
-}
-
-// Files is the further ability of a store on this machine: files that go on being written after guard has died.
-type Files interface {
-	// OpenOutput opens an output for reading and appending, with no cap. The record need not exist yet.
-	// An output is written either in this way or by AppendOutput, not both.
+	// OpenOutput opens an output as a file for reading and appending, which has no cap, and goes on being written after
+	// guard has died. The record need not exist yet. An output is written either in this way or by AppendOutput, not both.
+	// A store that has no files fails with errors.ErrUnsupported.
 	OpenOutput(output Output) (*os.File, error)
-	// OpenWorkerLog opens the file to which a background worker writes.
-	OpenWorkerLog() (*os.File, error)
-	// CheckWritable changes nothing. It gives the error that an update of the record would,
-	// if a directory on the way cannot be written or made.
-	CheckWritable(ref Ref) error
 }

@@ -29,9 +29,9 @@ type Ref struct {
 
 // Records reads and changes records atomically.
 type Records interface {
-	// SpansHosts reports whether other machines may use the store. If so, a presence is a lease
-	// that ends with guard, and a path or a pid means nothing to another user of the store.
-	SpansHosts() bool
+	Traits() Traits
+	// Now is the store's clock.
+	Now(ctx context.Context) (time.Time, error)
 	// Read takes no lock and changes nothing.
 	Read(ctx context.Context, ref Ref) (Snapshot, error)
 	// Each reads every record of a kind, in no order and in bounded memory, until visit fails.
@@ -41,6 +41,9 @@ type Records interface {
 	// The edit may be called again on newer snapshots, and must not call the store.
 	// There is a Presence for each record, which is nil unless its change enters a run.
 	Update(ctx context.Context, refs []Ref, edit func([]Snapshot) ([]Change, error)) ([]Presence, error)
+	// CheckUpdate changes nothing. It fails if an update of these records is sure to, as when
+	// their directory cannot be written, or a cluster keeps them apart.
+	CheckUpdate(ctx context.Context, refs []Ref) error
 	// Sweep updates a few records whose Keep has run out, for edit to delete or write again.
 	// It waits for no lock, and does nothing in a store whose records expire by themselves.
 	Sweep(ctx context.Context, kind Kind, edit Edit) error
@@ -116,4 +119,6 @@ type Change struct {
 
 	// Enqueue and Dequeue, unless zero, add and remove the job's entry for that time in the due index.
 	Enqueue, Dequeue time.Time
+	// List and Unlist add the job to lists and take it off them. It stays on a list for at least Keep.
+	List, Unlist []Member
 }

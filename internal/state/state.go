@@ -17,8 +17,21 @@ type Store interface {
 	Logs
 	Outputs
 	DueIndex
+	Lists
 	// Close frees connections. It does not wait for a server.
 	Close()
+}
+
+// Traits are the ways in which stores differ that their users must allow for. Files have none of them.
+type Traits struct {
+	// Leases is set if a presence ends with guard, so that the command must end with guard too.
+	Leases bool
+	// Remote is set if each call is a round trip to a server, which may be slow, silent or crowded.
+	Remote bool
+	// ManyHosts is set if other machines use the store. A job may then run on any of them, and no file's owner vouches for it.
+	ManyHosts bool
+	// Unguarded is set if the store remembers nothing, so that every rule allows every call.
+	Unguarded bool
 }
 
 // ErrUnavailable marks a fault of the store itself, such as a full disk or a silent server.

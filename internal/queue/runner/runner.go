@@ -110,8 +110,7 @@ func isWorthAnotherTry(outcome guard.Outcome, assignment Assignment) bool {
 
 // openLog prefers a file, which goes on being written if the runner is killed.
 func (r Runner) openLog(job *queue.Job) (log io.Writer, closeLog func(context.Context) error, err error) {
-	if files, isLocal := r.Queue.Store.(state.Files); isLocal {
-		file, err := files.OpenOutput(job.Log())
+	if file, err := r.Queue.Store.OpenOutput(job.Log()); !errors.Is(err, errors.ErrUnsupported) {
 		return file, func(context.Context) error { return file.Close() }, err
 	}
 	sent := output.NewLog(r.Queue.Store, job.Log())

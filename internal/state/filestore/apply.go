@@ -68,8 +68,8 @@ func (s *Store) prepare(r *record) error {
 			return err
 		}
 	}
-	if change.Delete || change.Data == nil {
-		return nil
+	if err := r.addToLists(); err != nil || change.Delete || change.Data == nil {
+		return err
 	}
 	if err := r.addExpiryEntry(s.now()); err != nil {
 		return err
@@ -119,6 +119,7 @@ func (s *Store) commit(ctx context.Context, r *record) error {
 	if !change.Dequeue.IsZero() {
 		dueIndexOf(r.area).remove(change.Dequeue, r.name)
 	}
+	r.removeFromLists(change.Unlist)
 	return nil
 }
 
@@ -154,6 +155,7 @@ func (r *record) abandon() {
 	// The write may have failed only at its last sync, and then the record needs its entry.
 	if !r.change.Enqueue.IsZero() && r.shard.lacks(r.hash+recordSuffix) {
 		dueIndexOf(r.area).remove(r.change.Enqueue, r.name)
+		r.removeFromLists(r.change.List)
 	}
 }
 

@@ -5,7 +5,7 @@
 //	review-keys/DAY/HH/MM/    the expiry index: records by the time at which they may be dropped
 //	reserve/space             room for urgent changes on a full disk
 //	pauses/, runs-pauses/, review-pauses/    the same for pauses
-//	queue/UID/                the same for one user's jobs, with their due index in agenda/
+//	queue/UID/                the same for one user's jobs, with their due index in agenda/ and their lists in lists/
 //
 // The locking protocol: a record changes only under an flock on its shard directory, which, unlike
 // a lock file, cannot be deleted from under its holder. An update of several records locks all
@@ -16,6 +16,7 @@
 package filestore
 
 import (
+	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -53,10 +54,7 @@ type Store struct {
 	received map[writerKey]int64
 }
 
-var (
-	_ state.Store = (*Store)(nil)
-	_ state.Files = (*Store)(nil)
-)
+var _ state.Store = (*Store)(nil)
 
 // New returns the store in this directory, which is made when first written to.
 func New(path string) *Store {
@@ -72,8 +70,11 @@ func New(path string) *Store {
 	}
 }
 
-// SpansHosts implements state.Records.
-func (s *Store) SpansHosts() bool { return false }
+// Traits implements state.Records.
+func (s *Store) Traits() state.Traits { return state.Traits{} }
+
+// Now implements state.Records.
+func (s *Store) Now(context.Context) (time.Time, error) { return s.now(), nil }
 
 // Close implements state.Store.
 func (s *Store) Close() {}

@@ -113,7 +113,7 @@ func checkOwner(fd, flags int) error {
 	return fs.ErrPermission
 }
 
-// OpenOutput implements state.Files.
+// OpenOutput implements state.Outputs.
 func (s *Store) OpenOutput(output state.Output) (*os.File, error) {
 	files, err := s.openSegments(output, create)
 	if err != nil {
@@ -219,7 +219,7 @@ func (r *record) dropOutput(name string) {
 	}
 }
 
-// OpenWorkerLog implements state.Files.
+// OpenWorkerLog opens the file to which a background worker writes.
 func (s *Store) OpenWorkerLog() (*os.File, error) {
 	area, err := s.area(state.Workers, create)
 	if err != nil {

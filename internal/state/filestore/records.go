@@ -63,8 +63,8 @@ func (s *Store) snapshot(kind state.Kind, hash string, data []byte, place string
 	}
 }
 
-// unlockedSnapshot is for data that may be stale. A run that has left the record since it was read
-// still counts as present, or the reader would take it for one that died.
+// unlockedSnapshot is for data that may be stale. If the record has changed since it was read, a run that
+// is gone may have ended properly meanwhile. It then counts as present, or the reader would take it for one that died.
 func (s *Store) unlockedSnapshot(kind state.Kind, hash string, data []byte, place string) state.Snapshot {
 	snapshot := s.snapshot(kind, hash, data, place)
 	snapshot.Present = func(run state.Run) bool {
@@ -72,7 +72,7 @@ func (s *Store) unlockedSnapshot(kind state.Kind, hash string, data []byte, plac
 			return true
 		}
 		current, _, _ := s.peek(kind, hash)
-		return bytes.Contains(data, []byte(run.ID)) && !bytes.Contains(current, []byte(run.ID))
+		return !bytes.Equal(current, data)
 	}
 	return snapshot
 }

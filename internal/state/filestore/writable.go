@@ -2,6 +2,7 @@ package filestore
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"path/filepath"
 
@@ -10,11 +11,14 @@ import (
 	"guard/internal/state"
 )
 
-// CheckWritable implements state.Files.
-func (s *Store) CheckWritable(ref state.Ref) error {
-	area := s.areaPath(ref.Kind)
-	shard, runs := filepath.Join(area, shardPath(ref.Kind, hashOf(ref))), filepath.Join(area, runsDir(ref.Kind))
-	return cmp.Or(s.checkWritable(shard), s.checkWritable(runs))
+// CheckUpdate implements state.Records.
+func (s *Store) CheckUpdate(_ context.Context, refs []state.Ref) (err error) {
+	for _, ref := range refs {
+		area := s.areaPath(ref.Kind)
+		shard, runs := filepath.Join(area, shardPath(ref.Kind, hashOf(ref))), filepath.Join(area, runsDir(ref.Kind))
+		err = cmp.Or(err, s.checkWritable(shard), s.checkWritable(runs))
+	}
+	return err
 }
 
 // checkWritable tests a directory or, if it is missing, the nearest one above it.

@@ -33,7 +33,7 @@ type commit struct {
 	keys    []string
 	changes []state.Change
 	wire    wireCommit
-	// otherKeys are the reused read-only records, and then the due index if it changes.
+	// otherKeys are the reused read-only records, then the lists that change, and then the due index if it changes.
 	otherKeys []string
 
 	// These are set by send.
@@ -46,7 +46,7 @@ type commit struct {
 // isConditional is false for a change that only adds events: a stream of refusals must not starve a run.
 func isConditional(c state.Change) bool {
 	return c.Data != nil || c.Delete || c.SetAside || c.Enter != nil || len(c.Leave) > 0 ||
-		len(c.DropOutputs) > 0 || len(c.TakeOver) > 0 || changesDueIndex(c)
+		len(c.DropOutputs) > 0 || len(c.TakeOver) > 0 || len(c.List)+len(c.Unlist) > 0 || changesDueIndex(c)
 }
 
 func changesDueIndex(c state.Change) bool { return !c.Enqueue.IsZero() || !c.Dequeue.IsZero() }
@@ -74,6 +74,7 @@ func (s *Store) newCommit(refs []state.Ref, bases []version, changes []state.Cha
 	if !slices.ContainsFunc(c.changes, hasEffect) {
 		return nil
 	}
+	s.addLists(c)
 	if slices.ContainsFunc(c.changes, changesDueIndex) {
 		c.otherKeys = append(c.otherKeys, s.layout.dueIndex())
 	}

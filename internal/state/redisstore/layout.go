@@ -48,6 +48,9 @@ func (l layout) pattern(kind state.Kind) string {
 
 func (l layout) dueIndex() string { return l.prefix + queueTag + "agenda" }
 
+// list names a sorted set of job ids, each scored with the time until which it is kept.
+func (l layout) list(name string) string { return l.prefix + queueTag + "lists:" + escape(name) }
+
 // goneChannels, followed by a run's id, is the channel that announces its end.
 func (l layout) goneChannels() string { return l.prefix + ":gone:" }
 

@@ -2,6 +2,8 @@ package redisstore
 
 import (
 	"context"
+	"errors"
+	"os"
 
 	"guard/internal/state"
 )
@@ -41,3 +43,6 @@ func (s *Store) ReadOutput(ctx context.Context, output state.Output, offset int6
 	}
 	return []byte(fields[1]), numbers[0], nil
 }
+
+// OpenOutput implements state.Outputs.
+func (s *Store) OpenOutput(state.Output) (*os.File, error) { return nil, errors.ErrUnsupported }

@@ -3,12 +3,35 @@ package redisstore
 import (
 	"context"
 	"slices"
+	"strconv"
+	"strings"
+	"time"
 
 	"guard/internal/state"
 )
 
-// SpansHosts implements state.Records.
-func (s *Store) SpansHosts() bool { return true }
+// Traits implements state.Records.
+func (s *Store) Traits() state.Traits {
+	return state.Traits{Leases: true, Remote: true, ManyHosts: true}
+}
+
+// Now implements state.Records.
+func (s *Store) Now(ctx context.Context) (time.Time, error) {
+	fields, err := s.call(ctx, script(nowScript, []string{s.layout.dueIndex()}))
+	if err != nil {
+		return time.Time{}, err
+	}
+	micros, err := strconv.ParseInt(strings.Join(fields, ""), 10, 64)
+	return time.UnixMicro(micros), err
+}
+
+// CheckUpdate implements state.Records. Only several records can lie in different slots of a cluster.
+func (s *Store) CheckUpdate(ctx context.Context, refs []state.Ref) (err error) {
+	if len(refs) > 1 {
+		_, err = s.read(ctx, refs)
+	}
+	return err
+}
 
 // Read implements state.Records.
 func (s *Store) Read(ctx context.Context, ref state.Ref) (state.Snapshot, error) {

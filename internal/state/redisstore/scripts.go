@@ -28,6 +28,8 @@ var (
 )
 
 const (
+	nowScript        = "return {micros}"
+	listedScript     = "return redis.call('ZRANGEBYSCORE', KEYS[1], now, '+inf')"
 	readScript       = "return snapshots('read', #KEYS)"
 	remainingScript  = "return {tostring(math.max(lease_end(ARGV[1]) - now, 0))}"
 	leaveTurnsScript = "leave_turns(cjson.decode(ARGV[1]), {}) return {}"

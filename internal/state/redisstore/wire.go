@@ -26,16 +26,18 @@ type wireChange struct {
 	Revision    string `json:"revision"`
 	Conditional bool   `json:"conditional"`
 	// Keep is set when there is data, and is negative for ever.
-	Keep     *int64      `json:"keep,omitempty"`
-	Delete   bool        `json:"delete,omitempty"`
-	SetAside bool        `json:"set_aside,omitempty"`
-	Urgent   bool        `json:"urgent,omitempty"`
-	Enter    *wireLease  `json:"enter,omitempty"`
-	Leave    []string    `json:"leave,omitempty"`
-	Events   []wireEvent `json:"events,omitempty"`
-	Enqueue  *wireEntry  `json:"enqueue,omitempty"`
-	Dequeue  *wireEntry  `json:"dequeue,omitempty"`
-	TakeOver []string    `json:"take_over,omitempty"`
+	Keep     *int64       `json:"keep,omitempty"`
+	Delete   bool         `json:"delete,omitempty"`
+	SetAside bool         `json:"set_aside,omitempty"`
+	Urgent   bool         `json:"urgent,omitempty"`
+	Enter    *wireLease   `json:"enter,omitempty"`
+	Leave    []string     `json:"leave,omitempty"`
+	Events   []wireEvent  `json:"events,omitempty"`
+	Enqueue  *wireEntry   `json:"enqueue,omitempty"`
+	Dequeue  *wireEntry   `json:"dequeue,omitempty"`
+	List     []wireMember `json:"list,omitempty"`
+	Unlist   []wireMember `json:"unlist,omitempty"`
+	TakeOver []string     `json:"take_over,omitempty"`
 	// Drop is how the names of the fields to delete start.
 	Drop []string `json:"drop,omitempty"`
 }

@@ -117,7 +117,7 @@ func notesAreKept(p *place) {
 	if got := p.read(key("k")).Holders()[0].Note; string(got) != string(run.Note) {
 		p.Errorf("Holders() gives the note %q, want %q", got, run.Note)
 	}
-	if !p.mine.SpansHosts() {
+	if !p.mine.Traits().Leases {
 		for n, command := range []pid.Identity{pid.Self(), {}} {
 			presence.Attach(command, numbered(n))
 			p.wantNote(key("k"), run, numbered(n))
@@ -131,8 +131,8 @@ func notesAreKept(p *place) {
 }
 
 func leasesSpanHosts(p *place) {
-	if descriptor := p.enter(key("k"), holder()).Descriptor(); (descriptor == nil) != p.mine.SpansHosts() {
-		p.Errorf("the descriptor is %v, and SpansHosts is %v", descriptor, p.mine.SpansHosts())
+	if descriptor := p.enter(key("k"), holder()).Descriptor(); (descriptor == nil) != p.mine.Traits().Leases {
+		p.Errorf("the descriptor is %v, and Leases is %v", descriptor, p.mine.Traits().Leases)
 	}
 }
 

@@ -34,7 +34,7 @@ func RunSingleRecord(t *testing.T, newPlace func(t *testing.T) (open func() stat
 	t.Helper()
 	runScenarios(t, newPlace, slices.Concat(
 		recordScenarios(), scanScenarios(), presenceScenarios(), logScenarios(), outputScenarios(),
-		pauseScenarios(), dueIndexScenarios()))
+		pauseScenarios(), dueIndexScenarios(), listScenarios()))
 }
 
 func runScenarios(t *testing.T, newPlace func(t *testing.T) (open func() state.Store), scenarios []scenario) {

@@ -3,8 +3,10 @@ package memstore
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"sync"
 	"time"
@@ -14,12 +16,14 @@ import (
 
 // Store is one place, which any number of callers may share.
 type Store struct {
-	spansHosts bool
+	// remote makes the store play a server.
+	remote bool
 
 	mutex       sync.Mutex
 	unavailable bool
 	records     map[state.Ref]*record
 	due         map[state.Entry]bool
+	members     map[state.Member]bool
 	// leases has every presence that could still be reported lost.
 	leases []*presence
 }
@@ -43,13 +47,13 @@ type content struct {
 
 // New plays a store on this machine, though its presences have no descriptors.
 func New() *Store {
-	return &Store{records: map[state.Ref]*record{}, due: map[state.Entry]bool{}}
+	return &Store{records: map[state.Ref]*record{}, due: map[state.Entry]bool{}, members: map[state.Member]bool{}}
 }
 
 // NewShared plays a store that spans hosts. Its presences are leases, and it calls every edit twice, as after a lost race.
 func NewShared() *Store {
 	s := New()
-	s.spansHosts = true
+	s.remote = true
 	return s
 }
 
@@ -60,11 +64,12 @@ func (s *Store) SetUnavailable(unavailable bool) {
 	s.unavailable = unavailable
 }
 
-// locked does work under the mutex, unless the call must fail.
+// locked does work under the mutex, unless the call must fail. Like the file store, a local one notices
+// the end of a context only where it has to wait, which here is never.
 func (s *Store) locked(ctx context.Context, work func()) error {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	if err := context.Cause(ctx); err != nil {
+	if err := context.Cause(ctx); err != nil && s.remote {
 		return err
 	}
 	if s.unavailable {
@@ -82,8 +87,35 @@ func (s *Store) record(ref state.Ref) *record {
 	return s.records[ref]
 }
 
-// SpansHosts implements state.Records.
-func (s *Store) SpansHosts() bool { return s.spansHosts }
+// Traits implements state.Records.
+func (s *Store) Traits() state.Traits {
+	return state.Traits{Leases: s.remote, Remote: s.remote, ManyHosts: s.remote}
+}
+
+// Now implements state.Records.
+func (s *Store) Now(ctx context.Context) (time.Time, error) {
+	return time.Now().Round(0), s.locked(ctx, func() {})
+}
+
+// CheckUpdate implements state.Records.
+func (s *Store) CheckUpdate(ctx context.Context, _ []state.Ref) error {
+	return s.locked(ctx, func() {})
+}
+
+// OpenOutput implements state.Outputs.
+func (s *Store) OpenOutput(state.Output) (*os.File, error) { return nil, errors.ErrUnsupported }
+
+// Listed implements state.Lists.
+func (s *Store) Listed(ctx context.Context, list string) (ids []string, err error) {
+	err = s.locked(ctx, func() {
+		for member := range s.members {
+			if member.List == list {
+				ids = append(ids, member.Job)
+			}
+		}
+	})
+	return ids, err
+}
 
 // Read implements state.Records.
 func (s *Store) Read(ctx context.Context, ref state.Ref) (snapshot state.Snapshot, err error) {
@@ -112,7 +144,7 @@ func (s *Store) snapshot(ref state.Ref, now time.Time) state.Snapshot {
 
 // Update implements state.Records.
 func (s *Store) Update(ctx context.Context, refs []state.Ref, edit func([]state.Snapshot) ([]state.Change, error)) ([]state.Presence, error) {
-	for rehearsal := s.spansHosts; ; rehearsal = false {
+	for rehearsal := s.remote; ; rehearsal = false {
 		snapshots, revisions := make([]state.Snapshot, len(refs)), make([]int, len(refs))
 		err := s.locked(ctx, func() {
 			now := time.Now()
@@ -173,6 +205,12 @@ func (s *Store) apply(ref state.Ref, change state.Change) state.Presence {
 	delete(s.due, entry(ref, change.Dequeue))
 	if !change.Enqueue.IsZero() {
 		s.due[entry(ref, change.Enqueue)] = true
+	}
+	for _, member := range change.Unlist {
+		delete(s.members, member)
+	}
+	for _, member := range change.List {
+		s.members[member] = true
 	}
 	for _, id := range change.Leave {
 		r.leave(id)

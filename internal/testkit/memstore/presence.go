@@ -23,7 +23,7 @@ type presence struct {
 func (s *Store) enter(r *record, run state.Run) *presence {
 	p := &presence{store: s, record: r, run: run, gone: make(chan struct{})}
 	r.present[run.ID] = p
-	if s.spansHosts {
+	if s.remote {
 		p.lost = make(chan time.Time, 1)
 		s.leases = append(s.leases, p)
 	}
@@ -84,7 +84,7 @@ func (p *presence) Lost() <-chan time.Time { return p.lost }
 func (p *presence) Attach(command pid.Identity, note []byte) {
 	p.store.mutex.Lock()
 	defer p.store.mutex.Unlock()
-	if !p.store.spansHosts {
+	if !p.store.remote {
 		p.run.Command, p.run.Note = command, note
 	}
 }

@@ -1,5 +1,5 @@
 -- Applies a change to each of some records: all or none, and once.
--- KEYS: the records, then those that are only checked, then the due index if a change needs it.
+-- KEYS: the records, then those that are only checked, then the lists that change, then the due index if a change needs it.
 -- ARGV: the commit as JSON, the start of the channels' names, then each record's data.
 -- Returns {'applied', '1' if every run that entered is present}, or {'queued', whose turn it is} if the sender
 -- must wait, or else snapshots whose status says why nothing was applied.
@@ -122,6 +122,15 @@ local function add_lease(enter)
   hold_lease(enter)
 end
 
+-- A record expires by itself, so its place on a list must too.
+local function add_to_list(list, job, keep)
+  local is_kept = not keep or keep < 0
+  redis.call('ZADD', list, is_kept and '+inf' or now + keep, job)
+  if is_kept then return end
+  for _, old in ipairs(redis.call('ZRANGEBYSCORE', list, '-inf', '(' .. now, 'LIMIT', 0, 16)) do redis.call('ZREM', list, old) end
+  redis.call('PEXPIREAT', list, now + keep)
+end
+
 local function apply(change, data)
   if not (change.conditional or change.events and exists()) then return end
   local damaged = change.set_aside and exists() and get('data')
@@ -136,6 +145,8 @@ local function apply(change, data)
   for _, event in ipairs(change.events or {}) do add_event(event) end
   if change.dequeue then redis.call('ZREM', KEYS[#KEYS], change.dequeue.member) end
   if change.enqueue then redis.call('ZADD', KEYS[#KEYS], change.enqueue.due, change.enqueue.member) end
+  for _, member in ipairs(change.unlist or {}) do redis.call('ZREM', KEYS[member.list], member.job) end
+  for _, member in ipairs(change.list or {}) do add_to_list(KEYS[member.list], member.job, change.keep) end
   if change.enter then add_lease(change.enter) end
   if change.conditional then set('revision', commit.token) end
   if change.keep or change.delete or change.leave or change.enter or not exists() then

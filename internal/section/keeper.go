@@ -22,7 +22,6 @@ import (
 	"guard/internal/guard"
 	"guard/internal/pid"
 	"guard/internal/proc"
-	"guard/internal/state"
 )
 
 // Keep is the keeper's end: the steps of a run, with the handshake between them.
@@ -40,7 +39,7 @@ func Keep(ctx context.Context, spec guard.Spec, script pid.Identity, surrounding
 	if slot == nil {
 		return call.Finish(nil, outcome)
 	}
-	if _, unguarded := call.Store.(state.NopStore); unguarded && spec.LockFile == "" {
+	if call.Store.Traits().Unguarded && spec.LockFile == "" {
 		// There is nothing to hold, and no release could find this process.
 		return call.Finish(slot, guard.Outcome{})
 	}
