@@ -9,9 +9,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"guard/internal/guard"
-	"guard/internal/keeper"
 	"guard/internal/queue"
 	"guard/internal/report"
+	"guard/internal/section"
 	"guard/internal/settings"
 )
 
@@ -39,9 +39,9 @@ The exit status is 0 once the key is held, 75 if refused, and 125 for guard's ow
 }
 
 func (a *app) acquire(command *cobra.Command, holder int) error {
-	script, isKeeper := keeper.Script()
+	script, isKeeper := section.Script()
 	if !isKeeper {
-		outcome, err := keeper.Start(command.Context(), holder, a.listen())
+		outcome, err := section.Start(command.Context(), holder, a.listen())
 		return cmp.Or(err, exitAs(outcome))
 	}
 	signals := a.listen()
@@ -59,5 +59,5 @@ func (a *app) acquire(command *cobra.Command, holder int) error {
 		Store: store, Progress: report.NewProgress(spec, nil), Signals: signals, Environ: os.Environ(), Exempt: queue.IsServing,
 	}
 	surroundings.Fallback, surroundings.FallbackNote = a.settings.Fallback()
-	return exitAs(keeper.Keep(command.Context(), spec, script, surroundings))
+	return exitAs(section.Keep(command.Context(), spec, script, surroundings))
 }

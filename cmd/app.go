@@ -10,11 +10,11 @@ import (
 	"github.com/spf13/pflag"
 
 	"guard/internal/guard"
-	"guard/internal/keeper"
 	"guard/internal/keys"
 	"guard/internal/proc"
 	"guard/internal/queue"
 	"guard/internal/report"
+	"guard/internal/section"
 	"guard/internal/settings"
 )
 
@@ -53,7 +53,7 @@ func (a *app) configureCall(flags *pflag.FlagSet, args []string) error {
 		return err
 	}
 	// A keeper repeats the command line of an acquire, which has given the hints.
-	if _, isKeeper := keeper.Script(); !isKeeper {
+	if _, isKeeper := section.Script(); !isKeeper {
 		hintAtRepeats(flags)
 	}
 	configured, err := a.settings.Configure(settings.Invocation{

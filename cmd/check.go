@@ -48,7 +48,7 @@ The status is 125 if guard cannot tell.`,
 
 func (a *app) checkAll(ctx context.Context, jobs queue.Queue) error {
 	var doubt error
-	jobs = doubting(jobs, &doubt, "cannot tell whether every key is healthy")
+	jobs = failOnWarning(jobs, &doubt, "cannot tell whether every key is healthy")
 	ok, err := report.CheckAll(allKeys(ctx, a.overview(jobs)))
 	if err != nil {
 		return err

@@ -22,7 +22,7 @@ type exit struct {
 
 func (exit) Error() string { return "exit" }
 
-func exitAs(outcome guard.Outcome) error { return exit{outcome.ExitStatus(), outcome.Signal} }
+func exitAs(outcome guard.Ending) error { return exit{outcome.ExitStatus(), outcome.Signal} }
 
 // exitStatus is the one place where an error becomes a message and a status.
 func exitStatus(err error) int {

@@ -27,7 +27,7 @@ of refusals. Like refusals with no run between them are one row.`,
 		Args:              takes(0, 1),
 		ValidArgsFunction: a.completeOneKey,
 		RunE: a.onStore(func(ctx context.Context, jobs queue.Queue, args []string) (err error) {
-			history := report.History{OfAllKeys: len(args) == 0, CommandOf: func(entry keys.Entry) string {
+			history := report.History{OfAllKeys: len(args) == 0, CommandOf: func(entry keys.Row) string {
 				return queue.Overview{Queue: jobs}.CommandOf(ctx, entry)
 			}}
 			if history.OfAllKeys {

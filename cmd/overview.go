@@ -18,8 +18,8 @@ func (a *app) overview(jobs queue.Queue) queue.Overview {
 	return queue.Overview{Queue: jobs, Configured: configured}
 }
 
-// doubting returns a queue whose warnings also set an error. A record that could not be read must not pass for a healthy or an idle one.
-func doubting(jobs queue.Queue, doubt *error, message string) queue.Queue {
+// failOnWarning returns a queue whose warnings also set an error. A record that could not be read must not pass for a healthy or an idle one.
+func failOnWarning(jobs queue.Queue, doubt *error, message string) queue.Queue {
 	jobs.Warn = func(err error) {
 		report.Warn(err)
 		*doubt = errors.New(message)

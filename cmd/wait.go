@@ -70,7 +70,7 @@ func (a *app) wait(ctx context.Context, jobs queue.Queue, targets iter.Seq2[targ
 		}
 		listing := jobs
 		if t.isEveryKey() {
-			listing = doubting(jobs, &doubt, "cannot tell whether everything has ended")
+			listing = failOnWarning(jobs, &doubt, "cannot tell whether everything has ended")
 		}
 		found, err := a.unfinished(ctx, listing, t, withPending)
 		if err != nil {

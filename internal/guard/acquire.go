@@ -13,8 +13,8 @@ import (
 	"guard/internal/timespec"
 )
 
-// Acquire is the first step. It returns a slot, or else the outcome of a call that gets none.
-func (c *Call) Acquire(ctx context.Context) (*keys.Slot, Outcome) {
+// Acquire is the first step. It returns a slot, or else the ending of a call that gets none.
+func (c *Call) Acquire(ctx context.Context) (*keys.Slot, Ending) {
 	if c.lookupErr != nil {
 		return nil, NotStarted(c.lookupErr)
 	}
@@ -23,10 +23,10 @@ func (c *Call) Acquire(ctx context.Context) (*keys.Slot, Outcome) {
 		proc.ReserveThreads(c.mostRelays())
 	}
 	var slot *keys.Slot
-	var outcome Outcome
+	var ending Ending
 	err := c.Interruptibly(ctx, func(ctx context.Context) error {
 		defer c.Progress.Waited()
-		slot, outcome = c.acquire(ctx)
+		slot, ending = c.acquire(ctx)
 		return nil
 	})
 	if err != nil && slot != nil {
@@ -34,12 +34,12 @@ func (c *Call) Acquire(ctx context.Context) (*keys.Slot, Outcome) {
 		c.withGrace(slot.Release)
 	}
 	if err != nil {
-		return nil, Outcome{}.cutShort(err)
+		return nil, Ending{}.cutShort(err)
 	}
-	return slot, outcome
+	return slot, ending
 }
 
-func (c *Call) acquire(ctx context.Context) (*keys.Slot, Outcome) {
+func (c *Call) acquire(ctx context.Context) (*keys.Slot, Ending) {
 	if err := c.keepStdin(ctx); err != nil {
 		return nil, NotStarted(err)
 	}
@@ -51,7 +51,7 @@ func (c *Call) acquire(ctx context.Context) (*keys.Slot, Outcome) {
 	if c.Request.Join {
 		return c.acquireOrJoin(ctx)
 	}
-	return c.slotOrOutcome(c.ask(ctx, c.Request))
+	return c.slotOrEnding(c.ask(ctx, c.Request))
 }
 
 // ask asks the key for a slot, in the fallback store if need be.
@@ -63,17 +63,17 @@ func (c *Call) ask(ctx context.Context, request keys.Request) (*keys.Slot, keys.
 	return slot, verdict, err
 }
 
-// slotOrOutcome turns the key's answer into that of Acquire.
-func (c *Call) slotOrOutcome(slot *keys.Slot, verdict keys.Verdict, err error) (*keys.Slot, Outcome) {
+// slotOrEnding turns the key's answer into that of Acquire.
+func (c *Call) slotOrEnding(slot *keys.Slot, verdict keys.Verdict, err error) (*keys.Slot, Ending) {
 	if slot == nil {
 		return nil, c.notAdmitted(verdict, err)
 	}
 	c.Progress.Step(fmt.Sprintf("key %q is allowed", c.Spec.Key))
-	return slot, Outcome{}
+	return slot, Ending{}
 }
 
 // Preview tells what Acquire would do at once, and changes nothing. Unless the call would end there, it says what would follow.
-func (c *Call) Preview(ctx context.Context) (plan string, outcome Outcome) {
+func (c *Call) Preview(ctx context.Context) (plan string, ending Ending) {
 	if c.lookupErr != nil {
 		return "", NotStarted(c.lookupErr)
 	}
@@ -87,11 +87,11 @@ func (c *Call) Preview(ctx context.Context) (plan string, outcome Outcome) {
 	})
 	switch {
 	case err == nil && verdict.Supersedes:
-		return "is busy, and would stop the run under way to run " + c.program.Path, Outcome{}
+		return "is busy, and would stop the run under way to run " + c.program.Path, Ending{}
 	case err == nil && verdict.Allowed():
-		return "is allowed, and would run " + c.program.Path, Outcome{}
+		return "is allowed, and would run " + c.program.Path, Ending{}
 	case err == nil && verdict.CanBeJoined():
-		return "would join the run that refuses it", Outcome{}
+		return "would join the run that refuses it", Ending{}
 	}
 	return "", c.notAdmitted(verdict, err)
 }
@@ -106,12 +106,12 @@ func (c *Call) fallBack(err error) bool {
 	return true
 }
 
-func (c *Call) notAdmitted(verdict keys.Verdict, err error) Outcome {
+func (c *Call) notAdmitted(verdict keys.Verdict, err error) Ending {
 	switch {
 	case errors.Is(err, keys.ErrLockFile):
 		return NotStarted(err)
 	case err != nil:
-		return Outcome{}.cutShort(err)
+		return Ending{}.cutShort(err)
 	}
-	return Outcome{Kind: rules.Rejected, Status: c.Spec.RejectExit, Refusal: verdict}
+	return Ending{Kind: rules.Rejected, Status: c.Spec.RejectExit, Refusal: verdict}
 }

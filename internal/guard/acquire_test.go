@@ -38,7 +38,7 @@ func TestRefusalStartsOnlyItsHook(t *testing.T) {
 		b.call(spec, succeeds).run(b.Context())
 		time.Sleep(20 * time.Second)
 		c := b.call(spec)
-		b.wantEnding(c.run(b.Context()), ending{kind: rules.Rejected, status: 9})
+		b.wantEnding(c.run(b.Context()), summary{kind: rules.Rejected, status: 9})
 		c.wantHook("rejected", "GUARD_REASON=cooldown", "GUARD_RETRY_AFTER=40", "GUARD_EXIT_CODE=9")
 		b.wantHistory("succeeded", "rejected cooldown")
 	})
@@ -69,7 +69,7 @@ func TestWaitThatRunsOutIsOneRefusal(t *testing.T) {
 		b.hold(time.Hour)
 		spec := plainSpec()
 		spec.Wait = time.Minute
-		b.wantEnding(b.call(spec).run(b.Context()), ending{kind: rules.Rejected, status: StatusRefused})
+		b.wantEnding(b.call(spec).run(b.Context()), summary{kind: rules.Rejected, status: StatusRefused})
 		b.wantElapsed(time.Minute)
 		b.wantHistory("rejected busy")
 	})
@@ -80,7 +80,7 @@ func TestWaitThatCannotBeMetIsRefusedAtOnce(t *testing.T) {
 		spec := limitedSpec(1)
 		spec.Wait = 59 * time.Minute
 		b.call(spec, succeeds).run(b.Context())
-		b.wantEnding(b.call(spec).run(b.Context()), ending{kind: rules.Rejected, status: StatusRefused})
+		b.wantEnding(b.call(spec).run(b.Context()), summary{kind: rules.Rejected, status: StatusRefused})
 		b.wantElapsed(0)
 	})
 }
@@ -91,8 +91,8 @@ func TestSignalEndsAWaitAndLeavesNoTrace(t *testing.T) {
 		spec := hookedSpec()
 		spec.Wait = Forever
 		c := b.call(spec)
-		outcome := c.run(b.endsAfter(time.Minute, proc.Interrupted{Signal: syscall.SIGTERM}))
-		b.wantEnding(outcome, ending{status: 143, signal: syscall.SIGTERM})
+		ending := c.run(b.endsAfter(time.Minute, proc.Interrupted{Signal: syscall.SIGTERM}))
+		b.wantEnding(ending, summary{status: 143, signal: syscall.SIGTERM})
 		b.wantElapsed(time.Minute)
 		b.wantHistory()
 		if line := b.status().Record.Waiters; len(line) > 0 || len(c.hooks) > 0 {
@@ -107,7 +107,7 @@ func TestWaiterWhoseLeaseIsLostStandsInLineAgain(t *testing.T) {
 		spec.Wait = Forever
 		b.call(spec, succeeds).run(b.Context())
 		time.AfterFunc(time.Hour-time.Minute, func() { b.store.LoseLeases(state.Keys, time.Now()) })
-		b.wantEnding(b.call(spec, succeeds).run(b.Context()), ending{kind: rules.Succeeded, attempts: 1})
+		b.wantEnding(b.call(spec, succeeds).run(b.Context()), summary{kind: rules.Succeeded, attempts: 1})
 		b.wantElapsed(time.Hour)
 	})
 }
@@ -119,8 +119,8 @@ func TestWaitInsideARunOfTheSameKeyIsAnError(t *testing.T) {
 		spec.Wait = Forever
 		inner := b.call(spec)
 		inner.Request.IsInside = InsideOf([]string{runsVariable + "=other " + outer.Request.Holder.ID})
-		if outcome := inner.run(b.Context()); !errors.Is(outcome.Err, keys.ErrNested) || outcome.Status != StatusFault {
-			b.Errorf("the call ended with %d, %v", outcome.Status, outcome.Err)
+		if ending := inner.run(b.Context()); !errors.Is(ending.Err, keys.ErrNested) || ending.Status != StatusFault {
+			b.Errorf("the call ended with %d, %v", ending.Status, ending.Err)
 		}
 	})
 }
@@ -132,8 +132,8 @@ func TestPreviewSpendsNothing(t *testing.T) {
 			b.Error("a free key was refused")
 		}
 		b.call(spec, succeeds).run(b.Context())
-		if plan, outcome := b.call(spec).Preview(b.Context()); plan != "" || outcome.Refusal.Reason != rules.Limit {
-			b.Errorf("a spent key has the plan %q, or is refused for %q", plan, outcome.Refusal.Reason)
+		if plan, ending := b.call(spec).Preview(b.Context()); plan != "" || ending.Refusal.Reason != rules.Limit {
+			b.Errorf("a spent key has the plan %q, or is refused for %q", plan, ending.Refusal.Reason)
 		}
 		b.wantHistory("succeeded")
 	})
@@ -143,7 +143,7 @@ func TestUnavailableStoreIsAFault(t *testing.T) {
 	onBench(t, func(b *bench) {
 		b.store.SetUnavailable(true)
 		c := b.call(hookedSpec())
-		b.wantEnding(c.run(b.Context()), ending{kind: rules.Errored, status: StatusFault})
+		b.wantEnding(c.run(b.Context()), summary{kind: rules.Errored, status: StatusFault})
 		c.wantHook("failure", "GUARD_EXIT_CODE=125")
 	})
 }
@@ -155,9 +155,9 @@ func TestFallbackJudgesAndRecordsInPlaceOfAnUnavailableStore(t *testing.T) {
 		for _, want := range []rules.Outcome{rules.Succeeded, rules.Rejected} {
 			c := b.call(limitedSpec(1), succeeds)
 			c.Store, c.Fallback = down, b.store
-			outcome := c.run(b.Context())
-			if outcome.Kind != want || len(c.warnings) != 1 || !errors.Is(c.warnings[0], state.ErrUnavailable) {
-				b.Errorf("the call %s with warnings %q, want %s with one", outcome.Kind, c.warnings, want)
+			ending := c.run(b.Context())
+			if ending.Kind != want || len(c.warnings) != 1 || !errors.Is(c.warnings[0], state.ErrUnavailable) {
+				b.Errorf("the call %s with warnings %q, want %s with one", ending.Kind, c.warnings, want)
 			}
 		}
 		b.wantHistory("succeeded", "rejected limit")
@@ -166,17 +166,17 @@ func TestFallbackJudgesAndRecordsInPlaceOfAnUnavailableStore(t *testing.T) {
 
 func TestFallbackIsNoWayRoundARefusalOrANewerRecord(t *testing.T) {
 	onBench(t, func(b *bench) {
-		outcome := func() rules.Outcome {
+		ending := func() rules.Outcome {
 			c := b.call(limitedSpec(1), succeeds)
 			c.Fallback = state.NopStore{}
 			return c.run(b.Context()).Kind
 		}
-		got := []rules.Outcome{outcome(), outcome()}
+		got := []rules.Outcome{ending(), ending()}
 		_, err := state.UpdateOne(b.Context(), b.store, state.Ref{Kind: state.Keys, Name: "k"}, func(state.Snapshot) (state.Change, error) {
 			return state.Change{Data: []byte(`{"version":99}`), Keep: state.Forever}, nil
 		})
 		must(b.T, err)
-		if got = append(got, outcome()); !slices.Equal(got, []rules.Outcome{rules.Succeeded, rules.Rejected, rules.Errored}) {
+		if got = append(got, ending()); !slices.Equal(got, []rules.Outcome{rules.Succeeded, rules.Rejected, rules.Errored}) {
 			b.Errorf("the calls ended as %q", got)
 		}
 	})

@@ -17,7 +17,7 @@ import (
 
 // Progress hears what a run is doing.
 type Progress interface {
-	// Warn reports a fault that does not change the outcome.
+	// Warn reports a fault that does not change the ending.
 	Warn(error)
 	// Note says what a person would want to know, and Step explains what comes next.
 	Note(string)
@@ -26,7 +26,7 @@ type Progress interface {
 	Waiting(keys.Verdict)
 	Waited()
 	// Ended is told how the call ended.
-	Ended(key string, outcome Outcome)
+	Ended(key string, ending Ending)
 }
 
 // Surroundings is what a run takes from the process that makes it.
@@ -57,7 +57,7 @@ type Call struct {
 	program   proc.Program
 	lookupErr error
 	held      *output.Held
-	log       *runLog
+	log       *logOutputs
 	monitor   *ping.Monitor
 	// start is startProcess, or a test's stand-in.
 	start func(proc.Program, proc.Setup) (pid.Identity, waitFunc, error)

@@ -20,12 +20,12 @@ const (
 	StatusFault    = 125
 )
 
-// NoRun is the Kind of an Outcome when nothing ran and nothing is recorded: the call
+// NoRun is the Kind of an Ending when nothing ran and nothing is recorded: the call
 // has yet to start, was given up, or has joined another's run.
 const NoRun rules.Outcome = ""
 
-// Outcome is how a call ended.
-type Outcome struct {
+// Ending is how a call ended.
+type Ending struct {
 	Kind rules.Outcome
 	// Reason is one of those in package keys, for a run that did not end by itself.
 	Reason string
@@ -45,94 +45,94 @@ type Outcome struct {
 	signalled bool
 }
 
-// NotStarted is the outcome of a command that cannot be found, or given what it needs.
-func NotStarted(cause error) Outcome {
-	outcome := Outcome{Kind: rules.Errored, Reason: keys.ReasonNotStarted, Status: StatusFault, Err: cause}
+// NotStarted is the ending of a command that cannot be found, or given what it needs.
+func NotStarted(cause error) Ending {
+	ending := Ending{Kind: rules.Errored, Reason: keys.ReasonNotStarted, Status: StatusFault, Err: cause}
 	if failure, ok := errors.AsType[*proc.StartError](cause); ok {
-		outcome.Status = failure.Status
+		ending.Status = failure.Status
 	}
-	return outcome
+	return ending
 }
 
-// afterAttempt adds the end of an attempt to the outcome of those before it.
-func (o Outcome) afterAttempt(exit proc.Exit, took time.Duration, alsoSuccess []int) Outcome {
-	o = Outcome{Kind: rules.Failed, Status: exit.Status, Signal: exit.Signal, Attempts: o.Attempts + 1, Duration: o.Duration + took}
-	o.signalled = exit.Interrupt != 0
+// afterAttempt adds the end of an attempt to the ending of those before it.
+func (e Ending) afterAttempt(exit proc.Exit, took time.Duration, alsoSuccess []int) Ending {
+	e = Ending{Kind: rules.Failed, Status: exit.Status, Signal: exit.Signal, Attempts: e.Attempts + 1, Duration: e.Duration + took}
+	e.signalled = exit.Interrupt != 0
 	switch {
 	case exit.TimedOut:
-		o.Kind, o.Status, o.Signal = rules.TimedOut, StatusTimedOut, 0
+		e.Kind, e.Status, e.Signal = rules.TimedOut, StatusTimedOut, 0
 	case exit.Cancelled:
 	case exit.Status == 0 || slices.Contains(alsoSuccess, exit.Status):
-		o.Kind, o.Signal = rules.Succeeded, 0
+		e.Kind, e.Signal = rules.Succeeded, 0
 	default:
-		o.Interrupted = exit.Interrupt != 0 || exit.Signal == syscall.SIGKILL || proc.IsInterrupt(exit.Signal)
+		e.Interrupted = exit.Interrupt != 0 || exit.Signal == syscall.SIGKILL || proc.IsInterrupt(exit.Signal)
 	}
-	return o
+	return e
 }
 
 // cutShort ends a call early, if there is a cause. Unless the lease was lost, the result of its last attempt stands.
-func (o Outcome) cutShort(cause error) Outcome {
+func (e Ending) cutShort(cause error) Ending {
 	interrupted, isSignal := errors.AsType[proc.Interrupted](cause)
 	_, cannotStart := errors.AsType[*proc.StartError](cause)
 	switch {
 	case cause == nil:
-	case cannotStart && o.Attempts == 0:
+	case cannotStart && e.Attempts == 0:
 		return NotStarted(cause)
-	case isSignal && o.Attempts == 0:
-		o.Signal, o.Status = interrupted.Signal, 128+int(interrupted.Signal)
+	case isSignal && e.Attempts == 0:
+		e.Signal, e.Status = interrupted.Signal, 128+int(interrupted.Signal)
 	case isSignal:
-		o.Signal, o.Interrupted, o.signalled = interrupted.Signal, true, true
+		e.Signal, e.Interrupted, e.signalled = interrupted.Signal, true, true
 	case errors.Is(cause, keys.ErrCancelled):
-		o.Reason = keys.ReasonCancelled
+		e.Reason = keys.ReasonCancelled
 	case errors.Is(cause, keys.ErrSuperseded):
-		o.Kind = rules.Superseded
+		e.Kind = rules.Superseded
 	case errors.Is(cause, keys.ErrLeaseLost):
-		o.Kind, o.Reason, o.Status, o.Signal, o.Err = rules.Errored, keys.ReasonLost, StatusFault, 0, cause
-	case o.Attempts == 0:
-		o.Kind, o.Status, o.Err = rules.Errored, StatusFault, cause
+		e.Kind, e.Reason, e.Status, e.Signal, e.Err = rules.Errored, keys.ReasonLost, StatusFault, 0, cause
+	case e.Attempts == 0:
+		e.Kind, e.Status, e.Err = rules.Errored, StatusFault, cause
 	default:
-		o.Err = fmt.Errorf("no more attempts: %w", cause)
+		e.Err = fmt.Errorf("no more attempts: %w", cause)
 	}
-	return o
+	return e
 }
 
 // withLateSignal has guard die of a signal, if one came once the result was in.
-func (o Outcome) withLateSignal(interrupt syscall.Signal) Outcome {
+func (e Ending) withLateSignal(interrupt syscall.Signal) Ending {
 	if interrupt != 0 {
-		o.Signal, o.signalled = interrupt, true
+		e.Signal, e.signalled = interrupt, true
 	}
-	return o
+	return e
 }
 
 // WasStopped reports whether a cancel or a newer call ended the run.
-func (o Outcome) WasStopped() bool {
-	return o.Reason == keys.ReasonCancelled || o.Kind == rules.Superseded
+func (e Ending) WasStopped() bool {
+	return e.Reason == keys.ReasonCancelled || e.Kind == rules.Superseded
 }
 
 // ExitStatus is what guard exits with, unless it dies of Signal. A run that was stopped must not pass for a success.
-func (o Outcome) ExitStatus() int {
+func (e Ending) ExitStatus() int {
 	switch {
-	case o.Kind == rules.Succeeded:
+	case e.Kind == rules.Succeeded:
 		return 0
-	case o.WasStopped():
-		return cmp.Or(o.Status, StatusRefused)
+	case e.WasStopped():
+		return cmp.Or(e.Status, StatusRefused)
 	}
-	return o.Status
+	return e.Status
 }
 
 // IsShortage reports whether the command was not started for a reason that may pass, such as a lack of processes.
-func (o Outcome) IsShortage() bool {
-	failure, ok := errors.AsType[*proc.StartError](o.Err)
-	return o.Reason == keys.ReasonNotStarted && (ok && failure.Transient || proc.IsShortage(o.Err))
+func (e Ending) IsShortage() bool {
+	failure, ok := errors.AsType[*proc.StartError](e.Err)
+	return e.Reason == keys.ReasonNotStarted && (ok && failure.Transient || proc.IsShortage(e.Err))
 }
 
-// result is the outcome as a key records it.
-func (o Outcome) result() keys.Result {
-	result := keys.Result{Outcome: o.Kind, Reason: o.Reason, ExitCode: &o.Status, Attempts: o.Attempts, Interrupted: o.Interrupted}
-	if o.Kind == rules.Ended {
+// result is the ending as a key records it.
+func (e Ending) result() keys.Result {
+	result := keys.Result{Outcome: e.Kind, Reason: e.Reason, ExitCode: &e.Status, Attempts: e.Attempts, Interrupted: e.Interrupted}
+	if e.Kind == rules.Ended {
 		result.ExitCode = nil
 	}
-	if o.Reason == keys.ReasonLost {
+	if e.Reason == keys.ReasonLost {
 		// The command ran, so its cooldown is due.
 		result.Outcome = rules.Failed
 	}

@@ -59,17 +59,17 @@ func (c *Call) commandEnv(attempt int, slot *keys.Slot, verdict keys.Verdict) []
 	return env
 }
 
-func (c *Call) hookEnv(slot *keys.Slot, outcome Outcome, failures keys.Failures) []string {
-	verdict := outcome.Refusal
+func (c *Call) hookEnv(slot *keys.Slot, ending Ending, failures keys.Failures) []string {
+	verdict := ending.Refusal
 	command := c.Spec.CommandLine()
-	env := append(c.commandEnv(outcome.Attempts, slot, verdict),
+	env := append(c.commandEnv(ending.Attempts, slot, verdict),
 		"GUARD_COMMAND="+command[:min(len(command), maxCommandVariable)],
-		"GUARD_OUTCOME="+string(outcome.Kind),
-		"GUARD_EXIT_CODE="+strconv.Itoa(outcome.Status),
-		"GUARD_DURATION="+strconv.FormatFloat(outcome.Duration.Seconds(), 'f', 3, 64),
+		"GUARD_OUTCOME="+string(ending.Kind),
+		"GUARD_EXIT_CODE="+strconv.Itoa(ending.Status),
+		"GUARD_DURATION="+strconv.FormatFloat(ending.Duration.Seconds(), 'f', 3, 64),
 		"GUARD_FAILURES="+strconv.Itoa(failures.After),
 		"GUARD_PREVIOUS_FAILURES="+strconv.Itoa(failures.Before))
-	if outcome.Kind == rules.Rejected {
+	if ending.Kind == rules.Rejected {
 		env = append(env, "GUARD_REASON="+string(verdict.Reason))
 	}
 	if wait, known := verdict.RetryAfter(verdict.Now); known {

@@ -16,7 +16,7 @@ import (
 )
 
 // Execute is the second step. It makes attempts until one succeeds, none is left, or ctx ends.
-func (c *Call) Execute(ctx context.Context, slot *keys.Slot) (outcome Outcome) {
+func (c *Call) Execute(ctx context.Context, slot *keys.Slot) (ending Ending) {
 	// Keeping track of descendants can be noticed, so it is done only where a stop is to be expected.
 	trackDescendants := c.Spec.Timeout > 0 || slot.IsLeased() || ctx.Done() != nil
 	ctx, release := slot.Context(ctx)
@@ -32,15 +32,15 @@ func (c *Call) Execute(ctx context.Context, slot *keys.Slot) (outcome Outcome) {
 	retries := c.newRetries()
 	defer retries.close()
 	for {
-		outcome, err = c.attempt(ctx, slot, setup, outcome)
-		if !retries.shouldRetry(outcome, err) {
-			return outcome.cutShort(err)
+		ending, err = c.attempt(ctx, slot, setup, ending)
+		if !retries.shouldRetry(ending, err) {
+			return ending.cutShort(err)
 		}
 		if err != nil {
 			c.Progress.Warn(err)
 		}
-		if err := retries.await(ctx, slot, outcome.Attempts+1); err != nil {
-			return outcome.cutShort(cmp.Or(whyStopped(ctx, slot), err))
+		if err := retries.await(ctx, slot, ending.Attempts+1); err != nil {
+			return ending.cutShort(cmp.Or(whyStopped(ctx, slot), err))
 		}
 	}
 }
@@ -50,8 +50,8 @@ func whyStopped(ctx context.Context, slot *keys.Slot) error {
 	return cmp.Or(slot.Lost(), context.Cause(ctx))
 }
 
-// attempt adds one to the outcome so far. Its error is why the command did not start, or was stopped.
-func (c *Call) attempt(ctx context.Context, slot *keys.Slot, setup proc.Setup, soFar Outcome) (Outcome, error) {
+// attempt adds one to the ending so far. Its error is why the command did not start, or was stopped.
+func (c *Call) attempt(ctx context.Context, slot *keys.Slot, setup proc.Setup, soFar Ending) (Ending, error) {
 	if err := whyStopped(ctx, slot); err != nil {
 		return soFar, err
 	}
@@ -75,14 +75,14 @@ func (c *Call) attempt(ctx context.Context, slot *keys.Slot, setup proc.Setup, s
 		c.Progress.Warn(fmt.Errorf("some of the command's output was lost: %w", exit.OutputErr))
 	}
 	took := exit.At.Sub(began)
-	outcome := soFar.afterAttempt(exit, took, c.Spec.SuccessExit)
+	ending := soFar.afterAttempt(exit, took, c.Spec.SuccessExit)
 	// Without the relay the command would have met the fault itself. A dump that was cut short must not pass for a backup.
-	if stdoutLost := c.log != nil && c.log.stdoutLost.Swap(false); stdoutLost && outcome.Kind == rules.Succeeded {
-		outcome.Kind, outcome.Status = rules.Failed, StatusFault
+	if stdoutLost := c.log != nil && c.log.stdoutLost.Swap(false); stdoutLost && ending.Kind == rules.Succeeded {
+		ending.Kind, ending.Status = rules.Failed, StatusFault
 	}
 	if exit.Cancelled || exit.Lost {
-		return outcome, whyStopped(ctx, slot)
+		return ending, whyStopped(ctx, slot)
 	}
-	c.Progress.Step(fmt.Sprintf("attempt %d: %s with status %d after %s", outcome.Attempts, outcome.Kind, outcome.Status, timespec.Elapsed(took)))
-	return outcome, nil
+	c.Progress.Step(fmt.Sprintf("attempt %d: %s with status %d after %s", ending.Attempts, ending.Kind, ending.Status, timespec.Elapsed(took)))
+	return ending, nil
 }

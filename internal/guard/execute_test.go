@@ -21,15 +21,15 @@ func TestEachEndingIsRecordedOnceAndFreesTheKey(t *testing.T) {
 	killed := process{exit: proc.Exit{Status: 137, Signal: syscall.SIGKILL}}
 	for name, test := range map[string]struct {
 		command       process
-		want          ending
+		want          summary
 		history, hook string
 		remaining     int
 	}{
-		"success":     {succeeds, ending{rules.Succeeded, "", 0, 0, 1}, "succeeded", "success", 4},
-		"failure":     {fails, ending{rules.Failed, "", 3, 0, 1}, "failed", "failure", 4},
-		"killed":      {killed, ending{rules.Failed, "", 137, syscall.SIGKILL, 1}, "failed", "failure", 4},
-		"timeout":     {hangs, ending{rules.TimedOut, "", 124, 0, 1}, "timeout", "failure", 4},
-		"not started": {cannotStart, ending{rules.Errored, keys.ReasonNotStarted, 126, 0, 0}, "error start", "failure", 5},
+		"success":     {succeeds, summary{rules.Succeeded, "", 0, 0, 1}, "succeeded", "success", 4},
+		"failure":     {fails, summary{rules.Failed, "", 3, 0, 1}, "failed", "failure", 4},
+		"killed":      {killed, summary{rules.Failed, "", 137, syscall.SIGKILL, 1}, "failed", "failure", 4},
+		"timeout":     {hangs, summary{rules.TimedOut, "", 124, 0, 1}, "timeout", "failure", 4},
+		"not started": {cannotStart, summary{rules.Errored, keys.ReasonNotStarted, 126, 0, 0}, "error start", "failure", 5},
 	} {
 		t.Run(name, func(t *testing.T) {
 			onBench(t, func(b *bench) {
@@ -52,7 +52,7 @@ func TestMissingCommandIsRecordedAndSpendsNothing(t *testing.T) {
 	onBench(t, func(b *bench) {
 		spec := limitedSpec(1)
 		spec.Args = []text.Raw{"/no/such/command"}
-		b.wantEnding(b.call(spec).run(b.Context()), ending{kind: rules.Errored, reason: keys.ReasonNotStarted, status: 127})
+		b.wantEnding(b.call(spec).run(b.Context()), summary{kind: rules.Errored, reason: keys.ReasonNotStarted, status: 127})
 		b.wantHistory("error start")
 		b.wantRemaining(1)
 	})
@@ -70,7 +70,7 @@ func TestRetryDelayDoublesUpToAnHour(t *testing.T) {
 				spec := hookedSpec()
 				spec.Retries, spec.RetryDelay = len(delays), first
 				c := b.call(spec, fails)
-				b.wantEnding(c.run(b.Context()), ending{kind: rules.Failed, status: 3, attempts: len(delays) + 1})
+				b.wantEnding(c.run(b.Context()), summary{kind: rules.Failed, status: 3, attempts: len(delays) + 1})
 				for i, delay := range delays {
 					if gap := c.attempts[i+1].at - c.attempts[i].at; gap < delay || gap > delay+delay/4 {
 						b.Errorf("retry %d came after %s, want %s and up to a quarter more", i+1, gap, delay)
@@ -88,12 +88,12 @@ func TestRetriesSpendQuotaAndEndAtASuccess(t *testing.T) {
 		spec := limitedSpec(5)
 		spec.Retries, spec.Timeout = 9, time.Minute
 		c := b.call(spec, fails, hangs, process{takes: time.Second})
-		outcome := c.run(b.Context())
-		b.wantEnding(outcome, ending{kind: rules.Succeeded, attempts: 3})
+		ending := c.run(b.Context())
+		b.wantEnding(ending, summary{kind: rules.Succeeded, attempts: 3})
 		b.wantEnv(c.attempts[2], "GUARD_ATTEMPT=3", "GUARD_LIMIT=5", "GUARD_REMAINING=2")
 		b.wantRemaining(2)
-		if outcome.Duration != 61*time.Second {
-			b.Errorf("the duration is %s, want that of the attempts alone", outcome.Duration)
+		if ending.Duration != 61*time.Second {
+			b.Errorf("the duration is %s, want that of the attempts alone", ending.Duration)
 		}
 	})
 }
@@ -102,7 +102,7 @@ func TestRetryWaitsForQuota(t *testing.T) {
 	onBench(t, func(b *bench) {
 		spec := limitedSpec(1)
 		spec.Retries, spec.Policy.Limits[0].Per = 1, time.Minute
-		b.wantEnding(b.call(spec, fails, succeeds).run(b.Context()), ending{kind: rules.Succeeded, attempts: 2})
+		b.wantEnding(b.call(spec, fails, succeeds).run(b.Context()), summary{kind: rules.Succeeded, attempts: 2})
 		b.wantElapsed(time.Minute)
 	})
 }
@@ -112,8 +112,8 @@ func TestRetryThatWaitsForQuotaKeepsTheSlotAndNoticesAReset(t *testing.T) {
 		spec := limitedSpec(1)
 		spec.Retries = 1
 		time.AfterFunc(time.Minute, func() {
-			if outcome := b.call(plainSpec(), succeeds).run(b.Context()); outcome.Refusal.Reason != rules.Busy {
-				b.Errorf("between attempts, another call %s", outcome.Kind)
+			if ending := b.call(plainSpec(), succeeds).run(b.Context()); ending.Refusal.Reason != rules.Busy {
+				b.Errorf("between attempts, another call %s", ending.Kind)
 			}
 			must(b.T, b.keys().Reset(b.Context(), "k"))
 		})
@@ -129,11 +129,11 @@ func TestRetryThatCannotStartIsRefundedAndTheLastResultStands(t *testing.T) {
 	onBench(t, func(b *bench) {
 		spec := limitedSpec(5)
 		spec.Retries = 3
-		outcome := b.call(spec, fails, cannotStart).run(b.Context())
-		b.wantEnding(outcome, ending{kind: rules.Failed, status: 3, attempts: 1})
+		ending := b.call(spec, fails, cannotStart).run(b.Context())
+		b.wantEnding(ending, summary{kind: rules.Failed, status: 3, attempts: 1})
 		b.wantRemaining(4)
-		if !errors.Is(outcome.Err, cannotStart.startErr) {
-			b.Errorf("the reason is %v", outcome.Err)
+		if !errors.Is(ending.Err, cannotStart.startErr) {
+			b.Errorf("the reason is %v", ending.Err)
 		}
 	})
 }
@@ -143,7 +143,7 @@ func TestInterruptedAttemptIsNotRetried(t *testing.T) {
 		spec := plainSpec()
 		spec.Retries = 3
 		for _, exit := range []proc.Exit{{Status: 1, Interrupt: syscall.SIGTERM}, {Status: 130, Signal: syscall.SIGINT}} {
-			b.wantEnding(b.call(spec, process{exit: exit}).run(b.Context()), ending{rules.Failed, "", exit.Status, exit.Signal, 1})
+			b.wantEnding(b.call(spec, process{exit: exit}).run(b.Context()), summary{rules.Failed, "", exit.Status, exit.Signal, 1})
 		}
 	})
 }
@@ -153,12 +153,12 @@ func TestContextsCauseDecidesTheEnding(t *testing.T) {
 	for name, test := range map[string]struct {
 		command process
 		cause   error
-		want    ending
+		want    summary
 		history string
 	}{
-		"cancel in an attempt":    {hangs, keys.ErrCancelled, ending{rules.Failed, keys.ReasonCancelled, 143, syscall.SIGTERM, 1}, "failed cancelled"},
-		"cancel between attempts": {fails, keys.ErrCancelled, ending{rules.Failed, keys.ReasonCancelled, 3, 0, 1}, "failed cancelled"},
-		"signal between attempts": {fails, hangup, ending{rules.Failed, "", 3, syscall.SIGHUP, 1}, "failed"},
+		"cancel in an attempt":    {hangs, keys.ErrCancelled, summary{rules.Failed, keys.ReasonCancelled, 143, syscall.SIGTERM, 1}, "failed cancelled"},
+		"cancel between attempts": {fails, keys.ErrCancelled, summary{rules.Failed, keys.ReasonCancelled, 3, 0, 1}, "failed cancelled"},
+		"signal between attempts": {fails, hangup, summary{rules.Failed, "", 3, syscall.SIGHUP, 1}, "failed"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			onBench(t, func(b *bench) {
@@ -179,8 +179,8 @@ func TestCancelBeforeTheFirstAttemptRefundsIt(t *testing.T) {
 		slot, _ := c.Acquire(ctx)
 		b.wantRemaining(0)
 		<-ctx.Done()
-		if outcome := c.Finish(slot, c.Execute(ctx, slot)); outcome.Reason != keys.ReasonCancelled || outcome.Attempts != 0 {
-			b.Errorf("the call ended for %q after %d attempts", outcome.Reason, outcome.Attempts)
+		if ending := c.Finish(slot, c.Execute(ctx, slot)); ending.Reason != keys.ReasonCancelled || ending.Attempts != 0 {
+			b.Errorf("the call ended for %q after %d attempts", ending.Reason, ending.Attempts)
 		}
 		b.wantRemaining(1)
 		b.wantHistory()
@@ -196,12 +196,12 @@ func TestLostLeaseEndsTheRunAndIsCountedOnce(t *testing.T) {
 				time.AfterFunc(time.Minute, func() { b.store.LoseLeases(state.Keys, time.Now().Add(time.Second)) })
 				c := b.call(spec, command)
 				c.hook.takes = time.Minute
-				outcome := c.run(b.Context())
-				b.wantEnding(outcome, ending{rules.Errored, keys.ReasonLost, StatusFault, 0, 1})
+				ending := c.run(b.Context())
+				b.wantEnding(ending, summary{rules.Errored, keys.ReasonLost, StatusFault, 0, 1})
 				c.wantHook("failure", "GUARD_FAILURES=1")
 				b.wantElapsed(2 * time.Minute)
-				if !errors.Is(outcome.Err, keys.ErrLeaseLost) || b.status().Record.Failures != 1 {
-					b.Errorf("the reason is %v, and the key has %d failures", outcome.Err, b.status().Record.Failures)
+				if !errors.Is(ending.Err, keys.ErrLeaseLost) || b.status().Record.Failures != 1 {
+					b.Errorf("the reason is %v, and the key has %d failures", ending.Err, b.status().Record.Failures)
 				}
 			})
 		})
@@ -214,10 +214,10 @@ func TestOutageEndsTheRetriesButNotTheResult(t *testing.T) {
 		spec.Retries, spec.RetryDelay = 3, time.Minute
 		time.AfterFunc(time.Second, func() { b.store.SetUnavailable(true) })
 		c := b.call(spec, fails)
-		outcome := c.run(b.Context())
-		b.wantEnding(outcome, ending{kind: rules.Failed, status: 3, attempts: 1})
-		if !errors.Is(outcome.Err, state.ErrUnavailable) || len(c.warnings) != 1 {
-			b.Errorf("the reason is %v, and the warnings are %q", outcome.Err, c.warnings)
+		ending := c.run(b.Context())
+		b.wantEnding(ending, summary{kind: rules.Failed, status: 3, attempts: 1})
+		if !errors.Is(ending.Err, state.ErrUnavailable) || len(c.warnings) != 1 {
+			b.Errorf("the reason is %v, and the warnings are %q", ending.Err, c.warnings)
 		}
 		b.store.SetUnavailable(false)
 		if v := b.status(); !v.Allowed() {
@@ -244,10 +244,10 @@ func TestRetryCoversAShortageWhichSpendsNothing(t *testing.T) {
 		spec := limitedSpec(5)
 		spec.Retries, spec.RetryOn = 2, []int{75}
 		c := b.call(spec, shortage, shortage, succeeds)
-		b.wantEnding(c.run(b.Context()), ending{kind: rules.Succeeded, attempts: 1})
+		b.wantEnding(c.run(b.Context()), summary{kind: rules.Succeeded, attempts: 1})
 		b.wantEnv(c.attempts[2], "GUARD_ATTEMPT=1")
-		if outcome := b.call(spec, shortage).run(b.Context()); !outcome.IsShortage() || len(c.warnings) != 2 {
-			b.Errorf("a lasting shortage ends as %+v, and a passing one warns %q", outcome, c.warnings)
+		if ending := b.call(spec, shortage).run(b.Context()); !ending.IsShortage() || len(c.warnings) != 2 {
+			b.Errorf("a lasting shortage ends as %+v, and a passing one warns %q", ending, c.warnings)
 		}
 		b.wantRemaining(4)
 	})

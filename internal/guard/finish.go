@@ -13,15 +13,15 @@ import (
 )
 
 // Finish is the last step, for a call with a slot or without one.
-func (c *Call) Finish(slot *keys.Slot, outcome Outcome) Outcome {
+func (c *Call) Finish(slot *keys.Slot, ending Ending) Ending {
 	defer c.held.Close()
-	if outcome.Kind == NoRun {
+	if ending.Kind == NoRun {
 		c.giveBack(slot)
 	} else {
-		outcome = outcome.withLateSignal(c.conclude(slot, outcome))
+		ending = ending.withLateSignal(c.conclude(slot, ending))
 	}
-	c.Progress.Ended(c.Spec.Key, outcome)
-	return outcome.withLateSignal(c.pingEnd(outcome))
+	c.Progress.Ended(c.Spec.Key, ending)
+	return ending.withLateSignal(c.pingEnd(ending))
 }
 
 // giveBack frees a slot that was not used.
@@ -36,18 +36,18 @@ func (c *Call) giveBack(slot *keys.Slot) {
 
 // conclude records the result, runs the hook and frees the slot. It returns the signal that cut that short, if any.
 // The result goes first, so that a crash during the hook cannot turn a success into a failure.
-func (c *Call) conclude(slot *keys.Slot, outcome Outcome) syscall.Signal {
-	hook := c.hookFor(outcome.Kind)
-	hookHoldsSlot := hook.script != "" && slot != nil && outcome.Reason != keys.ReasonLost
+func (c *Call) conclude(slot *keys.Slot, ending Ending) syscall.Signal {
+	hook := c.hookFor(ending.Kind)
+	hookHoldsSlot := hook.script != "" && slot != nil && ending.Reason != keys.ReasonLost
 	var failures keys.Failures
 	interrupt := c.withGrace(func(ctx context.Context) {
-		failures = c.record(ctx, slot, outcome, hookHoldsSlot)
-		if c.held != nil && outcome.Kind.IsFailure() {
+		failures = c.record(ctx, slot, ending, hookHoldsSlot)
+		if c.held != nil && ending.Kind.IsFailure() {
 			c.showHeld(ctx)
 		}
 	})
 	if hook.script != "" {
-		interrupt = cmp.Or(c.runHook(hook, slot, outcome, failures), interrupt)
+		interrupt = cmp.Or(c.runHook(hook, slot, ending, failures), interrupt)
 	}
 	if hookHoldsSlot {
 		interrupt = cmp.Or(interrupt, c.withGrace(slot.Release))
@@ -56,37 +56,37 @@ func (c *Call) conclude(slot *keys.Slot, outcome Outcome) syscall.Signal {
 }
 
 // pingEnd tells the monitor, and returns the signal that cut that short, if any. A superseded run sends nothing, since its successor will.
-func (c *Call) pingEnd(outcome Outcome) syscall.Signal {
-	if c.monitor == nil || outcome.Kind == NoRun || outcome.Kind == rules.Rejected || outcome.Kind == rules.Superseded {
+func (c *Call) pingEnd(ending Ending) syscall.Signal {
+	if c.monitor == nil || ending.Kind == NoRun || ending.Kind == rules.Rejected || ending.Kind == rules.Superseded {
 		return 0
 	}
 	return c.withGrace(func(ctx context.Context) {
-		if outcome.signalled {
+		if ending.signalled {
 			var cancel context.CancelFunc
 			ctx, cancel = context.WithTimeoutCause(ctx, interruptGrace, errors.New("guard was told to end before an answer came"))
 			defer cancel()
 		}
-		if err := c.monitor.End(ctx, outcome.ExitStatus()); err != nil {
+		if err := c.monitor.End(ctx, ending.ExitStatus()); err != nil {
 			c.Progress.Warn(err)
 		}
 	})
 }
 
 // record stores the log and the result, and returns the key's failures in a row.
-func (c *Call) record(ctx context.Context, slot *keys.Slot, outcome Outcome, keepSlot bool) keys.Failures {
+func (c *Call) record(ctx context.Context, slot *keys.Slot, ending Ending, keepSlot bool) keys.Failures {
 	// The log goes first, so that it is there for whoever learns of the result.
-	result := outcome.result()
+	result := ending.result()
 	result.Kept = c.closeLog(ctx)
 	switch {
 	case keepSlot:
 		return slot.Record(ctx, result)
 	case slot != nil:
 		return slot.Finish(ctx, result)
-	case outcome.Reason == keys.ReasonNotStarted:
+	case ending.Reason == keys.ReasonNotStarted:
 		return c.keys().RecordFailedStart(ctx, c.Request, result)
-	case outcome.Kind == rules.Rejected:
+	case ending.Kind == rules.Rejected:
 		// Acquire has recorded it.
-		return keys.Failures{Before: outcome.Refusal.Record.Failures, After: outcome.Refusal.Record.Failures}
+		return keys.Failures{Before: ending.Refusal.Record.Failures, After: ending.Refusal.Record.Failures}
 	}
 	// The store has failed.
 	return keys.Failures{}

@@ -137,15 +137,15 @@ type fakeCall struct {
 	attempts, hooks []launch
 	warnings        []error
 	notes           []string
-	ended           []Outcome
+	ended           []Ending
 }
 
-func (c *fakeCall) Warn(err error)                  { c.warnings = append(c.warnings, err) }
-func (c *fakeCall) Note(note string)                { c.notes = append(c.notes, note) }
-func (c *fakeCall) Step(string)                     {}
-func (c *fakeCall) Waiting(keys.Verdict)            {}
-func (c *fakeCall) Waited()                         {}
-func (c *fakeCall) Ended(_ string, outcome Outcome) { c.ended = append(c.ended, outcome) }
+func (c *fakeCall) Warn(err error)                { c.warnings = append(c.warnings, err) }
+func (c *fakeCall) Note(note string)              { c.notes = append(c.notes, note) }
+func (c *fakeCall) Step(string)                   {}
+func (c *fakeCall) Waiting(keys.Verdict)          {}
+func (c *fakeCall) Waited()                       {}
+func (c *fakeCall) Ended(_ string, ending Ending) { c.ended = append(c.ended, ending) }
 
 func plainSpec() Spec {
 	return Spec{Key: "k", Args: []text.Raw{"true"}, Policy: rules.DefaultPolicy(), RejectExit: StatusRefused, RetryDelay: time.Second}
@@ -183,7 +183,7 @@ func (b *bench) call(spec Spec, attempts ...process) *fakeCall {
 	return c
 }
 
-func (c *fakeCall) run(ctx context.Context) Outcome { return Run(ctx, c.Call) }
+func (c *fakeCall) run(ctx context.Context) Ending { return Run(ctx, c.Call) }
 
 // hold keeps the key busy for a span, from now.
 func (b *bench) hold(span time.Duration) {
@@ -191,8 +191,8 @@ func (b *bench) hold(span time.Duration) {
 	time.AfterFunc(span, func() { slot.Release(b.Context()) })
 }
 
-// ending is the part of an Outcome that can be compared.
-type ending struct {
+// summary is the part of an Ending that can be compared.
+type summary struct {
 	kind     rules.Outcome
 	reason   string
 	status   int
@@ -200,9 +200,9 @@ type ending struct {
 	attempts int
 }
 
-func (b *bench) wantEnding(o Outcome, want ending) {
+func (b *bench) wantEnding(o Ending, want summary) {
 	b.Helper()
-	if got := (ending{o.Kind, o.Reason, o.Status, o.Signal, o.Attempts}); got != want {
+	if got := (summary{o.Kind, o.Reason, o.Status, o.Signal, o.Attempts}); got != want {
 		b.Errorf("the call ended as %+v (%v), want %+v", got, o.Err, want)
 	}
 }

@@ -33,19 +33,19 @@ func (c *Call) hookFor(kind rules.Outcome) hook {
 }
 
 // runHook only warns of what goes wrong. It returns the signal, if one that was sent to guard ended the hook.
-func (c *Call) runHook(h hook, slot *keys.Slot, outcome Outcome, failures keys.Failures) syscall.Signal {
+func (c *Call) runHook(h hook, slot *keys.Slot, ending Ending, failures keys.Failures) syscall.Signal {
 	c.Progress.Step("running the " + h.flag + " hook")
 	limits := proc.Limits{Timeout: c.Spec.HookTimeout, KillAfter: c.Spec.KillAfter, Mark: c.Request.Holder.ID}
 	if limits.KillAfter == Forever {
 		// That is meant for the command. A hook must not keep the slot for good.
 		limits.KillAfter = keys.DefaultKillAfter
 	}
-	if slot != nil && outcome.Reason != keys.ReasonLost {
+	if slot != nil && ending.Reason != keys.ReasonLost {
 		limits.Lost = slot.KillBy()
 	}
-	ctx, release := untilCancelled(slot, outcome)
+	ctx, release := untilCancelled(slot, ending)
 	defer release()
-	err := c.runScript(ctx, string(h.script), c.hookEnv(slot, outcome, failures), limits)
+	err := c.runScript(ctx, string(h.script), c.hookEnv(slot, ending, failures), limits)
 	if err != nil {
 		c.Progress.Warn(fmt.Errorf("the %s hook failed: %w", h.flag, err))
 	}
@@ -54,9 +54,9 @@ func (c *Call) runHook(h hook, slot *keys.Slot, outcome Outcome, failures keys.F
 }
 
 // untilCancelled lets guard cancel stop a hook that holds the slot, unless a cancel is what the hook is there to report.
-func untilCancelled(slot *keys.Slot, outcome Outcome) (context.Context, func()) {
+func untilCancelled(slot *keys.Slot, ending Ending) (context.Context, func()) {
 	ctx, cancel := context.WithCancel(context.Background())
-	if slot == nil || outcome.WasStopped() || outcome.Reason == keys.ReasonLost {
+	if slot == nil || ending.WasStopped() || ending.Reason == keys.ReasonLost {
 		return ctx, cancel
 	}
 	held, release := slot.Context(ctx)

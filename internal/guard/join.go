@@ -19,7 +19,7 @@ import (
 const joinersGrace = time.Minute
 
 // acquireOrJoin asks until the call has a slot, a result to share, or a refusal that is no run's doing.
-func (c *Call) acquireOrJoin(ctx context.Context) (*keys.Slot, Outcome) {
+func (c *Call) acquireOrJoin(ctx context.Context) (*keys.Slot, Ending) {
 	var firstRefused time.Time
 	for request, began := c.Request, time.Now(); ; {
 		slot, verdict, err := c.ask(ctx, request)
@@ -33,12 +33,12 @@ func (c *Call) acquireOrJoin(ctx context.Context) (*keys.Slot, Outcome) {
 			}
 		}
 		if err != nil || !verdict.CanBeJoined() {
-			return c.slotOrOutcome(slot, verdict, err)
+			return c.slotOrEnding(slot, verdict, err)
 		}
 		// The fallback store would let the call run beside the very run that it has waited for.
 		firstRefused, c.Fallback = cmp.Or(firstRefused, verdict.Now), nil
-		if outcome, joined := c.join(ctx, verdict, request.MaxWait); joined {
-			return nil, outcome
+		if ending, joined := c.join(ctx, verdict, request.MaxWait); joined {
+			return nil, ending
 		}
 		if request.MaxWait > 0 {
 			request.MaxWait = c.Request.MaxWait - time.Since(began)
@@ -51,7 +51,7 @@ func (c *Call) acquireOrJoin(ctx context.Context) (*keys.Slot, Outcome) {
 
 // giveUpJoining asks once more, as a call that does not join, so that the key records the refusal.
 // If the store does not answer in time, the last refusal stands.
-func (c *Call) giveUpJoining(ctx context.Context, refusal keys.Verdict) (*keys.Slot, Outcome) {
+func (c *Call) giveUpJoining(ctx context.Context, refusal keys.Verdict) (*keys.Slot, Ending) {
 	ctx, cancel := context.WithTimeout(ctx, interruptGrace)
 	defer cancel()
 	request := c.Request
@@ -60,22 +60,22 @@ func (c *Call) giveUpJoining(ctx context.Context, refusal keys.Verdict) (*keys.S
 	if err != nil {
 		verdict = refusal
 	}
-	return c.slotOrOutcome(slot, verdict, nil)
+	return c.slotOrEnding(slot, verdict, nil)
 }
 
-func hasResultSince(since time.Time) func(rules.Log) bool {
-	return func(log rules.Log) bool {
+func hasResultSince(since time.Time) func(rules.LoggedRun) bool {
+	return func(log rules.LoggedRun) bool {
 		return log.FinishedAt.After(since) && !log.CutShort && log.Outcome != rules.Superseded
 	}
 }
 
 // join takes the result of the run that refuses the call. It is false if there is none to take, and the call should ask again.
-func (c *Call) join(ctx context.Context, refusal keys.Verdict, maxWait time.Duration) (outcome Outcome, joined bool) {
+func (c *Call) join(ctx context.Context, refusal keys.Verdict, maxWait time.Duration) (ending Ending, joined bool) {
 	key := refusal.Record.Key
 	if len(refusal.Blockers) == 0 {
 		log, found := refusal.Record.LogBehind(refusal.Obstacle)
 		if !found {
-			return Outcome{}.cutShort(errNotLogged(key)), true
+			return Ending{}.cutShort(errNotLogged(key)), true
 		}
 		return c.replay(ctx, key, log), true
 	}
@@ -90,13 +90,13 @@ func (c *Call) join(ctx context.Context, refusal keys.Verdict, maxWait time.Dura
 	c.Progress.Waited()
 	switch {
 	case errors.Is(err, context.DeadlineExceeded), errors.Is(err, keys.ErrNoRun):
-		return outcome, false
+		return ending, false
 	case err != nil:
-		return Outcome{}.cutShort(err), true
+		return Ending{}.cutShort(err), true
 	case !leader.LeftResult():
-		return outcome, false
+		return ending, false
 	case leader.Log == nil:
-		return Outcome{}.cutShort(errNotLogged(key)), true
+		return Ending{}.cutShort(errNotLogged(key)), true
 	}
 	return c.replay(ctx, key, *leader.Log), true
 }
@@ -106,9 +106,9 @@ func errNotLogged(key string) error {
 }
 
 // replay prints a run's stdout, whole or not at all, and ends as that run did.
-func (c *Call) replay(ctx context.Context, key string, log rules.Log) Outcome {
+func (c *Call) replay(ctx context.Context, key string, log rules.LoggedRun) Ending {
 	if log.Stdout == nil || log.ExitCode == nil {
-		return Outcome{}.cutShort(fmt.Errorf("key %q: cannot join run %s, as its stdout was not kept whole: it was over 1 MiB, "+
+		return Ending{}.cutShort(fmt.Errorf("key %q: cannot join run %s, as its stdout was not kept whole: it was over 1 MiB, "+
 			"could not be stored, was left open in a background process, or shared one stream with stderr in a call without --join", key, log.ID))
 	}
 	c.Progress.Step("joining run " + log.ID)
@@ -121,11 +121,11 @@ func (c *Call) replay(ctx context.Context, key string, log rules.Log) Outcome {
 		return output.CopyWhole(ctx, c.Store, keys.OutputsOf(key, log.ID).Stdout, *log.Stdout, to)
 	})
 	if err != nil && !errors.Is(err, syscall.EPIPE) {
-		return Outcome{}.cutShort(fmt.Errorf("key %q: cannot print the stdout of run %s: %w", key, log.ID, err))
+		return Ending{}.cutShort(fmt.Errorf("key %q: cannot print the stdout of run %s: %w", key, log.ID, err))
 	}
 	if log.Outcome == rules.Succeeded {
-		return Outcome{}
+		return Ending{}
 	}
 	c.Progress.Note(fmt.Sprintf("key %q: the run that this call joined ended with status %d; see guard logs %s", key, *log.ExitCode, log.ID))
-	return Outcome{Status: *log.ExitCode}
+	return Ending{Status: *log.ExitCode}
 }

@@ -24,8 +24,8 @@ import (
 // logCloseTimeout is how long a run's end waits for its log to reach the store.
 const logCloseTimeout = 5 * time.Second
 
-// runLog is the outputs of --log.
-type runLog struct {
+// logOutputs is the outputs of --log.
+type logOutputs struct {
 	about, both *output.Log
 	// stdout is nil if that stream shares a pipe with stderr.
 	stdout *output.Whole
@@ -39,7 +39,7 @@ func (c *Call) openLog(slot *keys.Slot) []proc.Relay {
 	outputs := keys.OutputsOf(c.Spec.Key, slot.Holder().ID)
 	dir, _ := os.Getwd()
 	about := output.About{Command: text.Raw(c.Spec.CommandLine()), Dir: text.Raw(dir)}
-	c.log = &runLog{about: about.Keep(c.Store, outputs.About), both: output.NewLog(c.Store, outputs.Log)}
+	c.log = &logOutputs{about: about.Keep(c.Store, outputs.About), both: output.NewLog(c.Store, outputs.Log)}
 	stdout, stderr := os.Stdout, os.Stderr
 	if c.held != nil {
 		stdout, stderr = c.held.File, c.held.File

@@ -42,8 +42,8 @@ func (r *retries) areLeft() bool { return r.used < r.call.Spec.Retries }
 
 func (r *retries) close() { r.stdin.close() }
 
-// shouldRetry reports whether another attempt follows one with that outcome and error.
-func (r *retries) shouldRetry(last Outcome, err error) bool {
+// shouldRetry reports whether another attempt follows one with that ending and error.
+func (r *retries) shouldRetry(last Ending, err error) bool {
 	wanted := r.call.Spec.RetryOn
 	switch {
 	case !r.areLeft():

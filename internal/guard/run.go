@@ -9,7 +9,7 @@
 // a cancel or a lost lease, arrives as the cause of its context.
 //
 // The steps are in acquire.go, execute.go and finish.go. A Spec is what the flags asked for, a Call adds
-// the store and the process's surroundings, and an Outcome is how the call ended. Each other file serves
+// the store and the process's surroundings, and an Ending is how the call ended. Each other file serves
 // one feature, and a plain run can be followed without it. Whether a call may run is decided in package
 // keys, and the child process is the business of package proc.
 package guard
@@ -17,10 +17,10 @@ package guard
 import "context"
 
 // Run carries out a call.
-func Run(ctx context.Context, call *Call) Outcome {
-	slot, outcome := call.Acquire(ctx)
+func Run(ctx context.Context, call *Call) Ending {
+	slot, ending := call.Acquire(ctx)
 	if slot != nil {
-		outcome = call.Execute(ctx, slot)
+		ending = call.Execute(ctx, slot)
 	}
-	return call.Finish(slot, outcome)
+	return call.Finish(slot, ending)
 }

@@ -28,7 +28,7 @@ func NewSection(spec Spec, script pid.Identity, surroundings Surroundings) *Call
 
 // Hold keeps a slot until the script releases it, or ctx ends, as it must with the script.
 // A cancel or a lost lease sends the script TERM.
-func (c *Call) Hold(ctx context.Context, slot *keys.Slot) Outcome {
+func (c *Call) Hold(ctx context.Context, slot *keys.Slot) Ending {
 	script := c.Request.Holder.Command
 	defer slot.Started(script)()
 	cause := awaitEnd(ctx, slot)
@@ -40,19 +40,19 @@ func (c *Call) Hold(ctx context.Context, slot *keys.Slot) Outcome {
 		slot.HeedStop()
 		cause = awaitEnd(ctx, slot)
 	}
-	outcome := Outcome{Kind: rules.Ended, Attempts: 1}
+	ending := Ending{Kind: rules.Ended, Attempts: 1}
 	if status, ok := errors.AsType[keys.Released](cause); ok {
-		outcome.Kind, outcome.Status = keys.ReleasedWith(int(status)).Outcome, int(status)
+		ending.Kind, ending.Status = keys.ReleasedWith(int(status)).Outcome, int(status)
 	}
 	switch {
 	case errors.Is(cause, keys.ErrLeaseLost):
 		keys.Signal(script, syscall.SIGTERM)
-		return outcome.cutShort(cause)
+		return ending.cutShort(cause)
 	case errors.Is(stop, keys.ErrCancelled), errors.Is(stop, keys.ErrSuperseded):
-		outcome.Kind, outcome.Status = rules.Failed, cmp.Or(outcome.Status, 128+int(syscall.SIGTERM))
-		return outcome.cutShort(stop)
+		ending.Kind, ending.Status = rules.Failed, cmp.Or(ending.Status, 128+int(syscall.SIGTERM))
+		return ending.cutShort(stop)
 	}
-	return outcome
+	return ending
 }
 
 func awaitEnd(ctx context.Context, slot *keys.Slot) error {

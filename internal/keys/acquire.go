@@ -30,7 +30,7 @@ func admit(txs []*transaction, request Request) (holders []rules.Holder) {
 		// A run's log goes with its own key.
 		holder.Logged = holder.Logged && i == 0
 		holder = tx.Admit(claim.Policy, request.asks(claim), holder, tx.now)
-		tx.change.Enter = &state.Run{ID: holder.ID, Guard: holder.Guard, Command: holder.Command, Note: noteOf(holder)}
+		tx.change.Enter = &state.Occupant{ID: holder.ID, Guard: holder.Guard, Command: holder.Command, Note: noteOf(holder)}
 		holders = append(holders, holder)
 	}
 	return holders
@@ -48,9 +48,9 @@ func noteOf(holder rules.Holder) []byte {
 	return note
 }
 
-// Turn is a place at the head of a key's line, kept for a run that another process will make.
-// The zero Turn is no place at all.
-type Turn struct {
+// Place is a place at the head of a key's line, kept for a run that another process will make.
+// The zero Place is no place at all.
+type Place struct {
 	// Ticket lets that run take the place. It is empty if there was no line.
 	Ticket string
 	// Refused is set if the request's wait ran out first.
@@ -58,22 +58,22 @@ type Turn struct {
 	waiter  *waiter
 }
 
-// AwaitTurn stands in line until the request would be allowed, and takes no slot. It blocks no thread on a lock file.
-func (k Keys) AwaitTurn(ctx context.Context, request Request) (Turn, error) {
+// HoldPlace stands in line until the request would be allowed, and takes no slot. It blocks no thread on a lock file.
+func (k Keys) HoldPlace(ctx context.Context, request Request) (Place, error) {
 	w := k.newWaiter(request)
 	w.takesNoSlot = true
 	s, err := w.wait(ctx)
 	w.locks.release()
 	if err != nil {
 		w.leaveLine()
-		return Turn{}, err
+		return Place{}, err
 	}
-	return Turn{Ticket: w.ticket, Refused: !s.verdict.Allowed(), waiter: w}, nil
+	return Place{Ticket: w.ticket, Refused: !s.verdict.Allowed(), waiter: w}, nil
 }
 
 // Close gives up the place, unless the run has taken it.
-func (t Turn) Close() {
-	if t.waiter != nil {
-		t.waiter.leaveLine()
+func (p Place) Close() {
+	if p.waiter != nil {
+		p.waiter.leaveLine()
 	}
 }

@@ -49,7 +49,7 @@ func (w *waiter) awaitChange(parent context.Context, s step) {
 				placeLost.Store(true)
 			}
 		})
-		if !v.Allowed() && !s.stances[i].aside && v.LockFile == "" {
+		if !v.Allowed() && !s.yieldings[i].aside && v.LockFile == "" {
 			w.watchObstacle(ctx, v, on)
 		}
 	}
@@ -76,7 +76,7 @@ func (w *waiter) awaitLock(ctx context.Context, path string) {
 
 // watchObstacle starts a wait for each event that could clear one key's obstacle.
 func (w *waiter) watchObstacle(ctx context.Context, v Verdict, on func(event func())) {
-	watch := func(run state.Run) { on(func() { w.keys.Store.Watch(ctx, keyRef(v.Record.Key), run) }) }
+	watch := func(run state.Occupant) { on(func() { w.keys.Store.Watch(ctx, keyRef(v.Record.Key), run) }) }
 	wakeAt := func(at time.Time, margin time.Duration) {
 		if !at.IsZero() {
 			on(func() { Sleep(ctx, max(at.Sub(v.Now), 0)+margin-time.Since(v.judgedAt)) })
@@ -84,7 +84,7 @@ func (w *waiter) watchObstacle(ctx context.Context, v Verdict, on func(event fun
 	}
 	switch {
 	case v.justAhead.Ticket != "":
-		watch(state.Run{ID: v.justAhead.Ticket})
+		watch(state.Occupant{ID: v.justAhead.Ticket})
 		on(func() {
 			for Sleep(ctx, recheckEvery) && !v.justAhead.isGone(v.StoreTime(time.Now())) {
 			}

@@ -39,8 +39,8 @@ type Result struct {
 	Kept rules.Kept `json:"kept,omitzero"`
 }
 
-// Entry is a run, or a row of like refusals.
-type Entry struct {
+// Row is a run, or a row of like refusals.
+type Row struct {
 	ID         string        `json:"id,omitempty"`
 	At         time.Time     `json:"at"`
 	FinishedAt time.Time     `json:"finished_at,omitzero"`
@@ -65,7 +65,7 @@ type Entry struct {
 	LastAt time.Time `json:"-"`
 }
 
-func (tx *transaction) log(event state.Event, entry Entry) {
+func (tx *transaction) log(event state.Event, entry Row) {
 	var err error
 	if event.Data, err = json.Marshal(entry); err == nil {
 		tx.change.Events = append(tx.change.Events, event)
@@ -82,13 +82,13 @@ func (tx *transaction) end(holder rules.Holder, result Result) {
 	ended := rules.Result{ID: holder.ID, Outcome: result.Outcome, ExitCode: result.ExitCode, StartedAt: startedAt, FinishedAt: tx.now, CutShort: cutShort}
 	tx.End(ended)
 	if holder.Logged && result.Outcome != rules.Errored {
-		for _, id := range tx.AddLog(rules.Log{Result: ended, Kept: result.Kept}) {
+		for _, id := range tx.AddLog(rules.LoggedRun{Result: ended, Kept: result.Kept}) {
 			tx.change.DropOutputs = append(tx.change.DropOutputs, OutputsOf(tx.Key, id).names()...)
 		}
 	} else {
 		tx.dropLog(holder)
 	}
-	tx.log(state.Event{Log: state.RunLog}, Entry{
+	tx.log(state.Event{Log: state.RunLog}, Row{
 		ID: holder.ID, At: startedAt, FinishedAt: tx.now, Outcome: result.Outcome, Reason: result.Reason, ExitCode: result.ExitCode,
 		Attempts: result.Attempts, Host: holder.Host, Job: holder.Job,
 	})
@@ -105,7 +105,7 @@ func (tx *transaction) dropLog(holder rules.Holder) {
 // Refusals with one reason and no run between them form a row.
 func refuse(txs []*transaction, v Verdict) {
 	for i, tx := range txs {
-		entry := Entry{At: tx.now, Outcome: rules.Rejected, Reason: string(v.Reason), LockFile: v.LockFile != "", OtherKey: tx.Key != v.Record.Key}
+		entry := Row{At: tx.now, Outcome: rules.Rejected, Reason: string(v.Reason), LockFile: v.LockFile != "", OtherKey: tx.Key != v.Record.Key}
 		if len(v.Blockers) > 0 {
 			entry.Host, entry.HolderPID = v.Blockers[0].Host, v.Blockers[0].PID()
 		}
@@ -125,29 +125,29 @@ type Filter struct {
 	Last int
 }
 
-func (f Filter) matches(entry Entry, now time.Time) bool {
+func (f Filter) matches(entry Row, now time.Time) bool {
 	ended := cmp.Or(entry.FinishedAt, entry.LastAt)
 	return (f.Since == 0 || now.Sub(ended) <= f.Since) && (!f.Failed || entry.Outcome.IsFailure())
 }
 
 // trim puts entries in order, and keeps the newest. It takes pointers, as a growing slice of whole entries would double the memory of a long listing.
-func (f Filter) trim(entries []*Entry) []*Entry {
-	slices.SortStableFunc(entries, func(a, b *Entry) int { return a.At.Compare(b.At) })
+func (f Filter) trim(entries []*Row) []*Row {
+	slices.SortStableFunc(entries, func(a, b *Row) int { return a.At.Compare(b.At) })
 	if f.Last > 0 && len(entries) > f.Last {
 		return slices.Delete(entries, 0, len(entries)-f.Last)
 	}
 	return entries
 }
 
-func appendCopies(to []*Entry, entries []Entry) []*Entry {
+func appendCopies(to []*Row, entries []Row) []*Row {
 	for _, entry := range entries {
 		to = append(to, &entry)
 	}
 	return to
 }
 
-func valuesOf(entries []*Entry) iter.Seq[Entry] {
-	return func(yield func(Entry) bool) {
+func valuesOf(entries []*Row) iter.Seq[Row] {
+	return func(yield func(Row) bool) {
 		for _, entry := range entries {
 			if !yield(*entry) {
 				return
@@ -157,7 +157,7 @@ func valuesOf(entries []*Entry) iter.Seq[Entry] {
 }
 
 // History lists a key's ended runs and its refusals, oldest first.
-func (k Keys) History(ctx context.Context, key string, filter Filter) ([]Entry, error) {
+func (k Keys) History(ctx context.Context, key string, filter Filter) ([]Row, error) {
 	tx, err := k.readOne(ctx, key)
 	if err == nil {
 		err = tx.mustExist()
@@ -166,7 +166,7 @@ func (k Keys) History(ctx context.Context, key string, filter Filter) ([]Entry, 
 		return nil, err
 	}
 	var events []state.Event
-	for _, log := range []state.Log{state.RunLog, state.RefusalLog} {
+	for _, log := range []state.EventLog{state.RunLog, state.RefusalLog} {
 		logged, err := k.Store.Events(ctx, keyRef(key), log)
 		if err != nil {
 			return nil, err
@@ -178,8 +178,8 @@ func (k Keys) History(ctx context.Context, key string, filter Filter) ([]Entry, 
 }
 
 // HistoryOfAll is History across all keys. Its memory grows only with the entries that it returns.
-func (k Keys) HistoryOfAll(ctx context.Context, filter Filter) (iter.Seq[Entry], error) {
-	var entries []*Entry
+func (k Keys) HistoryOfAll(ctx context.Context, filter Filter) (iter.Seq[Row], error) {
+	var entries []*Row
 	var since time.Time
 	if filter.Since > 0 {
 		now, err := k.Store.Now(ctx)
@@ -206,12 +206,12 @@ func (k Keys) HistoryOfAll(ctx context.Context, filter Filter) (iter.Seq[Entry],
 	return valuesOf(filter.trim(entries)), err
 }
 
-func (tx *transaction) appendEntries(entries []Entry, events []state.Event, filter Filter) []Entry {
+func (tx *transaction) appendEntries(entries []Row, events []state.Event, filter Filter) []Row {
 	// Runs that have died unseen are not in the log until the key's next call.
 	for _, event := range slices.Concat(tx.change.Events, events) {
-		entry := Entry{Key: tx.Key, Count: max(event.Count, 1), LastAt: event.LastAt}
+		entry := Row{Key: tx.Key, Count: max(event.Count, 1), LastAt: event.LastAt}
 		if json.Unmarshal(event.Data, &entry) == nil && filter.matches(entry, tx.now) {
-			_, entry.Logged = tx.LastLog(func(log rules.Log) bool { return log.ID == entry.ID })
+			_, entry.Logged = tx.LastLog(func(log rules.LoggedRun) bool { return log.ID == entry.ID })
 			entries = append(entries, entry)
 		}
 	}

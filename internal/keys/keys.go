@@ -16,7 +16,7 @@
 //
 // A call on several keys does all that on each of them in one step. It joins all their lines at once, so
 // any two callers stand in the same order everywhere, and cannot deadlock. While a timed rule of one key
-// holds it back, it stands aside on the others (stance.go). A call made from inside a run passes a line
+// holds it back, it stands aside on the others (yielding.go). A call made from inside a run passes a line
 // that waits for that run.
 //
 // To stop a run, another process marks the holder in the record, and sends it a wakeup (stop.go).

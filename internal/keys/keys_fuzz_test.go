@@ -41,8 +41,8 @@ func FuzzRecord(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		snapshot := state.Snapshot{
 			Data: data, Now: time.Date(2031, 1, 2, 15, 0, 0, 0, time.UTC),
-			Present: func(run state.Run) bool { return run.ID < "b" },
-			Holders: func() []state.Run { return nil },
+			Present: func(run state.Occupant) bool { return run.ID < "b" },
+			Holders: func() []state.Occupant { return nil },
 			Note:    func(string) []byte { return nil },
 			Tallies: func() map[string]int { return nil },
 		}

@@ -35,13 +35,15 @@ func (w Waiter) isGone(now time.Time) bool {
 
 func (tx *transaction) isInLine(ticket string) bool { return slices.Contains(tx.Waiters, ticket) }
 
-func (tx *transaction) isAlive(ticket string) bool { return tx.snapshot.Present(state.Run{ID: ticket}) }
+func (tx *transaction) isAlive(ticket string) bool {
+	return tx.snapshot.Present(state.Occupant{ID: ticket})
+}
 
 // joinLine puts a waiter at the end of the line.
 func (tx *transaction) joinLine(waiter Waiter) {
 	note, _ := json.Marshal(waiter)
 	tx.Waiters = append(tx.Waiters, waiter.Ticket)
-	tx.change.Enter = &state.Run{ID: waiter.Ticket, Note: note}
+	tx.change.Enter = &state.Occupant{ID: waiter.Ticket, Note: note}
 }
 
 func (tx *transaction) waiter(ticket string) Waiter {

@@ -43,7 +43,7 @@ type Request struct {
 	OnWait func(Verdict)
 	// IsInside, if set, reports whether the caller was started by that holder's command.
 	IsInside func(rules.Holder) bool
-	// Ticket is a place in line that another process kept for the caller; see AwaitTurn.
+	// Ticket is a place in line that another process kept for the caller; see HoldPlace.
 	Ticket string
 	// WillAskAgain keeps a refusal out of the history.
 	WillAskAgain bool
@@ -61,7 +61,7 @@ func (r Request) refs() (refs []state.Ref) {
 // refsToJudge adds what else a decision depends on.
 func (r Request) refsToJudge() []state.Ref { return append(r.refs(), allPausedRef()) }
 
-// asks is the part of a rules.Request that depends on the caller alone. Only a run on its own key can be joined.
-func (r Request) asks(claim Claim) rules.Request {
-	return rules.Request{Cost: claim.Cost, Slots: claim.Slots, Force: r.Force, Join: r.Join && claim.Key == r.Key}
+// asks is the part of a rules.Demand that depends on the caller alone. Only a run on its own key can be joined.
+func (r Request) asks(claim Claim) rules.Demand {
+	return rules.Demand{Cost: claim.Cost, Slots: claim.Slots, Force: r.Force, Join: r.Join && claim.Key == r.Key}
 }

@@ -48,11 +48,11 @@ func (o Outputs) names() []string { return []string{o.Log.Name, o.Stdout.Name, o
 // Run is a run of a key, under way or ended.
 type Run struct {
 	Key string
-	// Holder is set while it has its slot, and Entry once its result is in.
+	// Holder is set while it has its slot, and Row once its result is in.
 	Holder *rules.Holder
-	Entry  *Entry
+	Entry  *Row
 	// Log is set if it has ended and the key still has its log.
-	Log *rules.Log
+	Log *rules.LoggedRun
 	// ForgetAfter is how long the key outlasts its last run.
 	ForgetAfter time.Duration
 }
@@ -114,15 +114,15 @@ func (k Keys) FindRun(ctx context.Context, id string) (Run, error) {
 
 // Run looks up one of a key's runs.
 func (k Keys) Run(ctx context.Context, key, id string) (Run, error) {
-	return k.findRun(ctx, key, func(h rules.Holder) bool { return h.ID == id }, func(e Entry) bool { return e.ID == id })
+	return k.findRun(ctx, key, func(h rules.Holder) bool { return h.ID == id }, func(e Row) bool { return e.ID == id })
 }
 
 // LatestRun finds the newest run under way, or else the one that ended last. With failed, it finds the last that failed.
 func (k Keys) LatestRun(ctx context.Context, key string, failed bool) (Run, error) {
-	return k.findRun(ctx, key, func(rules.Holder) bool { return !failed }, func(e Entry) bool { return !failed || e.Outcome.IsFailure() })
+	return k.findRun(ctx, key, func(rules.Holder) bool { return !failed }, func(e Row) bool { return !failed || e.Outcome.IsFailure() })
 }
 
-func (k Keys) findRun(ctx context.Context, key string, isHolder func(rules.Holder) bool, isEntry func(Entry) bool) (Run, error) {
+func (k Keys) findRun(ctx context.Context, key string, isHolder func(rules.Holder) bool, isEntry func(Row) bool) (Run, error) {
 	tx, err := k.readOne(ctx, key)
 	if err != nil {
 		return Run{}, err
@@ -149,7 +149,7 @@ func (k Keys) findRun(ctx context.Context, key string, isHolder func(rules.Holde
 	if run.Holder == nil && run.Entry == nil {
 		return Run{}, ErrNoRun
 	}
-	if log, found := tx.LastLog(func(log rules.Log) bool { return log.ID == run.ID() }); found {
+	if log, found := tx.LastLog(func(log rules.LoggedRun) bool { return log.ID == run.ID() }); found {
 		run.Log = &log
 	}
 	return run, nil
@@ -157,9 +157,9 @@ func (k Keys) findRun(ctx context.Context, key string, isHolder func(rules.Holde
 
 // recordedEntries stand in for entries that the history lacks. A key keeps its last failed log for longer than that run's entry.
 // And on files the last result is in the record a moment before it is in the history, which a full disk keeps it out of.
-func (tx *transaction) recordedEntries() (entries []Entry) {
+func (tx *transaction) recordedEntries() (entries []Row) {
 	add := func(result rules.Result, logged bool) {
-		entry := Entry{
+		entry := Row{
 			ID: result.ID, At: result.StartedAt, FinishedAt: result.FinishedAt, Outcome: result.Outcome, ExitCode: result.ExitCode, Key: tx.Key, Logged: logged,
 		}
 		if result.CutShort && result.ExitCode == nil {
@@ -181,7 +181,7 @@ func (tx *transaction) recordedEntries() (entries []Entry) {
 // The error is ErrNoRun if the key has gone, and the result with it.
 func (k Keys) Await(ctx context.Context, key string, holder rules.Holder) (Run, error) {
 	// An older guard does not put the id in the history.
-	isEntry := func(e Entry) bool { return e.ID == holder.ID || e.ID == "" && e.At.Equal(holder.StartedAt) }
+	isEntry := func(e Row) bool { return e.ID == holder.ID || e.ID == "" && e.At.Equal(holder.StartedAt) }
 	for warned := false; ctx.Err() == nil; {
 		run, err := k.findRun(ctx, key, func(h rules.Holder) bool { return h.ID == holder.ID }, isEntry)
 		switch {

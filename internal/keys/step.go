@@ -37,10 +37,10 @@ type step struct {
 	// orphans have outlived their guard and their deadline, and superseded are in the caller's way.
 	orphans, superseded []keyHolder
 
-	// newTicket is set if the caller has just joined the lines, and stances say how it stands in each.
+	// newTicket is set if the caller has just joined the lines, and yieldings say how it stands in each.
 	newTicket string
-	stances   []stance
-	// toWake are waiters who must learn that the caller's stance has changed.
+	yieldings []yielding
+	// toWake are waiters who must learn that the caller has begun or ceased to let them pass.
 	toWake []keyWaiter
 }
 
@@ -156,12 +156,12 @@ func (w *waiter) keepPlace(txs []*transaction, s *step) {
 		}
 		ticket, s.newTicket = waiter.Ticket, waiter.Ticket
 	}
-	s.stances = chooseStances(s.verdicts, w.last.stances)
+	s.yieldings = chooseYieldings(s.verdicts, w.last.yieldings)
 	for i, tx := range txs {
 		if len(s.superseded) > 0 {
 			tx.Successor = ticket
 		}
-		if !tx.showStance(ticket, s.stances[i], s.verdicts, i) || s.newTicket != "" {
+		if !tx.showYielding(ticket, s.yieldings[i], s.verdicts, i) || s.newTicket != "" {
 			continue
 		}
 		if next := tx.behind(ticket); next.Ticket != "" {

@@ -120,7 +120,7 @@ func (k Keys) stopOrphan(ctx context.Context, holder keyHolder) {
 	if snapshot, err := k.Store.Read(ctx, keyRef(holder.key)); err == nil && holder.Command.PID == 0 {
 		// Its guard died before it had put the pid in the record.
 		runs := snapshot.Holders()
-		if i := slices.IndexFunc(runs, func(run state.Run) bool { return run.ID == holder.ID }); i >= 0 {
+		if i := slices.IndexFunc(runs, func(run state.Occupant) bool { return run.ID == holder.ID }); i >= 0 {
 			holder.Command = runs[i].Command
 		}
 	}

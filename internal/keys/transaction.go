@@ -150,8 +150,8 @@ func (tx *transaction) restoreTerms() {
 	}
 }
 
-func runOf(holder rules.Holder) state.Run {
-	return state.Run{ID: holder.ID, Guard: holder.Guard, Command: holder.Command}
+func runOf(holder rules.Holder) state.Occupant {
+	return state.Occupant{ID: holder.ID, Guard: holder.Guard, Command: holder.Command}
 }
 
 // buryDead counts a run whose end nobody saw as a failure that ended now.

@@ -28,7 +28,7 @@ type Verdict struct {
 	// Supersedes is set by Preview and Explain when the call is allowed only by stopping a run.
 	Supersedes bool
 
-	asked rules.Request
+	asked rules.Demand
 	// justAhead is the waiter to watch, if there is one.
 	justAhead Waiter
 	// judgedAt is Now by this process's own clock.

@@ -34,7 +34,7 @@ type waiter struct {
 	request Request
 	began   time.Time
 	locks   lockFiles
-	// takesNoSlot is set if the caller only keeps a place for another process; see AwaitTurn.
+	// takesNoSlot is set if the caller only keeps a place for another process; see HoldPlace.
 	takesNoSlot bool
 
 	// ticket is the caller's id in the lines, and places its presence in each.

@@ -11,32 +11,32 @@ import (
 // worthNoting is the shortest time for which the first in line records that timed rules hold it back.
 const worthNoting = 100 * time.Millisecond
 
-// stance is how a waiter stands in the line of one of its keys.
-type stance struct {
+// yielding says whether a waiter lets others pass it in the line of one of its keys.
+type yielding struct {
 	// aside is set while it lets others pass.
 	aside bool
 	// lost adds up the waits for this key's timed rules that came of letting others pass.
 	lost time.Duration
 }
 
-// chooseStances has a waiter stand aside on each key but the one whose timed rules hold it back longest.
+// chooseYieldings has a waiter stand aside on each key but the one whose timed rules hold it back longest.
 // Two busy keys could take turns at that for ever, each being spent by others while the waiter waits for the other.
 // So it keeps its place on a key where standing aside has already cost it more than the wait that is left.
-func chooseStances(verdicts []Verdict, before []stance) []stance {
+func chooseYieldings(verdicts []Verdict, before []yielding) []yielding {
 	var longest time.Duration
 	for _, v := range verdicts {
 		longest = max(longest, v.heldFor())
 	}
-	stances := make([]stance, len(verdicts))
-	copy(stances, before)
+	yieldings := make([]yielding, len(verdicts))
+	copy(yieldings, before)
 	for i, v := range verdicts {
-		s, isLongest := &stances[i], v.heldFor() == longest
+		s, isLongest := &yieldings[i], v.heldFor() == longest
 		if s.aside && isLongest && longest != state.Forever {
 			s.lost += longest
 		}
 		s.aside = !isLongest && longest > s.lost
 	}
-	return stances
+	return yieldings
 }
 
 // heldFor is how long a timed rule or a pause holds back the caller, or the line that it stands in.
@@ -53,9 +53,9 @@ func (v Verdict) heldFor() (held time.Duration) {
 	return held
 }
 
-// showStance writes into one key's record what others need to know of a waiter.
+// showYielding writes into one key's record what others need to know of a waiter.
 // It reports whether that is news to the waiter behind.
-func (tx *transaction) showStance(ticket string, s stance, verdicts []Verdict, key int) (isNews bool) {
+func (tx *transaction) showYielding(ticket string, s yielding, verdicts []Verdict, key int) (isNews bool) {
 	isNews = s.aside != slices.Contains(tx.Aside, ticket)
 	tx.Aside = mark(tx.Aside, ticket, s.aside)
 	tx.MultiKey = mark(tx.MultiKey, ticket, len(verdicts) > 1)

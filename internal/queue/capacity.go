@@ -59,7 +59,7 @@ func (q Queue) CapacityFor(ctx context.Context, job *Job) Capacity {
 		return c
 	}
 	entries, _, _ := q.Store.Due(ctx)
-	entries = slices.DeleteFunc(entries, func(entry state.Entry) bool { return entry.Job == job.Spec.ID })
+	entries = slices.DeleteFunc(entries, func(entry state.DueJob) bool { return entry.Job == job.Spec.ID })
 	if len(entries) < c.Size {
 		return c
 	}

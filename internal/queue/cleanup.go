@@ -11,7 +11,7 @@ import (
 
 // Tidy takes an entry off the due index if its job has ended, has moved or is gone. It returns the job, unless the entry was stale, and
 // whether this call recorded its end. It works under the job's lock, since a scheduler writes the entry first.
-func (q Queue) Tidy(ctx context.Context, entry state.Entry) (job *Job, recorded bool, err error) {
+func (q Queue) Tidy(ctx context.Context, entry state.DueJob) (job *Job, recorded bool, err error) {
 	var damage error
 	_, err = state.UpdateOne(ctx, q.Store, jobRef(entry.Job), func(snapshot state.Snapshot) (state.Change, error) {
 		job, damage = decodeJob(snapshot, entry.Job)

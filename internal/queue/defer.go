@@ -12,7 +12,7 @@ import (
 )
 
 // RunOrDefer is guard.Run, except that a refused call becomes a job, which it returns.
-func (q Queue) RunOrDefer(ctx context.Context, call *guard.Call) (guard.Outcome, *Job, error) {
+func (q Queue) RunOrDefer(ctx context.Context, call *guard.Call) (guard.Ending, *Job, error) {
 	began := time.Now()
 	slot, outcome := call.Acquire(ctx)
 	// Jobs go where the call was judged, which may be the fallback store. A lock file can refuse
@@ -35,7 +35,7 @@ func (q Queue) RunOrDefer(ctx context.Context, call *guard.Call) (guard.Outcome,
 			return q.dropDeferred(ctx, call.Spec.Key, slot.Verdict.StoreTime(began))
 		})
 		if _, interrupted := errors.AsType[proc.Interrupted](err); interrupted {
-			return call.Finish(slot, guard.Outcome{}), nil, err
+			return call.Finish(slot, guard.Ending{}), nil, err
 		} else if err != nil {
 			q.Warn(fmt.Errorf("an earlier deferred run may still follow this one: %w", err))
 		}

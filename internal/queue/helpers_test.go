@@ -60,14 +60,14 @@ func (b *bench) want(job *Job, want State) *Job {
 
 // begin does a runner's part up to the command's start. It returns nil if the job is not to be had.
 func (b *bench) begin(id, runID string) (succeed func() error, err error) {
-	claim, err := b.Claim(b.t.Context(), id, runID)
-	if claim == nil {
+	reservation, err := b.Reserve(b.t.Context(), id, runID)
+	if reservation == nil {
 		return nil, err
 	}
-	_, err = claim.MarkRunning(b.t.Context())
+	_, err = reservation.MarkRunning(b.t.Context())
 	return func() error {
-		defer claim.Presence.Close()
-		return claim.Finish(b.t.Context(), guard.Outcome{Kind: rules.Succeeded, Attempts: 1})
+		defer reservation.Presence.Close()
+		return reservation.Finish(b.t.Context(), guard.Ending{Kind: rules.Succeeded, Attempts: 1})
 	}, err
 }
 

@@ -72,12 +72,12 @@ type Job struct {
 	Spec       JobSpec         `json:"-"`
 	Signature  string          `json:"signature,omitempty"`
 
-	Run        state.Run `json:"run,omitzero"`
-	Host       string    `json:"host,omitempty"`
-	Cancelling bool      `json:"cancelling,omitempty"`
-	StartedAt  time.Time `json:"started_at,omitzero"`
-	FinishedAt time.Time `json:"finished_at,omitzero"`
-	ExitCode   *int      `json:"exit_code,omitempty"`
+	Run        state.Occupant `json:"run,omitzero"`
+	Host       string         `json:"host,omitempty"`
+	Cancelling bool           `json:"cancelling,omitempty"`
+	StartedAt  time.Time      `json:"started_at,omitzero"`
+	FinishedAt time.Time      `json:"finished_at,omitzero"`
+	ExitCode   *int           `json:"exit_code,omitempty"`
 	// Note says why the job ended as it did, where the state and the code do not.
 	Note string `json:"note,omitempty"`
 

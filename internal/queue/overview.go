@@ -31,9 +31,9 @@ type KeyDetail struct {
 	KeyStatus
 	// Jobs are the pending ones, soonest first.
 	Jobs    []*Job
-	History []keys.Entry
+	History []keys.Row
 	// Failure is the last failed run that has a log, and LogEnd the end of that log. Both are zero if this user can read none.
-	Failure keys.Entry
+	Failure keys.Row
 	LogEnd  []byte
 }
 
@@ -92,7 +92,7 @@ func (o Overview) KeyInFull(ctx context.Context, key string) (KeyDetail, error) 
 }
 
 // logEnd is empty for a log that is gone, or is another user's.
-func (o Overview) logEnd(ctx context.Context, entry keys.Entry) []byte {
+func (o Overview) logEnd(ctx context.Context, entry keys.Row) []byte {
 	log := keys.OutputsOf(entry.Key, entry.ID).Log
 	if !entry.Logged {
 		log = state.Output{Ref: jobRef(entry.Job)}
@@ -102,7 +102,7 @@ func (o Overview) logEnd(ctx context.Context, entry keys.Entry) []byte {
 }
 
 // CommandOf is the command line of a logged run. It is empty if none was kept, or it is another user's.
-func (o Overview) CommandOf(ctx context.Context, entry keys.Entry) string {
+func (o Overview) CommandOf(ctx context.Context, entry keys.Row) string {
 	if !entry.Logged {
 		return ""
 	}

@@ -88,11 +88,11 @@ func TestJobThatIsStartingIsNotReportedExpired(t *testing.T) {
 	spec := specFor("k")
 	spec.Expire = time.Hour
 	job := b.add(spec, 0)
-	claim, err := b.Claim(t.Context(), job.Spec.ID, state.NewRunID())
+	reservation, err := b.Reserve(t.Context(), job.Spec.ID, state.NewRunID())
 	must(t, err)
 	b.advance(2 * time.Hour)
 	b.want(job, Pending)
-	claim.Presence.Close()
+	reservation.Presence.Close()
 	b.want(job, Expired)
 }
 
@@ -114,15 +114,15 @@ func TestRunnerPutsItsJobBackEvenAfterLosingItsPresence(t *testing.T) {
 	t.Parallel()
 	b := newBench(t)
 	job := b.add(specFor("k"), 0)
-	claim, err := b.Claim(t.Context(), job.Spec.ID, state.NewRunID())
+	reservation, err := b.Reserve(t.Context(), job.Spec.ID, state.NewRunID())
 	must(t, err)
 	// As on Redis, no process vouches for the run.
-	claim.run.Guard = pid.Identity{}
-	_, err = claim.MarkRunning(t.Context())
+	reservation.run.Guard = pid.Identity{}
+	_, err = reservation.MarkRunning(t.Context())
 	must(t, err)
-	claim.Presence.Close()
+	reservation.Presence.Close()
 	b.want(job, Interrupted)
-	must(t, claim.PutBack(t.Context()))
+	must(t, reservation.PutBack(t.Context()))
 	if env := b.want(job, Pending).Spec.Env; len(env) == 0 {
 		t.Error("the job has lost its environment")
 	}

@@ -13,45 +13,45 @@ import (
 	"guard/internal/state"
 )
 
-// Claim is a runner's sole right to a job.
-type Claim struct {
+// Reservation is a runner's sole right to a job.
+type Reservation struct {
 	Job      *Job
 	Presence state.Presence
 	queue    Queue
-	run      state.Run
+	run      state.Occupant
 	// marked is set once the job may have been written as running.
 	marked bool
 }
 
-// Claim enters a job under a run's id. It returns nil if the job is not due and pending, or another runner has it.
-func (q Queue) Claim(ctx context.Context, id, runID string) (c *Claim, err error) {
-	c = &Claim{queue: q, run: state.Run{ID: runID, Guard: pid.Self()}}
-	c.Presence, err = state.UpdateOne(ctx, q.Store, jobRef(id), func(snapshot state.Snapshot) (_ state.Change, err error) {
-		if c.Job, err = decodeJob(snapshot, id); err != nil {
+// Reserve enters a job under a run's id. It returns nil if the job is not due and pending, or another runner has it.
+func (q Queue) Reserve(ctx context.Context, id, runID string) (r *Reservation, err error) {
+	r = &Reservation{queue: q, run: state.Occupant{ID: runID, Guard: pid.Self()}}
+	r.Presence, err = state.UpdateOne(ctx, q.Store, jobRef(id), func(snapshot state.Snapshot) (_ state.Change, err error) {
+		if r.Job, err = decodeJob(snapshot, id); err != nil {
 			return state.Change{}, ignore(err, ErrNoJob)
 		}
-		c.Job.noticeEnd(snapshot)
-		if !c.Job.IsReady(snapshot.Now) || len(snapshot.Holders()) > 0 {
+		r.Job.noticeEnd(snapshot)
+		if !r.Job.IsReady(snapshot.Now) || len(snapshot.Holders()) > 0 {
 			return state.Change{}, nil
 		}
-		return state.Change{Enter: &c.run}, q.Verify(c.Job)
+		return state.Change{Enter: &r.run}, q.Verify(r.Job)
 	})
-	if c.Presence == nil {
+	if r.Presence == nil {
 		return nil, err
 	}
-	return c, nil
+	return r, nil
 }
 
 // UntilCancelled returns a context that ends, with keys.ErrCancelled, when the job is cancelled.
-func (c *Claim) UntilCancelled(parent context.Context) (context.Context, error) {
-	wakeups, err := c.Presence.Wakeups(parent)
+func (r *Reservation) UntilCancelled(parent context.Context) (context.Context, error) {
+	wakeups, err := r.Presence.Wakeups(parent)
 	if err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithCancelCause(parent)
 	go func() {
 		for range wakeups {
-			if job, err := c.queue.Get(ctx, c.Job.Spec.ID); err == nil && job.Cancelling {
+			if job, err := r.queue.Get(ctx, r.Job.Spec.ID); err == nil && job.Cancelling {
 				break
 			}
 		}
@@ -61,21 +61,21 @@ func (c *Claim) UntilCancelled(parent context.Context) (context.Context, error) 
 }
 
 // MarkRunning is the point of no return: it is on disk before the command starts.
-// It is false if the job was cancelled, moved or has expired since the claim.
-func (c *Claim) MarkRunning(ctx context.Context) (bool, error) {
-	c.marked = true
-	job, err := c.queue.update(ctx, c.Job.Spec.ID, func(job *Job, now time.Time) bool {
-		if job.State != Pending || !job.Due().Equal(c.Job.Due()) {
+// It is false if the job was cancelled, moved or has expired since it was reserved.
+func (r *Reservation) MarkRunning(ctx context.Context) (bool, error) {
+	r.marked = true
+	job, err := r.queue.update(ctx, r.Job.Spec.ID, func(job *Job, now time.Time) bool {
+		if job.State != Pending || !job.Due().Equal(r.Job.Due()) {
 			return false
 		}
-		job.State, job.Run, job.StartedAt, job.RunnerVersion = Running, c.run, now.UTC(), state.Version
+		job.State, job.Run, job.StartedAt, job.RunnerVersion = Running, r.run, now.UTC(), state.Version
 		job.Host, _ = os.Hostname()
 		return true
 	})
-	return err == nil && c.isRunning(job), ignore(err, ErrNoJob)
+	return err == nil && r.isRunning(job), ignore(err, ErrNoJob)
 }
 
-func (c *Claim) isRunning(job *Job) bool { return job.State == Running && job.Run.ID == c.run.ID }
+func (r *Reservation) isRunning(job *Job) bool { return job.State == Running && job.Run.ID == r.run.ID }
 
 // A runner that is short of descriptors cannot write either, so it tries for a while to put its job back.
 const (
@@ -84,35 +84,35 @@ const (
 )
 
 // PutBack makes a job pending again when its command is known not to have started.
-func (c *Claim) PutBack(ctx context.Context) error {
-	err := c.putBack(ctx)
-	for try := 1; errors.Is(err, state.ErrUnavailable) && c.marked && try < putBackTries && keys.Sleep(ctx, putBackPause); try++ {
-		err = c.putBack(ctx)
+func (r *Reservation) PutBack(ctx context.Context) error {
+	err := r.putBack(ctx)
+	for try := 1; errors.Is(err, state.ErrUnavailable) && r.marked && try < putBackTries && keys.Sleep(ctx, putBackPause); try++ {
+		err = r.putBack(ctx)
 	}
 	return err
 }
 
 // putBack does not look for an unseen end, which is how its own job would look after an outage longer than the lease.
-func (c *Claim) putBack(ctx context.Context) error {
+func (r *Reservation) putBack(ctx context.Context) error {
 	var job *Job
-	_, err := state.UpdateOne(ctx, c.queue.Store, jobRef(c.Job.Spec.ID), func(snapshot state.Snapshot) (_ state.Change, err error) {
-		if job, err = decodeJob(snapshot, c.Job.Spec.ID); err != nil || !c.isRunning(job) {
+	_, err := state.UpdateOne(ctx, r.queue.Store, jobRef(r.Job.Spec.ID), func(snapshot state.Snapshot) (_ state.Change, err error) {
+		if job, err = decodeJob(snapshot, r.Job.Spec.ID); err != nil || !r.isRunning(job) {
 			return state.Change{}, err
 		}
-		job.State, job.Run, job.StartedAt, job.Host, job.RunnerVersion = Pending, state.Run{}, time.Time{}, "", 0
+		job.State, job.Run, job.StartedAt, job.Host, job.RunnerVersion = Pending, state.Occupant{}, time.Time{}, "", 0
 		if job.Cancelling {
 			job.end(Cancelled, "", snapshot.Now)
 		}
 		return job.store(snapshot.Now)
 	})
 	if err == nil {
-		_ = c.queue.passOnResult(ctx, job)
+		_ = r.queue.passOnResult(ctx, job)
 	}
 	return ignore(err, ErrNoJob)
 }
 
 // Finish ends the job with the outcome of its run.
-func (c *Claim) Finish(ctx context.Context, outcome guard.Outcome) error {
+func (r *Reservation) Finish(ctx context.Context, outcome guard.Ending) error {
 	final, note := Failed, ""
 	switch {
 	case outcome.Reason == keys.ReasonCancelled:
@@ -128,18 +128,18 @@ func (c *Claim) Finish(ctx context.Context, outcome guard.Outcome) error {
 	case outcome.Kind == rules.Errored:
 		note = outcome.Err.Error()
 	}
-	_, err := c.queue.update(ctx, c.Job.Spec.ID, func(job *Job, now time.Time) bool {
+	_, err := r.queue.update(ctx, r.Job.Spec.ID, func(job *Job, now time.Time) bool {
 		// A job taken for interrupted, when its lease ran out, still gets its true result.
-		if job.Run.ID != c.run.ID && job.State != Pending {
+		if job.Run.ID != r.run.ID && job.State != Pending {
 			return false
 		}
-		job.Run, job.ExitCode = c.run, &outcome.Status
+		job.Run, job.ExitCode = r.run, &outcome.Status
 		if outcome.Attempts == 0 {
 			job.StartedAt, job.Host = time.Time{}, ""
 		}
 		job.end(final, note, now)
 		return true
 	})
-	c.queue.Sweep(ctx)
+	r.queue.Sweep(ctx)
 	return ignore(err, ErrNoJob)
 }

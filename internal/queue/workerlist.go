@@ -75,7 +75,7 @@ func decodeWorkers(snapshot state.Snapshot) (live workerList, dead []string, err
 	}
 	live = workerList{Version: state.FirstVersion, SecretProofs: map[string]string{}, profiles: map[string]WorkerProfile{}}
 	for _, id := range listed.IDs {
-		if snapshot.Present(state.Run{ID: id}) {
+		if snapshot.Present(state.Occupant{ID: id}) {
 			var profile WorkerProfile
 			_ = json.Unmarshal(snapshot.Note(id), &profile)
 			profile.isStopped = profile.Guard.Stopped()
@@ -132,7 +132,7 @@ func (q Queue) Join(ctx context.Context, profile WorkerProfile) (m *Membership, 
 		}
 		live.add(m.id, q.secretProof(m.id))
 		note, _ := json.Marshal(profile)
-		return live.store(state.Change{Enter: &state.Run{ID: m.id, Note: note}, Leave: dead})
+		return live.store(state.Change{Enter: &state.Occupant{ID: m.id, Note: note}, Leave: dead})
 	})
 	if err != nil {
 		return nil, err

@@ -25,7 +25,7 @@ func (s *screen) bar(left, size int) string {
 }
 
 // strip draws the latest outcomes, newest last.
-func (s *screen) strip(history []keys.Entry) string {
+func (s *screen) strip(history []keys.Row) string {
 	const length = 40
 	var marks strings.Builder
 	for _, entry := range history[max(0, len(history)-length):] {
@@ -45,9 +45,9 @@ func (s *screen) strip(history []keys.Entry) string {
 
 // durations tells the median and the longest of the latest runs, after a chart of them on a terminal.
 // It is empty for fewer than two runs. A run that a newer call stopped says nothing of how long the work takes.
-func (s *screen) durations(history []keys.Entry) string {
+func (s *screen) durations(history []keys.Row) string {
 	const length = 24
-	runs := slices.DeleteFunc(slices.Clone(history), func(entry keys.Entry) bool {
+	runs := slices.DeleteFunc(slices.Clone(history), func(entry keys.Row) bool {
 		_, known := durationOf(entry)
 		return !known || entry.Outcome == rules.Superseded
 	})

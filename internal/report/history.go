@@ -32,7 +32,7 @@ type entryJSON struct {
 	Key        string        `json:"key"`
 }
 
-func printHistoryJSON(entries iter.Seq[keys.Entry]) error {
+func printHistoryJSON(entries iter.Seq[keys.Row]) error {
 	array := jsonArray[entryJSON]{screen: newScreen()}
 	for e := range entries {
 		entry := entryJSON{
@@ -52,11 +52,11 @@ func printHistoryJSON(entries iter.Seq[keys.Entry]) error {
 
 // History is a list of runs and refusals.
 type History struct {
-	Entries iter.Seq[keys.Entry]
+	Entries iter.Seq[keys.Row]
 	// OfAllKeys adds a column for the key.
 	OfAllKeys bool
 	// CommandOf gives a run's command line, if that is known.
-	CommandOf func(keys.Entry) string
+	CommandOf func(keys.Row) string
 }
 
 // Print lists the entries, a line each.
@@ -90,7 +90,7 @@ func (h History) Print(asJSON bool) error {
 }
 
 // hostsDiffer looks at runs only, as the host of a refusal is that of the run in its way.
-func hostsDiffer(entries iter.Seq[keys.Entry]) bool {
+func hostsDiffer(entries iter.Seq[keys.Row]) bool {
 	var first string
 	for entry := range entries {
 		if entry.Outcome == rules.Rejected || entry.Host == "" {
@@ -104,7 +104,7 @@ func hostsDiffer(entries iter.Seq[keys.Entry]) bool {
 	return false
 }
 
-func (h History) row(out *screen, entry keys.Entry, withHost bool) row {
+func (h History) row(out *screen, entry keys.Row, withHost bool) row {
 	cells := []string{out.time(entry.At)}
 	if h.OfAllKeys {
 		cells = append(cells, entry.Key)
@@ -148,7 +148,7 @@ func (s *screen) time(t time.Time) string {
 }
 
 // durationOf is unknown for what never started, and for a run whose end nobody saw.
-func durationOf(entry keys.Entry) (duration time.Duration, known bool) {
+func durationOf(entry keys.Row) (duration time.Duration, known bool) {
 	return entry.FinishedAt.Sub(entry.At), entry.ExitCode != nil && entry.Outcome != rules.Errored
 }
 
@@ -159,12 +159,12 @@ func exitCell(code *int) string {
 	return strconv.Itoa(*code)
 }
 
-func describeEntry(entry keys.Entry) string {
+func describeEntry(entry keys.Row) string {
 	parts := entryPhrases(entry, localTime)
 	return parts.String()
 }
 
-func entryPhrases(entry keys.Entry, showTime func(time.Time) string) (parts phrases) {
+func entryPhrases(entry keys.Row, showTime func(time.Time) string) (parts phrases) {
 	switch {
 	case entry.Outcome == rules.Superseded:
 		parts.add("a newer call took its place")
@@ -189,7 +189,7 @@ func entryPhrases(entry keys.Entry, showTime func(time.Time) string) (parts phra
 	return parts
 }
 
-func reasonOf(entry keys.Entry) string {
+func reasonOf(entry keys.Row) string {
 	if entry.OtherKey {
 		return entry.Reason + " on an --and-key"
 	}

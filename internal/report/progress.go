@@ -40,7 +40,7 @@ func NewProgress(spec guard.Spec, log io.Writer) guard.Progress {
 	return &progress{spec: spec, stdout: proc.Stdout, stderr: proc.Stderr}
 }
 
-func (p *progress) Ended(key string, outcome guard.Outcome) {
+func (p *progress) Ended(key string, outcome guard.Ending) {
 	switch {
 	case outcome.Kind == rules.Errored:
 		p.tell(outcome.Err.Error())

@@ -221,7 +221,7 @@ func describeResult(result rules.Result, v keys.Status) string {
 	return description
 }
 
-func describeRefusal(entry keys.Entry, now time.Time) string {
+func describeRefusal(entry keys.Row, now time.Time) string {
 	description := fmt.Sprintf("%s, %s (%s)", reasonOf(entry), ago(entry.LastAt, now), Counted(entry.Count, "time"))
 	if entry.LockFile {
 		description += "; " + lockFileWasHeld

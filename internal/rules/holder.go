@@ -101,10 +101,10 @@ func (r *Record) freeSlots(count int) (free []int) {
 	return free
 }
 
-// blockers are holders of which at least one must end before the request can have its slots.
-func blockers(p Policy, r *Record, request Request, now time.Time) []Holder {
+// blockers are holders of which at least one must end before the demand can have its slots.
+func blockers(p Policy, r *Record, demand Demand, now time.Time) []Holder {
 	// A run under way may yet be this period's one success, however many slots there are.
-	if p.hasPeriod() && !request.Force {
+	if p.hasPeriod() && !demand.Force {
 		for _, holder := range r.Holders {
 			if !holder.Ended && p.OncePer.End(holder.StartedAt).After(now) {
 				return []Holder{holder}
@@ -113,11 +113,11 @@ func blockers(p Policy, r *Record, request Request, now time.Time) []Holder {
 	}
 	bound, binder := p.Concurrency, -1
 	for i, holder := range r.Holders {
-		if holder.Bound > 0 && (bound == Unlimited || holder.Bound < bound) && !slices.Contains(request.Inside, holder.ID) {
+		if holder.Bound > 0 && (bound == Unlimited || holder.Bound < bound) && !slices.Contains(demand.Inside, holder.ID) {
 			bound, binder = holder.Bound, i
 		}
 	}
-	used := request.slots()
+	used := demand.slots()
 	for i, holder := range r.Holders {
 		used += holder.slotCount()
 		if bound == Unlimited || used <= bound {
@@ -132,13 +132,13 @@ func blockers(p Policy, r *Record, request Request, now time.Time) []Holder {
 	return nil
 }
 
-// InTheWay lists the oldest holders whose end would let a request in. It is false if that would not be enough.
-func InTheWay(p Policy, r *Record, request Request, now time.Time) (holders []Holder, enough bool) {
+// InTheWay lists the oldest holders whose end would let a demand in. It is false if that would not be enough.
+func InTheWay(p Policy, r *Record, demand Demand, now time.Time) (holders []Holder, enough bool) {
 	without := *r
 	without.Holders = slices.Clone(r.Holders)
 	for {
-		d := Judge(p, &without, request, now)
-		if len(d.Blockers) == 0 || slices.Contains(request.Inside, d.Blockers[0].ID) {
+		d := Judge(p, &without, demand, now)
+		if len(d.Blockers) == 0 || slices.Contains(demand.Inside, d.Blockers[0].ID) {
 			return holders, d.Allowed()
 		}
 		holders = append(holders, d.Blockers[0])

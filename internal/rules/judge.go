@@ -33,8 +33,8 @@ const (
 	Retrying
 )
 
-// Request is what matters to a decision, besides the policy and the record.
-type Request struct {
+// Demand is what matters to a decision, besides the policy and the record.
+type Demand struct {
 	Standing Standing
 	// Cost is what a start spends of each quota, and Slots how many the run takes. Zero means one.
 	Cost, Slots int
@@ -50,8 +50,8 @@ type Request struct {
 	AllPaused *Pause
 }
 
-func (r Request) cost() int  { return max(r.Cost, 1) }
-func (r Request) slots() int { return max(r.Slots, 1) }
+func (r Demand) cost() int  { return max(r.Cost, 1) }
+func (r Demand) slots() int { return max(r.Slots, 1) }
 
 // Decision is the answer to one call.
 type Decision struct {
@@ -103,20 +103,20 @@ func waitInWindow(limit timespec.Quota, until, now time.Time) time.Duration {
 
 // Judge applies a policy to a record that has been advanced to now. Every way of asking ends up here.
 // A pause outranks a busy key, and that the timed rules, of which the one that lasts longest is the reason.
-func Judge(p Policy, r *Record, request Request, now time.Time) Decision {
+func Judge(p Policy, r *Record, demand Demand, now time.Time) Decision {
 	d := Decision{NotBefore: now}
-	d.judgeQuotas(p, r, request, now)
-	if request.Standing == Retrying {
+	d.judgeQuotas(p, r, demand, now)
+	if demand.Standing == Retrying {
 		// A pause with no end is not waited out, since the run would hold its slot for good.
 		d.judgePause(r.Pause.WithEnd(), false)
 		return d
 	}
-	if !request.Force {
-		d.judgeLastRun(p, r, request)
+	if !demand.Force {
+		d.judgeLastRun(p, r, demand)
 	}
-	d.judgeHolders(p, r, request, now)
+	d.judgeHolders(p, r, demand, now)
 	d.judgePause(r.Pause, false)
-	d.judgePause(request.AllPaused, true)
+	d.judgePause(demand.AllPaused, true)
 	return d
 }
 
@@ -126,39 +126,39 @@ func (d *Decision) blockIfLonger(obstacle Obstacle) {
 	}
 }
 
-func (d *Decision) judgeQuotas(p Policy, r *Record, request Request, now time.Time) {
+func (d *Decision) judgeQuotas(p Policy, r *Record, demand Demand, now time.Time) {
 	// A cost that could never fit stays so, and one that fits is never pushed past the size of a quota.
-	withRetries := request.cost() + r.costOfDearerRetries(request)
-	needed := func(size int) int { return max(request.cost(), min(withRetries, size)) }
+	withRetries := demand.cost() + r.costOfDearerRetries(demand)
+	needed := func(size int) int { return max(demand.cost(), min(withRetries, size)) }
 	for _, limit := range p.Limits {
 		usage := r.Usage(limit.Count, limit.Per, now)
 		d.Allowances = append(d.Allowances, Allowance{Limit, limit, limit.Count, usage})
-		if usage.Remaining < needed(limit.Count) && !request.Force {
+		if usage.Remaining < needed(limit.Count) && !demand.Force {
 			d.blockIfLonger(Obstacle{Reason: Limit, Quota: limit, RetryAt: r.ReadyAt(limit.Count, limit.Per, needed(limit.Count), now)})
 		}
 	}
 	if p.HasRate() {
 		bucket := r.bucket(p, now)
 		d.Allowances = append(d.Allowances, Allowance{Rate, p.Rate, p.Burst, window.Usage{Remaining: bucket.Tokens(now)}})
-		if !request.Force {
+		if !demand.Force {
 			d.blockIfLonger(Obstacle{Reason: Rate, Quota: p.Rate, RetryAt: bucket.ReadyFor(needed(p.Burst))})
 		}
 	}
 }
 
 // costOfDearerRetries is the quota that a newcomer must leave. A retry does not stand in line, so cheaper calls could starve it.
-func (r *Record) costOfDearerRetries(request Request) (cost int) {
+func (r *Record) costOfDearerRetries(demand Demand) (cost int) {
 	for _, holder := range r.Holders {
-		if request.Standing != Retrying && holder.RetryCost > request.cost() {
+		if demand.Standing != Retrying && holder.RetryCost > demand.cost() {
 			cost += holder.RetryCost
 		}
 	}
 	return cost
 }
 
-func (d *Decision) judgeLastRun(p Policy, r *Record, request Request) {
+func (d *Decision) judgeLastRun(p Policy, r *Record, demand Demand) {
 	d.blockIfLonger(Obstacle{Reason: Cooldown, Cooldown: p.Cooldown, RetryAt: r.SuccessEnd.Add(p.Cooldown)})
-	if takesOver := request.Join && r.Last != nil && r.Last.CutShort; !takesOver {
+	if takesOver := demand.Join && r.Last != nil && r.Last.CutShort; !takesOver {
 		cooldown := p.cooldownAfter(r.Failures)
 		d.blockIfLonger(Obstacle{Reason: Cooldown, Cooldown: cooldown, AfterFailure: true, RetryAt: r.FailureEnd.Add(cooldown)})
 	}
@@ -167,21 +167,21 @@ func (d *Decision) judgeLastRun(p Policy, r *Record, request Request) {
 	}
 }
 
-func (d *Decision) judgeHolders(p Policy, r *Record, request Request, now time.Time) {
-	switch inTheWay := blockers(p, r, request, now); {
+func (d *Decision) judgeHolders(p Policy, r *Record, demand Demand, now time.Time) {
+	switch inTheWay := blockers(p, r, demand, now); {
 	case len(inTheWay) > 0:
 		d.Obstacle = Obstacle{Reason: Busy, Blockers: inTheWay}
-		if p.hasPeriod() && !request.Force {
+		if p.hasPeriod() && !demand.Force {
 			d.LapsesAt = p.OncePer.End(now)
-		} else if !request.Force && !slices.ContainsFunc(r.Holders, func(h Holder) bool { return h.Ended || h.Stop != nil }) {
+		} else if !demand.Force && !slices.ContainsFunc(r.Holders, func(h Holder) bool { return h.Ended || h.Stop != nil }) {
 			// The end that frees the slot will itself start a cooldown.
 			d.NotBefore = latest(d.NotBefore, now.Add(min(p.Cooldown, p.FailureCooldown)))
 		}
 	case !d.Allowed():
-	case request.Standing == Behind:
+	case demand.Standing == Behind:
 		d.Reason = Busy
-	case request.HeldLockFile != "":
-		d.Obstacle = Obstacle{Reason: Busy, LockFile: request.HeldLockFile}
+	case demand.HeldLockFile != "":
+		d.Obstacle = Obstacle{Reason: Busy, LockFile: demand.HeldLockFile}
 	}
 }
 

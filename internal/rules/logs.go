@@ -7,8 +7,8 @@ import (
 // keptLogs is how many of its latest logs a key keeps. It also keeps its last failed one.
 const keptLogs = 10
 
-// Log is an ended run whose output was kept.
-type Log struct {
+// LoggedRun is an ended run whose output was kept.
+type LoggedRun struct {
 	Result
 	Kept
 }
@@ -22,32 +22,32 @@ type Kept struct {
 }
 
 // AddLog notes a log, and returns the ids of those that it pushes out.
-func (r *Record) AddLog(log Log) (dropped []string) {
+func (r *Record) AddLog(log LoggedRun) (dropped []string) {
 	r.Logs = append(r.Logs, log)
-	lastFailed, _ := r.LastLog(func(l Log) bool { return l.Outcome.IsFailure() })
+	lastFailed, _ := r.LastLog(func(l LoggedRun) bool { return l.Outcome.IsFailure() })
 	older := r.Logs[:max(0, len(r.Logs)-keptLogs)]
 	for _, old := range older {
 		if old.ID != lastFailed.ID {
 			dropped = append(dropped, old.ID)
 		}
 	}
-	r.Logs = slices.DeleteFunc(r.Logs, func(l Log) bool { return slices.Contains(dropped, l.ID) })
+	r.Logs = slices.DeleteFunc(r.Logs, func(l LoggedRun) bool { return slices.Contains(dropped, l.ID) })
 	return dropped
 }
 
 // LastLog finds the newest log that matches.
-func (r *Record) LastLog(matches func(Log) bool) (Log, bool) {
+func (r *Record) LastLog(matches func(LoggedRun) bool) (LoggedRun, bool) {
 	for _, log := range slices.Backward(r.Logs) {
 		if matches(log) {
 			return log, true
 		}
 	}
-	return Log{}, false
+	return LoggedRun{}, false
 }
 
 // LogBehind finds the log of the run that a cooldown or a period counts from.
-func (r *Record) LogBehind(obstacle Obstacle) (Log, bool) {
-	return r.LastLog(func(log Log) bool {
+func (r *Record) LogBehind(obstacle Obstacle) (LoggedRun, bool) {
+	return r.LastLog(func(log LoggedRun) bool {
 		switch {
 		case obstacle.Reason == Period:
 			return log.Outcome == Succeeded && log.StartedAt.Equal(r.SuccessStart)

@@ -94,7 +94,7 @@ func TestMixedCallersMatchANaiveModel(t *testing.T) {
 			k.now = k.now.Add(randomStep(random))
 			p := pick(random, policies...)
 			cost := randomCost(random, p)
-			d := k.with(Request{Cost: cost}).ask(p, First)
+			d := k.with(Demand{Cost: cost}).ask(p, First)
 			switch {
 			case d.Allowed() != naivelyAllows(p, cost, starts, k.now):
 				return fmt.Errorf("step %d, %+v: the model disagrees with %+v", step, p, d)

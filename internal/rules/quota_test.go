@@ -94,7 +94,7 @@ func TestARetryNeedsOnlyQuota(t *testing.T) {
 	if d := k.ask(p, Retrying); !d.Allowed() {
 		t.Fatalf("a retry was refused by its own slot: %+v", d)
 	}
-	k.Spend(p, Request{}, k.now)
+	k.Spend(p, Demand{}, k.now)
 	if d := k.ask(p, Retrying); d.Reason != Limit || !d.RetryAt.Equal(epoch.Add(minute)) {
 		t.Errorf("a third attempt under 2/1m: %+v", d)
 	}
@@ -109,7 +109,7 @@ func TestACommandThatCannotStartCostsNobodyAnything(t *testing.T) {
 			k := newKey(t)
 			k.succeeds(strict, 1)
 			id := k.starts(broken)
-			k.Refund(Request{}, k.now, k.now)
+			k.Refund(Demand{}, k.now, k.now)
 			k.ends(id, Errored)
 			k.succeeds(strict, 1)
 			k.refuses(strict, Limit, hour)
@@ -120,29 +120,29 @@ func TestACommandThatCannotStartCostsNobodyAnything(t *testing.T) {
 func TestACostWaitsUntilAllOfItFits(t *testing.T) {
 	t.Parallel()
 	k, p := newKey(t), limited(quota(10, minute))
-	k.at(0).with(Request{Cost: 3}).succeeds(p, 1)
+	k.at(0).with(Demand{Cost: 3}).succeeds(p, 1)
 	k.at(10*second).succeeds(p, 1)
 	k.at(20*second).succeeds(p, 1)
 	k.refuses(p, Limit, 40*second)
-	k.with(Request{Cost: 5}).refuses(p, Limit, 50*second)
-	k.with(Request{Cost: 10}).refuses(p, Limit, minute)
-	k.with(Request{}).succeeds(p, 1)
+	k.with(Demand{Cost: 5}).refuses(p, Limit, 50*second)
+	k.with(Demand{Cost: 10}).refuses(p, Limit, minute)
+	k.with(Demand{}).succeeds(p, 1)
 
 	k, p = newKey(t), paced(quota(1, second), 10)
-	k.with(Request{Cost: 8}).succeeds(p, 1)
+	k.with(Demand{Cost: 8}).succeeds(p, 1)
 	k.refuses(p, Rate, 6*second)
-	k.Refund(k.request, k.now, k.now)
-	k.with(Request{Cost: 10}).succeeds(p, 1)
+	k.Refund(k.demand, k.now, k.now)
+	k.with(Demand{Cost: 10}).succeeds(p, 1)
 }
 
 func TestCheaperCallsLeaveRoomForARetryThatWaits(t *testing.T) {
 	t.Parallel()
 	k, p := newKey(t), limited(quota(10, minute))
-	k.Holder(k.with(Request{Cost: 6}).starts(p)).RetryCost = 6
-	k.at(second).with(Request{}).refuses(p, Limit, 59*second)
+	k.Holder(k.with(Demand{Cost: 6}).starts(p)).RetryCost = 6
+	k.at(second).with(Demand{}).refuses(p, Limit, 59*second)
 	k.at(minute).succeeds(p, 4)
 	k.refuses(p, Limit, minute)
-	if d := k.with(Request{Cost: 6}).ask(p, Retrying); !d.Allowed() {
+	if d := k.with(Demand{Cost: 6}).ask(p, Retrying); !d.Allowed() {
 		t.Errorf("the retry is refused: %+v", d)
 	}
 }
@@ -151,11 +151,11 @@ func TestForceIgnoresTimedRulesAndStillSpends(t *testing.T) {
 	t.Parallel()
 	k, p := newKey(t), oncePer("day", "UTC")
 	p.Cooldown, p.Rate, p.Burst, p.Limits = day, quota(1, day), 1, limited(quota(1, day)).Limits
-	k.with(Request{Force: true}).succeeds(p, 2)
+	k.with(Demand{Force: true}).succeeds(p, 2)
 	id := k.starts(p)
 	k.refuses(p, Busy, unknown)
 	k.ends(id, Succeeded)
-	k.with(Request{}).refuses(limited(quota(3, hour)), Limit, hour)
+	k.with(Demand{}).refuses(limited(quota(3, hour)), Limit, hour)
 	k.Pause = &Pause{Since: k.now, For: minute}
-	k.with(Request{Force: true}).refuses(p, Paused, minute)
+	k.with(Demand{Force: true}).refuses(p, Paused, minute)
 }

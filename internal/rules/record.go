@@ -35,7 +35,7 @@ type Record struct {
 	Pause     *Pause       `json:"pause,omitempty"`
 	Expected  *Expectation `json:"expected,omitempty"`
 	// Logs are oldest first.
-	Logs []Log `json:"logs,omitempty"`
+	Logs []LoggedRun `json:"logs,omitempty"`
 
 	Last        *Result   `json:"last,omitempty"`
 	SucceededAt time.Time `json:"succeeded_at,omitzero"`

@@ -79,10 +79,10 @@ func TestOnlyANestedCallPassesAHoldersBound(t *testing.T) {
 	k := newKey(t)
 	writer := k.starts(DefaultPolicy())
 	k.refuses(limited(), Busy, unknown)
-	k.with(Request{Inside: []string{writer}}).refuses(DefaultPolicy(), Busy, unknown)
+	k.with(Demand{Inside: []string{writer}}).refuses(DefaultPolicy(), Busy, unknown)
 	k.starts(limited())
 	k.ends(writer, Succeeded)
-	k.with(Request{}).starts(limited())
+	k.with(Demand{}).starts(limited())
 }
 
 func TestSlotsAndBoundsMatchANaiveModel(t *testing.T) {
@@ -106,13 +106,13 @@ func TestSlotsAndBoundsMatchANaiveModel(t *testing.T) {
 			wanted := slots + len(slices.DeleteFunc(slices.Clone(seats), func(id string) bool { return id == "" }))
 			isExceeded := func(bound int) bool { return bound != Unlimited && wanted > bound }
 			fits := !isExceeded(p.Concurrency) && !slices.ContainsFunc(slices.Collect(maps.Values(bounds)), isExceeded)
-			d := k.with(Request{Slots: slots}).ask(p, First)
+			d := k.with(Demand{Slots: slots}).ask(p, First)
 			if d.Allowed() != fits {
 				return fmt.Errorf("step %d: %d slots of %d beside %+v: %+v", step, slots, p.Concurrency, k.Holders, d)
 			}
 			if !fits {
 				// A waiter watches only the blockers, so no other end may let it in.
-				others := k.reloaded().with(k.request)
+				others := k.reloaded().with(k.demand)
 				others.Holders = slices.Clone(d.Blockers)
 				if others.ask(p, First).Allowed() {
 					return fmt.Errorf("step %d: %+v alone are not in the way", step, d.Blockers)

@@ -42,9 +42,9 @@ func oncePer(unit, zone string) Policy {
 // key takes a record through the steps that a store and a run would, on a clock of its own.
 type key struct {
 	Record
-	t       *testing.T
-	now     time.Time
-	request Request
+	t      *testing.T
+	now    time.Time
+	demand Demand
 }
 
 func newKey(t *testing.T) *key {
@@ -81,17 +81,17 @@ func (k *key) reloaded() *key {
 }
 
 // with sets what the calls from now on ask for.
-func (k *key) with(request Request) *key {
-	k.request = request
+func (k *key) with(demand Demand) *key {
+	k.demand = demand
 	return k
 }
 
 func (k *key) ask(p Policy, standing Standing) Decision {
 	k.Advance(k.now)
 	k.Adopt(p)
-	request := k.request
-	request.Standing = standing
-	return Judge(p, &k.Record, request, k.now)
+	demand := k.demand
+	demand.Standing = standing
+	return Judge(p, &k.Record, demand, k.now)
 }
 
 // starts returns the id of a run that must be allowed.
@@ -101,7 +101,7 @@ func (k *key) starts(p Policy) string {
 		k.t.Fatalf("refused at %s: %+v", k.now, d)
 	}
 	id := state.NewRunID()
-	k.Admit(p, k.request, Holder{ID: id}, k.now)
+	k.Admit(p, k.demand, Holder{ID: id}, k.now)
 	return id
 }
 

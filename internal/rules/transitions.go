@@ -33,29 +33,29 @@ func (r *Record) Advance(now time.Time) {
 }
 
 // Admit gives slots to an allowed call, charges its first start, and returns the holder that it has become.
-func (r *Record) Admit(p Policy, request Request, holder Holder, now time.Time) Holder {
-	holder.StartedAt, holder.Bound, holder.Slots = now, p.Concurrency, r.freeSlots(request.slots())
+func (r *Record) Admit(p Policy, demand Demand, holder Holder, now time.Time) Holder {
+	holder.StartedAt, holder.Bound, holder.Slots = now, p.Concurrency, r.freeSlots(demand.slots())
 	r.Holders = append(r.Holders, holder)
 	r.Totals.Admitted++
-	r.Spend(p, request, now)
+	r.Spend(p, demand, now)
 	return holder
 }
 
 // Spend charges one start. It counts against every caller's quotas, not only this policy's.
-func (r *Record) Spend(p Policy, request Request, now time.Time) {
+func (r *Record) Spend(p Policy, demand Demand, now time.Time) {
 	r.Remember(p)
 	for i, bucket := range r.Buckets {
-		r.Buckets[i] = bucket.SpendN(now, request.cost())
+		r.Buckets[i] = bucket.SpendN(now, demand.cost())
 	}
-	r.Starts = r.Starts.Add(now, request.cost()).Trim(baselineStarts, r.Memory.Starts+1, now.Add(-r.Memory.Window))
+	r.Starts = r.Starts.Add(now, demand.cost()).Trim(baselineStarts, r.Memory.Starts+1, now.Add(-r.Memory.Window))
 	r.UsedAt = now
 }
 
 // Refund takes back a start that never happened.
-func (r *Record) Refund(request Request, spentAt, now time.Time) {
-	r.Starts = r.Starts.Remove(spentAt, request.cost()) //nolint:staticcheck // It concerns the starts, not the whole record.
+func (r *Record) Refund(demand Demand, spentAt, now time.Time) {
+	r.Starts = r.Starts.Remove(spentAt, demand.cost()) //nolint:staticcheck // It concerns the starts, not the whole record.
 	for i, bucket := range r.Buckets {
-		r.Buckets[i] = bucket.RefundN(spentAt, now, request.cost())
+		r.Buckets[i] = bucket.RefundN(spentAt, now, demand.cost())
 	}
 }
 

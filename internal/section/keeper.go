@@ -1,4 +1,4 @@
-// Package keeper is the process behind guard acquire, which must return while the key stays held.
+// Package section is the process behind guard acquire, which must return while the key stays held.
 //
 // The protocol. guard acquire starts itself again, as the keeper, with a socket for its stdin. The keeper waits
 // for the slot on the caller's stdout and stderr, and if it gets none, exits with the status for acquire to pass on.
@@ -8,7 +8,7 @@
 //
 // A keeper that holds a slot ignores the signals that it can. Whoever ends a whole service or run reaches
 // the script too, and the script may need its key while it cleans up.
-package keeper
+package section
 
 import (
 	"context"
@@ -25,7 +25,7 @@ import (
 )
 
 // Keep is the keeper's end: the steps of a run, with the handshake between them.
-func Keep(ctx context.Context, spec guard.Spec, script pid.Identity, surroundings guard.Surroundings) guard.Outcome {
+func Keep(ctx context.Context, spec guard.Spec, script pid.Identity, surroundings guard.Surroundings) guard.Ending {
 	call := guard.NewSection(spec, script, surroundings)
 	scriptLives := whileAlive(ctx, script)
 	waiting, abandon := context.WithCancelCause(scriptLives)
@@ -41,7 +41,7 @@ func Keep(ctx context.Context, spec guard.Spec, script pid.Identity, surrounding
 	}
 	if call.Store.Traits().Unguarded && spec.LockFile == "" {
 		// There is nothing to hold, and no release could find this process.
-		return call.Finish(slot, guard.Outcome{})
+		return call.Finish(slot, guard.Ending{})
 	}
 	cutTether := func() {}
 	if slot.IsLeased() || spec.LockFile != "" {
@@ -55,7 +55,7 @@ func Keep(ctx context.Context, spec guard.Spec, script pid.Identity, surrounding
 		return call.Finish(slot, guard.NotStarted(err))
 	}
 	if !send(os.Stdin) || !<-confirmed {
-		return call.Finish(slot, guard.Outcome{})
+		return call.Finish(slot, guard.Ending{})
 	}
 	outcome = call.Hold(scriptLives, slot)
 	cutTether()

@@ -1,4 +1,4 @@
-package keeper
+package section
 
 import (
 	"io/fs"

@@ -1,4 +1,4 @@
-package keeper
+package section
 
 import (
 	"context"
@@ -31,19 +31,19 @@ func Script() (script pid.Identity, isKeeper bool) {
 
 // Start is acquire's end. The key is for a process or, if that is zero, for the calling shell.
 // The outcome is zero once the key is held, and otherwise tells how the keeper ended.
-func Start(ctx context.Context, holder int, signals *proc.Signals) (_ guard.Outcome, err error) {
+func Start(ctx context.Context, holder int, signals *proc.Signals) (_ guard.Ending, err error) {
 	if holder == 0 {
 		if holder, err = callingShell(); err != nil {
-			return guard.Outcome{}, err
+			return guard.Ending{}, err
 		}
 	}
 	script := pid.Of(holder)
 	if script.Liveness() != pid.Alive {
-		return guard.Outcome{}, fmt.Errorf("there is no process %d to hold the key, or it cannot be seen from here", holder)
+		return guard.Ending{}, fmt.Errorf("there is no process %d to hold the key, or it cannot be seen from here", holder)
 	}
 	keeper, socket, err := startKeeper(script)
 	if err != nil {
-		return guard.Outcome{}, fmt.Errorf("cannot start the process that holds the key: %w", err)
+		return guard.Ending{}, fmt.Errorf("cannot start the process that holds the key: %w", err)
 	}
 	defer socket.Close()
 	waiting, stopListening := signals.Interruptible(ctx)
@@ -55,21 +55,21 @@ func Start(ctx context.Context, holder int, signals *proc.Signals) (_ guard.Outc
 	<-waiting.Done()
 	interrupted, wasInterrupted := errors.AsType[proc.Interrupted](context.Cause(waiting))
 	if !wasInterrupted && <-admitted && send(socket) {
-		return guard.Outcome{}, nil
+		return guard.Ending{}, nil
 	}
 	// The script may ask again at once, so the keeper must have left the line first.
 	_ = unix.Shutdown(int(socket.Fd()), unix.SHUT_WR)
 	ended, err := keeper.Wait()
 	switch {
 	case wasInterrupted:
-		return guard.Outcome{}, interrupted
+		return guard.Ending{}, interrupted
 	case err != nil:
-		return guard.Outcome{}, err
+		return guard.Ending{}, err
 	}
 	if status, ok := ended.Sys().(syscall.WaitStatus); ok && status.Signaled() {
-		return guard.Outcome{}, proc.Interrupted{Signal: status.Signal()}
+		return guard.Ending{}, proc.Interrupted{Signal: status.Signal()}
 	}
-	return guard.Outcome{Status: ended.ExitCode()}, nil
+	return guard.Ending{Status: ended.ExitCode()}, nil
 }
 
 func startKeeper(script pid.Identity) (keeper *os.Process, socket *os.File, err error) {

@@ -8,8 +8,8 @@ import (
 	"strings"
 )
 
-// entry is one "name = value" of a table, as the texts that flags would have carried. With no texts, it turns the setting off.
-type entry struct {
+// assignment is one "name = value" of a table, as the texts that flags would have carried. With no texts, it turns the setting off.
+type assignment struct {
 	option Option
 	texts  []string
 	// isList tells a command's words from a command string.
@@ -17,31 +17,31 @@ type entry struct {
 	from   *table
 }
 
-// entries checks a table's names and types. It returns the entries that are right, and each mistake.
-func (t *table) entries(options []Option) (entries []entry, mistakes []error) {
+// assignments checks a table's names and types. It returns the assignments that are right, and each mistake.
+func (t *table) assignments(options []Option) (assignments []assignment, mistakes []error) {
 	if t.flaw != nil {
 		return nil, []error{fmt.Errorf("%s: %w", t.path, t.flaw)}
 	}
 	for _, name := range t.names() {
-		e, err := t.entry(name, options)
+		e, err := t.assignment(name, options)
 		if err == nil {
-			err = e.checkRivals(entries)
+			err = e.checkRivals(assignments)
 		}
 		if err != nil {
 			mistakes = append(mistakes, fmt.Errorf("%s: %w", t, err))
 		} else {
-			entries = append(entries, e)
+			assignments = append(assignments, e)
 		}
 	}
-	return entries, mistakes
+	return assignments, mistakes
 }
 
-func (t *table) entry(name string, options []Option) (entry, error) {
+func (t *table) assignment(name string, options []Option) (assignment, error) {
 	i := slices.IndexFunc(options, func(option Option) bool { return option.Name == name })
 	if i < 0 || t.isHeading(name) {
-		return entry{}, t.unknown(name, options)
+		return assignment{}, t.unknown(name, options)
 	}
-	e := entry{option: options[i], from: t}
+	e := assignment{option: options[i], from: t}
 	if err := t.checkPlace(e.option); err != nil {
 		return e, err
 	}
@@ -100,7 +100,7 @@ func (t *table) checkPlace(option Option) error {
 }
 
 // text spells a value as it would be typed after the flag.
-func (e entry) text(value any) (string, error) {
+func (e assignment) text(value any) (string, error) {
 	placeholder, isSwitch := e.option.Placeholder, e.option.Switch != nil
 	takesOnlyText := slices.Contains([]string{"STRING", "PATH", "DIR", "URL"}, placeholder) && !e.isArguments()
 	switch value := value.(type) {
@@ -125,10 +125,10 @@ func (e entry) text(value any) (string, error) {
 	return "", errors.New("has the wrong type of value")
 }
 
-func (e entry) isArguments() bool { return e.option.Name == ScriptOption && e.isList }
+func (e assignment) isArguments() bool { return e.option.Name == ScriptOption && e.isList }
 
 // checkValues asks the option's own parser, and stores nothing.
-func (e entry) checkValues() error {
+func (e assignment) checkValues() error {
 	texts := e.texts
 	if e.isArguments() {
 		texts = texts[:min(len(texts), 1)]
@@ -141,7 +141,7 @@ func (e entry) checkValues() error {
 	return nil
 }
 
-func (e entry) checkValue(text string) error {
+func (e assignment) checkValue(text string) error {
 	trimmed := strings.TrimSpace(text)
 	isPath := e.option.Placeholder == "PATH" || e.option.Placeholder == "DIR"
 	switch err := e.option.check(text); {
@@ -156,7 +156,7 @@ func (e entry) checkValue(text string) error {
 	return nil
 }
 
-func (e entry) example() string {
+func (e assignment) example() string {
 	if e.option.Switch != nil {
 		return e.option.Name + " = true"
 	}
@@ -164,7 +164,7 @@ func (e entry) example() string {
 	return fmt.Sprintf("%s = %q", e.option.Name, strings.Trim(example, "'"))
 }
 
-func (e entry) isOn() bool {
+func (e assignment) isOn() bool {
 	if e.option.Switch == nil || len(e.texts) == 0 {
 		return len(e.texts) > 0
 	}
@@ -172,7 +172,7 @@ func (e entry) isOn() bool {
 	return on
 }
 
-func (e entry) checkRivals(others []entry) error {
+func (e assignment) checkRivals(others []assignment) error {
 	for _, other := range others {
 		if areRivals(e.option.Name, other.option.Name) && e.isOn() && other.isOn() {
 			return fmt.Errorf("%s and %s do not go together", other.option.Name, e.option.Name)

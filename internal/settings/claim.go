@@ -14,8 +14,8 @@ import (
 
 const maxLimits = 16
 
-// claim is the rules of one key, as they are being read.
-type claim struct {
+// claimDraft is the rules of one key, as they are being read.
+type claimDraft struct {
 	keys.Claim
 	rates           []timespec.Quota
 	failureCooldown *growing
@@ -23,20 +23,20 @@ type claim struct {
 	given, places []string
 }
 
-func newClaim(key string) *claim {
-	return &claim{Claim: keys.Claim{Key: key, Policy: rules.DefaultPolicy()}}
+func newClaim(key string) *claimDraft {
+	return &claimDraft{Claim: keys.Claim{Key: key, Policy: rules.DefaultPolicy()}}
 }
 
 func (s *Settings) addClaim(key string) { s.claims = append(s.claims, newClaim(key)) }
 
 // rule declares an option that belongs to the key that was named last.
-func rule[T any](s *Settings, name string, kind Kind[T], help string, store func(*claim, T)) Option {
+func rule[T any](s *Settings, name string, kind Kind[T], help string, store func(*claimDraft, T)) Option {
 	option := newOption(name, kind, help, func(parsed T) {
 		last := s.claims[len(s.claims)-1]
 		last.given = append(last.given, name)
 		store(last, parsed)
 	})
-	option.setRule = func(c *claim, text string) error {
+	option.setRule = func(c *claimDraft, text string) error {
 		parsed, err := kind.Parse(text)
 		if err == nil {
 			store(c, parsed)
@@ -47,7 +47,7 @@ func rule[T any](s *Settings, name string, kind Kind[T], help string, store func
 }
 
 // complete fills in what was left out, and checks the rules against one another.
-func (c *claim) complete() (keys.Claim, error) {
+func (c *claimDraft) complete() (keys.Claim, error) {
 	claim, err := c.combine()
 	if err != nil && len(c.places) > 0 {
 		err = fmt.Errorf("%w (with the rules in %s)", err, strings.Join(c.places, " and "))
@@ -55,7 +55,7 @@ func (c *claim) complete() (keys.Claim, error) {
 	return claim, err
 }
 
-func (c *claim) combine() (keys.Claim, error) {
+func (c *claimDraft) combine() (keys.Claim, error) {
 	claim := c.Claim
 	policy := &claim.Policy
 	policy.Rate, policy.FailureCooldown = cmp.Or(c.rates...), policy.Cooldown

@@ -64,8 +64,8 @@ func (s *Settings) derivedKey(args []string) string {
 }
 
 // choose checks the tables that a key uses. For each option that the command has and no flag gave,
-// it returns the entry of the highest rank, in the order of the options.
-func (s *Settings) choose(key string, has Given, isGiven func(Option) bool) (chosen []entry, err error) {
+// it returns the assignment of the highest rank, in the order of the options.
+func (s *Settings) choose(key string, has Given, isGiven func(Option) bool) (chosen []assignment, err error) {
 	files, _ := s.files()
 	options := s.Options()
 	var decided, on []string
@@ -78,11 +78,11 @@ func (s *Settings) choose(key string, has Given, isGiven func(Option) bool) (cho
 		}
 	}
 	for _, t := range tablesFor(files, key) {
-		entries, mistakes := t.entries(options)
+		assignments, mistakes := t.assignments(options)
 		if len(mistakes) > 0 {
 			return nil, mistakes[0]
 		}
-		for _, e := range entries {
+		for _, e := range assignments {
 			name := e.option.Name
 			if !has(name) || choosesStore(name) {
 				continue
@@ -103,16 +103,16 @@ func (s *Settings) choose(key string, has Given, isGiven func(Option) bool) (cho
 			}
 		}
 	}
-	position := func(e entry) int {
+	position := func(e assignment) int {
 		return slices.IndexFunc(options, func(option Option) bool { return option.Name == e.option.Name })
 	}
-	slices.SortFunc(chosen, func(a, b entry) int { return position(a) - position(b) })
+	slices.SortFunc(chosen, func(a, b assignment) int { return position(a) - position(b) })
 	return chosen, nil
 }
 
 // lacksPartner spots a setting that only refines another, which is off. For a flag that is a mistake; in a file it is a default.
 // The partner must come first in the table of options.
-func (s *Settings) lacksPartner(e entry, call Invocation) bool {
+func (s *Settings) lacksPartner(e assignment, call Invocation) bool {
 	switch e.option.Name {
 	case "retry-on":
 		return s.spec.Retries == 0
@@ -125,8 +125,8 @@ func (s *Settings) lacksPartner(e entry, call Invocation) bool {
 	return false
 }
 
-// apply stores an entry, unless it is a rule; see takeRules.
-func (s *Settings) apply(e entry, key string) (err error) {
+// apply stores an assignment, unless it is a rule; see takeRules.
+func (s *Settings) apply(e assignment, key string) (err error) {
 	if e.isArguments() {
 		s.command = slices.Clone(e.texts)
 		if strings.HasPrefix(s.command[0], "~/") {
@@ -145,7 +145,7 @@ func (s *Settings) apply(e entry, key string) (err error) {
 }
 
 // configureRules gives a key the rules of its tables, but for those that flags gave it.
-func (s *Settings) configureRules(c *claim) error {
+func (s *Settings) configureRules(c *claimDraft) error {
 	chosen, err := s.choose(c.Key, s.isRule(), func(option Option) bool { return slices.Contains(c.given, option.Name) })
 	c.takeRules(c.Key, chosen)
 	return err
@@ -158,9 +158,9 @@ func (s *Settings) isRule() Given {
 	}
 }
 
-// takeRules stores the rules among entries whose values have been checked.
-func (c *claim) takeRules(key string, entries []entry) {
-	for _, e := range entries {
+// takeRules stores the rules among assignments whose values have been checked.
+func (c *claimDraft) takeRules(key string, assignments []assignment) {
+	for _, e := range assignments {
 		// A shared burst is for those keys that have a rate.
 		isIdleBurst := e.option.Name == "burst" && len(c.rates) == 0 && !e.from.isOwnTableOf(key)
 		if e.option.setRule == nil || isIdleBurst {

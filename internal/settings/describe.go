@@ -172,7 +172,7 @@ func (s *Settings) describeStore() (lines []Setting) {
 	return lines
 }
 
-func (e entry) describe(prefix string) Setting {
+func (e assignment) describe(prefix string) Setting {
 	var values []string
 	for _, text := range e.texts {
 		_, notNumber := strconv.Atoi(text)

@@ -14,7 +14,7 @@ type Option struct {
 	// Set stores a value, and check only tells whether it could.
 	Set, check func(string) error
 	// setRule, if the option is a rule of one key, stores a value for that key.
-	setRule func(*claim, string) error
+	setRule func(*claimDraft, string) error
 	// repeatable is true if values add up.
 	repeatable bool
 }

@@ -34,7 +34,7 @@ type Settings struct {
 
 	spec guard.Spec
 	// claims are the call's own key and then its further ones. A rule is stored in the last.
-	claims               []*claim
+	claims               []*claimDraft
 	lockFiles            []string
 	successExit, retryOn [][]int
 	retryDelay           growing
@@ -58,7 +58,7 @@ type Given func(name string) bool
 func New() *Settings {
 	s := &Settings{
 		spec:       guard.Spec{RejectExit: guard.StatusRefused, KillAfter: keys.DefaultKillAfter, HookTimeout: time.Minute},
-		claims:     []*claim{newClaim("")},
+		claims:     []*claimDraft{newClaim("")},
 		retryDelay: growing{first: time.Second},
 	}
 	s.files = sync.OnceValues(s.readFiles)

@@ -35,8 +35,8 @@ func (s *Settings) Load() error {
 
 // check finds every mistake that a table has by itself.
 func (s *Settings) check(t *table) []error {
-	entries, mistakes := t.entries(s.Options())
-	for _, e := range entries {
+	assignments, mistakes := t.assignments(s.Options())
+	for _, e := range assignments {
 		if err := e.checkValues(); err != nil {
 			mistakes = append(mistakes, err)
 		}
@@ -68,9 +68,9 @@ func (s *Settings) storeByFlagsAndVariables() backend.Choice {
 	return choice
 }
 
-// storeEntries are the entries at the top of the files that nothing outranks.
+// storeEntries are the assignments at the top of the files that nothing outranks.
 // Whoever names a state directory means to use it, so that also outranks a Redis of lower rank.
-func (s *Settings) storeEntries() (chosen []entry) {
+func (s *Settings) storeEntries() (chosen []assignment) {
 	files, _ := s.files()
 	if len(files) == 0 {
 		return nil
@@ -79,14 +79,14 @@ func (s *Settings) storeEntries() (chosen []entry) {
 	_, hasRedisVariable := os.LookupEnv("GUARD_REDIS")
 	decided := map[string]bool{"state-dir": above.StateDir != "", "redis": above.Redis != "" || hasRedisVariable || above.StateDir != ""}
 	for _, f := range files {
-		entries, _ := f.top.entries(s.Options())
-		for _, e := range entries {
+		assignments, _ := f.top.assignments(s.Options())
+		for _, e := range assignments {
 			if !decided[e.option.Name] && e.isOn() {
 				chosen = append(chosen, e)
 			}
 			decided[e.option.Name] = true
 		}
-		if slices.ContainsFunc(entries, func(e entry) bool { return e.option.Name == "state-dir" && e.isOn() }) {
+		if slices.ContainsFunc(assignments, func(e assignment) bool { return e.option.Name == "state-dir" && e.isOn() }) {
 			decided["redis"] = true
 		}
 	}

@@ -5,13 +5,13 @@ import (
 	"time"
 )
 
-// Log names one of a record's event logs. They are capped apart, so that one cannot crowd out the other.
-type Log string
+// EventLog names one of a record's event logs. They are capped apart, so that one cannot crowd out the other.
+type EventLog string
 
 // The logs of a key.
 const (
-	RunLog     Log = "runs"
-	RefusalLog Log = "refusals"
+	RunLog     EventLog = "runs"
+	RefusalLog EventLog = "refusals"
 )
 
 // LogLength is how many events a log keeps, at least.
@@ -19,7 +19,7 @@ const LogLength = 1000
 
 // Event is an entry of a log.
 type Event struct {
-	Log Log
+	Log EventLog
 	// Row, unless empty, folds this event into the log's newest one if that has the same Row.
 	// It holds only letters, digits and dashes.
 	Row string
@@ -36,7 +36,7 @@ type Event struct {
 // Logs holds what happened to a record.
 type Logs interface {
 	// Events reads a log, oldest first.
-	Events(ctx context.Context, ref Ref, log Log) ([]Event, error)
+	Events(ctx context.Context, ref Ref, log EventLog) ([]Event, error)
 	// EachWithEvents is Each, with those events of each record whose LastAt is not before since:
 	// first the RunLog's and then the RefusalLog's, each oldest first. A record with none is visited too.
 	// If the clock was set back, a log whose newest event is before since may be passed over.

@@ -21,8 +21,8 @@ func (NopStore) Now(context.Context) (time.Time, error) { return time.Now().Roun
 func (NopStore) Read(context.Context, Ref) (Snapshot, error) {
 	return Snapshot{
 		Now:     time.Now().Round(0),
-		Present: func(Run) bool { return false },
-		Holders: func() []Run { return nil },
+		Present: func(Occupant) bool { return false },
+		Holders: func() []Occupant { return nil },
 		Note:    func(string) []byte { return nil },
 		Tallies: func() map[string]int { return nil },
 	}, nil
@@ -38,17 +38,17 @@ func (NopStore) CheckUpdate(context.Context, []Ref) error               { return
 func (NopStore) Each(context.Context, Kind, func(Snapshot) error) error { return nil }
 func (NopStore) Sweep(context.Context, Kind, Edit) error                { return nil }
 func (NopStore) UpdateAll(context.Context, Kind, Edit) (int, error)     { return 0, nil }
-func (NopStore) Watch(context.Context, Ref, Run)                        {}
+func (NopStore) Watch(context.Context, Ref, Occupant)                   {}
 func (NopStore) Wake(context.Context, Ref, string) error                { return nil }
-func (NopStore) Events(context.Context, Ref, Log) ([]Event, error)      { return nil, nil }
+func (NopStore) Events(context.Context, Ref, EventLog) ([]Event, error) { return nil, nil }
 func (NopStore) EachWithEvents(context.Context, Kind, time.Time, func(Snapshot, []Event) error) error {
 	return nil
 }
 func (NopStore) AppendOutput(context.Context, Output, Chunk) error                { return nil }
 func (NopStore) ReadOutput(context.Context, Output, int64) ([]byte, int64, error) { return nil, 0, nil }
 func (NopStore) OpenOutput(Output) (*os.File, error)                              { return nil, errors.ErrUnsupported }
-func (NopStore) Due(context.Context) ([]Entry, time.Duration, error)              { return nil, Forever, nil }
-func (NopStore) Any(context.Context) (Entry, error)                               { return Entry{}, nil }
+func (NopStore) Due(context.Context) ([]DueJob, time.Duration, error)             { return nil, Forever, nil }
+func (NopStore) Any(context.Context) (DueJob, error)                              { return DueJob{}, nil }
 func (NopStore) Listed(context.Context, string) ([]string, error)                 { return nil, nil }
 func (NopStore) Close()                                                           {}
 

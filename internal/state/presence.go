@@ -8,8 +8,8 @@ import (
 	"guard/internal/pid"
 )
 
-// Run is something that can be present: a holder, a waiter or a worker.
-type Run struct {
+// Occupant is something that can be present: a holder, a waiter or a worker.
+type Occupant struct {
 	// ID comes from NewRunID. One run may be present in several records.
 	ID string `json:"id"`
 	// Guard and Command keep a holder present on files when its lock cannot. A waiter has neither.
@@ -23,7 +23,7 @@ type Run struct {
 type Presences interface {
 	// Watch blocks until the run may have gone, or ctx ends. The caller then looks again:
 	// an early return is allowed, but not a stream of them.
-	Watch(ctx context.Context, ref Ref, run Run)
+	Watch(ctx context.Context, ref Ref, run Occupant)
 	// Wake sends a wakeup to a run. It does nothing if the run is not listening.
 	Wake(ctx context.Context, ref Ref, id string) error
 }

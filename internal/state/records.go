@@ -65,9 +65,9 @@ type Snapshot struct {
 	// Place tells a person where the record is kept.
 	Place string
 	// Present reports whether a run that entered this record is alive.
-	Present func(Run) bool
+	Present func(Occupant) bool
 	// Holders finds the live runs that entered with a Guard, without the help of Data.
-	Holders func() []Run
+	Holders func() []Occupant
 	// Note returns what a run keeps with its presence, or nil.
 	Note func(id string) []byte
 	// Tallies returns the record's counters, by name. See Event.Tally.
@@ -103,7 +103,7 @@ type Change struct {
 	SetAside bool
 
 	// Enter makes a run present, for as long as the returned Presence is held.
-	Enter *Run
+	Enter *Occupant
 	// Leave ends the presence of these runs, live or dead.
 	Leave []string
 

@@ -8,7 +8,7 @@ import (
 	"guard/internal/timespec"
 )
 
-// Costs gives the cost of each start in a Log, newest first, as pairs of varints: how many starts in
+// Costs gives the cost of each start in StartTimes, newest first, as pairs of varints: how many starts in
 // a row cost the same, and what each costs. Starts after the last pair cost 1, so Costs is empty
 // until one costs more.
 type Costs []byte

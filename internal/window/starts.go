@@ -8,8 +8,8 @@ import (
 // Starts is when a key's runs started, and what each cost: from 1 to timespec.MaxCount.
 // While every cost is 1 it is stored as the times alone, which is all that format 1 knows.
 type Starts struct {
-	Times Log   `json:"starts,omitempty"`
-	Costs Costs `json:"costs,omitempty"`
+	Times StartTimes `json:"starts,omitempty"`
+	Costs Costs      `json:"costs,omitempty"`
 }
 
 // A start is one entry of Starts, with its time in Unix milliseconds.

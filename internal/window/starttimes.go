@@ -7,15 +7,15 @@ import (
 	"time"
 )
 
-// Log is a list of start times, newest first: a varint of Unix milliseconds, then one for each gap.
+// StartTimes is a list of start times, newest first: a varint of Unix milliseconds, then one for each gap.
 // A start takes one to three bytes, and no question needs more than one pass.
-type Log []byte
+type StartTimes []byte
 
 // stamp rounds up, so that a start never leaves a window early.
 func stamp(t time.Time) int64 { return t.Add(time.Millisecond - 1).UnixMilli() }
 
 // entries yields each stamp with the offset at which it ends.
-func (l Log) entries() iter.Seq2[int64, int] {
+func (l StartTimes) entries() iter.Seq2[int64, int] {
 	return func(yield func(int64, int) bool) {
 		newest, end := binary.Uvarint(l)
 		if end <= 0 {
@@ -39,7 +39,7 @@ func (l Log) entries() iter.Seq2[int64, int] {
 	}
 }
 
-func (l Log) stamps() []int64 {
+func (l StartTimes) stamps() []int64 {
 	var stamps []int64
 	for at := range l.entries() {
 		stamps = append(stamps, at)
@@ -47,8 +47,8 @@ func (l Log) stamps() []int64 {
 	return stamps
 }
 
-func pack(stamps []int64) Log {
-	var log Log
+func pack(stamps []int64) StartTimes {
+	var log StartTimes
 	for i, at := range stamps {
 		if i > 0 {
 			at = stamps[i-1] - at
@@ -59,7 +59,7 @@ func pack(stamps []int64) Log {
 }
 
 // check counts the starts, and reports whether the log is whole and in order.
-func (l Log) check() (count int, valid bool) {
+func (l StartTimes) check() (count int, valid bool) {
 	const year10000 = 253402300800000
 	read, previous := 0, int64(year10000)
 	for at, end := range l.entries() {
@@ -72,7 +72,7 @@ func (l Log) check() (count int, valid bool) {
 }
 
 // Newest is the time of the latest start, or zero.
-func (l Log) Newest() time.Time {
+func (l StartTimes) Newest() time.Time {
 	for at := range l.entries() {
 		return time.UnixMilli(at)
 	}
@@ -80,7 +80,7 @@ func (l Log) Newest() time.Time {
 }
 
 // Clamp moves starts that lie in the future, after the clock was set back, to now.
-func (l Log) Clamp(now time.Time) Log {
+func (l StartTimes) Clamp(now time.Time) StartTimes {
 	limit := stamp(now)
 	if l.Newest().UnixMilli() <= limit {
 		return l
@@ -93,9 +93,9 @@ func (l Log) Clamp(now time.Time) Log {
 }
 
 // Add records a start.
-func (l Log) Add(now time.Time) Log {
+func (l StartTimes) Add(now time.Time) StartTimes {
 	l = l.Clamp(now)
-	added := binary.AppendUvarint(make(Log, 0, len(l)+2*binary.MaxVarintLen64), uint64(stamp(now)))
+	added := binary.AppendUvarint(make(StartTimes, 0, len(l)+2*binary.MaxVarintLen64), uint64(stamp(now)))
 	for newest, end := range l.entries() {
 		return append(binary.AppendUvarint(added, uint64(stamp(now)-newest)), l[end:]...)
 	}

@@ -31,33 +31,33 @@ type Runner struct {
 
 // Run takes over this process's directory, umask, environment, niceness and limits. It leaves the job pending if it cannot start yet.
 func (r Runner) Run(ctx context.Context, assignment Assignment, started func()) error {
-	claim, err := r.Queue.Claim(ctx, assignment.Job, assignment.Run)
-	if claim == nil {
+	reservation, err := r.Queue.Reserve(ctx, assignment.Job, assignment.Run)
+	if reservation == nil {
 		return err
 	}
-	defer claim.Presence.Close()
-	cancellable, err := claim.UntilCancelled(ctx)
+	defer reservation.Presence.Close()
+	cancellable, err := reservation.UntilCancelled(ctx)
 	if err != nil {
 		return err
 	}
-	log, closeLog, err := r.openLog(claim.Job)
+	log, closeLog, err := r.openLog(reservation.Job)
 	if err != nil {
 		return err
 	}
-	outcome, err := r.perform(cancellable, claim, assignment, log, started)
+	outcome, err := r.perform(cancellable, reservation, assignment, log, started)
 	logErr := closeLog(ctx)
 	if outcome.Kind == guard.NoRun && (outcome.Reason != keys.ReasonCancelled || err != nil) {
-		return cmp.Or(err, logErr, claim.PutBack(ctx))
+		return cmp.Or(err, logErr, reservation.PutBack(ctx))
 	}
-	if err := claim.Finish(ctx, outcome); err != nil {
+	if err := reservation.Finish(ctx, outcome); err != nil {
 		return fmt.Errorf("its exit status, %d, was not recorded: %w", outcome.Status, err)
 	}
 	return logErr
 }
 
 // perform returns the Kind guard.NoRun if nothing ran, and the job is to wait for another try.
-func (r Runner) perform(ctx context.Context, claim *queue.Claim, assignment Assignment, log io.Writer, started func()) (guard.Outcome, error) {
-	spec := claim.Job.Spec
+func (r Runner) perform(ctx context.Context, reservation *queue.Reservation, assignment Assignment, log io.Writer, started func()) (guard.Ending, error) {
+	spec := reservation.Job.Spec
 	environ, dirErr := enter(spec)
 	stdin, inputErr := r.Queue.OpenInput(spec)
 	if inputErr == nil {
@@ -79,29 +79,29 @@ func (r Runner) perform(ctx context.Context, claim *queue.Claim, assignment Assi
 		slot, outcome = call.Acquire(ctx)
 	}
 	if slot == nil && isWorthAnotherTry(outcome, assignment) {
-		return guard.Outcome{}, outcome.Err
+		return guard.Ending{}, outcome.Err
 	}
 	// A job that ends without running is marked too, so that its hook cannot run twice.
 	proc.ReserveThreads(1)
-	if isOurs, err := claim.MarkRunning(ctx); !isOurs {
-		return call.Finish(slot, guard.Outcome{}), err
+	if isOurs, err := reservation.MarkRunning(ctx); !isOurs {
+		return call.Finish(slot, guard.Ending{}), err
 	}
 	started()
-	if err := claim.Job.Context.Adopt(); err != nil {
+	if err := reservation.Job.Context.Adopt(); err != nil {
 		call.Progress.Warn(err)
 	}
 	if slot != nil {
-		slot.Share(claim.Presence)
+		slot.Share(reservation.Presence)
 		outcome = call.Execute(ctx, slot)
 	}
 	if outcome.IsShortage() || outcome.Reason == keys.ReasonLost && outcome.Attempts == 0 {
-		return call.Finish(slot, guard.Outcome{}), outcome.Err
+		return call.Finish(slot, guard.Ending{}), outcome.Err
 	}
 	return call.Finish(slot, outcome), nil
 }
 
 // isWorthAnotherTry reports whether a job that got no slot stays pending.
-func isWorthAnotherTry(outcome guard.Outcome, assignment Assignment) bool {
+func isWorthAnotherTry(outcome guard.Ending, assignment Assignment) bool {
 	if outcome.Kind == rules.Rejected {
 		return !assignment.Final && !outcome.Refusal.Outrun
 	}

@@ -89,16 +89,16 @@ func TestWorkerFinishesACancelThatDiedAtAnyStep(t *testing.T) {
 func TestJobMovedAfterItsClaimDoesNotStartAtItsOldTime(t *testing.T) {
 	onBench(t, func(b *bench) {
 		moved := b.add(job("a", 0), -time.Second)
-		claim, err := b.queue.Claim(b.Context(), moved.Spec.ID, state.NewRunID())
+		reservation, err := b.queue.Reserve(b.Context(), moved.Spec.ID, state.NewRunID())
 		b.must(err)
 		b.drainAround(func() {
 			b.at(time.Second)
 			_, err = b.queue.Reschedule(b.Context(), moved.Spec.ID, queue.Submission{Delay: time.Minute})
 			b.must(err)
-			if started, err := claim.MarkRunning(b.Context()); started || err != nil {
+			if started, err := reservation.MarkRunning(b.Context()); started || err != nil {
 				b.Errorf("the runner started it (%v)", err)
 			}
-			claim.Presence.Close()
+			reservation.Presence.Close()
 		})
 		b.wantStarts("a@1m1s")
 	})

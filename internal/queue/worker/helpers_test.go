@@ -131,19 +131,19 @@ func (b *bench) launch(assignment runner.Assignment) (started bool, wait func() 
 }
 
 func (b *bench) runJob(ctx context.Context, assignment runner.Assignment, started func()) error {
-	claim, err := b.queue.Claim(ctx, assignment.Job, assignment.Run)
-	if claim == nil {
+	reservation, err := b.queue.Reserve(ctx, assignment.Job, assignment.Run)
+	if reservation == nil {
 		return err
 	}
-	defer claim.Presence.Close()
-	request := claim.Job.Spec.Request()
+	defer reservation.Presence.Close()
+	request := reservation.Job.Spec.Request()
 	request.Holder.ID, request.Holder.Guard = assignment.Run, pid.Self()
 	request.MaxWait, request.Ticket, request.WillAskAgain = 0, assignment.Ticket, !assignment.Final
 	slot, verdict, err := b.queue.Keys().Acquire(ctx, request)
 	if err != nil || slot == nil && !assignment.Final {
 		return err
 	}
-	args := claim.Job.Spec.Call.Argv()
+	args := reservation.Job.Spec.Call.Argv()
 	play := func(name string) {
 		note(b, &b.starts, fmt.Sprintf("%s@%s", name, time.Since(b.began).Round(100*time.Millisecond)))
 		started()
@@ -152,16 +152,16 @@ func (b *bench) runJob(ctx context.Context, assignment runner.Assignment, starte
 	}
 	if slot == nil {
 		play(args[0] + "-refused")
-		return claim.Finish(ctx, guard.Outcome{Kind: rules.Rejected, Status: guard.StatusRefused, Refusal: verdict})
+		return reservation.Finish(ctx, guard.Ending{Kind: rules.Rejected, Status: guard.StatusRefused, Refusal: verdict})
 	}
-	if isOurs, err := claim.MarkRunning(ctx); !isOurs {
+	if isOurs, err := reservation.MarkRunning(ctx); !isOurs {
 		slot.Release(ctx)
 		return err
 	}
 	slot.Started(pid.Identity{})()
 	play(args[0])
 	slot.Finish(ctx, keys.Result{Outcome: rules.Succeeded})
-	return claim.Finish(ctx, guard.Outcome{Kind: rules.Succeeded})
+	return reservation.Finish(ctx, guard.Ending{Kind: rules.Succeeded})
 }
 
 // start runs the worker until it leaves or is stopped. Wait fails if it stays for a day.
@@ -245,7 +245,7 @@ func (b *bench) wantLogged(job *queue.Job, words string) {
 type spiedStore struct {
 	state.Store
 	beforeUpdate func()
-	due          func(context.Context) ([]state.Entry, time.Duration, error)
+	due          func(context.Context) ([]state.DueJob, time.Duration, error)
 	read         func(context.Context, state.Ref) (state.Snapshot, error)
 }
 
@@ -256,7 +256,7 @@ func (s spiedStore) Update(ctx context.Context, refs []state.Ref, edit func([]st
 	return s.Store.Update(ctx, refs, edit)
 }
 
-func (s spiedStore) Due(ctx context.Context) ([]state.Entry, time.Duration, error) {
+func (s spiedStore) Due(ctx context.Context) ([]state.DueJob, time.Duration, error) {
 	if s.due != nil {
 		return s.due(ctx)
 	}

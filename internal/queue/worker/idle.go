@@ -24,7 +24,7 @@ func (d *dispatcher) isIdle(ctx context.Context, hasSkipped, hasAhead bool) (boo
 		}
 		job, err := d.Queue.Get(ctx, next.Job)
 		if isStale(next, job, err) {
-			return false, d.takeAll(ctx, d.reconcile([]state.Entry{next}))
+			return false, d.takeAll(ctx, d.reconcile([]state.DueJob{next}))
 		} else if err != nil || d.profile.CanRun(job) {
 			return false, nil
 		}
@@ -52,7 +52,7 @@ func (d *dispatcher) findOwnJob(ctx context.Context) (bool, error) {
 }
 
 // isStale tells from the reading of a job that there is nothing to start for its entry.
-func isStale(entry state.Entry, job *queue.Job, err error) bool {
+func isStale(entry state.DueJob, job *queue.Job, err error) bool {
 	if err != nil {
 		return errors.Is(err, queue.ErrNoJob) || errors.Is(err, state.ErrDamaged)
 	}

@@ -27,17 +27,17 @@ func (d *dispatcher) enqueue(tasks []*task) {
 	}
 }
 
-// briefTurn is the longest turn after which the turns of the next jobs are expected in a moment too.
-const briefTurn = 40 * time.Millisecond
+// quickStart is the longest wait for a start after which the next jobs are expected to start in a moment too.
+const quickStart = 40 * time.Millisecond
 
 // drainKey starts a key's tasks, one after another, until there are no more.
 func (d *dispatcher) drainKey(t *task) {
 	for t != nil {
 		began := time.Now()
-		d.startInTurn(t)
+		d.startInOrder(t)
 		next := d.next(t.keyQueue)
 		d.pool.started(t)
-		if time.Since(began) < briefTurn {
+		if time.Since(began) < quickStart {
 			d.expectFirst(t.keyQueue)
 		}
 		t = next
@@ -90,7 +90,7 @@ func (d *dispatcher) stepAsideAt(t *task, deadline time.Time) {
 		defer d.mutex.Unlock()
 		if d.dequeue(t) {
 			d.goroutines.Go(func() {
-				d.startInTurn(t)
+				d.startInOrder(t)
 				d.pool.started(t)
 			})
 		}

@@ -80,9 +80,9 @@ func TestJobsOfAKeyStartInOrderWithOneRunnerEach(t *testing.T) {
 func TestJobHeldByAFurtherKeyDelaysNoJobWithoutThatKey(t *testing.T) {
 	onBench(t, func(b *bench) {
 		for i, user := range []string{"x", "x", "x", "y"} {
-			spec, claim := job(fmt.Sprint("a", i+1), 0), keys.Claim{Key: user, Policy: rules.DefaultPolicy()}
-			claim.Policy.Cooldown = time.Minute
-			spec.Call.AndKeys = []keys.Claim{claim}
+			spec, reservation := job(fmt.Sprint("a", i+1), 0), keys.Claim{Key: user, Policy: rules.DefaultPolicy()}
+			reservation.Policy.Cooldown = time.Minute
+			spec.Call.AndKeys = []keys.Claim{reservation}
 			b.add(spec, time.Duration(i)*time.Second)
 		}
 		b.drain()

@@ -27,9 +27,9 @@ const headStart = 2 * time.Second
 // pool gives seats to tasks, soonest due first. A task gets one while fewer are in use than its own poolSize.
 // A seat is the worker's to give; a slot is a key's. A task gives its seat back:
 //
-//	in awaitTurn     while it stands in its key's line
-//	in startInTurn   when no runner has started its job
-//	in seeOff        when its job has ended
+//	in holdPlace      while it stands in its key's line
+//	in startInOrder   when no runner has started its job
+//	in awaitEnd       when its job has ended
 type pool struct {
 	mutex  sync.Mutex
 	used   int

@@ -39,8 +39,8 @@ var (
 	errAskAgain   = errors.New("the job has given back its seat, and must ask for another")
 )
 
-// startInTurn returns when the key's next job may go: this one has started, or never will.
-func (d *dispatcher) startInTurn(t *task) {
+// startInOrder returns when the key's next job may go: this one has started, or never will.
+func (d *dispatcher) startInOrder(t *task) {
 	ctx := t.ctx
 	if !t.expiresAt.IsZero() {
 		var cancel context.CancelFunc
@@ -66,7 +66,7 @@ func (d *dispatcher) startInTurn(t *task) {
 		pause = min(2*pause, faultPause)
 	}
 	d.pool.release(t)
-	d.goroutines.Go(func() { d.seeOff(t.ctx, t, "") })
+	d.goroutines.Go(func() { d.awaitEnd(t.ctx, t, "") })
 }
 
 // start launches a runner for a task that has a seat, once the key's rules allow it.
@@ -83,13 +83,13 @@ func (d *dispatcher) start(ctx context.Context, t *task) error {
 		// The clock was set back, or another worker's runner has claimed the job.
 		return errCameBack
 	}
-	turn, err := d.awaitTurn(ctx, t, job.Spec)
+	place, err := d.holdPlace(ctx, t, job.Spec)
 	if err != nil {
 		return err
 	}
-	assignment := runner.Assignment{Job: t.entry.Job, Run: keys.NewRunID(t.key), Ticket: turn.Ticket, Final: turn.Refused, Lease: job.Spec.Lease}
+	assignment := runner.Assignment{Job: t.entry.Job, Run: keys.NewRunID(t.key), Ticket: place.Ticket, Final: place.Refused, Lease: job.Spec.Lease}
 	started, wait := d.Launch(assignment)
-	turn.Close()
+	place.Close()
 	if !started {
 		return cmp.Or(runnerFault(wait()), errCameBack)
 	}
@@ -98,7 +98,7 @@ func (d *dispatcher) start(ctx context.Context, t *task) error {
 		if err := runnerFault(wait()); err != nil {
 			d.Queue.Warn(fmt.Errorf("job %s: %w", t.entry.Job, err))
 		}
-		d.seeOff(context.WithoutCancel(ctx), t, assignment.Run)
+		d.awaitEnd(context.WithoutCancel(ctx), t, assignment.Run)
 	})
 	return nil
 }
@@ -110,9 +110,9 @@ func runnerFault(err error) error {
 	return nil
 }
 
-// awaitTurn asks the rules before any process is started. A job that they refuse
-// gives its seat back while it stands in the key's line, and needs one again when its turn comes.
-func (d *dispatcher) awaitTurn(ctx context.Context, t *task, spec queue.JobSpec) (keys.Turn, error) {
+// holdPlace asks the rules before any process is started. A job that they refuse
+// gives its seat back while it stands in the key's line, and needs one again when the key allows it.
+func (d *dispatcher) holdPlace(ctx context.Context, t *task, spec queue.JobSpec) (keys.Place, error) {
 	request := spec.Request()
 	request.MaxWait = guard.Forever
 	if !t.waitEndsAt.IsZero() {
@@ -121,32 +121,32 @@ func (d *dispatcher) awaitTurn(ctx context.Context, t *task, spec queue.JobSpec)
 	// The runner will meet the same fault, and knows whether that ends the job.
 	verdict, err := d.Queue.Keys().Preview(ctx, request)
 	if err != nil || verdict.Allowed() {
-		return keys.Turn{Refused: request.MaxWait <= 0}, ctx.Err()
+		return keys.Place{Refused: request.MaxWait <= 0}, ctx.Err()
 	}
 	if !verdict.CouldChangeWithin(request.MaxWait) {
-		return keys.Turn{Refused: true}, nil
+		return keys.Place{Refused: true}, nil
 	}
 	d.pool.release(t)
 	select {
 	case d.places <- struct{}{}:
 		defer func() { <-d.places }()
 	case <-ctx.Done():
-		return keys.Turn{}, errAskAgain
+		return keys.Place{}, errAskAgain
 	case <-time.After(min(faultPause, request.MaxWait)):
-		return keys.Turn{}, errAskAgain
+		return keys.Place{}, errAskAgain
 	}
-	turn, err := d.Queue.Keys().AwaitTurn(ctx, request)
+	place, err := d.Queue.Keys().HoldPlace(ctx, request)
 	if err == nil && !d.pool.takeIfFree(t) {
 		// A place at the head of the line would hold up other callers until a seat came free.
-		turn.Close()
-		return keys.Turn{}, errAskAgain
+		place.Close()
+		return keys.Place{}, errAskAgain
 	}
-	return turn, err
+	return place, err
 }
 
-// seeOff is every task's last step. It waits while the job runs, records an end that nobody saw, clears the entry and frees the seat.
+// awaitEnd is every task's last step. It waits while the job runs, records an end that nobody saw, clears the entry and frees the seat.
 // The run is that of this worker's runner, or empty if it started none.
-func (d *dispatcher) seeOff(ctx context.Context, t *task, run string) {
+func (d *dispatcher) awaitEnd(ctx context.Context, t *task, run string) {
 	if ctx.Err() != nil {
 		d.drop(t, false)
 		return

@@ -15,7 +15,7 @@ import (
 
 // task is the little that a worker remembers of a due job.
 type task struct {
-	entry     state.Entry
+	entry     state.DueJob
 	key       string
 	keyQueue  string
 	createdAt time.Time
@@ -37,17 +37,17 @@ func (t *task) compare(other *task) int {
 }
 
 // reconcile withdraws the tasks that are no longer listed, and returns the entries that are new.
-func (d *dispatcher) reconcile(entries []state.Entry) (fresh []state.Entry) {
+func (d *dispatcher) reconcile(entries []state.DueJob) (fresh []state.DueJob) {
 	d.mutex.Lock()
 	defer d.mutex.Unlock()
-	listed := make(map[state.Entry]bool, len(entries))
+	listed := make(map[state.DueJob]bool, len(entries))
 	for _, entry := range entries {
 		listed[entry] = true
 		if d.tasks[entry] == nil && !d.done[entry] {
 			fresh = append(fresh, entry)
 		}
 	}
-	maps.DeleteFunc(d.done, func(entry state.Entry, _ bool) bool { return !listed[entry] })
+	maps.DeleteFunc(d.done, func(entry state.DueJob, _ bool) bool { return !listed[entry] })
 	for entry, t := range d.tasks {
 		if !listed[entry] {
 			t.withdraw()
@@ -60,7 +60,7 @@ func (d *dispatcher) reconcile(entries []state.Entry) (fresh []state.Entry) {
 }
 
 // takeAll makes tasks of new entries, a batch at a time, so that the first jobs of a backlog start while the rest are read.
-func (d *dispatcher) takeAll(ctx context.Context, entries []state.Entry) error {
+func (d *dispatcher) takeAll(ctx context.Context, entries []state.DueJob) error {
 	for len(entries) > 0 {
 		// Jobs with one due time go by their creation, which is known only once all of them are read.
 		n := min(len(entries), queue.ReadsAtOnce)
@@ -89,7 +89,7 @@ func (d *dispatcher) takeAll(ctx context.Context, entries []state.Entry) error {
 
 // take returns a task if the entry's job is for this worker to start, and deals with any other.
 // It only reads, so no lock that someone else holds can stall the dispatcher.
-func (d *dispatcher) take(ctx context.Context, entry state.Entry) (*task, error) {
+func (d *dispatcher) take(ctx context.Context, entry state.DueJob) (*task, error) {
 	job, snapshot, err := d.Queue.Inspect(ctx, entry.Job)
 	t := &task{entry: entry}
 	switch {
@@ -97,7 +97,7 @@ func (d *dispatcher) take(ctx context.Context, entry state.Entry) (*task, error)
 		return nil, cmp.Or(err, ctx.Err())
 	case isStale(entry, job, err) || err == nil && job.State == queue.Running && d.profile.CanRun(job):
 		d.register(ctx, t)
-		d.goroutines.Go(func() { d.seeOff(t.ctx, t, "") })
+		d.goroutines.Go(func() { d.awaitEnd(t.ctx, t, "") })
 	case errors.Is(err, state.ErrNewer):
 		d.skip(entry, err)
 	case err != nil:
@@ -118,7 +118,7 @@ func (d *dispatcher) take(ctx context.Context, entry state.Entry) (*task, error)
 }
 
 // skip passes over an entry for as long as it is listed.
-func (d *dispatcher) skip(entry state.Entry, fault error) {
+func (d *dispatcher) skip(entry state.DueJob, fault error) {
 	if fault != nil {
 		d.Queue.Warn(fmt.Errorf("job %s is skipped: %w", entry.Job, fault))
 	}

@@ -60,8 +60,8 @@ type dispatcher struct {
 
 	mutex sync.Mutex
 	// tasks are the entries being dealt with, and done those that need nothing more, though they may still be listed.
-	tasks map[state.Entry]*task
-	done  map[state.Entry]bool
+	tasks map[state.DueJob]*task
+	done  map[state.DueJob]bool
 	// queues has the tasks that wait behind another, by key queue. A queue is there while its goroutine runs.
 	queues map[string][]*task
 }
@@ -70,7 +70,7 @@ type dispatcher struct {
 func (w Worker) Run(ctx context.Context) (err error) {
 	d := &dispatcher{
 		Worker: w, profile: queue.NewProfile(w.PoolSize, w.Background), pool: &pool{}, places: make(chan struct{}, affordablePlaces()), rescan: make(chan struct{}, 1),
-		tasks: map[state.Entry]*task{}, done: map[state.Entry]bool{}, queues: map[string][]*task{},
+		tasks: map[state.DueJob]*task{}, done: map[state.DueJob]bool{}, queues: map[string][]*task{},
 	}
 	if d.membership, err = w.Queue.Join(ctx, d.profile); d.membership == nil {
 		return err

@@ -31,7 +31,7 @@ func TestJobAddedAtAnyStepOfAWorkersLeavingHasAWorker(t *testing.T) {
 					b.queue.WakeWorkers(b.Context())
 				}
 			}
-			b.worker.Queue.Store = spiedStore{Store: b.store, beforeUpdate: takeStep, due: func(ctx context.Context) ([]state.Entry, time.Duration, error) {
+			b.worker.Queue.Store = spiedStore{Store: b.store, beforeUpdate: takeStep, due: func(ctx context.Context) ([]state.DueJob, time.Duration, error) {
 				takeStep()
 				defer takeStep()
 				return b.store.Due(ctx)
@@ -57,7 +57,7 @@ func TestLateJobRunsOnceOrExpires(t *testing.T) {
 		late, expiring := b.add(job("a", 0), time.Hour), b.add(perishable, time.Hour)
 		// The worker stands still after its first scan, as on a machine that is suspended.
 		scans := 0
-		b.worker.Queue.Store = spiedStore{Store: b.store, due: func(ctx context.Context) ([]state.Entry, time.Duration, error) {
+		b.worker.Queue.Store = spiedStore{Store: b.store, due: func(ctx context.Context) ([]state.DueJob, time.Duration, error) {
 			if scans++; scans == 2 {
 				time.Sleep(9 * time.Hour)
 			}
@@ -146,10 +146,10 @@ func TestJobWhoseRunnerDiesIsInterruptedAndNotRepeated(t *testing.T) {
 			if assignment.Job != doomed.Spec.ID {
 				return b.launch(assignment)
 			}
-			claim, _ := b.queue.Claim(b.Context(), assignment.Job, assignment.Run)
-			started, err := claim.MarkRunning(b.Context())
+			reservation, _ := b.queue.Reserve(b.Context(), assignment.Job, assignment.Run)
+			started, err := reservation.MarkRunning(b.Context())
 			// The command outlives its runner, and keeps the slot.
-			time.AfterFunc(time.Minute, claim.Presence.Close)
+			time.AfterFunc(time.Minute, reservation.Presence.Close)
 			return started, func() error { return err }
 		}
 		b.drain()
@@ -161,8 +161,8 @@ func TestJobWhoseRunnerDiesIsInterruptedAndNotRepeated(t *testing.T) {
 
 func TestEntryThatCannotBeRemovedDoesNotKeepTheWorker(t *testing.T) {
 	onBench(t, func(b *bench) {
-		b.worker.Queue.Store = spiedStore{Store: b.store, due: func(context.Context) ([]state.Entry, time.Duration, error) {
-			return []state.Entry{{Job: "gh0st", Due: time.Unix(1, 0)}}, state.Forever, nil
+		b.worker.Queue.Store = spiedStore{Store: b.store, due: func(context.Context) ([]state.DueJob, time.Duration, error) {
+			return []state.DueJob{{Job: "gh0st", Due: time.Unix(1, 0)}}, state.Forever, nil
 		}}
 		b.drain()
 		if b.queue.CheckWorkers(b.Context()) == nil {
@@ -202,7 +202,7 @@ func TestWorkerDoesNotTakeAFaultForAnEmptyQueue(t *testing.T) {
 	onBench(t, func(b *bench) {
 		added := b.add(job("a", 0), 0)
 		var recovered atomic.Bool
-		b.worker.Queue.Store = spiedStore{Store: b.store, due: func(ctx context.Context) ([]state.Entry, time.Duration, error) {
+		b.worker.Queue.Store = spiedStore{Store: b.store, due: func(ctx context.Context) ([]state.DueJob, time.Duration, error) {
 			if !recovered.Swap(true) {
 				return nil, state.Forever, state.ErrUnavailable
 			}

@@ -17,7 +17,7 @@ import (
 // busyChange touches every kind of file that a key has.
 func busyChange() state.Change {
 	change := keptFor(time.Hour)
-	change.Enter = &state.Run{ID: state.NewRunID(), Guard: pid.Self()}
+	change.Enter = &state.Occupant{ID: state.NewRunID(), Guard: pid.Self()}
 	change.Events = []state.Event{event("", 1)}
 	return change
 }

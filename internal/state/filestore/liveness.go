@@ -33,7 +33,7 @@ func isLocked(fd int) bool { return lockFD(fd, unix.LOCK_SH|unix.LOCK_NB) != nil
 // present reports whether a run is alive. Its guard and command decide if they can be seen from here,
 // because the lock can mislead: it is lost when its file is deleted or the command closes its
 // descriptors, and a daemon may keep it after the run. Otherwise the lock decides.
-func (s *Store) present(kind state.Kind, hash string, run state.Run) bool {
+func (s *Store) present(kind state.Kind, hash string, run state.Occupant) bool {
 	guard := run.Guard.Liveness()
 	if guard == pid.Alive {
 		return true
@@ -60,7 +60,7 @@ func (s *Store) present(kind state.Kind, hash string, run state.Run) bool {
 }
 
 // eachPresence reads the presence files whose names begin with prefix.
-func (s *Store) eachPresence(kind state.Kind, prefix string, visit func(hash string, run state.Run)) error {
+func (s *Store) eachPresence(kind state.Kind, prefix string, visit func(hash string, run state.Occupant)) error {
 	runs, err := s.open(kind, existing, runsDir(kind))
 	if err != nil {
 		return ignoreMissing(err)
@@ -76,9 +76,9 @@ func (s *Store) eachPresence(kind state.Kind, prefix string, visit func(hash str
 	})
 }
 
-func (s *Store) holders(kind state.Kind, hash string) []state.Run {
-	var live []state.Run
-	_ = s.eachPresence(kind, hash, func(_ string, run state.Run) {
+func (s *Store) holders(kind state.Kind, hash string) []state.Occupant {
+	var live []state.Occupant
+	_ = s.eachPresence(kind, hash, func(_ string, run state.Occupant) {
 		if run.Guard.PID != 0 && s.present(kind, hash, run) {
 			live = append(live, run)
 		}

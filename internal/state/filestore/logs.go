@@ -21,7 +21,7 @@ const (
 	eventLayout = "2006-01-02T15:04:05.000000000Z"
 )
 
-func logSuffix(log state.Log) string { return "." + string(log) }
+func logSuffix(log state.EventLog) string { return "." + string(log) }
 
 func formatEvent(event state.Event) []byte {
 	return []byte(strconv.Itoa(event.Count) + " " + event.LastAt.Format(eventLayout) + " " + event.Row + " " + string(event.Data) + "\n")
@@ -97,7 +97,7 @@ func (r *record) appendEvent(event state.Event, now time.Time) error {
 }
 
 // Events implements state.Logs.
-func (s *Store) Events(_ context.Context, ref state.Ref, log state.Log) ([]state.Event, error) {
+func (s *Store) Events(_ context.Context, ref state.Ref, log state.EventLog) ([]state.Event, error) {
 	hash := hashOf(ref)
 	shard, err := s.openShard(ref.Kind, hash, existing)
 	if err != nil {
@@ -121,7 +121,7 @@ func (s *Store) EachWithEvents(ctx context.Context, kind state.Kind, since time.
 }
 
 // readEvents gives the events that are not before since. Of a log that ends earlier, it reads only the end.
-func readEvents(shard *dir, hash string, log state.Log, since time.Time) ([]state.Event, error) {
+func readEvents(shard *dir, hash string, log state.EventLog, since time.Time) ([]state.Event, error) {
 	name := hash + logSuffix(log)
 	fd, err := shard.openFile(name, unix.O_RDONLY)
 	if err != nil {

@@ -57,12 +57,12 @@ func parseIdentity(line string) (id pid.Identity) {
 }
 
 // parsePresence ignores a line that has no end, since it was cut short.
-func parsePresence(id string, data []byte) state.Run {
+func parsePresence(id string, data []byte) state.Occupant {
 	var lines [2]string
 	all := strings.Split(string(data), "\n")
 	copy(lines[:], all[:len(all)-1])
 	guard, note, hasNote := strings.Cut(lines[0], "\t")
-	run := state.Run{ID: id, Guard: parseIdentity(guard), Command: parseIdentity(lines[1])}
+	run := state.Occupant{ID: id, Guard: parseIdentity(guard), Command: parseIdentity(lines[1])}
 	if hasNote {
 		run.Note = []byte(note)
 	}
@@ -82,7 +82,7 @@ func (p *presence) write(command pid.Identity, note []byte) error {
 	return errors.Unwrap(err) // The caller names the file.
 }
 
-func (s *Store) enter(r *record, run state.Run) (*presence, error) {
+func (s *Store) enter(r *record, run state.Occupant) (*presence, error) {
 	runs, err := r.area.sub(create, runsDir(r.kind))
 	if err != nil {
 		return nil, err

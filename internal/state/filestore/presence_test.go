@@ -15,18 +15,18 @@ func TestThePresenceFileStaysReadableByTheReleasedBuild(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t)
 	guard, command := pid.Identity{PID: 1, Start: 2, Realm: "r"}, pid.Identity{PID: 3, Start: 4, Realm: "r"}
-	enter := func(run state.Run) state.Presence { return f.change(keyRef("k"), state.Change{Enter: &run}) }
+	enter := func(run state.Occupant) state.Presence { return f.change(keyRef("k"), state.Change{Enter: &run}) }
 	want := func(id, text string) {
 		t.Helper()
 		if data, err := os.ReadFile(filepath.Join(f.path, "runs", presenceName(hashOf(keyRef("k")), id))); err != nil || string(data) != text {
 			t.Errorf("%s holds %q, %v; want %q", id, data, err, text)
 		}
 	}
-	enter(state.Run{ID: "a"})
+	enter(state.Occupant{ID: "a"})
 	want("a", "")
-	enter(state.Run{ID: "b", Note: []byte("{}")})
+	enter(state.Occupant{ID: "b", Note: []byte("{}")})
 	want("b", "\t{}\n")
-	holder := enter(state.Run{ID: "c", Guard: guard})
+	holder := enter(state.Occupant{ID: "c", Guard: guard})
 	want("c", "1 2 \"r\"\n")
 	holder.Attach(command, nil)
 	want("c", "1 2 \"r\"\n3 4 \"r\"\n")

@@ -83,7 +83,7 @@ func (s *Store) clearDeadPresences(ctx context.Context, area *dir, kind state.Ki
 	if !isShared(kind) && kind != state.Jobs {
 		return nil
 	}
-	return s.eachPresence(kind, "", func(hash string, run state.Run) {
+	return s.eachPresence(kind, "", func(hash string, run state.Occupant) {
 		if ctx.Err() != nil || s.present(kind, hash, run) {
 			return
 		}

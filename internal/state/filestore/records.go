@@ -56,8 +56,8 @@ func (s *Store) snapshot(kind state.Kind, hash string, data []byte, place string
 		Data:    data,
 		Now:     s.now(),
 		Place:   place,
-		Present: func(run state.Run) bool { return s.present(kind, hash, run) },
-		Holders: func() []state.Run { return s.holders(kind, hash) },
+		Present: func(run state.Occupant) bool { return s.present(kind, hash, run) },
+		Holders: func() []state.Occupant { return s.holders(kind, hash) },
 		Note:    func(id string) []byte { return s.note(kind, hash, id) },
 		Tallies: func() map[string]int { return s.tallies(kind, hash) },
 	}
@@ -67,7 +67,7 @@ func (s *Store) snapshot(kind state.Kind, hash string, data []byte, place string
 // is gone may have ended properly meanwhile. It then counts as present, or the reader would take it for one that died.
 func (s *Store) unlockedSnapshot(kind state.Kind, hash string, data []byte, place string) state.Snapshot {
 	snapshot := s.snapshot(kind, hash, data, place)
-	snapshot.Present = func(run state.Run) bool {
+	snapshot.Present = func(run state.Occupant) bool {
 		if s.present(kind, hash, run) {
 			return true
 		}

@@ -39,7 +39,7 @@ func boundGrowth(t *testing.T, allowedDescriptors int) (check func()) {
 func (f *fixture) enterCrowd() map[string]state.Presence {
 	presences := map[string]state.Presence{}
 	for range crowd {
-		run := state.Run{ID: state.NewRunID()}
+		run := state.Occupant{ID: state.NewRunID()}
 		presences[run.ID] = f.change(keyRef("k"), state.Change{Enter: &run})
 	}
 	return presences
@@ -63,7 +63,7 @@ func TestAbandonedWaitsDoNotPileUp(t *testing.T) {
 		_ = wantHeld(t, err, errInterrupted)
 	}
 	for id := range presences {
-		f.Watch(briefly(t), keyRef("k"), state.Run{ID: id})
+		f.Watch(briefly(t), keyRef("k"), state.Occupant{ID: id})
 	}
 	check()
 }
@@ -77,7 +77,7 @@ func TestACrowdOfWatchesTakesFewThreadsAndMissesNoEnd(t *testing.T) {
 	check := boundGrowth(t, 0)
 	var watchers sync.WaitGroup
 	for id := range presences {
-		watchers.Go(func() { f.Watch(t.Context(), keyRef("k"), state.Run{ID: id}) })
+		watchers.Go(func() { f.Watch(t.Context(), keyRef("k"), state.Occupant{ID: id}) })
 	}
 	until(t, "all are watching", func() bool { return f.watchers.Load() == crowd })
 	check()
@@ -114,7 +114,7 @@ func TestListenersTakeNoThreads(t *testing.T) {
 
 func TestALoneWatcherBlocksInTheKernel(t *testing.T) {
 	t.Parallel()
-	f, run := newFixture(t), state.Run{ID: state.NewRunID()}
+	f, run := newFixture(t), state.Occupant{ID: state.NewRunID()}
 	presence := f.change(keyRef("k"), state.Change{Enter: &run})
 	var stat unix.Stat_t
 	must(t, unix.Fstat(int(presence.Descriptor().Fd()), &stat))

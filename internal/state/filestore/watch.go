@@ -22,7 +22,7 @@ const (
 )
 
 // Watch implements state.Presences. It blocks on the run's lock if a thread can be spared, and otherwise polls.
-func (s *Store) Watch(ctx context.Context, ref state.Ref, run state.Run) {
+func (s *Store) Watch(ctx context.Context, ref state.Ref, run state.Occupant) {
 	hash := hashOf(ref)
 	name := presenceName(hash, run.ID)
 	if !s.isHeld(ref.Kind, hash, run) {
@@ -60,7 +60,7 @@ func (s *Store) Watch(ctx context.Context, ref state.Ref, run state.Run) {
 
 // isHeld reports whether the run is present and still has its lock.
 // Watchers take turns, since each one in a system call needs a thread and descriptors.
-func (s *Store) isHeld(kind state.Kind, hash string, run state.Run) bool {
+func (s *Store) isHeld(kind state.Kind, hash string, run state.Occupant) bool {
 	s.watchTurn.Lock()
 	defer s.watchTurn.Unlock()
 	fd, err := s.openPresence(kind, hash, run.ID)

@@ -26,13 +26,13 @@ func (f *fixture) dueIndexPath() string {
 func TestASleeperMeetsEveryEntryOnTime(t *testing.T) {
 	t.Parallel()
 	f, random := newFixture(t), rand.New(rand.NewPCG(1, 1))
-	var pending []state.Entry
+	var pending []state.DueJob
 	for i, reach := range slices.Repeat([]time.Duration{time.Second, time.Hour, 30 * time.Hour, 9000 * time.Hour}, 6) {
 		due := epoch.Add(time.Duration(random.Int64N(int64(reach)))).Truncate(time.Millisecond)
-		pending = append(pending, state.Entry{Job: fmt.Sprint("job", i), Due: due})
+		pending = append(pending, state.DueJob{Job: fmt.Sprint("job", i), Due: due})
 		f.enqueue(pending[i].Job, due.In(time.FixedZone("", 19800)))
 	}
-	slices.SortFunc(pending, state.Entry.Compare)
+	slices.SortFunc(pending, state.DueJob.Compare)
 	// A sleep may end at the start of the entry's day, hour or minute before it ends at the entry.
 	for range len(pending)*len(wheelLevels) + 1 {
 		entries, sleep, err := f.Due(t.Context())

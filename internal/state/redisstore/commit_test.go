@@ -106,7 +106,7 @@ func TestLostReplyIsRecognisedAfterOtherChanges(t *testing.T) {
 func TestAdmissionIsNotConfirmedAfterItsLease(t *testing.T) {
 	t.Parallel()
 	server, proxy := newProxied(t)
-	run := state.Run{ID: state.NewRunID()}
+	run := state.Occupant{ID: state.NewRunID()}
 	finish := inDoubt(t, proxy, open(t, proxy.URL(), longLease), always(state.Change{Enter: &run}))
 	do(t, server, "HSET", kKey, "lease:"+run.ID, "1 ")
 	wantOutage(t, finish(), "ran out")

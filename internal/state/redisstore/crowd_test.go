@@ -14,7 +14,7 @@ var allPaused = state.Ref{Kind: state.Pauses, Name: "all", ReadOnly: true}
 
 // runOnce makes the two updates of a run: it enters, with a look at the pause of all keys, and then leaves.
 func runOnce(tb testing.TB, s *Store) {
-	run := state.Run{ID: state.NewRunID()}
+	run := state.Occupant{ID: state.NewRunID()}
 	_, enterErr := s.Update(tb.Context(), []state.Ref{k, allPaused}, enterAll(run))
 	_, leaveErr := state.UpdateOne(tb.Context(), s, k, func(snapshot state.Snapshot) (state.Change, error) {
 		change, err := increment(snapshot)

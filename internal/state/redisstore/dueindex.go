@@ -23,14 +23,14 @@ func newWireEntry(job string, due time.Time) *wireEntry {
 	return &wireEntry{Member: decimal(due.UnixMilli()) + ":" + job, Due: due.UnixMilli()}
 }
 
-func parseEntry(member string) (entry state.Entry, ok bool) {
+func parseEntry(member string) (entry state.DueJob, ok bool) {
 	due, job, _ := strings.Cut(member, ":")
 	millis, err := strconv.ParseInt(due, 10, 64)
-	return state.Entry{Job: job, Due: time.UnixMilli(millis)}, err == nil
+	return state.DueJob{Job: job, Due: time.UnixMilli(millis)}, err == nil
 }
 
 // Due implements state.DueIndex.
-func (s *Store) Due(ctx context.Context) (entries []state.Entry, sleep time.Duration, err error) {
+func (s *Store) Due(ctx context.Context) (entries []state.DueJob, sleep time.Duration, err error) {
 	fields, err := s.call(ctx, script(dueScript, []string{s.layout.dueIndex()}))
 	if err != nil {
 		return nil, 0, err
@@ -57,15 +57,15 @@ func (s *Store) Due(ctx context.Context) (entries []state.Entry, sleep time.Dura
 }
 
 // Any implements state.DueIndex. It prefers the next entry to come due.
-func (s *Store) Any(ctx context.Context) (state.Entry, error) {
+func (s *Store) Any(ctx context.Context) (state.DueJob, error) {
 	fields, err := s.call(ctx, script(dueScript, []string{s.layout.dueIndex()}))
 	if err != nil || len(fields) == 0 {
-		return state.Entry{}, err
+		return state.DueJob{}, err
 	}
 	for _, member := range fields[1:] {
 		if entry, ok := parseEntry(member); ok {
 			return entry, nil
 		}
 	}
-	return state.Entry{}, nil
+	return state.DueJob{}, nil
 }

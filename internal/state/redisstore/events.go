@@ -17,7 +17,7 @@ const (
 	statusMore = "more"
 )
 
-func readEvents(key string, since time.Time, most int, logs ...state.Log) *request {
+func readEvents(key string, since time.Time, most int, logs ...state.EventLog) *request {
 	roundedUp := since.Add(time.Microsecond - 1).UnixMicro()
 	arguments := []string{decimal(roundedUp), strconv.Itoa(most)}
 	for _, log := range logs {
@@ -27,7 +27,7 @@ func readEvents(key string, since time.Time, most int, logs ...state.Log) *reque
 }
 
 // Events implements state.Logs.
-func (s *Store) Events(ctx context.Context, ref state.Ref, log state.Log) ([]state.Event, error) {
+func (s *Store) Events(ctx context.Context, ref state.Ref, log state.EventLog) ([]state.Event, error) {
 	read, err := s.describe(ctx, readEvents(s.layout.record(ref), time.Time{}, allEvents, log))
 	return parseEvents(read.rest), err
 }
@@ -65,7 +65,7 @@ func parseEvents(lines []string) []state.Event {
 		}
 		if numbers, err := integers(fields[1:3]...); err == nil {
 			events = append(events, state.Event{
-				Log:    state.Log(fields[0]),
+				Log:    state.EventLog(fields[0]),
 				Count:  int(numbers[0]),
 				LastAt: time.UnixMicro(numbers[1]),
 				Row:    fields[3],

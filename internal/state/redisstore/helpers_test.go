@@ -111,9 +111,9 @@ func wantCount(t *testing.T, s *Store, want int) {
 }
 
 // enter increments the record and holds it.
-func enter(t *testing.T, s *Store) (state.Run, state.Presence) {
+func enter(t *testing.T, s *Store) (state.Occupant, state.Presence) {
 	t.Helper()
-	run := state.Run{ID: state.NewRunID(), Guard: pid.Self()}
+	run := state.Occupant{ID: state.NewRunID(), Guard: pid.Self()}
 	return run, update(t, s, func(snapshot state.Snapshot) (state.Change, error) {
 		change, err := increment(snapshot)
 		change.Enter = &run
@@ -121,7 +121,7 @@ func enter(t *testing.T, s *Store) (state.Run, state.Presence) {
 	})
 }
 
-func leave(t *testing.T, s *Store, run state.Run) {
+func leave(t *testing.T, s *Store, run state.Occupant) {
 	t.Helper()
 	update(t, s, always(state.Change{Leave: []string{run.ID}}))
 }
@@ -161,7 +161,7 @@ func wantHeld(t *testing.T, presence state.Presence) {
 }
 
 // watch closes the channel when Watch returns.
-func watch(t *testing.T, s *Store, run state.Run) <-chan struct{} {
+func watch(t *testing.T, s *Store, run state.Occupant) <-chan struct{} {
 	returned := make(chan struct{})
 	go func() {
 		defer close(returned)

@@ -14,7 +14,7 @@ func TestLeaseOutlastsItsLengthAndEndsWithItsHost(t *testing.T) {
 	t.Parallel()
 	server, proxy := newProxied(t)
 	host, other := open(t, server.URL(), shortLease), open(t, proxy.URL(), longLease)
-	run := state.Run{ID: state.NewRunID()}
+	run := state.Occupant{ID: state.NewRunID()}
 	presence := update(t, host, always(state.Change{Data: []byte(`{"n":1}`), Enter: &run}))
 	if presence.Descriptor() != nil {
 		t.Error("a lease has a descriptor")
@@ -81,9 +81,9 @@ func TestLongOutageLosesTheLeaseBeforeItEnds(t *testing.T) {
 
 func TestVanishedLeaseIsLostAtOnce(t *testing.T) {
 	t.Parallel()
-	for name, vanish := range map[string]func(run state.Run) []string{
-		"evicted": func(state.Run) []string { return []string{"DEL", kKey} },
-		"expired": func(run state.Run) []string { return []string{"HSET", kKey, "lease:" + run.ID, "1 "} },
+	for name, vanish := range map[string]func(run state.Occupant) []string{
+		"evicted": func(state.Occupant) []string { return []string{"DEL", kKey} },
+		"expired": func(run state.Occupant) []string { return []string{"HSET", kKey, "lease:" + run.ID, "1 "} },
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -154,7 +154,7 @@ func TestWatchIsPacedDuringAnOutage(t *testing.T) {
 	server := newServer(t)
 	server.Kill()
 	started := time.Now()
-	receive(t, "Watch", watch(t, open(t, server.URL(), longLease), state.Run{ID: "x"}))
+	receive(t, "Watch", watch(t, open(t, server.URL(), longLease), state.Occupant{ID: "x"}))
 	if took := time.Since(started); took < pollInterval {
 		t.Errorf("Watch returned after %v, so its caller would spin", took)
 	}

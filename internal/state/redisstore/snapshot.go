@@ -111,7 +111,7 @@ type liveLeases map[string]liveLease
 // liveLease has no holder if its run entered with no Guard.
 type liveLease struct{ holder, note string }
 
-func (l liveLeases) present(run state.Run) bool {
+func (l liveLeases) present(run state.Occupant) bool {
 	_, live := l[run.ID]
 	return live
 }
@@ -123,11 +123,11 @@ func (l liveLeases) note(id string) []byte {
 	return []byte(l[id].note)
 }
 
-func (l liveLeases) holders() []state.Run {
-	var holders []state.Run
+func (l liveLeases) holders() []state.Occupant {
+	var holders []state.Occupant
 	for id, lease := range l {
 		if lease.holder != "" {
-			run := state.Run{ID: id, Note: l.note(id)}
+			run := state.Occupant{ID: id, Note: l.note(id)}
 			_ = json.Unmarshal([]byte(lease.holder), &run) // A holder counts even if its details are damaged.
 			holders = append(holders, run)
 		}

@@ -182,7 +182,7 @@ func TestReadOnlyRecordThatChangedDuringTheWaitIsReadAgain(t *testing.T) {
 	done := c.queue(s, func() error {
 		return second(s.Update(t.Context(), []state.Ref{allPaused, k}, func(snapshots []state.Snapshot) ([]state.Change, error) {
 			paused = snapshots[0].Data != nil
-			return enterAll(state.Run{ID: "x"})(snapshots)
+			return enterAll(state.Occupant{ID: "x"})(snapshots)
 		}))
 	})
 	_, err := state.UpdateOne(t.Context(), c.store, state.Ref{Kind: allPaused.Kind, Name: allPaused.Name}, increment)

@@ -20,7 +20,7 @@ var (
 )
 
 // enterAll increments every record, and enters the run in each.
-func enterAll(run state.Run) func([]state.Snapshot) ([]state.Change, error) {
+func enterAll(run state.Occupant) func([]state.Snapshot) ([]state.Change, error) {
 	return func(snapshots []state.Snapshot) ([]state.Change, error) {
 		changes := make([]state.Change, len(snapshots))
 		for i, snapshot := range snapshots {
@@ -35,12 +35,12 @@ func TestSeveralRecordsCostWhatOneDoesAndApplyOnce(t *testing.T) {
 	t.Parallel()
 	_, proxy := newProxied(t)
 	s := open(t, proxy.URL(), longLease)
-	_, err := s.Update(t.Context(), pair, enterAll(state.Run{ID: "first"}))
+	_, err := s.Update(t.Context(), pair, enterAll(state.Occupant{ID: "first"}))
 	if err != nil || proxy.RoundTrips() != 3 {
 		t.Errorf("the update took %d round trips (%v), want a login, a read and a commit", proxy.RoundTrips(), err)
 	}
 	lost := proxy.DropReply(aCommit)
-	run := state.Run{ID: "second"}
+	run := state.Occupant{ID: "second"}
 	presences, err := s.Update(t.Context(), pair, enterAll(run))
 	must(t, err)
 	receive(t, "the loss", lost)
@@ -58,7 +58,7 @@ func TestRecordsInDifferentSlotsAreAMistake(t *testing.T) {
 	cluster := redistest.NewCluster(t, steady)
 	for _, node := range cluster.Nodes {
 		s := open(t, node.URL(), longLease)
-		_, err := s.Update(t.Context(), pair, enterAll(state.Run{ID: "x"}))
+		_, err := s.Update(t.Context(), pair, enterAll(state.Occupant{ID: "x"}))
 		wantMistake(t, err, "without Cluster for these keys, or nest one guard call in another")
 		wantCount(t, s, 0)
 	}
@@ -92,7 +92,7 @@ func TestNoteIsKeptApartFromWhatMarksAHolder(t *testing.T) {
 	t.Parallel()
 	server := newServer(t)
 	s := open(t, server.URL(), longLease)
-	presence := update(t, s, always(state.Change{Enter: &state.Run{ID: "w", Note: []byte(`{"until":1}`)}}))
+	presence := update(t, s, always(state.Change{Enter: &state.Occupant{ID: "w", Note: []byte(`{"until":1}`)}}))
 	if lease, err := server.Strings("HMGET", kKey, "lease:w"); err != nil || len(strings.Fields(lease[0])) != 1 {
 		t.Errorf("a waiter's lease is %q (%v), want only its end", lease, err)
 	}
@@ -155,7 +155,7 @@ func TestCommitThatWasSentIsHeardAfterACancel(t *testing.T) {
 		<-lost
 		cancel(errTerminated)
 	}()
-	presences, err := s.Update(ctx, pair, enterAll(state.Run{ID: "x"}))
+	presences, err := s.Update(ctx, pair, enterAll(state.Occupant{ID: "x"}))
 	must(t, err)
 	wantHeld(t, presences[0])
 }
@@ -183,7 +183,7 @@ func TestReadOnlyRecordAddsNoRoundTripAndMayBeOnAnotherNode(t *testing.T) {
 		for i := range 8 {
 			pause := state.Ref{Kind: state.Pauses, Name: strconv.Itoa(i), ReadOnly: true}
 			before := proxy.RoundTrips()
-			_, err := s.Update(t.Context(), []state.Ref{pause, k}, enterAll(state.Run{ID: "x"}))
+			_, err := s.Update(t.Context(), []state.Ref{pause, k}, enterAll(state.Occupant{ID: "x"}))
 			if trips := proxy.RoundTrips() - before; err != nil || i > 0 && trips > 2 {
 				t.Fatalf("the update took %d round trips (%v)", trips, err)
 			}

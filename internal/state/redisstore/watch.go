@@ -11,7 +11,7 @@ import (
 const pollInterval = 500 * time.Millisecond
 
 // Watch implements state.Presences. A run that ends says so; one that dies is noticed when its lease runs out.
-func (s *Store) Watch(ctx context.Context, ref state.Ref, run state.Run) {
+func (s *Store) Watch(ctx context.Context, ref state.Ref, run state.Occupant) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(s.open, cancel)()

@@ -50,10 +50,10 @@ type wireLease struct {
 }
 
 type wireEvent struct {
-	Log   state.Log `json:"log"`
-	Row   string    `json:"row"`
-	Tally string    `json:"tally,omitempty"`
-	Data  string    `json:"data"`
+	Log   state.EventLog `json:"log"`
+	Row   string         `json:"row"`
+	Tally string         `json:"tally,omitempty"`
+	Data  string         `json:"data"`
 }
 
 func (s *Store) newWireChange(name, revision string, change state.Change) wireChange {

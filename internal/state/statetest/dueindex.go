@@ -16,17 +16,17 @@ func dueIndexScenarios() []scenario {
 }
 
 // wantDue returns the sleep that the store advises.
-func (p *place) wantDue(want ...state.Entry) time.Duration {
+func (p *place) wantDue(want ...state.DueJob) time.Duration {
 	p.Helper()
 	got, sleep, err := p.theirs.Due(p.Context())
 	p.must(err)
-	if !slices.EqualFunc(got, want, func(a, b state.Entry) bool { return a.Job == b.Job && a.Due.Equal(b.Due) }) {
+	if !slices.EqualFunc(got, want, func(a, b state.DueJob) bool { return a.Job == b.Job && a.Due.Equal(b.Due) }) {
 		p.Fatalf("Due() = %v, want %v", got, want)
 	}
 	return sleep
 }
 
-func (p *place) wantAny(want state.Entry) {
+func (p *place) wantAny(want state.DueJob) {
 	p.Helper()
 	got, err := p.theirs.Any(p.Context())
 	p.must(err)
@@ -35,11 +35,11 @@ func (p *place) wantAny(want state.Entry) {
 	}
 }
 
-func (p *place) enqueue(id string, in time.Duration) state.Entry {
+func (p *place) enqueue(id string, in time.Duration) state.DueJob {
 	p.Helper()
 	due := p.read(job(id)).Now.Add(in).Truncate(time.Millisecond)
 	p.apply(job(id), state.Change{Data: numbered(1), Keep: state.Forever, Enqueue: due})
-	return state.Entry{Job: id, Due: due}
+	return state.DueJob{Job: id, Due: due}
 }
 
 func dueInOrder(p *place) {
@@ -76,7 +76,7 @@ func neverEarly(p *place) {
 
 func entriesMove(p *place) {
 	old := p.enqueue("a", -time.Hour)
-	moved := state.Entry{Job: "a", Due: old.Due.Add(time.Minute)}
+	moved := state.DueJob{Job: "a", Due: old.Due.Add(time.Minute)}
 	p.apply(job("a"), state.Change{Data: numbered(2), Keep: state.Forever, Dequeue: old.Due, Enqueue: moved.Due})
 	p.wantDue(moved)
 	p.apply(job("a"), state.Change{Dequeue: old.Due})
@@ -90,6 +90,6 @@ func entriesMove(p *place) {
 		p.Errorf("an emptied due index advises a sleep of %v", sleep)
 	}
 	p.wantAll(state.Jobs)
-	p.wantAny(state.Entry{})
+	p.wantAny(state.DueJob{})
 	p.wantAny(p.enqueue("b", 9000*time.Hour))
 }

@@ -26,18 +26,18 @@ func logScenarios() []scenario {
 // row is the number in an event's data, and its count.
 type row struct{ number, count int }
 
-func event(log state.Log, row string, n int) state.Event {
+func event(log state.EventLog, row string, n int) state.Event {
 	return state.Event{Log: log, Row: row, Data: numbered(n)}
 }
 
-func (p *place) events(ref state.Ref, log state.Log) []state.Event {
+func (p *place) events(ref state.Ref, log state.EventLog) []state.Event {
 	p.Helper()
 	events, err := p.theirs.Events(p.Context(), ref, log)
 	p.must(err)
 	return events
 }
 
-func (p *place) wantEvents(ref state.Ref, log state.Log, want ...row) {
+func (p *place) wantEvents(ref state.Ref, log state.EventLog, want ...row) {
 	p.Helper()
 	var got []row
 	for _, e := range p.events(ref, log) {

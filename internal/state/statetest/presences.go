@@ -28,7 +28,7 @@ func presenceScenarios() []scenario {
 	}
 }
 
-func leave(runs ...state.Run) state.Change {
+func leave(runs ...state.Occupant) state.Change {
 	change := write(1)
 	for _, run := range runs {
 		change.Leave = append(change.Leave, run.ID)
@@ -76,7 +76,7 @@ func waiterBecomesHolder(p *place) {
 	p.wantHolders(key("k"), run)
 }
 
-func (p *place) wantHolders(ref state.Ref, want state.Run) {
+func (p *place) wantHolders(ref state.Ref, want state.Occupant) {
 	p.Helper()
 	snapshot := p.read(ref)
 	if got := snapshot.Holders(); len(got) != 1 || got[0].ID != want.ID || got[0].Guard != want.Guard || !snapshot.Present(want) {
@@ -95,7 +95,7 @@ func holdersWithoutData(p *place) {
 	p.wantHolders(key("k"), run)
 }
 
-func (p *place) wantNote(ref state.Ref, run state.Run, want []byte) {
+func (p *place) wantNote(ref state.Ref, run state.Occupant, want []byte) {
 	p.Helper()
 	if got := p.read(ref).Note(run.ID); string(got) != string(want) || (got == nil) != (want == nil) {
 		p.Fatalf("the note is %q, want %q", got, want)
@@ -157,7 +157,7 @@ func racersExclude(p *place) {
 	var inside atomic.Int32
 	p.race(8, func(store state.Store) error {
 		for run := holder(); ; {
-			var ahead []state.Run
+			var ahead []state.Occupant
 			presence, err := state.UpdateOne(p.Context(), store, key("k"), func(snapshot state.Snapshot) (state.Change, error) {
 				if ahead = snapshot.Holders(); len(ahead) > 0 {
 					return state.Change{}, nil
@@ -183,13 +183,13 @@ func racersExclude(p *place) {
 }
 
 // watchUntilGone watches as a waiter does, and closes the channel when the run is absent.
-func (p *place) watchUntilGone(ref state.Ref, run state.Run) <-chan struct{} {
+func (p *place) watchUntilGone(ref state.Ref, run state.Occupant) <-chan struct{} {
 	gone := make(chan struct{})
 	go func() {
 		for p.Context().Err() == nil {
 			p.theirs.Watch(p.Context(), ref, run)
 			// Only the id is asked about, as the process that stands for a holder's guard lives on.
-			if snapshot, err := p.theirs.Read(p.Context(), ref); err == nil && !snapshot.Present(state.Run{ID: run.ID}) {
+			if snapshot, err := p.theirs.Read(p.Context(), ref); err == nil && !snapshot.Present(state.Occupant{ID: run.ID}) {
 				close(gone)
 				return
 			}

@@ -79,8 +79,8 @@ func always(change state.Change) state.Edit {
 	return func(state.Snapshot) (state.Change, error) { return change, nil }
 }
 
-func waiter() state.Run { return state.Run{ID: state.NewRunID()} }
-func holder() state.Run { return state.Run{ID: state.NewRunID(), Guard: pid.Self()} }
+func waiter() state.Occupant { return state.Occupant{ID: state.NewRunID()} }
+func holder() state.Occupant { return state.Occupant{ID: state.NewRunID(), Guard: pid.Self()} }
 
 func (p *place) must(err error) {
 	p.Helper()
@@ -102,7 +102,7 @@ func (p *place) apply(ref state.Ref, change state.Change) state.Presence {
 	return presence
 }
 
-func (p *place) enter(ref state.Ref, run state.Run) state.Presence {
+func (p *place) enter(ref state.Ref, run state.Occupant) state.Presence {
 	p.Helper()
 	change := write(1)
 	change.Enter = &run
@@ -124,7 +124,7 @@ func (p *place) wantData(ref state.Ref, want []byte) {
 	}
 }
 
-func (p *place) wantPresent(ref state.Ref, run state.Run, want bool) {
+func (p *place) wantPresent(ref state.Ref, run state.Occupant, want bool) {
 	p.Helper()
 	if got := p.read(ref).Present(run); got != want {
 		p.Fatalf("Present(%s) = %v, want %v", run.ID, got, want)

@@ -25,7 +25,7 @@ func (r *record) log(events []state.Event) {
 }
 
 // Events implements state.Logs.
-func (s *Store) Events(ctx context.Context, ref state.Ref, log state.Log) (events []state.Event, err error) {
+func (s *Store) Events(ctx context.Context, ref state.Ref, log state.EventLog) (events []state.Event, err error) {
 	err = s.locked(ctx, func() { events = slices.Clone(s.record(ref).logs[log]) })
 	return events, err
 }

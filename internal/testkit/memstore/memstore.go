@@ -22,7 +22,7 @@ type Store struct {
 	mutex       sync.Mutex
 	unavailable bool
 	records     map[state.Ref]*record
-	due         map[state.Entry]bool
+	due         map[state.DueJob]bool
 	members     map[state.Member]bool
 	// leases has every presence that could still be reported lost.
 	leases []*presence
@@ -40,14 +40,14 @@ type record struct {
 type content struct {
 	data      []byte
 	keepUntil time.Time
-	logs      map[state.Log][]state.Event
+	logs      map[state.EventLog][]state.Event
 	tallies   map[string]int
 	outputs   map[string]*output
 }
 
 // New plays a store on this machine, though its presences have no descriptors.
 func New() *Store {
-	return &Store{records: map[state.Ref]*record{}, due: map[state.Entry]bool{}, members: map[state.Member]bool{}}
+	return &Store{records: map[state.Ref]*record{}, due: map[state.DueJob]bool{}, members: map[state.Member]bool{}}
 }
 
 // NewShared plays a store that spans hosts. Its presences are leases, and it calls every edit twice, as after a lost race.
@@ -125,8 +125,8 @@ func (s *Store) Read(ctx context.Context, ref state.Ref) (snapshot state.Snapsho
 
 func (s *Store) snapshot(ref state.Ref, now time.Time) state.Snapshot {
 	r := s.record(ref)
-	runs, tallies := map[string]state.Run{}, maps.Clone(r.tallies)
-	var holders []state.Run
+	runs, tallies := map[string]state.Occupant{}, maps.Clone(r.tallies)
+	var holders []state.Occupant
 	for id, p := range r.present {
 		runs[id] = p.run
 		if p.run.Guard.PID != 0 {
@@ -135,8 +135,8 @@ func (s *Store) snapshot(ref state.Ref, now time.Time) state.Snapshot {
 	}
 	return state.Snapshot{
 		Data: slices.Clone(r.data), Now: now.Round(0), Place: fmt.Sprintf("%s/%s in memory", ref.Kind, ref.Name),
-		Present: func(run state.Run) bool { return runs[run.ID].ID != "" },
-		Holders: func() []state.Run { return holders },
+		Present: func(run state.Occupant) bool { return runs[run.ID].ID != "" },
+		Holders: func() []state.Occupant { return holders },
 		Note:    func(id string) []byte { return runs[id].Note },
 		Tallies: func() map[string]int { return tallies },
 	}
@@ -192,7 +192,7 @@ func (s *Store) apply(ref state.Ref, change state.Change) state.Presence {
 		r.content = content{}
 	} else if change.Data != nil {
 		if r.data == nil {
-			r.content = content{logs: map[state.Log][]state.Event{}, tallies: map[string]int{}, outputs: map[string]*output{}}
+			r.content = content{logs: map[state.EventLog][]state.Event{}, tallies: map[string]int{}, outputs: map[string]*output{}}
 		}
 		r.data, r.keepUntil = slices.Clone(change.Data), time.Now().Add(change.Keep)
 	}

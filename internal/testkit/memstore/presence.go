@@ -13,14 +13,14 @@ import (
 type presence struct {
 	store  *Store
 	record *record
-	run    state.Run
+	run    state.Occupant
 	gone   chan struct{}
 	// lost is nil unless the presence is a lease, and wakeups until it listens.
 	lost    chan time.Time
 	wakeups chan struct{}
 }
 
-func (s *Store) enter(r *record, run state.Run) *presence {
+func (s *Store) enter(r *record, run state.Occupant) *presence {
 	p := &presence{store: s, record: r, run: run, gone: make(chan struct{})}
 	r.present[run.ID] = p
 	if s.remote {
@@ -53,7 +53,7 @@ func (s *Store) LoseLeases(kind state.Kind, killBy time.Time) {
 }
 
 // Watch implements state.Presences. It takes no notice of an outage.
-func (s *Store) Watch(ctx context.Context, ref state.Ref, run state.Run) {
+func (s *Store) Watch(ctx context.Context, ref state.Ref, run state.Occupant) {
 	s.mutex.Lock()
 	p := s.record(ref).present[run.ID]
 	s.mutex.Unlock()

@@ -75,12 +75,12 @@ func (s *Store) updateEach(ctx context.Context, kind state.Kind, onlyExpired boo
 }
 
 // entry gives equal times one form, since entries are keys of a map.
-func entry(ref state.Ref, due time.Time) state.Entry {
-	return state.Entry{Job: ref.Name, Due: time.UnixMilli(due.UnixMilli())}
+func entry(ref state.Ref, due time.Time) state.DueJob {
+	return state.DueJob{Job: ref.Name, Due: time.UnixMilli(due.UnixMilli())}
 }
 
 // Due implements state.DueIndex.
-func (s *Store) Due(ctx context.Context) (entries []state.Entry, sleep time.Duration, err error) {
+func (s *Store) Due(ctx context.Context) (entries []state.DueJob, sleep time.Duration, err error) {
 	sleep = state.Forever
 	err = s.locked(ctx, func() {
 		for entry := range s.due {
@@ -91,12 +91,12 @@ func (s *Store) Due(ctx context.Context) (entries []state.Entry, sleep time.Dura
 			}
 		}
 	})
-	slices.SortFunc(entries, state.Entry.Compare)
+	slices.SortFunc(entries, state.DueJob.Compare)
 	return entries, sleep, err
 }
 
 // Any implements state.DueIndex.
-func (s *Store) Any(ctx context.Context) (found state.Entry, err error) {
+func (s *Store) Any(ctx context.Context) (found state.DueJob, err error) {
 	err = s.locked(ctx, func() {
 		for found = range s.due {
 			return
