@@ -77,8 +77,8 @@ fuzz:
 		go test -run '^$$' -fuzz "^$${target#*:}\$$" -fuzztime $(FUZZTIME) "./$${target%/*}" || exit; \
 	done
 
-# The benchmark compares with guard 0.1, which only a clone with that commit can build.
-BASELINE := 7f986a4
+# The benchmark compares with guard 0.2, which only a clone with that commit can build.
+BASELINE := aec91be
 
 bench: build
 	@.ci/install-missing $(BENCH_NEEDS)
@@ -86,8 +86,9 @@ bench: build
 	@if test -e .git && git cat-file -e $(BASELINE) 2>/dev/null; then $(MAKE) -s build/bench/baseline; fi
 	build/bench/bench -guard ./guard $(BENCH_FLAGS)
 
+# It depends on this file, so that a change of BASELINE builds it anew.
 build/bench/baseline: COMMIT := $(BASELINE)
-build/bench/baseline:
+build/bench/baseline: Makefile
 	source=$$(mktemp -d) && trap 'rm -rf "$$source"' EXIT && git archive $(BASELINE) | tar -x -C "$$source" && \
 		cd "$$source" && $(GO_BUILD) -o '$(CURDIR)/$@' .
 

@@ -20,13 +20,18 @@ const queueSecret = "bench"
 
 // bench is the binary under test, a scratch directory, and the sizes of the work.
 type bench struct {
-	guard, dir         string
-	rounds, keys, jobs int
+	guard, dir     string
+	rounds, shrink int
+	// table is what has been printed of the section under way.
+	table string
 	// floor and limiter are the programs of those names.
 	floor, limiter string
-	// baseline is the same for guard 0.1, with a directory of its own. It is nil if that was not built.
+	// baseline is the same for guard 0.2, with a directory of its own. It is nil if that was not built.
 	baseline *bench
 }
+
+// size is a large number of keys, jobs or bytes, made smaller for a trial.
+func (b *bench) size(full int) int { return max(full/b.shrink, 1) }
 
 func (b *bench) path(name string) string { return filepath.Join(b.dir, name) }
 
@@ -82,6 +87,15 @@ func (b *bench) call(args ...string) turn {
 	return timed(0, func() *exec.Cmd { return b.command(args...) })
 }
 
+// without is a call whose environment lacks one variable.
+func (b *bench) without(variable string, args ...string) turn {
+	return timed(0, func() *exec.Cmd {
+		cmd := b.command(args...)
+		cmd.Env = slices.DeleteFunc(cmd.Env, func(entry string) bool { return strings.HasPrefix(entry, variable+"=") })
+		return cmd
+	})
+}
+
 // race gives each contender its turns, interleaved, and returns their medians. A tenth more warm up first.
 func race(rounds int, contenders ...turn) []time.Duration {
 	// Seeding leaves dirty pages, whose writing would fall in the measurement.
@@ -100,6 +114,9 @@ func race(rounds int, contenders ...turn) []time.Duration {
 	}
 	return medians
 }
+
+// share is a part of the rounds, for work that is slow.
+func (b *bench) share(divisor int) int { return max(b.rounds/divisor, 1) }
 
 func percentile(times []time.Duration, p int) time.Duration {
 	return slices.Sorted(slices.Values(times))[(len(times)*p+99)/100-1]
@@ -159,6 +176,12 @@ func (b *bench) peakMB(status int, args ...string) float64 {
 	args = slices.Concat([]string{"/usr/bin/time", "-q", "-f", "%M", "-o", report}, args)
 	timed(status, func() *exec.Cmd { return b.command(args...) })()
 	return numberIn(readFile(report)) * 1024 / 1e6
+}
+
+func writeFile(path, content string) string {
+	check(os.MkdirAll(filepath.Dir(path), 0o700))
+	check(os.WriteFile(path, []byte(content), 0o600))
+	return path
 }
 
 func readFile(path string) string {

@@ -2,88 +2,81 @@
 // Contenders take turns in shuffled order, and are compared by their medians within one run.
 //
 // "make bench" builds it, with the programs that it looks for beside itself: floor, limiter, and
-// baseline, which is guard 0.1. Without a baseline, the comparisons with it are skipped.
+// baseline, which is guard 0.2. Without a baseline, the comparisons with it are skipped.
 package main
 
 import (
-	"cmp"
 	"errors"
 	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
 	"runtime"
-	"slices"
+	"strconv"
 	"strings"
-	"sync"
 	"time"
 )
 
-type measurement func(*bench)
-
-type section struct {
-	name, title  string
-	measurements []measurement
-}
-
-func sections() []section {
-	return []section{
-		{"call", "One call", []measurement{measureCall, measureWrappers}},
-		{"options", "What options add", []measurement{measureRules, measureSettings, measureSilentMonitor, measureOutput}},
-		{"scale", "As state grows", []measurement{measureScale}},
-		{"line", "Waiting and pacing", []measurement{measureLine, measurePacing}},
-		{"queue", "Delayed jobs", []measurement{measureLateness, measureDependants, measureDrain, measureSubmission}},
-		{"idle", "Long queues", []measurement{measureLongQueues}},
-		{"redis", "Redis", []measurement{measureRedisCall, measureFullWindow, measureNearRacers, measureCancel}},
-		{"crowd", "Crowds on a distant Redis", []measurement{measureShortWaits, measureTerm, measureFarRacers, measureBacklog}},
-	}
+type options struct {
+	only, page   string
+	withBaseline bool
 }
 
 func main() {
-	var names []string
-	for _, s := range sections() {
-		names = append(names, s.name)
-	}
-	b := &bench{}
+	b, o := &bench{}, options{}
 	flag.StringVar(&b.guard, "guard", "./guard", "the binary to measure")
 	flag.IntVar(&b.rounds, "rounds", 300, "turns for each contender, where a turn is one call")
-	flag.IntVar(&b.keys, "keys", 100_000, "other keys in the crowded state directory")
-	flag.IntVar(&b.jobs, "jobs", 100_000, "pending jobs in the long queue; a tenth as many wait on --after")
-	withBaseline := flag.Bool("baseline", true, "measure guard 0.1 too, if it was built")
-	only := flag.String("only", strings.Join(names, ","), "sections to run")
+	flag.IntVar(&b.shrink, "shrink", 1, "divides the turns and the large sizes, to try a measurement quickly")
+	flag.BoolVar(&o.withBaseline, "baseline", true, "measure guard 0.2 too, if it was built")
+	flag.StringVar(&o.only, "only", "", "sections and measurements to run, with commas between them:"+catalogue())
+	flag.StringVar(&o.page, "page", "", "a Markdown `file` in which to replace the table of each section that is run whole")
 	flag.Parse()
-	if err := attempt(func() { b.runSections(strings.Split(*only, ","), *withBaseline) }); err != nil {
+	if err := attempt(func() { b.run(o) }); err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
 		os.Exit(1)
 	}
 }
 
-func (b *bench) runSections(only []string, withBaseline bool) {
-	chosen := slices.DeleteFunc(sections(), func(s section) bool { return !slices.Contains(only, s.name) })
-	if len(chosen) < len(only) {
-		check(fmt.Errorf("-only %s names an unknown section", strings.Join(only, ",")))
+func (b *bench) run(o options) {
+	if b.shrink < 1 || b.shrink > 1 && o.page != "" {
+		check(errors.New("-shrink must be at least 1, and its figures may not go to a -page"))
 	}
+	b.rounds = b.size(b.rounds)
+	chosen, err := choose(o.only)
+	check(err)
 	// State belongs on a disk, and /tmp is often memory.
 	dir, err := os.MkdirTemp("/var/tmp", "guard-bench-")
 	check(err)
 	defer os.RemoveAll(dir)
-	b.prepare(dir, withBaseline)
+	b.prepare(dir, o.withBaseline)
 	fmt.Printf("%s on %s/%s, %d cores\n", strings.TrimSpace(b.output(b.guard, "--version")), runtime.GOOS, runtime.GOARCH, runtime.NumCPU())
 
-	// A measurement that fails does not cost the run its other rows.
 	var failures []error
 	for _, s := range chosen {
-		began := time.Now()
-		fmt.Printf("\n## %s\n\n| Work | Measured | Result | Target |\n|---|---|---|---|\n", s.title)
-		for _, measure := range s.measurements {
-			if err := attempt(func() { measure(b) }); err != nil {
-				fmt.Printf("| A measurement **failed** | %q | | |\n", err)
-				failures = append(failures, err)
-			}
+		err := b.runSection(s)
+		if err == nil && o.page != "" && !s.partial {
+			err = publish(o.page, s.title, b.table)
 		}
-		fmt.Fprintf(os.Stderr, "bench: %s took %v\n", s.name, time.Since(began).Round(time.Second))
+		failures = append(failures, err)
 	}
 	check(errors.Join(failures...))
+}
+
+// runSection goes on after a measurement that fails, so that the run keeps its other rows.
+func (b *bench) runSection(s section) (failures error) {
+	fmt.Printf("\n## %s\n\n", s.title)
+	b.beginTable()
+	var times []string
+	for _, m := range s.measurements {
+		began := time.Now()
+		if err := attempt(func() { m.measure(b) }); err != nil {
+			b.row(m.name+" **failed**", strconv.Quote(err.Error()), "", "")
+			failures = errors.Join(failures, err)
+		}
+		times = append(times, fmt.Sprint(m.name, " ", time.Since(began).Round(time.Second)))
+	}
+	fmt.Fprintln(os.Stderr, "bench:", strings.Join(times, ", "))
+	return failures
 }
 
 func (b *bench) prepare(dir string, withBaseline bool) {
@@ -93,7 +86,7 @@ func (b *bench) prepare(dir string, withBaseline bool) {
 	b.dir = dir
 	b.guard, b.floor, b.limiter = b.install(b.guard), b.install(beside("floor")), b.install(beside("limiter"))
 	if _, err := os.Stat(beside("baseline")); err == nil && withBaseline {
-		b.baseline = &bench{guard: b.install(beside("baseline")), dir: b.path("0.1")}
+		b.baseline = &bench{guard: b.install(beside("baseline")), dir: b.path("baseline")}
 		check(os.Mkdir(b.baseline.dir, 0o700))
 	}
 }
@@ -108,45 +101,4 @@ func (b *bench) install(program string) string {
 	b.output("dd", "if="+installed, "iflag=nocache", "count=0")
 	check(os.Chmod(installed, 0o700))
 	return installed
-}
-
-// fault carries an error out of a measurement, which can do nothing useful about one.
-type fault struct{ error }
-
-func check(err error) {
-	if err != nil {
-		panic(fault{err})
-	}
-}
-
-// attempt returns the error that a check within work met, if any.
-func attempt(work func()) (err error) {
-	defer func() {
-		switch recovered := recover().(type) {
-		case nil:
-		case fault:
-			err = recovered.error
-		default:
-			panic(recovered)
-		}
-	}()
-	work()
-	return nil
-}
-
-// inParallel does work for each number below count, on all cores.
-func inParallel(count int, work func(i int)) {
-	failures := make([]error, runtime.NumCPU())
-	var group sync.WaitGroup
-	for first := range failures {
-		group.Go(func() {
-			failures[first] = attempt(func() {
-				for i := first; i < count; i += len(failures) {
-					work(i)
-				}
-			})
-		})
-	}
-	group.Wait()
-	check(cmp.Or(failures...))
 }

@@ -4,12 +4,9 @@ import (
 	"fmt"
 	"net"
 	"os"
-	"strings"
+	"os/exec"
 	"time"
 )
-
-// noMore is the target of work that should cost nothing extra. Medians of equal work differ by a few percent.
-func noMore() target { return atMost(1.05) }
 
 func measureRules(b *bench) {
 	const costly = "run --key k --limit 1000000000000/1s --cost %d -- /bin/true"
@@ -19,19 +16,19 @@ func measureRules(b *bench) {
 		b.call(b.in("dear", fmt.Sprintf(costly, 1_000_000))...),
 		b.call(b.in("cheap", fmt.Sprintf(costly, 1))...),
 	)
-	reportRatio("A call on two keys, against one", t[0], t[1], atMost(1.3))
-	reportRatio("`--cost 1000000` against `--cost 1`", t[2], t[3], noMore())
+	b.reportRatio("A call on two keys, against one", t[0], t[1], atMost(1.3))
+	b.reportRatio("`--cost 1000000` against `--cost 1`", t[2], t[3], noMore())
 }
 
-func measureSettings(b *bench) {
-	var settings strings.Builder
-	for i := range 100 {
-		fmt.Fprintf(&settings, "[keys.k%d]\ncommand = [\"/bin/true\"]\nlimit = [\"1000/1s\"]\ntimeout = \"60s\"\n\n", i)
-	}
-	file := b.path("config.toml")
-	check(os.WriteFile(file, []byte(settings.String()), 0o600))
-	t := race(b.rounds, b.call(b.in("configured", "run --key k50 --config", file)...), b.call(b.in("flags", standardCall)...))
-	reportRatio("A call from a settings file of 100 keys, against the same by flags", t[0], t[1], atMost(1.25))
+// measureSkip is what a finished item costs a batch that is run again.
+func measureSkip(b *bench) {
+	const item = "run --key k --once-per forever"
+	b.output(b.in("finished", item+" -- /bin/true")...)
+	t := race(b.rounds,
+		b.call(b.in("finished", item+" --skip-on period -- /bin/false")...),
+		timed(75, func() *exec.Cmd { return b.command(b.in("finished", item+" -- /bin/false")...) }),
+	)
+	b.reportRatio("`--skip-on period` past a finished item, against a refusal", t[0], t[1], noMore())
 }
 
 func measureSilentMonitor(b *bench) {
@@ -59,17 +56,48 @@ func measureSilentMonitor(b *bench) {
 			return took
 		}
 	}
-	t := race(max(b.rounds/2, 1), untilStart("--ping http://"+monitor.Addr().String()+"/check", &pingedHolds), untilStart("", &plainHolds))
-	reportRatio("`--ping` to a silent monitor, against none: until the command starts", t[0], t[1], noMore())
-	reportRatio("The same: from then until the next caller has run", percentile(pingedHolds, 50), percentile(plainHolds, 50), noMore())
+	t := race(b.share(2), untilStart("--ping http://"+monitor.Addr().String()+"/check", &pingedHolds), untilStart("", &plainHolds))
+	b.reportRatio("`--ping` to a silent monitor, against none: until the command starts", t[0], t[1], noMore())
+	b.reportRatio("From then until the next caller has run", percentile(pingedHolds, 50), percentile(plainHolds, 50), noMore())
+}
+
+// flood is a command that prints a gigabyte, and its size in words.
+func (b *bench) flood() (command, size string) {
+	megabytes := b.size(1000)
+	return fmt.Sprintf("head -c %d000000 /dev/zero", megabytes), grouped(megabytes) + " MB"
 }
 
 func measureOutput(b *bench) {
-	const gigabyte = "head -c 1000000000 /dev/zero"
-	logged := b.in("output", "run --key k --log -c", gigabyte)
-	t := race(3, b.call(logged...), b.call("sh", "-c", gigabyte+" | tee /dev/null"))
-	reportRatio("`--log` passing 1 GB, against a pipe to `tee /dev/null`", t[0], t[1], atMost(2))
-	reportMB("The same", b.peakMB(0, logged...), atMost(15))
-	reportMB("`--output-on-failure` holding and showing 1 GB",
-		b.peakMB(1, b.in("output", "run --output-on-failure -c", gigabyte+"; exit 1")...), atMost(15))
+	flood, size := b.flood()
+	logged := b.in("output", "run --key k --log -c", flood)
+	t := race(3, b.call(logged...), b.call("sh", "-c", flood+" | tee /dev/null"))
+	b.reportRatio(size+" through `--log`, against `tee /dev/null`", t[0], t[1], atMost(2))
+	b.reportMB("Its memory", b.peakMB(0, logged...), atMost(15))
+	b.reportMB(size+" through `--output-on-failure`", b.peakMB(1, b.in("output", "run --output-on-failure -c", flood+"; exit 1")...), atMost(15))
+}
+
+// measureRetry sends stdout to a file, which may get only the last attempt's output.
+func measureRetry(b *bench) {
+	flood, size := b.flood()
+	dump := b.path("dump")
+	intoFile := func(flags string) []string {
+		return append([]string{"sh", "-c", `exec "$@" >dump`, "sh"}, b.in("output", "run --key k "+flags+" -c", flood)...)
+	}
+	// Each turn removes its file, so that the next does not pay for emptying it.
+	tidy := func(call turn) turn {
+		return func() time.Duration {
+			defer os.Remove(dump)
+			took := call()
+			info, err := os.Stat(dump)
+			check(err)
+			if info.Size() != int64(b.size(1000))*1e6 {
+				check(fmt.Errorf("the file has %d bytes of %s", info.Size(), size))
+			}
+			return took
+		}
+	}
+	t := race(5, tidy(b.call(intoFile("--retry 2")...)), tidy(b.call(intoFile("")...)))
+	b.reportRatio(size+" through `--retry` into a file, against without", t[0], t[1], atMost(2))
+	defer os.Remove(dump)
+	b.reportMB("Its memory", b.peakMB(0, intoFile("--retry 2")...), atMost(15))
 }

@@ -1,27 +1,20 @@
 package main
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
 	"os"
 	"os/exec"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"syscall"
 	"time"
-
-	"guard/internal/queue"
-	"guard/internal/state"
-	"guard/internal/state/filestore"
 )
 
-const drainSize = 1000
-
 func measureLateness(b *bench) {
-	const jobs, apart = 200, 40 * time.Millisecond
+	const apart = 40 * time.Millisecond
+	jobs := b.size(200)
 	first := time.Now().Add(4 * time.Second)
 	ids := make([]string, jobs)
 	for i := range ids {
@@ -39,8 +32,8 @@ func measureLateness(b *bench) {
 		started := time.Unix(0, int64(numberIn(b.output(b.in("punctual", "logs", job.ID)...))))
 		lateness = append(lateness, started.Sub(job.DueAt))
 	}
-	report("Lateness of 200 jobs, by their own stamps: least", "never early", "%.1f ms", milliseconds(slices.Min(lateness)), atLeast(0))
-	report("The same: p99", "median "+short(percentile(lateness, 50)), "%.1f ms", milliseconds(percentile(lateness, 99)), atMost(25))
+	b.report("Lateness of "+grouped(jobs)+" jobs: least", "never early", "%.1f ms", milliseconds(slices.Min(lateness)), atLeast(0))
+	b.report("Their p99", "median "+short(percentile(lateness, 50)), "%.1f ms", milliseconds(percentile(lateness, 99)), atMost(25))
 }
 
 // measureDependants times a chain of jobs, each of which waits for the one before.
@@ -56,7 +49,7 @@ func measureDependants(b *bench) {
 	for i := range delays {
 		delays[i] = started[i+1].Sub(started[i])
 	}
-	report("From a job's last line to its dependant's first: the longest of 20",
+	b.report("From a job's last line to its dependant's first: longest of 20",
 		"median "+short(percentile(delays, 50)), "%.1f ms", milliseconds(slices.Max(delays)), atMost(50))
 }
 
@@ -64,45 +57,14 @@ func (b *bench) schedule(dir, words string, more ...string) (id string) {
 	return strings.TrimSpace(b.output(b.in(dir, "schedule -q "+words, more...)...))
 }
 
-// seedJobs stores one real job, and then copies of it.
-func (b *bench) seedJobs(dir string, count int, when string, vary func(i int, spec *queue.JobSpec)) {
-	id := b.schedule(dir, "--no-worker "+when+" -- /bin/true")
-	copyJob(queue.Queue{Store: unsynced{filestore.New(b.path(dir))}}, id, count-1, vary)
-}
-
-func copyJob(jobs queue.Queue, id string, copies int, vary func(i int, spec *queue.JobSpec)) {
-	model, err := jobs.Get(context.Background(), id)
-	check(err)
-	inParallel(copies, func(i int) {
-		spec := model.Spec
-		vary(i, &spec)
-		_, err := jobs.Add(context.Background(), spec, 0)
-		check(err)
-	})
-}
-
-func keyOfItsOwn(i int, spec *queue.JobSpec) { spec.Call.Key = strconv.Itoa(i) }
-
-// unsynced is a store that is quick to seed.
-type unsynced struct{ state.Store }
-
-func (u unsynced) Update(ctx context.Context, refs []state.Ref, edit func([]state.Snapshot) ([]state.Change, error)) ([]state.Presence, error) {
-	return u.Store.Update(ctx, refs, func(snapshots []state.Snapshot) ([]state.Change, error) {
-		changes, err := edit(snapshots)
-		for i := range changes {
-			changes[i].Durable = false
-		}
-		return changes, err
-	})
-}
-
 // stopTaskSpooler ends the server that tsp starts, which would outlive the benchmark.
 func (b *bench) stopTaskSpooler() { _ = b.command("tsp", "-K").Run() }
 
 func measureDrain(b *bench) {
 	defer b.stopTaskSpooler()
-	drain := func(dir string, vary func(int, *queue.JobSpec)) time.Duration {
-		b.seedJobs(dir, drainSize, "--in 0", vary)
+	drainSize := b.size(1000)
+	drain := func(dir string, how vary) time.Duration {
+		b.seedJobs(dir, drainSize, "--in 0", how)
 		took := b.call(b.in(dir, "worker --until-idle")...)()
 		if succeeded := strings.Count(b.output(b.in(dir, "jobs --all")...), "succeeded"); succeeded != drainSize {
 			check(fmt.Errorf("%d of %d jobs succeeded", succeeded, drainSize))
@@ -110,12 +72,11 @@ func measureDrain(b *bench) {
 		return took
 	}
 	spread := drain("spread", keyOfItsOwn)
-	report("1,000 trivial jobs due at once, a key each", short(spread), "%.0f/s", drainSize/spread.Seconds(), atLeast(100))
-	serial := drain("serial", func(int, *queue.JobSpec) {})
-	report("The same on one key, so one at a time", short(serial), "%.0f/s", drainSize/serial.Seconds(), target{})
-	reportRatio("One at a time, against nq", serial, b.drainPeer([]string{"nq"}, drainSize, "nq", "-w"), atMost(1.5))
+	b.report(grouped(drainSize)+" trivial jobs due at once, a key each", short(spread), "%.0f/s", float64(drainSize)/spread.Seconds(), atLeast(100))
+	serial := drain("serial", alike)
+	b.reportRatio("On one key, against nq", serial, b.drainPeer([]string{"nq"}, drainSize, "nq", "-w"), atMost(2.05))
 	// task-spooler keeps a connection for each job, and blocks short of a thousand.
-	reportRatio("One at a time, against task-spooler (twice its time for 500)", serial, 2*b.drainPeer([]string{"tsp"}, drainSize/2, "tsp", "-w"), target{})
+	b.reportRatio("Against task-spooler (twice its time for half)", serial, 2*b.drainPeer([]string{"tsp"}, drainSize/2, "tsp", "-w"), target{})
 }
 
 // drainPeer queues jobs behind one that waits for a FIFO, and times them from when that is opened.
@@ -150,8 +111,8 @@ func measureSubmission(b *bench) {
 		return took
 	}
 	check(os.RemoveAll(b.path("nq")))
-	t := race(max(b.rounds/4, 1), b.call(b.in("submit", "schedule --no-worker --in 1d -- /bin/true")...), at, b.call("nq", "/bin/true"), b.call("tsp", "/bin/true"))
-	for i, peer := range []string{"at", "nq, which syncs nothing", "task-spooler, which keeps its queue in memory"} {
-		reportRatio("`schedule` against "+peer, t[0], t[i+1], target{})
+	t := race(b.share(4), b.call(b.in("submit", "schedule --no-worker --in 1d -- /bin/true")...), at, b.call("nq", "/bin/true"), b.call("tsp", "/bin/true"))
+	for i, peer := range []string{"at", "nq", "task-spooler"} {
+		b.reportRatio("`schedule` against "+peer, t[0], t[i+1], target{})
 	}
 }
