@@ -91,6 +91,5 @@ func runOrDefer(ctx context.Context, jobs queue.Queue, call *guard.Call) error {
 	case !call.Spec.Quiet:
 		report.Deferred(job, outcome.Refusal)
 	}
-	report.InputLeftOut(job)
 	return nil
 }

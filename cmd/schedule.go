@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"guard/internal/guard"
 	"guard/internal/proc"
 	"guard/internal/queue"
 	"guard/internal/report"
@@ -48,7 +49,6 @@ func (a *app) schedule(command *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	report.InputLeftOut(job)
 	if !job.Spec.Call.Quiet {
 		report.Replaced(job, replaced)
 	}
@@ -76,7 +76,9 @@ func (a *app) submission(command *cobra.Command, args []string) (queue.Submissio
 	if err := command.Flags().Set(settings.ScriptOption, script); err != nil {
 		return submission, err
 	}
-	return a.submission(command, args)
+	submission, err = a.submission(command, args)
+	submission.Input = &guard.Input{}
+	return submission, err
 }
 
 // announceJob prints a stored job's id and, unless quiet, when it will start.

@@ -52,6 +52,8 @@ type Call struct {
 	Spec Spec
 	// Request is what Acquire will ask for. It may be changed until then.
 	Request keys.Request
+	// Input is nil unless Acquire has taken stdin, as it does for --keep-stdin and --join.
+	Input *Input
 
 	// program is the command, unless lookupErr says why there is none.
 	program   proc.Program

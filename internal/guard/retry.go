@@ -1,9 +1,11 @@
 package guard
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"slices"
 	"syscall"
 	"time"
@@ -33,7 +35,7 @@ type retries struct {
 func (c *Call) newRetries() *retries {
 	r := &retries{call: c, delay: c.Spec.RetryDelay}
 	if r.areLeft() {
-		r.stdin = markStdin(c.stdin())
+		r.stdin = markStdin(cmp.Or(c.Stdin, os.Stdin))
 	}
 	return r
 }
@@ -69,19 +71,18 @@ func (r *retries) nextDelay() time.Duration {
 
 // await sleeps off the delay, then waits for the rules and spends quota.
 func (r *retries) await(ctx context.Context, slot *keys.Slot, attempt int) error {
+	if attempt > 1 {
+		if err := r.stdin.rewind(); err != nil {
+			return err
+		}
+	}
 	r.used++
 	delay := r.nextDelay()
 	r.call.Progress.Step(fmt.Sprintf("attempt %d follows in %s", attempt, timespec.Roughly(delay)))
-	err := r.call.Interruptibly(ctx, func(ctx context.Context) error {
+	return r.call.Interruptibly(ctx, func(ctx context.Context) error {
 		keys.Sleep(ctx, delay)
 		return r.awaitRules(ctx, slot, attempt)
 	})
-	if err == nil && attempt > 1 {
-		if err := r.stdin.rewind(); err != nil {
-			r.call.Progress.Warn(fmt.Errorf("attempt %d: %w", attempt, err))
-		}
-	}
-	return err
 }
 
 func (r *retries) awaitRules(ctx context.Context, slot *keys.Slot, attempt int) error {

@@ -1,87 +1,170 @@
 package guard
 
 import (
+	"bufio"
 	"cmp"
 	"context"
-	"errors"
+	"crypto/sha256"
+	"encoding/hex"
 	"fmt"
 	"io"
 	"io/fs"
+	"math"
 	"os"
+	"time"
 
 	"golang.org/x/sys/unix"
 
 	"guard/internal/output"
 	"guard/internal/proc"
+	"guard/internal/state"
 )
 
-var errInputGone = errors.New("stdin is a pipe, and what earlier attempts read from it is gone; --keep-stdin gives it to every attempt")
+// maxPipedInput bounds what guard keeps of a pipe without --keep-stdin, so that an endless one cannot fill the disk.
+const maxPipedInput = 256 << 20
 
-func (c *Call) stdin() *os.File { return cmp.Or(c.Stdin, os.Stdin) }
+// Input is the stdin of a call that is put off or shared, and so cannot simply hand its stdin to the command.
+type Input struct {
+	// Copy is a private file with no name that holds the input. It is nil if there was none.
+	Copy *os.File
+	Size int64
+	// Digest is the same for the same bytes, and empty for none.
+	Digest string
+	// Inherited is set if stdin was not meant for this call, and guard has left it unread.
+	Inherited bool
+}
 
-// keepStdin replaces the command's stdin with a copy on disk, if the call asks for that and has no stdin of its own.
+// TakeInput keeps the input that was given to this call or, with keepStdin, whatever stdin holds.
+// If most is not zero, it stops reading once it has more than that.
+func TakeInput(ctx context.Context, keepStdin bool, most int64) (*Input, error) {
+	var from io.Reader = os.Stdin
+	limit := int64(math.MaxInt64 - 1)
+	if !keepStdin {
+		switch stdinOrigin() {
+		case nothing:
+			return &Input{}, nil
+		case inherited:
+			return &Input{Inherited: true}, nil
+		case givenFile:
+			// The offset stays where it is, since a script may share it.
+			from = io.NewSectionReader(os.Stdin, 0, math.MaxInt64)
+		case givenPipe:
+			limit = maxPipedInput
+		}
+	}
+	input := &Input{}
+	if err := abandonable(ctx, func() error { return input.fill(io.LimitReader(from, cmp.Or(most, limit)+1)) }); err != nil {
+		return nil, fmt.Errorf("cannot keep the input on stdin: %w", err)
+	}
+	if input.Size > limit {
+		return nil, fmt.Errorf("the pipe on stdin has over %d MiB, and may have no end; add --keep-stdin to keep it all", limit>>20)
+	}
+	return input, nil
+}
+
+func (in *Input) fill(from io.Reader) (err error) {
+	buffered, hash := bufio.NewReader(from), sha256.New()
+	if _, err := buffered.Peek(1); err == io.EOF {
+		return nil
+	}
+	if in.Copy, err = output.TempFile("the copy", false); err != nil {
+		return err
+	}
+	if in.Size, err = io.Copy(io.MultiWriter(in.Copy, hash), buffered); err == nil {
+		_, err = in.Copy.Seek(0, io.SeekStart)
+	}
+	in.Digest = hex.EncodeToString(hash.Sum(nil))
+	return err
+}
+
+// keepStdin takes the input before the call asks for its key, if the call needs all of it by then.
+// A call with --defer does not: it takes its input only if it becomes a job.
 func (c *Call) keepStdin(ctx context.Context) (err error) {
-	if c.Spec.KeepStdin && c.Stdin == nil {
-		c.Stdin, err = CopyStdin(ctx)
+	if c.Stdin == nil && (c.Spec.KeepStdin || c.Spec.Join) {
+		if c.Input, err = TakeInput(ctx, c.Spec.KeepStdin, 0); err == nil {
+			c.Stdin = c.Input.Copy
+		}
 	}
 	return err
 }
 
-// CopyStdin reads stdin to its end, into a private file that has no name and so goes when it is closed.
-func CopyStdin(ctx context.Context) (*os.File, error) {
-	file, err := output.TempFile("--keep-stdin", false)
-	if err != nil {
-		return nil, err
+// InputDigest tells calls apart by the input that was given to them, and is empty if none was.
+// Input that guard has not read is like no other.
+func (c *Call) InputDigest() string {
+	if c.Input != nil {
+		return c.Input.Digest
 	}
-	err = abandonable(ctx, func() error {
-		_, err := io.Copy(file, os.Stdin)
-		if err == nil {
-			_, err = file.Seek(0, io.SeekStart)
-		}
-		return err
-	})
-	if err != nil {
-		_ = file.Close()
-		return nil, fmt.Errorf("--keep-stdin cannot keep the input: %w", err)
+	if origin := stdinOrigin(); origin == givenFile || origin == givenPipe {
+		return state.NewRunID()
 	}
-	return file, nil
+	return ""
 }
 
-// input is what can be told of a stream without reading from it.
-type input int
+// origin is where this process's stdin comes from.
+type origin int
 
 const (
-	// inputNone is a terminal, a device, or a file or pipe that is at its end.
-	inputNone input = iota
-	// inputOpen is an empty pipe that someone may yet write to.
-	inputOpen
-	inputWaiting
+	// nothing is /dev/null.
+	nothing origin = iota
+	// inherited is a terminal, a loop's own input, or a stream that the caller leaves open.
+	inherited
+	givenFile
+	givenPipe
 )
 
-func peek(stream *os.File) input {
-	info, err := stream.Stat()
+// stdinOrigin reads nothing. In doubt it answers inherited, which can make a job fail but cannot take another's input.
+func stdinOrigin() origin {
+	info, err := os.Stdin.Stat()
 	switch {
 	case err != nil:
+	case isNull(info):
+		return nothing
 	case info.Mode().IsRegular():
-		if offset, err := stream.Seek(0, io.SeekCurrent); err == nil && offset < info.Size() {
-			return inputWaiting
+		// A loop has read a line by now. The parent tells nothing here, as dash makes a command's redirections in itself.
+		if offset, err := os.Stdin.Seek(0, io.SeekCurrent); err == nil && offset == 0 {
+			return givenFile
 		}
-	case info.Mode()&(fs.ModeNamedPipe|fs.ModeSocket) != 0:
-		return peekPipe(stream)
+	case isPipe(info):
+		// A socket's other end cannot be found, so the caller may hold it.
+		shares, writes := parentsPartIn(info)
+		if !shares && (!writes && info.Mode()&fs.ModeSocket == 0 || isDelivered(os.Stdin)) {
+			return givenPipe
+		}
 	}
-	return inputNone
+	return inherited
 }
 
-func peekPipe(pipe *os.File) (found input) {
+func isPipe(info fs.FileInfo) bool { return info.Mode()&(fs.ModeNamedPipe|fs.ModeSocket) != 0 }
+
+func isNull(info fs.FileInfo) bool {
+	null, err := os.Stat(os.DevNull)
+	return err == nil && os.SameFile(info, null)
+}
+
+const (
+	// closeGrace is how long a program that has started guard gets to close its end of stdin.
+	closeGrace = 200 * time.Millisecond
+	// fullPipe is so much unread input that its writer may have to wait for a reader before it can close.
+	fullPipe = 32 << 10
+)
+
+// isDelivered reports whether a pipe's writer has finished or is waiting to, as opposed to leaving it open.
+func isDelivered(pipe *os.File) bool { return awaitClose(pipe) || unreadBytes(pipe) >= fullPipe }
+
+// awaitClose reports whether a pipe's last writer has gone, or goes within closeGrace.
+func awaitClose(pipe *os.File) (closed bool) {
 	withDescriptor(pipe, func(fd int) {
-		ready, _ := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0)
-		if proc.UnreadBytes(fd) > 0 {
-			found = inputWaiting
-		} else if ready == 0 {
-			found = inputOpen
+		for deadline := time.Now().Add(closeGrace); !closed && time.Now().Before(deadline); {
+			ready, _ := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: pollHangUp}}, int(time.Until(deadline).Milliseconds())+1)
+			closed = ready > 0
 		}
 	})
-	return found
+	return closed
+}
+
+func unreadBytes(pipe *os.File) (count int) {
+	withDescriptor(pipe, func(fd int) { count = proc.UnreadBytes(fd) })
+	return count
 }
 
 // withDescriptor stands in for Fd, which could switch the stream to blocking mode, for the command too.
@@ -89,50 +172,4 @@ func withDescriptor(stream *os.File, use func(fd int)) {
 	if raw, err := stream.SyscallConn(); err == nil {
 		_ = raw.Control(func(fd uintptr) { use(int(fd)) })
 	}
-}
-
-// HasInput reports whether there is something to read on stdin. It reads nothing, and does not wait.
-func HasInput() bool { return peek(os.Stdin) == inputWaiting }
-
-// stdinMark is the state of stdin before a run's first attempt.
-type stdinMark struct {
-	stream *os.File
-	// offset is nil unless the stream is a file.
-	offset *int64
-	// reads tells whether a pipe has been read from. Where it is nil, hadInput has to do.
-	reads    *os.File
-	hadInput bool
-}
-
-func markStdin(stream *os.File) stdinMark {
-	if info, err := stream.Stat(); err == nil && info.Mode().IsRegular() {
-		if offset, err := stream.Seek(0, io.SeekCurrent); err == nil {
-			return stdinMark{stream: stream, offset: &offset}
-		}
-	}
-	// Looking again later would not do: a pipe that cron closes unused looks like one whose input an attempt has taken.
-	if found := peek(stream); found != inputNone {
-		return stdinMark{reads: watchReads(stream), hadInput: found == inputWaiting}
-	}
-	return stdinMark{}
-}
-
-// rewind puts a file back where it was. For a pipe whose input has been taken, it fails, once.
-func (m *stdinMark) rewind() error {
-	if m.offset != nil {
-		_, err := m.stream.Seek(*m.offset, io.SeekStart)
-		return err
-	}
-	if m.reads == nil && m.hadInput || m.reads != nil && peekPipe(m.reads) == inputWaiting {
-		m.close()
-		return errInputGone
-	}
-	return nil
-}
-
-func (m *stdinMark) close() {
-	if m.reads != nil {
-		_ = m.reads.Close()
-	}
-	*m = stdinMark{}
 }

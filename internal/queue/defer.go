@@ -25,7 +25,7 @@ func (q Queue) RunOrDefer(ctx context.Context, call *guard.Call) (guard.Ending, 
 		spec.Call.Wait, spec.Call.Jitter = 0, 0
 		var job *Job
 		err := call.Interruptibly(ctx, func(ctx context.Context) (err error) {
-			job, _, err = q.Submit(ctx, Submission{Spec: spec, Input: call.Stdin})
+			job, _, err = q.Submit(ctx, Submission{Spec: spec, Input: call.Input})
 			return err
 		})
 		return outcome, job, err

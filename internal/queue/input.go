@@ -22,29 +22,31 @@ const (
 
 func inputOf(id string) state.Output { return state.Output{Ref: jobRef(id), Name: inputName} }
 
-// readInput reads a job's stdin to its end: into the spec, or else into the file that it returns.
-// The copy is one that a run has already made, or nil.
-func (q Queue) readInput(ctx context.Context, spec *JobSpec, copied *os.File) (_ *os.File, err error) {
+// readInput takes a job's stdin, unless its call already has. On a store that spans hosts it goes into the spec.
+func (q Queue) readInput(ctx context.Context, spec *JobSpec, input *guard.Input) (_ *guard.Input, err error) {
+	var most int64
 	if q.Store.Traits().ManyHosts {
-		spec.Input, err = io.ReadAll(io.LimitReader(cmp.Or(copied, os.Stdin), maxSharedInput+1))
-		if len(spec.Input) > maxSharedInput {
-			err = errors.New("on Redis, --keep-stdin takes at most 1 MiB; put the input where the workers can read it")
-		}
-		spec.InputSize = int64(len(spec.Input))
-		return nil, err
+		most = maxSharedInput
 	}
-	if copied == nil {
-		if copied, err = guard.CopyStdin(ctx); err != nil {
+	if input == nil {
+		if input, err = guard.TakeInput(ctx, spec.Call.KeepStdin, most); err != nil {
 			return nil, err
 		}
 	}
-	spec.InputSize, err = copied.Seek(0, io.SeekEnd)
-	return copied, err
+	spec.InputSize, spec.InputInherited = input.Size, input.Inherited
+	switch {
+	case most == 0 || input.Size == 0:
+	case input.Size > most:
+		err = errors.New("on Redis, a job's stdin may have at most 1 MiB; put the input where the workers can read it")
+	default:
+		spec.Input, err = io.ReadAll(input.Copy)
+	}
+	return input, err
 }
 
 // storeInput makes a job's stdin durable, before its record is written.
-func (q Queue) storeInput(ctx context.Context, spec JobSpec, input *os.File) error {
-	if input == nil {
+func (q Queue) storeInput(ctx context.Context, spec JobSpec, input *guard.Input) error {
+	if spec.InputSize == 0 || spec.Input != nil {
 		return nil
 	}
 	if snapshot, err := q.Store.Read(ctx, jobRef(spec.ID)); err != nil || snapshot.Data != nil {
@@ -55,9 +57,9 @@ func (q Queue) storeInput(ctx context.Context, spec JobSpec, input *os.File) err
 		return err
 	}
 	defer file.Close()
-	_, err = io.Copy(file, io.NewSectionReader(input, 0, spec.InputSize))
+	_, err = io.Copy(file, io.NewSectionReader(input.Copy, 0, spec.InputSize))
 	if err = cmp.Or(err, file.Sync(), syncDir(filepath.Dir(file.Name()))); err != nil {
-		return fmt.Errorf("--keep-stdin cannot keep the input: %w", err)
+		return fmt.Errorf("cannot keep the input on stdin: %w", err)
 	}
 	return nil
 }
@@ -78,10 +80,10 @@ func (q Queue) dropInput(ctx context.Context, id string) {
 	})
 }
 
-// OpenInput opens a job's stdin, which is empty unless it was kept.
+// OpenInput opens a job's stdin.
 func (q Queue) OpenInput(spec JobSpec) (*os.File, error) {
 	if len(spec.Input) > 0 {
-		file, err := output.TempFile("--keep-stdin", false)
+		file, err := output.TempFile("the job's stdin", false)
 		if err == nil {
 			_, err = file.Write(spec.Input)
 		}
@@ -89,6 +91,10 @@ func (q Queue) OpenInput(spec JobSpec) (*os.File, error) {
 			_, err = file.Seek(0, io.SeekStart)
 		}
 		return file, err
+	}
+	if spec.InputInherited {
+		// Every read fails, so that a command which needs input does not take an empty one for it.
+		return os.OpenFile(os.DevNull, os.O_WRONLY, 0)
 	}
 	if spec.InputSize == 0 {
 		return os.Open(os.DevNull)

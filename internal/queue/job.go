@@ -55,6 +55,8 @@ type JobSpec struct {
 	// InputSize is the length of the kept stdin. Input holds it, on a store that spans hosts.
 	Input     []byte `json:"input,omitempty"`
 	InputSize int64  `json:"input_size,omitempty"`
+	// InputInherited is set if the caller's stdin was not meant for the job, and was left unread.
+	InputInherited bool `json:"input_inherited,omitempty"`
 }
 
 // Origin is where a job was scheduled, and so where it runs.

@@ -8,8 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"guard/internal/guard"
 	"guard/internal/text"
 )
@@ -60,10 +58,16 @@ func (q Queue) repeat(ctx context.Context, ended *Job, s Submission) (*Job, erro
 	if err := q.verifyEnded(ended); err != nil {
 		return nil, fmt.Errorf("job %s is not repeated: %w", old.ID, err)
 	}
-	if old.InputSize > 0 && !expectsInput() {
+	s.Input = &guard.Input{Inherited: old.InputInherited}
+	if old.InputSize > 0 {
+		var err error
+		if s.Input, err = guard.TakeInput(ctx, false, 0); err != nil {
+			return nil, err
+		}
+	}
+	if old.InputSize > 0 && s.Input.Size == 0 {
 		return nil, fmt.Errorf("the stdin of job %s was erased when it ended; give it again, as in: guard reschedule %[1]s --in 0 <FILE", old.ID)
 	}
-	old.Call.KeepStdin = old.InputSize > 0
 	s.Spec = JobSpec{DueAt: s.Spec.DueAt, Expire: old.Expire, Lease: old.Lease, Call: old.Call, Origin: old.Origin, Workers: old.Workers}
 	for _, name := range ended.Variables {
 		value, isSet := os.LookupEnv(name)
@@ -80,15 +84,4 @@ func (q Queue) repeat(ctx context.Context, ended *Job, s Submission) (*Job, erro
 		q.Warn(fmt.Errorf("job %s waits for no other job, although job %s was to run after %s", job.Spec.ID, old.ID, strings.Join(old.After, ", ")))
 	}
 	return job, err
-}
-
-// expectsInput waits, if stdin is a pipe, until it has something to read or has ended, and reports which.
-func expectsInput() bool {
-	if info, err := os.Stdin.Stat(); err != nil || info.Mode()&os.ModeDevice != 0 {
-		return false
-	}
-	for err := error(unix.EINTR); errors.Is(err, unix.EINTR); {
-		_, err = unix.Poll([]unix.PollFd{{Fd: int32(unix.Stdin), Events: unix.POLLIN}}, -1)
-	}
-	return guard.HasInput()
 }

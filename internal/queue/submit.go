@@ -30,8 +30,8 @@ type Submission struct {
 	NoWorker bool
 	// MaxDelay, unless zero, bounds the due time of a job that replaces others.
 	MaxDelay time.Duration
-	// Input is a copy of stdin for a job that keeps it. If there is none yet, stdin is read.
-	Input *os.File
+	// Input is the job's stdin. If it is nil, Submit takes it from this process.
+	Input *guard.Input
 }
 
 // Submit stores a job and sees to a worker. It also returns the ids of the jobs that this one replaces.
@@ -81,9 +81,7 @@ func (q Queue) prepare(ctx context.Context, s *Submission) (job *Job, err error)
 		}
 		spec.Env, job.Context = text.Convert[text.Raw](guard.Without(os.Environ(), SecretVariable)), callerContext()
 	}
-	if spec.Call.KeepStdin {
-		s.Input, err = q.readInput(ctx, spec, s.Input)
-	}
+	s.Input, err = q.readInput(ctx, spec, s.Input)
 	return job, err
 }
 
@@ -129,7 +127,7 @@ func (q Queue) Add(ctx context.Context, spec JobSpec, delay time.Duration) (*Job
 	return q.add(ctx, Job{Spec: spec}, delay, nil)
 }
 
-func (q Queue) add(ctx context.Context, draft Job, delay time.Duration, input *os.File) (job *Job, err error) {
+func (q Queue) add(ctx context.Context, draft Job, delay time.Duration, input *guard.Input) (job *Job, err error) {
 	draft.Version, draft.State, draft.HadPing = draft.lowestVersion(), Pending, draft.Spec.Call.Ping != ""
 	for err = errIDTaken; errors.Is(err, errIDTaken); {
 		draft.Spec.ID = state.NewID(idLength)
@@ -138,7 +136,7 @@ func (q Queue) add(ctx context.Context, draft Job, delay time.Duration, input *o
 			job, err = q.create(ctx, draft, delay)
 		}
 	}
-	if err != nil && input != nil {
+	if err != nil && draft.Spec.InputSize > 0 {
 		q.dropInput(ctx, draft.Spec.ID)
 	}
 	return job, err

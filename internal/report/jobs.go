@@ -5,7 +5,6 @@ import (
 	"strings"
 	"time"
 
-	"guard/internal/guard"
 	"guard/internal/keys"
 	"guard/internal/queue"
 	"guard/internal/timespec"
@@ -152,13 +151,6 @@ func Scheduled(job *queue.Job, asked queue.Submission, capacity queue.Capacity) 
 			wayOut = "another guard worker would make room"
 		}
 		Say(fmt.Sprintf("%s, so job %s is late unless a running job ends in time; %s", describeFull(capacity), spec.ID, wayOut))
-	}
-}
-
-// InputLeftOut warns if stdin has input that the job will not get. It is asked once the job is stored, by when a pipe's writer has had time to begin.
-func InputLeftOut(job *queue.Job) {
-	if !job.Spec.Call.KeepStdin && guard.HasInput() {
-		Warn(fmt.Errorf("job %s will not get the input on stdin; --keep-stdin gives it to the job, and </dev/null ends this warning", job.Spec.ID))
 	}
 }
 
