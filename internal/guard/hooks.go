@@ -40,12 +40,14 @@ func (c *Call) runHook(h hook, slot *keys.Slot, ending Ending, failures keys.Fai
 		// That is meant for the command. A hook must not keep the slot for good.
 		limits.KillAfter = keys.DefaultKillAfter
 	}
+	var held *keys.Slot
 	if slot != nil && ending.Reason != keys.ReasonLost {
-		limits.Lost = slot.KillBy()
+		held, limits.Lost = slot, slot.KillBy()
+		c.withGrace(func(ctx context.Context) { slot.BeginHook(ctx, limits.Timeout, limits.KillAfter) })
 	}
 	ctx, release := untilCancelled(slot, ending)
 	defer release()
-	err := c.runScript(ctx, string(h.script), c.hookEnv(slot, ending, failures), limits)
+	err := c.runScript(ctx, held, string(h.script), c.hookEnv(slot, ending, failures), limits)
 	if err != nil {
 		c.Progress.Warn(fmt.Errorf("the %s hook failed: %w", h.flag, err))
 	}
@@ -71,7 +73,8 @@ func untilCancelled(slot *keys.Slot, ending Ending) (context.Context, func()) {
 	}
 }
 
-func (c *Call) runScript(ctx context.Context, script string, env []string, limits proc.Limits) error {
+// runScript runs a command string. Given a slot, the script holds it as the command did, even if guard is killed.
+func (c *Call) runScript(ctx context.Context, slot *keys.Slot, script string, env []string, limits proc.Limits) error {
 	program, err := proc.Find(proc.Split(script))
 	if err != nil {
 		return err
@@ -83,11 +86,21 @@ func (c *Call) runScript(ctx context.Context, script string, env []string, limit
 	defer empty.Close()
 	// A signal that is still pending was meant for the command, and must not end its hook.
 	c.Signals.Pending()
-	_, wait, err := c.start(program, proc.Setup{
+	setup := proc.Setup{
 		Env: env, Streams: [3]*os.File{empty, os.Stderr, nil}, Relays: relayTo(c.Output), Stoppable: true, Signals: c.Signals, Exempt: c.Exempt,
-	})
+	}
+	if slot != nil {
+		setup.Inherit = slot.Descriptors()
+		if slot.IsLeased() {
+			setup.Tether = limits.Mark
+		}
+	}
+	process, wait, err := c.start(program, setup)
 	if err != nil {
 		return err
+	}
+	if slot != nil {
+		defer slot.Started(process)()
 	}
 	switch exit := wait(ctx, limits); {
 	case exit.TimedOut:

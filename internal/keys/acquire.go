@@ -27,6 +27,7 @@ func admit(txs []*transaction, request Request) (holders []rules.Holder) {
 	for i, claim := range request.claims() {
 		tx, holder := txs[i], request.Holder
 		holder.Deadline = deadlineAfter(tx.now, request.Timeout)
+		holder.LockInodes = newLockFiles(request.LockFiles).inodes()
 		// A run's log goes with its own key.
 		holder.Logged = holder.Logged && i == 0
 		holder = tx.Admit(claim.Policy, request.asks(claim), holder, tx.now)

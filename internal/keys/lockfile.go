@@ -72,6 +72,13 @@ func (f *lockFile) holds(path string) bool {
 	return heldErr == nil && err == nil && os.SameFile(held, current)
 }
 
+// inode is zero for a file that cannot be found.
+func (f *lockFile) inode() uint64 {
+	var stat unix.Stat_t
+	_ = unix.Stat(f.path, &stat)
+	return stat.Ino
+}
+
 // await blocks until it holds the lock, or ctx ends.
 func (f *lockFile) await(ctx context.Context) {
 	file, err := f.open()

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"guard/internal/rules"
 )
 
 // lockPollInterval is how often poll tries the locks.
@@ -50,6 +52,20 @@ func (files lockFiles) probe() (held string, err error) {
 // look answers without touching the locks, since trying one could refuse someone else's flock -n.
 func (files lockFiles) look() (held string, err error) {
 	return files.each(func(f *lockFile) (bool, error) { return !isFlocked(f.path), nil })
+}
+
+// except leaves out the files that some runs hold.
+func (files lockFiles) except(holders []rules.Holder) lockFiles {
+	return slices.DeleteFunc(slices.Clone(files), func(f *lockFile) bool {
+		return slices.ContainsFunc(holders, func(holder rules.Holder) bool { return slices.Contains(holder.LockInodes, f.inode()) })
+	})
+}
+
+func (files lockFiles) inodes() (inodes []uint64) {
+	for _, f := range files {
+		inodes = append(inodes, f.inode())
+	}
+	return inodes
 }
 
 func (files lockFiles) each(isFree func(*lockFile) (bool, error)) (held string, err error) {

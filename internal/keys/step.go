@@ -105,6 +105,7 @@ func (w *waiter) decide(txs []*transaction) (step, error) {
 		s.verdict.Obstacle, s.verdict.Outrun = rules.Obstacle{Reason: rules.Busy}, true
 	} else if w.request.Supersede {
 		s.superseded = w.supersede(txs, verdicts)
+		s.verdict = mostInTheWay(verdicts)
 	}
 	switch {
 	case w.willWait(s):

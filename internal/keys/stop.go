@@ -3,6 +3,7 @@ package keys
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"syscall"
 	"time"
@@ -36,7 +37,7 @@ func (tx *transaction) markToStop(id string, cause rules.StopCause) keyHolder {
 
 // mayOutliveTimeout reports whether a holder's command would pass its deadline if its guard died. Under a lease, it dies with its guard.
 func (k Keys) mayOutliveTimeout(holder rules.Holder) bool {
-	return !holder.Deadline.IsZero() && !holder.Ended && !k.Store.Traits().Leases
+	return !holder.Deadline.IsZero() && !k.Store.Traits().Leases
 }
 
 // isOverdueOrphan reports whether a holder has passed a timeout that nobody is left to enforce.
@@ -68,13 +69,25 @@ func (w *waiter) stopOrphans(ctx context.Context, orphans []keyHolder) {
 	}
 }
 
-// supersede marks the runs in the caller's way, if nothing else is, and puts an earlier caller that was doing the same out of the line.
+// supersede marks the runs in the caller's way, if nothing else is and they can be stopped. It puts an earlier caller that was doing the same out of the line.
 func (w *waiter) supersede(txs []*transaction, verdicts []Verdict) (marked []keyHolder) {
 	inTheWay := make([][]rules.Holder, len(txs))
 	for i, claim := range w.request.claims() {
 		var enough bool
 		verdicts[i].asked.HeldLockFile = ""
 		if inTheWay[i], enough = rules.InTheWay(claim.Policy, &txs[i].Record, verdicts[i].asked, txs[i].now); !enough {
+			return nil
+		}
+	}
+	all := slices.Concat(inTheWay...)
+	if slices.ContainsFunc(all, func(holder rules.Holder) bool { return holder.Stop == nil && whyUnstoppable(holder) != nil }) {
+		return nil
+	}
+	if len(all) > 0 {
+		if path, err := w.locks.except(all).probe(); err != nil {
+			return nil
+		} else if path != "" {
+			verdicts[0].Obstacle = rules.Obstacle{Reason: rules.Busy, LockFile: path}
 			return nil
 		}
 	}
@@ -103,7 +116,7 @@ func (k Keys) tellToStop(ctx context.Context, holder keyHolder) {
 	case holder.Released != nil:
 		// There is nothing to stop, and its keeper has only to record the end.
 	case liveness == pid.Dead && holder.Section:
-		if holder.Stop.At.Equal(holder.seen) {
+		if k.isFirstToSignal(ctx, holder) {
 			Signal(holder.Command, syscall.SIGTERM)
 		}
 	case liveness == pid.Dead && k.StopOrphan != nil:
@@ -131,7 +144,39 @@ func (k Keys) stopOrphan(ctx context.Context, holder keyHolder) {
 	if grace != state.Forever {
 		grace = max(grace-holder.seen.Sub(holder.Stop.At), 0)
 	}
+	if !k.isFirstToSignal(ctx, holder) {
+		// A command that is cleaning up must not be interrupted again. CONT does no harm, and KILL still follows.
+		holder.Signal = syscall.SIGCONT
+	}
 	k.StopOrphan(ctx, holder.Holder, grace)
+}
+
+// isFirstToSignal notes in the record that this process sends the signal which a dead guard cannot, unless another has done so.
+func (k Keys) isFirstToSignal(ctx context.Context, orphan keyHolder) (first bool) {
+	if orphan.Stop.Signalled || orphan.Command.IsForbidden() {
+		return false
+	}
+	err := k.updateOne(ctx, orphan.key, func(tx *transaction) error {
+		holder := tx.Holder(orphan.ID)
+		if first = holder != nil && holder.Stop != nil && !holder.Stop.Signalled; first {
+			holder.Stop.Signalled, tx.change.Urgent = true, true
+		}
+		return nil
+	})
+	return first && err == nil
+}
+
+// whyUnstoppable is nil unless this process can see that a request to stop the holder would have no effect.
+func whyUnstoppable(holder rules.Holder) error {
+	switch guard, command := holder.Guard, holder.Command; {
+	case guard.Frozen():
+		return fmt.Errorf("its guard, pid %d, is in a frozen cgroup; thaw that first, as with systemctl thaw", guard.PID)
+	case guard.Stopped() && guard.IsForbidden(), guard.Liveness() == pid.Dead && command.IsForbidden():
+		return fmt.Errorf("its guard is stopped or dead, and pid %d is another user's; ask as that user or as root", holder.PID())
+	case holder.Section && holder.Released == nil && command.Ignores(syscall.SIGTERM):
+		return fmt.Errorf("the shell that holds it ignores TERM; run guard release there, or end it with kill -KILL %d", command.PID)
+	}
+	return nil
 }
 
 // DefaultKillAfter is the time between TERM and KILL, unless a call says otherwise.
@@ -167,14 +212,30 @@ func Unblocking(ctx context.Context, store state.Records, work func(context.Cont
 	return work(ctx)
 }
 
-// Cancel stops one of a key's runs, and returns when it is gone.
+// scriptPatience is how long cancel waits in silence for a script, which is never sent KILL.
+const scriptPatience = 5 * time.Second
+
+// Cancel stops one of a key's runs, and returns when it is gone. If the run cannot be stopped, it changes nothing and says why.
 func (k Keys) Cancel(ctx context.Context, key, id string) error {
+	tx, err := k.readOne(ctx, key)
+	if err != nil {
+		return err
+	}
+	if holder := tx.Holder(id); holder != nil {
+		if err := whyUnstoppable(*holder); err != nil {
+			return fmt.Errorf("cannot cancel the run of key %q: %w", key, err)
+		}
+		if holder.Section {
+			advice := fmt.Errorf("the script that holds key %q, pid %d on %s, goes on after TERM; waiting until it releases the key or ends", key, holder.PID(), holder.Host)
+			defer time.AfterFunc(scriptPatience, func() { k.Warn(advice) }).Stop()
+		}
+	}
 	return k.untilGone(ctx, key, id, func(holder *rules.Holder, now time.Time) { holder.AskToStop(rules.StopCancelled, now) })
 }
 
 // untilGone marks a holder, and tells it so until it has left the key.
 func (k Keys) untilGone(ctx context.Context, key, id string, mark func(*rules.Holder, time.Time)) error {
-	for {
+	for ctx.Err() == nil {
 		var marked *keyHolder
 		err := Unblocking(ctx, k.Store, func(ctx context.Context) error {
 			return k.updateOne(ctx, key, func(tx *transaction) error {
@@ -198,4 +259,5 @@ func (k Keys) untilGone(ctx context.Context, key, id string, mark func(*rules.Ho
 		k.Store.Watch(watching, keyRef(key), runOf(marked.Holder))
 		cancel()
 	}
+	return context.Cause(ctx)
 }

@@ -37,8 +37,9 @@ type Process struct {
 	Zombie             bool
 	// Stopped is by a signal or by a tracer.
 	Stopped bool
-	// Busy is running or in an uninterruptible wait, and Forked has executed no program since its fork. Only Linux tells these.
+	// Busy is running or in an uninterruptible wait, and Forked has executed no program since its fork. Only Linux tells Busy.
 	Busy, Forked bool
+	ignored      uint64
 }
 
 var (
@@ -60,7 +61,7 @@ func Of(pid int) Identity {
 
 // Liveness tells whether the process still runs.
 func (id Identity) Liveness() Liveness {
-	if !id.isLocal() {
+	if !id.IsLocal() {
 		return Unknown
 	}
 	if id == Self() {
@@ -76,15 +77,38 @@ func (id Identity) Liveness() Liveness {
 	return Unknown
 }
 
-// Stopped reports whether this is provably that process, and a signal or a tracer has stopped it.
+// Stopped reports whether this is provably that process, and a signal, a tracer or a frozen cgroup has stopped it.
 // A process under strace is stopped for an instant at each system call.
 func (id Identity) Stopped() bool {
-	if !id.isLocal() {
-		return false
-	}
-	process, err := Lookup(id.PID)
-	return err == nil && process.Start == id.Start && process.Stopped
+	process, found := id.Lookup()
+	return found && (process.Stopped || isFrozen(id.PID))
 }
 
-// isLocal reports whether the identity's numbers mean here what they meant where it was taken.
-func (id Identity) isLocal() bool { return id.PID > 0 && id.Realm != "" && id.Realm == realm() }
+// Frozen reports whether this is provably that process, and its cgroup is frozen. No signal continues it then.
+func (id Identity) Frozen() bool { return id.Liveness() == Alive && isFrozen(id.PID) }
+
+// Ignores reports whether this is provably that process, and it ignores a signal.
+func (id Identity) Ignores(sig syscall.Signal) bool {
+	process, found := id.Lookup()
+	return found && process.Ignores(sig)
+}
+
+// Ignores reports whether the process ignores one of the signals up to 31.
+func (p Process) Ignores(sig syscall.Signal) bool { return p.ignored>>(sig-1)&1 != 0 }
+
+// IsForbidden reports whether the pid belongs to a process that this one may not signal.
+func (id Identity) IsForbidden() bool {
+	return id.PID > 0 && id.Liveness() != Dead && errors.Is(syscall.Kill(id.PID, 0), syscall.EPERM)
+}
+
+// Lookup finds the process, if it is provably that one and still runs.
+func (id Identity) Lookup() (process Process, found bool) {
+	if !id.IsLocal() {
+		return Process{}, false
+	}
+	process, err := Lookup(id.PID)
+	return process, err == nil && process.Start == id.Start && !process.Zombie
+}
+
+// IsLocal reports whether the identity's numbers mean here what they meant where it was taken.
+func (id Identity) IsLocal() bool { return id.PID > 0 && id.Realm != "" && id.Realm == realm() }

@@ -13,6 +13,9 @@ const (
 	zombieState  = 5
 )
 
+// executedFlag is P_EXEC, which a fork does not inherit.
+const executedFlag = 0x4000
+
 // HasTable reports whether the process table can be read, which it always can on macOS.
 func HasTable() bool { return true }
 
@@ -71,8 +74,12 @@ func fromKernel(info *unix.KinfoProc) Process {
 		Start:   uint64(info.Proc.P_starttime.Nano()),
 		Zombie:  info.Proc.P_stat == zombieState,
 		Stopped: info.Proc.P_stat == stoppedState,
+		Forked:  info.Proc.P_flag&executedFlag == 0,
+		ignored: uint64(info.Proc.P_sigignore),
 	}
 }
+
+func isFrozen(int) bool { return false }
 
 func readRealm() string { return BootID() }
 

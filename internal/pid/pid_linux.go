@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -21,6 +22,7 @@ const (
 	threadsField = 17
 	startField   = 19
 	blockedField = 29
+	ignoredField = 30
 	caughtField  = 31
 )
 
@@ -79,6 +81,7 @@ func Lookup(pid int) (Process, error) {
 	process.Stopped = strings.ContainsAny(fields[stateField], "Tt")
 	flags, _ := strconv.ParseUint(fields[flagsField], 10, 64)
 	process.Busy, process.Forked = strings.ContainsAny(fields[stateField], "RD"), flags&forkedFlag != 0
+	process.ignored, _ = strconv.ParseUint(fields[ignoredField], 10, 64)
 	return process, nil
 }
 
@@ -175,14 +178,37 @@ func BootID() string {
 }
 
 func readRealm() string {
-	boot := BootID()
-	if boot == "" || !HasTable() {
+	if !HasTable() {
 		return ""
+	}
+	boot := BootID()
+	if boot == "" {
+		// A /proc with subset=pid has no boot id. Setting the clock changes this stand-in, which only makes processes Unknown.
+		host, _ := os.Hostname()
+		boot = fmt.Sprint(host, "@", time.Now().Add(-uptime()).Unix())
 	}
 	pidSpace, _ := os.Readlink("/proc/self/ns/pid")
 	// Start times are shown relative to the reader's time namespace.
 	timeSpace, _ := os.Readlink("/proc/self/ns/time")
 	return boot + " " + pidSpace + " " + timeSpace
+}
+
+func uptime() time.Duration {
+	var now unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_BOOTTIME, &now)
+	return time.Duration(now.Nano())
+}
+
+// isFrozen knows the freezer of cgroup v2, which systemd mounts at one of these two places.
+func isFrozen(pid int) bool {
+	var buffer [4096]byte
+	groups, _ := readSmall("/proc/"+strconv.Itoa(pid)+"/cgroup", buffer[:])
+	_, path, _ := strings.Cut("\n"+groups, "\n0::/")
+	path, _, _ = strings.Cut(path, "\n")
+	return path != "" && slices.ContainsFunc([]string{"/sys/fs/cgroup/", "/sys/fs/cgroup/unified/"}, func(root string) bool {
+		events, _ := readSmall(root+path+"/cgroup.events", buffer[:])
+		return strings.Contains(events, "frozen 1")
+	})
 }
 
 // readSmall takes three system calls where os.ReadFile takes ten, on a path that every run pays for.

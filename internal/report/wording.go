@@ -186,7 +186,9 @@ func describeHolder(holder rules.Holder, now time.Time) string {
 	if holder.Job != "" {
 		where += ", job " + holder.Job
 	}
-	if stopped := holder.Guard.Stopped(); stopped && holder.PID() == holder.Guard.PID {
+	if stopped := holder.Guard.Stopped(); stopped && holder.Guard.Frozen() {
+		where += ", whose cgroup is frozen"
+	} else if stopped && holder.PID() == holder.Guard.PID {
 		where += ", whose guard is stopped"
 	} else if stopped {
 		where += fmt.Sprintf(", whose guard, pid %d, is stopped", holder.Guard.PID)

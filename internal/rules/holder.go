@@ -39,7 +39,9 @@ type Terms struct {
 	Bound int `json:"bound,omitempty"`
 	// Slots are the numbers of its slots.
 	Slots []int `json:"slots,omitempty"`
-	// Deadline is when the current attempt times out. Signal and KillAfter are how it is stopped.
+	// LockInodes are those of its lock files. Unlike a path, an inode is the same under any name, and on any host that mounts the file.
+	LockInodes []uint64 `json:"lock_inodes,omitempty"`
+	// Deadline is when the current attempt or hook times out. Signal and KillAfter are how it is stopped.
 	Deadline  time.Time      `json:"deadline,omitzero"`
 	Signal    syscall.Signal `json:"signal,omitempty"`
 	KillAfter time.Duration  `json:"kill_after_ns,omitempty"`
@@ -53,6 +55,8 @@ type Terms struct {
 type Stop struct {
 	Cause StopCause `json:"cause"`
 	At    time.Time `json:"at"`
+	// Signalled is set once another process has sent the first signal in place of the run's dead guard.
+	Signalled bool `json:"signalled,omitempty"`
 }
 
 // StopCause is why a run is to end.

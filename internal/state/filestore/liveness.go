@@ -45,7 +45,8 @@ func (s *Store) present(kind state.Kind, hash string, run state.Occupant) bool {
 		defer unix.Close(fd)
 		locked = isLocked(fd)
 	}
-	if guard == pid.Unknown {
+	// A guard that /proc hides is dead once its lock is free, but its command may not be.
+	if guard == pid.Unknown && (locked || !run.Guard.IsLocal()) {
 		return locked
 	}
 	if run.Command.PID == 0 && err == nil {
@@ -54,6 +55,10 @@ func (s *Store) present(kind state.Kind, hash string, run state.Occupant) bool {
 	}
 	if command := run.Command.Liveness(); command != pid.Unknown {
 		return command == pid.Alive
+	}
+	if run.Command.IsForbidden() {
+		// /proc hides whose that pid is now, so it may still be the command's.
+		return true
 	}
 	// Guard died between starting the command and noting its pid, or before starting it.
 	return locked || pid.AnyCarries(run.ID)

@@ -37,6 +37,7 @@ func (s *Store) Watch(ctx context.Context, ref state.Ref, run state.Occupant) {
 	}
 	s.watchers.Add(1)
 	defer s.watchers.Add(-1)
+	guard := run.Guard.Liveness()
 	for {
 		unlocked := s.watches.start(name, func() { s.awaitUnlocked(ref.Kind, hash, run.ID) })
 		var recheck <-chan time.Time
@@ -51,7 +52,8 @@ func (s *Store) Watch(ctx context.Context, ref state.Ref, run state.Occupant) {
 		case <-unlocked:
 			return
 		case <-recheck:
-			if !s.isHeld(ref.Kind, hash, run) {
+			// When guard dies, it falls to the caller to enforce the run's deadline, which may have moved.
+			if !s.isHeld(ref.Kind, hash, run) || run.Guard.Liveness() != guard {
 				return
 			}
 		}

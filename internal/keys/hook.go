@@ -1,0 +1,30 @@
+package keys
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"guard/internal/pid"
+)
+
+// BeginHook puts a hook that is about to start in the command's place, with its own timeout. If guard is then
+// killed, the hook keeps the slot, and the next call enforces that timeout. Under a lease the hook dies with guard instead.
+func (s *Slot) BeginHook(ctx context.Context, timeout, killAfter time.Duration) {
+	if s.IsLeased() {
+		return
+	}
+	// The command is dead, and must not make the run look dead.
+	s.attach(pid.Identity{})
+	_, err := s.keys.update(ctx, s.request.refs(), func(txs []*transaction) error {
+		for _, tx := range txs {
+			if holder := tx.Holder(s.Holder().ID); holder != nil {
+				holder.Command, holder.Deadline, holder.Signal, holder.KillAfter = pid.Identity{}, deadlineAfter(tx.now, timeout), 0, killAfter
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		s.keys.Warn(fmt.Errorf("the start of the hook was not recorded: %w", err))
+	}
+}
