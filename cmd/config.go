@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"guard/internal/guard"
 	"guard/internal/report"
+	"guard/internal/rules"
 	"guard/internal/settings"
 )
 
@@ -43,7 +43,7 @@ func (a *app) checkFiles() error {
 	files, keys := a.settings.Files(), a.settings.Keys()
 	switch {
 	case len(mistakes) > 0:
-		return exit{status: guard.StatusFault}
+		return exit{status: rules.StatusFault}
 	case len(files) == 0:
 		report.Say("no settings file is in use; see guard config --help")
 	case len(keys) == 0:

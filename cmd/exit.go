@@ -9,6 +9,7 @@ import (
 	"guard/internal/proc"
 	"guard/internal/queue"
 	"guard/internal/report"
+	"guard/internal/rules"
 )
 
 // statusNo is a query's "no".
@@ -22,7 +23,7 @@ type exit struct {
 
 func (exit) Error() string { return "exit" }
 
-func exitAs(outcome guard.Ending) error { return exit{outcome.ExitStatus(), outcome.Signal} }
+func exitAs(outcome guard.Ending) error { return exit{outcome.Status(), outcome.Signal} }
 
 // exitStatus is the one place where an error becomes a message and a status.
 func exitStatus(err error) int {
@@ -45,5 +46,5 @@ func exitStatus(err error) int {
 	if errors.Is(err, queue.ErrRunning) || errors.Is(err, keys.ErrNoKey) || errors.Is(err, queue.ErrNoJob) || errors.Is(err, queue.ErrNoLog) || errors.Is(err, keys.ErrNotHolder) {
 		return statusNo
 	}
-	return guard.StatusFault
+	return rules.StatusFault
 }

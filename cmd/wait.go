@@ -10,9 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"guard/internal/guard"
 	"guard/internal/queue"
 	"guard/internal/report"
+	"guard/internal/rules"
 	"guard/internal/settings"
 	"guard/internal/timespec"
 )
@@ -48,7 +48,7 @@ expired before it ran gives 75, and a job or run that died unseen gives 125.`,
 			err := a.wait(ctx, jobs, named.resolve(ctx, jobs, args), !onlyRunning)
 			if errors.Is(err, context.DeadlineExceeded) {
 				report.Say("gave up waiting after " + timespec.FormatDuration(timeout))
-				return exit{status: guard.StatusTimedOut}
+				return exit{status: rules.StatusTimedOut}
 			}
 			return err
 		}),

@@ -23,7 +23,7 @@ gzip -9n "$stage"/man/*.[15]
 gzip -9n >"$stage/changelog.gz" <<END
 guard-cli ($release) unstable; urgency=medium
 
-  * Release $release. See docs/upgrading.md in the source for what has changed.
+  * Release $release. See CHANGELOG.md in the source for what has changed.
 
  -- $(sed -n 's/^maintainer: //p' packaging/nfpm.yaml)  $(LC_ALL=C date -u '+%a, %d %b %Y %T +0000')
 END

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"bytes"
 	"encoding/json"
 	"maps"
 	"testing"
@@ -74,9 +73,7 @@ func holdsTheSavedJobs(t *testing.T, sample savedState, store state.Store) {
 		all++
 		again, err := json.Marshal(&job.Spec)
 		must(t, err)
-		if !bytes.Equal(again, job.StoredSpec) {
-			t.Errorf("%s\nwould be written back as\n%s", job.StoredSpec, again)
-		}
+		holdsEveryValue(t, job.StoredSpec, again)
 		if job.State != queue.Pending {
 			return
 		}
@@ -96,9 +93,38 @@ func keepsEveryField(t *testing.T, store state.Store, kind state.Kind, empty fun
 		document := empty()
 		must(t, state.Decode(snapshot, document))
 		again, err := json.Marshal(document)
-		if !bytes.Equal(again, bytes.TrimSpace(snapshot.Data)) {
-			t.Errorf("%s\nwould be written back as\n%s", snapshot.Data, again)
-		}
+		holdsEveryValue(t, snapshot.Data, again)
 		return err
 	}))
+}
+
+// movedFields says where format 3 keeps what an older one kept elsewhere. Paths leave out the indexes of lists.
+var movedFields = map[string]string{
+	".lock_file": ".lock_files", ".more_lock_files": ".lock_files", ".spec.lock_file": ".spec.lock_files", ".spec.more_lock_files": ".spec.lock_files",
+	".last.started_at": ".last.at", ".logs.started_at": ".logs.at",
+}
+
+func holdsEveryValue(t *testing.T, saved, again []byte) {
+	t.Helper()
+	kept := map[[2]string]bool{}
+	eachValue(again, "", func(path, value string) { kept[[2]string{path, value}] = true })
+	eachValue(saved, "", func(path, value string) {
+		if !kept[[2]string{path, value}] && !kept[[2]string{movedFields[path], value}] {
+			t.Errorf("%s, which is %s, is lost from\n%s\nwhen that is written back as\n%s", path, value, saved, again)
+		}
+	})
+}
+
+func eachValue(data json.RawMessage, path string, visit func(path, value string)) {
+	var object map[string]json.RawMessage
+	var list []json.RawMessage
+	if json.Unmarshal(data, &object) != nil && json.Unmarshal(data, &list) != nil {
+		visit(path, string(data))
+	}
+	for name, member := range object {
+		eachValue(member, path+"."+name, visit)
+	}
+	for _, item := range list {
+		eachValue(item, path, visit)
+	}
 }

@@ -51,8 +51,8 @@ import (
 // repoRoot is relative to this package, where go test runs.
 const repoRoot = "../.."
 
-// releaseCommit is the last release, which must keep working beside this build.
-const releaseCommit = "7f986a4"
+// releaseCommit is the last release, under whose running commands this build may be installed.
+const releaseCommit = "aec91be"
 
 // binDir holds the guard under test, and raceDir the reports of its race detector.
 var binDir, raceDir string

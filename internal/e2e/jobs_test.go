@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"os"
 	"strings"
 	"syscall"
@@ -146,7 +147,7 @@ func TestJobOfANewerFormatIsLeftUntouched(t *testing.T) {
 	path := s.jobRecordPath(id)
 	data, err := os.ReadFile(path)
 	must(t, err)
-	newer := strings.Replace(string(data), `"version":1`, `"version":3`, 1)
+	newer := strings.Replace(string(data), fmt.Sprint(`"version":`, newestFormat), `"version":99`, 1)
 	must(t, os.WriteFile(path, []byte(newer), 0o600))
 
 	s.storeJob("echo sound >>runs", "--key", "k", "--replace")

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"strings"
 	"syscall"
 	"testing"
 
@@ -111,45 +110,5 @@ func TestAHoldersBoundAndSlotsOutlastDamageToTheRecord(t *testing.T) {
 		s.editRecord("k", func(string) string { return "damaged" })
 		s.ask("--concurrency unlimited --slots 2").exits(75, "damaged", "busy")
 		s.guard(onKey("--concurrency unlimited", "printenv", "GUARD_SLOT")...).exits(0).prints("2\n")
-	})
-}
-
-func TestAHoldersBoundOutlastsARewriteByTheLastRelease(t *testing.T) {
-	t.Parallel()
-	released := releasedGuard(t)
-	onBothStores(t, func(t *testing.T, s *sandbox) {
-		s.hold("writer", "--key", "k")
-		s.untilHolds("k", s.processIn("writer.in"))
-		s.using(released).ask("--cooldown 1s").exits(75, "busy")
-		s.editRecord("k", func(record string) string {
-			if strings.Contains(record, `"bound"`) {
-				t.Errorf("the release has kept the bound, so this tests nothing: %s", record)
-			}
-			return record
-		})
-		s.ask("--concurrency unlimited").exits(75, "busy")
-	})
-}
-
-func TestTheLastReleaseRefusesOnlyKeysThatItWouldMisjudge(t *testing.T) {
-	t.Parallel()
-	released := releasedGuard(t)
-	onBothStores(t, func(_ *testing.T, s *sandbox) {
-		old := s.using(released)
-		for _, flags := range []string{"--cost 2", "--once-per 6h", "--failure-cooldown 1m..1h", "--limit 200000/1h"} {
-			s.guard(append(strings.Fields("run "+flags), "--key", flags, "true")...).exits(0)
-			old.guard("run", "--key", flags, "true").exits(125, "newer")
-		}
-		s.ask("--limit 4/1h --rate 1/1h --burst 9 --cost 1 --force --lock-file a --lock-file b --and-key other").exits(0)
-		old.ask("--limit 4/1h").exits(0).silently()
-		old.guard("run", "--key", "other", "--limit", "1/1h", "true").exits(75, "limit")
-		s.ask("--limit 2/1h").exits(75, "limit")
-
-		// A key goes back to the first format once it holds nothing new.
-		wide := s.hold("wide", "--key", "k", "--concurrency", "2", "--slots", "2")
-		old.ask("--concurrency 2").exits(125, "newer")
-		s.open("wide")
-		wide.wait().exits(0)
-		old.ask("--concurrency 2").exits(0).silently()
 	})
 }

@@ -101,17 +101,14 @@ func TestEndsThatAreHandedOverAreEachRecordedOnce(t *testing.T) {
 	}
 }
 
-func TestCrowdOfBothBuildsRecordsEveryEndOnce(t *testing.T) {
+func TestCrowdRecordsEveryEndOnce(t *testing.T) {
 	t.Parallel()
-	const each = 15
-	released := releasedGuard(t)
+	slow(t)
 	f := newRedisFleet(t, redistest.Options{})
 	f.proxy.Delay(20 * time.Millisecond)
 	var started []*process
-	for range each {
-		for _, host := range []*sandbox{f.far, f.far, f.far.using(released)} {
-			started = append(started, host.start("run", "--key", "k", "--concurrency", "unlimited", "--limit", "100/1h", "true"))
-		}
+	for range 45 {
+		started = append(started, f.far.start("run", "--key", "k", "--concurrency", "unlimited", "--limit", "100/1h", "true"))
 	}
 	for _, run := range started {
 		run.wait().exits(0).silently()

@@ -140,18 +140,6 @@ func TestCancelAndWaitReachARunOnAnotherHost(t *testing.T) {
 	waiting.wait().exits(143, "cancelled")
 }
 
-func TestCancelStopsARunOfTheLastRelease(t *testing.T) {
-	t.Parallel()
-	released := releasedGuard(t)
-	onBothStores(t, func(t *testing.T, s *sandbox) {
-		p := s.using(released).hold("a", "-k", "k")
-		command := s.processIn("a.in")
-		s.guard("cancel", "k").exits(0).silently()
-		s.areDead(command)
-		p.wait().diesOf(syscall.SIGTERM)
-	})
-}
-
 func TestOfCallersThatRaceToCancelARunTheNewestWins(t *testing.T) {
 	t.Parallel()
 	onBothStores(t, func(t *testing.T, s *sandbox) {

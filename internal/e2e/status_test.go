@@ -98,7 +98,7 @@ func TestStatusDescribesTheLastRun(t *testing.T) {
 		lastRunIs(`"outcome":"failed","finished_at":"2020-01-01T00:01:00Z"`)
 		s.guard("status", "k").showsLines("last run died unseen, .*")
 		s.ask("").exits(0)
-		lastRunIs(`"outcome":"succeeded","exit_code":0,"started_at":"2020-01-01T00:00:00Z","finished_at":"2020-01-01T00:01:00.002Z"`)
+		lastRunIs(`"outcome":"succeeded","exit_code":0,"at":"2020-01-01T00:00:00Z","finished_at":"2020-01-01T00:01:00.002Z"`)
 		s.guard("status", "k").showsLines(`last run succeeded .* took 1m`)
 	})
 }

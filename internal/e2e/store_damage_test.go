@@ -59,7 +59,7 @@ func TestDamageDoesNotFreeTheSlotOfALiveRun(t *testing.T) {
 
 func TestANewerRecordIsRefusedAndLeftUntouched(t *testing.T) {
 	t.Parallel()
-	const newer = `{"version":3,"key":{"in":"a new shape"}}`
+	const newer = `{"version":99,"key":{"in":"a new shape"}}`
 	s := newSandbox(t)
 	holder := s.hold("first", "--key", "k")
 	s.untilHolds("k", s.processIn("first.in"))

@@ -113,5 +113,5 @@ func (c *Call) notAdmitted(verdict keys.Verdict, err error) Ending {
 	case err != nil:
 		return Ending{}.cutShort(err)
 	}
-	return Ending{Kind: rules.Rejected, Status: c.Spec.RejectExit, Refusal: verdict}
+	return Ending{Result: rules.Result{Reason: verdict.Reason}, Refusal: verdict}.as(rules.Rejected, c.Spec.RejectExit)
 }

@@ -38,7 +38,7 @@ func TestRefusalStartsOnlyItsHook(t *testing.T) {
 		b.call(spec, succeeds).run(b.Context())
 		time.Sleep(20 * time.Second)
 		c := b.call(spec)
-		b.wantEnding(c.run(b.Context()), summary{kind: rules.Rejected, status: 9})
+		b.wantEnding(c.run(b.Context()), summary{kind: rules.Rejected, reason: rules.Cooldown, status: 9})
 		c.wantHook("rejected", "GUARD_REASON=cooldown", "GUARD_RETRY_AFTER=40", "GUARD_EXIT_CODE=9")
 		b.wantHistory("succeeded", "rejected cooldown")
 	})
@@ -69,7 +69,7 @@ func TestWaitThatRunsOutIsOneRefusal(t *testing.T) {
 		b.hold(time.Hour)
 		spec := plainSpec()
 		spec.Wait = time.Minute
-		b.wantEnding(b.call(spec).run(b.Context()), summary{kind: rules.Rejected, status: StatusRefused})
+		b.wantEnding(b.call(spec).run(b.Context()), summary{kind: rules.Rejected, reason: rules.Busy, status: rules.StatusRefused})
 		b.wantElapsed(time.Minute)
 		b.wantHistory("rejected busy")
 	})
@@ -80,7 +80,7 @@ func TestWaitThatCannotBeMetIsRefusedAtOnce(t *testing.T) {
 		spec := limitedSpec(1)
 		spec.Wait = 59 * time.Minute
 		b.call(spec, succeeds).run(b.Context())
-		b.wantEnding(b.call(spec).run(b.Context()), summary{kind: rules.Rejected, status: StatusRefused})
+		b.wantEnding(b.call(spec).run(b.Context()), summary{kind: rules.Rejected, reason: rules.Limit, status: rules.StatusRefused})
 		b.wantElapsed(0)
 	})
 }
@@ -119,8 +119,8 @@ func TestWaitInsideARunOfTheSameKeyIsAnError(t *testing.T) {
 		spec.Wait = Forever
 		inner := b.call(spec)
 		inner.Request.IsInside = InsideOf([]string{runsVariable + "=other " + outer.Request.Holder.ID})
-		if ending := inner.run(b.Context()); !errors.Is(ending.Err, keys.ErrNested) || ending.Status != StatusFault {
-			b.Errorf("the call ended with %d, %v", ending.Status, ending.Err)
+		if ending := inner.run(b.Context()); !errors.Is(ending.Err, keys.ErrNested) || ending.Code() != rules.StatusFault {
+			b.Errorf("the call ended with %d, %v", ending.Code(), ending.Err)
 		}
 	})
 }
@@ -143,7 +143,7 @@ func TestUnavailableStoreIsAFault(t *testing.T) {
 	onBench(t, func(b *bench) {
 		b.store.SetUnavailable(true)
 		c := b.call(hookedSpec())
-		b.wantEnding(c.run(b.Context()), summary{kind: rules.Errored, status: StatusFault})
+		b.wantEnding(c.run(b.Context()), summary{kind: rules.Errored, status: rules.StatusFault})
 		c.wantHook("failure", "GUARD_EXIT_CODE=125")
 	})
 }
@@ -156,8 +156,8 @@ func TestFallbackJudgesAndRecordsInPlaceOfAnUnavailableStore(t *testing.T) {
 			c := b.call(limitedSpec(1), succeeds)
 			c.Store, c.Fallback = down, b.store
 			ending := c.run(b.Context())
-			if ending.Kind != want || len(c.warnings) != 1 || !errors.Is(c.warnings[0], state.ErrUnavailable) {
-				b.Errorf("the call %s with warnings %q, want %s with one", ending.Kind, c.warnings, want)
+			if ending.Outcome != want || len(c.warnings) != 1 || !errors.Is(c.warnings[0], state.ErrUnavailable) {
+				b.Errorf("the call %s with warnings %q, want %s with one", ending.Outcome, c.warnings, want)
 			}
 		}
 		b.wantHistory("succeeded", "rejected limit")
@@ -169,7 +169,7 @@ func TestFallbackIsNoWayRoundARefusalOrANewerRecord(t *testing.T) {
 		ending := func() rules.Outcome {
 			c := b.call(limitedSpec(1), succeeds)
 			c.Fallback = state.NopStore{}
-			return c.run(b.Context()).Kind
+			return c.run(b.Context()).Outcome
 		}
 		got := []rules.Outcome{ending(), ending()}
 		_, err := state.UpdateOne(b.Context(), b.store, state.Ref{Kind: state.Keys, Name: "k"}, func(state.Snapshot) (state.Change, error) {

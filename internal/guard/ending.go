@@ -1,7 +1,6 @@
 package guard
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -13,29 +12,16 @@ import (
 	"guard/internal/rules"
 )
 
-// The statuses that are guard's own.
-const (
-	StatusRefused  = 75
-	StatusTimedOut = keys.StatusTimedOut
-	StatusFault    = 125
-)
-
-// NoRun is the Kind of an Ending when nothing ran and nothing is recorded: the call
+// NoRun is the Outcome of an Ending when nothing ran and nothing is recorded: the call
 // has yet to start, was given up, or has joined another's run.
 const NoRun rules.Outcome = ""
 
-// Ending is how a call ended.
+// Ending is how a call ended: its result, with what only the process that made it needs.
 type Ending struct {
-	Kind rules.Outcome
-	// Reason is one of those in package keys, for a run that did not end by itself.
-	Reason string
-	// Status and Signal are how the command ended, or guard's own status.
-	Status int
+	rules.Result
+	// Signal is the one that ended the command, or guard.
 	Signal syscall.Signal
-	// Interrupted is set if someone ended the command with a signal.
-	Interrupted bool
-	// Attempts counts those that started, and Duration is their sum.
-	Attempts int
+	// Duration is the sum of the attempts.
 	Duration time.Duration
 	// Refusal explains Rejected. Err explains Errored, or why a run made no more attempts.
 	Refusal keys.Verdict
@@ -45,27 +31,33 @@ type Ending struct {
 	signalled bool
 }
 
+// as changes the outcome and the exit code.
+func (e Ending) as(outcome rules.Outcome, code int) Ending {
+	e.Outcome, e.ExitCode = outcome, &code
+	return e
+}
+
 // NotStarted is the ending of a command that cannot be found, or given what it needs.
 func NotStarted(cause error) Ending {
-	ending := Ending{Kind: rules.Errored, Reason: keys.ReasonNotStarted, Status: StatusFault, Err: cause}
+	ending := Ending{Result: rules.Result{Reason: rules.ReasonNotStarted}, Err: cause}
 	if failure, ok := errors.AsType[*proc.StartError](cause); ok {
-		ending.Status = failure.Status
+		return ending.as(rules.Errored, failure.Status)
 	}
-	return ending
+	return ending.as(rules.Errored, rules.StatusFault)
 }
 
 // afterAttempt adds the end of an attempt to the ending of those before it.
 func (e Ending) afterAttempt(exit proc.Exit, took time.Duration, alsoSuccess []int) Ending {
-	e = Ending{Kind: rules.Failed, Status: exit.Status, Signal: exit.Signal, Attempts: e.Attempts + 1, Duration: e.Duration + took}
+	e = Ending{Result: rules.Result{Attempts: e.Attempts + 1}, Signal: exit.Signal, Duration: e.Duration + took}.as(rules.Failed, exit.Status)
 	e.signalled = exit.Interrupt != 0
 	switch {
 	case exit.TimedOut:
-		e.Kind, e.Status, e.Signal = rules.TimedOut, StatusTimedOut, 0
+		e.Outcome, e.ExitCode, e.Signal = rules.TimedOut, new(rules.StatusTimedOut), 0
 	case exit.Cancelled:
 	case exit.Status == 0 || slices.Contains(alsoSuccess, exit.Status):
-		e.Kind, e.Signal = rules.Succeeded, 0
+		e.Outcome, e.Signal = rules.Succeeded, 0
 	default:
-		e.Interrupted = exit.Interrupt != 0 || exit.Signal == syscall.SIGKILL || proc.IsInterrupt(exit.Signal)
+		e.CutShort = exit.Interrupt != 0 || exit.Signal == syscall.SIGKILL || proc.IsInterrupt(exit.Signal)
 	}
 	return e
 }
@@ -79,17 +71,17 @@ func (e Ending) cutShort(cause error) Ending {
 	case cannotStart && e.Attempts == 0:
 		return NotStarted(cause)
 	case isSignal && e.Attempts == 0:
-		e.Signal, e.Status = interrupted.Signal, 128+int(interrupted.Signal)
+		e.Signal, e.ExitCode = interrupted.Signal, new(128+int(interrupted.Signal))
 	case isSignal:
-		e.Signal, e.Interrupted, e.signalled = interrupted.Signal, true, true
+		e.Signal, e.CutShort, e.signalled = interrupted.Signal, true, true
 	case errors.Is(cause, keys.ErrCancelled):
-		e.Reason = keys.ReasonCancelled
+		e.Reason = rules.ReasonCancelled
 	case errors.Is(cause, keys.ErrSuperseded):
-		e.Kind = rules.Superseded
+		e.Outcome = rules.Superseded
 	case errors.Is(cause, keys.ErrLeaseLost):
-		e.Kind, e.Reason, e.Status, e.Signal, e.Err = rules.Errored, keys.ReasonLost, StatusFault, 0, cause
+		e.Outcome, e.Reason, e.ExitCode, e.Signal, e.Err = rules.Errored, rules.ReasonLost, new(rules.StatusFault), 0, cause
 	case e.Attempts == 0:
-		e.Kind, e.Status, e.Err = rules.Errored, StatusFault, cause
+		e.Outcome, e.ExitCode, e.Err = rules.Errored, new(rules.StatusFault), cause
 	default:
 		e.Err = fmt.Errorf("no more attempts: %w", cause)
 	}
@@ -104,37 +96,20 @@ func (e Ending) withLateSignal(interrupt syscall.Signal) Ending {
 	return e
 }
 
-// WasStopped reports whether a cancel or a newer call ended the run.
-func (e Ending) WasStopped() bool {
-	return e.Reason == keys.ReasonCancelled || e.Kind == rules.Superseded
-}
-
-// ExitStatus is what guard exits with, unless it dies of Signal. A run that was stopped must not pass for a success.
-func (e Ending) ExitStatus() int {
-	switch {
-	case e.Kind == rules.Succeeded:
-		return 0
-	case e.WasStopped():
-		return cmp.Or(e.Status, StatusRefused)
-	}
-	return e.Status
-}
-
 // IsShortage reports whether the command was not started for a reason that may pass, such as a lack of processes.
 func (e Ending) IsShortage() bool {
 	failure, ok := errors.AsType[*proc.StartError](e.Err)
-	return e.Reason == keys.ReasonNotStarted && (ok && failure.Transient || proc.IsShortage(e.Err))
+	return e.Reason == rules.ReasonNotStarted && (ok && failure.Transient || proc.IsShortage(e.Err))
 }
 
-// result is the ending as a key records it.
-func (e Ending) result() keys.Result {
-	result := keys.Result{Outcome: e.Kind, Reason: e.Reason, ExitCode: &e.Status, Attempts: e.Attempts, Interrupted: e.Interrupted}
-	if e.Kind == rules.Ended {
-		result.ExitCode = nil
+// Recorded is the result as a key or a job keeps it.
+func (e Ending) Recorded() rules.Result {
+	if e.Outcome == rules.Errored && e.Err != nil {
+		e.Detail = e.Err.Error()
 	}
-	if e.Reason == keys.ReasonLost {
+	if e.Reason == rules.ReasonLost {
 		// The command ran, so its cooldown is due.
-		result.Outcome = rules.Failed
+		e.Outcome = rules.Failed
 	}
-	return result
+	return e.Result
 }

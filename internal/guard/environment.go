@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -48,7 +49,7 @@ func (c *Call) commandEnv(attempt int, slot *keys.Slot, verdict keys.Verdict) []
 		for _, number := range slot.Holder().Slots {
 			numbers = append(numbers, strconv.Itoa(number))
 		}
-		env, verdict = append(env, "GUARD_RUN_ID="+slot.Holder().ID, "GUARD_SLOT="+strings.Join(numbers, ",")), slot.Verdict
+		env, verdict = append(env, "GUARD_RUN_ID="+slot.Holder().RunID(), "GUARD_SLOT="+strings.Join(numbers, ",")), slot.Verdict
 	}
 	if limit, found := verdict.Tightest(rules.Limit); found {
 		env = append(env,
@@ -64,12 +65,12 @@ func (c *Call) hookEnv(slot *keys.Slot, ending Ending, failures keys.Failures) [
 	command := c.Spec.CommandLine()
 	env := append(c.commandEnv(ending.Attempts, slot, verdict),
 		"GUARD_COMMAND="+command[:min(len(command), maxCommandVariable)],
-		"GUARD_OUTCOME="+string(ending.Kind),
-		"GUARD_EXIT_CODE="+strconv.Itoa(ending.Status),
+		"GUARD_OUTCOME="+string(ending.Outcome),
+		"GUARD_EXIT_CODE="+strconv.Itoa(cmp.Or(ending.Code(), ending.Status())),
 		"GUARD_DURATION="+strconv.FormatFloat(ending.Duration.Seconds(), 'f', 3, 64),
 		"GUARD_FAILURES="+strconv.Itoa(failures.After),
 		"GUARD_PREVIOUS_FAILURES="+strconv.Itoa(failures.Before))
-	if ending.Kind == rules.Rejected {
+	if ending.Outcome == rules.Rejected {
 		env = append(env, "GUARD_REASON="+string(verdict.Reason))
 	}
 	if wait, known := verdict.RetryAfter(verdict.Now); known {

@@ -77,12 +77,12 @@ func (c *Call) attempt(ctx context.Context, slot *keys.Slot, setup proc.Setup, s
 	took := exit.At.Sub(began)
 	ending := soFar.afterAttempt(exit, took, c.Spec.SuccessExit)
 	// Without the relay the command would have met the fault itself. A dump that was cut short must not pass for a backup.
-	if stdoutLost := c.log != nil && c.log.stdoutLost.Swap(false); stdoutLost && ending.Kind == rules.Succeeded {
-		ending.Kind, ending.Status = rules.Failed, StatusFault
+	if stdoutLost := c.log != nil && c.log.stdoutLost.Swap(false); stdoutLost && ending.Outcome == rules.Succeeded {
+		ending = ending.as(rules.Failed, rules.StatusFault)
 	}
 	if exit.Cancelled || exit.Lost {
 		return ending, whyStopped(ctx, slot)
 	}
-	c.Progress.Step(fmt.Sprintf("attempt %d: %s with status %d after %s", ending.Attempts, ending.Kind, ending.Status, timespec.Elapsed(took)))
+	c.Progress.Step(fmt.Sprintf("attempt %d: %s with status %d after %s", ending.Attempts, ending.Outcome, ending.Code(), timespec.Elapsed(took)))
 	return ending, nil
 }

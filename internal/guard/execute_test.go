@@ -29,7 +29,7 @@ func TestEachEndingIsRecordedOnceAndFreesTheKey(t *testing.T) {
 		"failure":     {fails, summary{rules.Failed, "", 3, 0, 1}, "failed", "failure", 4},
 		"killed":      {killed, summary{rules.Failed, "", 137, syscall.SIGKILL, 1}, "failed", "failure", 4},
 		"timeout":     {hangs, summary{rules.TimedOut, "", 124, 0, 1}, "timeout", "failure", 4},
-		"not started": {cannotStart, summary{rules.Errored, keys.ReasonNotStarted, 126, 0, 0}, "error start", "failure", 5},
+		"not started": {cannotStart, summary{rules.Errored, rules.ReasonNotStarted, 126, 0, 0}, "error start", "failure", 5},
 	} {
 		t.Run(name, func(t *testing.T) {
 			onBench(t, func(b *bench) {
@@ -52,7 +52,7 @@ func TestMissingCommandIsRecordedAndSpendsNothing(t *testing.T) {
 	onBench(t, func(b *bench) {
 		spec := limitedSpec(1)
 		spec.Args = []text.Raw{"/no/such/command"}
-		b.wantEnding(b.call(spec).run(b.Context()), summary{kind: rules.Errored, reason: keys.ReasonNotStarted, status: 127})
+		b.wantEnding(b.call(spec).run(b.Context()), summary{kind: rules.Errored, reason: rules.ReasonNotStarted, status: 127})
 		b.wantHistory("error start")
 		b.wantRemaining(1)
 	})
@@ -113,7 +113,7 @@ func TestRetryThatWaitsForQuotaKeepsTheSlotAndNoticesAReset(t *testing.T) {
 		spec.Retries = 1
 		time.AfterFunc(time.Minute, func() {
 			if ending := b.call(plainSpec(), succeeds).run(b.Context()); ending.Refusal.Reason != rules.Busy {
-				b.Errorf("between attempts, another call %s", ending.Kind)
+				b.Errorf("between attempts, another call %s", ending.Outcome)
 			}
 			must(b.T, b.keys().Reset(b.Context(), "k"))
 		})
@@ -156,8 +156,8 @@ func TestContextsCauseDecidesTheEnding(t *testing.T) {
 		want    summary
 		history string
 	}{
-		"cancel in an attempt":    {hangs, keys.ErrCancelled, summary{rules.Failed, keys.ReasonCancelled, 143, syscall.SIGTERM, 1}, "failed cancelled"},
-		"cancel between attempts": {fails, keys.ErrCancelled, summary{rules.Failed, keys.ReasonCancelled, 3, 0, 1}, "failed cancelled"},
+		"cancel in an attempt":    {hangs, keys.ErrCancelled, summary{rules.Failed, rules.ReasonCancelled, 143, syscall.SIGTERM, 1}, "failed cancelled"},
+		"cancel between attempts": {fails, keys.ErrCancelled, summary{rules.Failed, rules.ReasonCancelled, 3, 0, 1}, "failed cancelled"},
 		"signal between attempts": {fails, hangup, summary{rules.Failed, "", 3, syscall.SIGHUP, 1}, "failed"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -179,7 +179,7 @@ func TestCancelBeforeTheFirstAttemptRefundsIt(t *testing.T) {
 		slot, _ := c.Acquire(ctx)
 		b.wantRemaining(0)
 		<-ctx.Done()
-		if ending := c.Finish(slot, c.Execute(ctx, slot)); ending.Reason != keys.ReasonCancelled || ending.Attempts != 0 {
+		if ending := c.Finish(slot, c.Execute(ctx, slot)); ending.Reason != rules.ReasonCancelled || ending.Attempts != 0 {
 			b.Errorf("the call ended for %q after %d attempts", ending.Reason, ending.Attempts)
 		}
 		b.wantRemaining(1)
@@ -197,7 +197,7 @@ func TestLostLeaseEndsTheRunAndIsCountedOnce(t *testing.T) {
 				c := b.call(spec, command)
 				c.hook.takes = time.Minute
 				ending := c.run(b.Context())
-				b.wantEnding(ending, summary{rules.Errored, keys.ReasonLost, StatusFault, 0, 1})
+				b.wantEnding(ending, summary{rules.Errored, rules.ReasonLost, rules.StatusFault, 0, 1})
 				c.wantHook("failure", "GUARD_FAILURES=1")
 				b.wantElapsed(2 * time.Minute)
 				if !errors.Is(ending.Err, keys.ErrLeaseLost) || b.status().Record.Failures != 1 {

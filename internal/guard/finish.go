@@ -15,7 +15,7 @@ import (
 // Finish is the last step, for a call with a slot or without one.
 func (c *Call) Finish(slot *keys.Slot, ending Ending) Ending {
 	defer c.held.Close()
-	if ending.Kind == NoRun {
+	if ending.Outcome == NoRun {
 		c.giveBack(slot)
 	} else {
 		ending = ending.withLateSignal(c.conclude(slot, ending))
@@ -37,12 +37,12 @@ func (c *Call) giveBack(slot *keys.Slot) {
 // conclude records the result, runs the hook and frees the slot. It returns the signal that cut that short, if any.
 // The result goes first, so that a crash during the hook cannot turn a success into a failure.
 func (c *Call) conclude(slot *keys.Slot, ending Ending) syscall.Signal {
-	hook := c.hookFor(ending.Kind)
-	hookHoldsSlot := hook.script != "" && slot != nil && ending.Reason != keys.ReasonLost
+	hook := c.hookFor(ending.Outcome)
+	hookHoldsSlot := hook.script != "" && slot != nil && ending.Reason != rules.ReasonLost
 	var failures keys.Failures
 	interrupt := c.withGrace(func(ctx context.Context) {
 		failures = c.record(ctx, slot, ending, hookHoldsSlot)
-		if c.held != nil && ending.Kind.IsFailure() {
+		if c.held != nil && ending.Outcome.IsFailure() {
 			c.showHeld(ctx)
 		}
 	})
@@ -57,7 +57,7 @@ func (c *Call) conclude(slot *keys.Slot, ending Ending) syscall.Signal {
 
 // pingEnd tells the monitor, and returns the signal that cut that short, if any. A superseded run sends nothing, since its successor will.
 func (c *Call) pingEnd(ending Ending) syscall.Signal {
-	if c.monitor == nil || ending.Kind == NoRun || ending.Kind == rules.Rejected || ending.Kind == rules.Superseded {
+	if c.monitor == nil || ending.Outcome == NoRun || ending.Outcome == rules.Rejected || ending.Outcome == rules.Superseded {
 		return 0
 	}
 	return c.withGrace(func(ctx context.Context) {
@@ -66,7 +66,7 @@ func (c *Call) pingEnd(ending Ending) syscall.Signal {
 			ctx, cancel = context.WithTimeoutCause(ctx, interruptGrace, errors.New("guard was told to end before an answer came"))
 			defer cancel()
 		}
-		if err := c.monitor.End(ctx, ending.ExitStatus()); err != nil {
+		if err := c.monitor.End(ctx, ending.Status()); err != nil {
 			c.Progress.Warn(err)
 		}
 	})
@@ -75,16 +75,18 @@ func (c *Call) pingEnd(ending Ending) syscall.Signal {
 // record stores the log and the result, and returns the key's failures in a row.
 func (c *Call) record(ctx context.Context, slot *keys.Slot, ending Ending, keepSlot bool) keys.Failures {
 	// The log goes first, so that it is there for whoever learns of the result.
-	result := ending.result()
-	result.Kept = c.closeLog(ctx)
+	result, kept := ending.Recorded(), c.closeLog(ctx)
+	if slot != nil {
+		slot.Kept = kept
+	}
 	switch {
 	case keepSlot:
 		return slot.Record(ctx, result)
 	case slot != nil:
 		return slot.Finish(ctx, result)
-	case ending.Reason == keys.ReasonNotStarted:
+	case ending.Outcome == rules.Expired || ending.Reason == rules.ReasonNotStarted || ending.Reason == rules.ReasonPrerequisite:
 		return c.keys().RecordFailedStart(ctx, c.Request, result)
-	case ending.Kind == rules.Rejected:
+	case ending.Outcome == rules.Rejected:
 		// Acquire has recorded it.
 		return keys.Failures{Before: ending.Refusal.Record.Failures, After: ending.Refusal.Record.Failures}
 	}

@@ -148,7 +148,7 @@ func (c *fakeCall) Waited()                       {}
 func (c *fakeCall) Ended(_ string, ending Ending) { c.ended = append(c.ended, ending) }
 
 func plainSpec() Spec {
-	return Spec{Key: "k", Args: []text.Raw{"true"}, Policy: rules.DefaultPolicy(), RejectExit: StatusRefused, RetryDelay: time.Second}
+	return Spec{Key: "k", Args: []text.Raw{"true"}, Policy: rules.DefaultPolicy(), RejectExit: rules.StatusRefused, RetryDelay: time.Second}
 }
 
 // hookedSpec has hooks whose names tell which one ran.
@@ -194,7 +194,7 @@ func (b *bench) hold(span time.Duration) {
 // summary is the part of an Ending that can be compared.
 type summary struct {
 	kind     rules.Outcome
-	reason   string
+	reason   rules.Reason
 	status   int
 	signal   syscall.Signal
 	attempts int
@@ -202,7 +202,7 @@ type summary struct {
 
 func (b *bench) wantEnding(o Ending, want summary) {
 	b.Helper()
-	if got := (summary{o.Kind, o.Reason, o.Status, o.Signal, o.Attempts}); got != want {
+	if got := (summary{o.Outcome, o.Reason, o.Code(), o.Signal, o.Attempts}); got != want {
 		b.Errorf("the call ended as %+v (%v), want %+v", got, o.Err, want)
 	}
 }

@@ -41,7 +41,7 @@ func (c *Call) runHook(h hook, slot *keys.Slot, ending Ending, failures keys.Fai
 		limits.KillAfter = keys.DefaultKillAfter
 	}
 	var held *keys.Slot
-	if slot != nil && ending.Reason != keys.ReasonLost {
+	if slot != nil && ending.Reason != rules.ReasonLost {
 		held, limits.Lost = slot, slot.KillBy()
 		c.withGrace(func(ctx context.Context) { slot.BeginHook(ctx, limits.Timeout, limits.KillAfter) })
 	}
@@ -58,7 +58,7 @@ func (c *Call) runHook(h hook, slot *keys.Slot, ending Ending, failures keys.Fai
 // untilCancelled lets guard cancel stop a hook that holds the slot, unless a cancel is what the hook is there to report.
 func untilCancelled(slot *keys.Slot, ending Ending) (context.Context, func()) {
 	ctx, cancel := context.WithCancel(context.Background())
-	if slot == nil || ending.WasStopped() || ending.Reason == keys.ReasonLost {
+	if slot == nil || ending.WasStopped() || ending.Reason == rules.ReasonLost {
 		return ctx, cancel
 	}
 	held, release := slot.Context(ctx)

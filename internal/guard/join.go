@@ -86,7 +86,7 @@ func (c *Call) join(ctx context.Context, refusal keys.Verdict, maxWait time.Dura
 		defer cancel()
 	}
 	c.Progress.Waiting(refusal)
-	leader, err := c.keys().Await(waiting, key, refusal.Blockers[0])
+	leader, err := c.keys().Await(waiting, key, refusal.Blockers[0].RunID())
 	c.Progress.Waited()
 	switch {
 	case errors.Is(err, context.DeadlineExceeded), errors.Is(err, keys.ErrNoRun):
@@ -127,5 +127,5 @@ func (c *Call) replay(ctx context.Context, key string, log rules.LoggedRun) Endi
 		return Ending{}
 	}
 	c.Progress.Note(fmt.Sprintf("key %q: the run that this call joined ended with status %d; see guard logs %s", key, *log.ExitCode, log.ID))
-	return Ending{Status: *log.ExitCode}
+	return Ending{}.as(NoRun, log.Status())
 }

@@ -52,10 +52,10 @@ func (r *retries) shouldRetry(last Ending, err error) bool {
 		return false
 	case err != nil:
 		return NotStarted(err).IsShortage()
-	case last.Kind == rules.Succeeded || last.signalled || last.Signal == syscall.SIGINT:
+	case last.Outcome == rules.Succeeded || last.signalled || last.Signal == syscall.SIGINT:
 		return false
 	}
-	return len(wanted) == 0 || slices.Contains(wanted, last.Status) || last.Kind == rules.TimedOut && slices.Contains(wanted, RetryOnTimeout)
+	return len(wanted) == 0 || slices.Contains(wanted, last.Code()) || last.Outcome == rules.TimedOut && slices.Contains(wanted, RetryOnTimeout)
 }
 
 // nextDelay adds up to a quarter at random, so that callers who failed together do not retry together. It never passes a stated maximum.

@@ -40,17 +40,16 @@ func (c *Call) Hold(ctx context.Context, slot *keys.Slot) Ending {
 		slot.HeedStop()
 		cause = awaitEnd(ctx, slot)
 	}
-	ending := Ending{Kind: rules.Ended, Attempts: 1}
+	ending := Ending{Result: rules.Result{Outcome: rules.Ended, Attempts: 1}}
 	if status, ok := errors.AsType[keys.Released](cause); ok {
-		ending.Kind, ending.Status = keys.ReleasedWith(int(status)).Outcome, int(status)
+		ending.Result = keys.ReleasedWith(int(status))
 	}
 	switch {
 	case errors.Is(cause, keys.ErrLeaseLost):
 		keys.Signal(script, syscall.SIGTERM)
 		return ending.cutShort(cause)
 	case errors.Is(stop, keys.ErrCancelled), errors.Is(stop, keys.ErrSuperseded):
-		ending.Kind, ending.Status = rules.Failed, cmp.Or(ending.Status, 128+int(syscall.SIGTERM))
-		return ending.cutShort(stop)
+		return ending.as(rules.Failed, cmp.Or(ending.Code(), 128+int(syscall.SIGTERM))).cutShort(stop)
 	}
 	return ending
 }

@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"path/filepath"
-	"reflect"
 	"strings"
 	"syscall"
 	"time"
@@ -27,10 +26,10 @@ type Spec struct {
 	Args   []text.Raw `json:"args,omitempty"`
 	Script text.Raw   `json:"script,omitempty"`
 
-	Policy   rules.Policy  `json:"policy"`
-	LockFile text.Raw      `json:"lock_file,omitempty"`
-	Wait     time.Duration `json:"wait_ns,omitempty"`
-	Jitter   time.Duration `json:"jitter_ns,omitempty"`
+	Policy    rules.Policy  `json:"policy"`
+	LockFiles []text.Raw    `json:"lock_files,omitempty"`
+	Wait      time.Duration `json:"wait_ns,omitempty"`
+	Jitter    time.Duration `json:"jitter_ns,omitempty"`
 
 	Timeout         time.Duration `json:"timeout_ns,omitempty"`
 	KillAfter       time.Duration `json:"kill_after_ns"`
@@ -48,16 +47,10 @@ type Spec struct {
 	Quiet        bool     `json:"quiet,omitempty"`
 	Verbose      bool     `json:"verbose,omitempty"`
 
-	Format2
-}
-
-// Format2 is the part of a Spec that format 1 has no place for. A job that leaves it zero can be run by an older guard.
-type Format2 struct {
-	Cost          int            `json:"cost,omitempty"`
-	Slots         int            `json:"slots,omitempty"`
-	ExpectEvery   *time.Duration `json:"expect_every_ns,omitempty"`
-	AndKeys       []keys.Claim   `json:"and_keys,omitempty"`
-	MoreLockFiles []text.Raw     `json:"more_lock_files,omitempty"`
+	Cost        int            `json:"cost,omitempty"`
+	Slots       int            `json:"slots,omitempty"`
+	ExpectEvery *time.Duration `json:"expect_every_ns,omitempty"`
+	AndKeys     []keys.Claim   `json:"and_keys,omitempty"`
 
 	Force            bool `json:"force,omitempty"`
 	CancelInProgress bool `json:"cancel_in_progress,omitempty"`
@@ -80,23 +73,16 @@ type Format2 struct {
 // RetryOnTimeout stands for a timeout among statuses.
 const RetryOnTimeout = -1
 
-// NeedsNewFormat reports whether an older guard would misread the spec.
-func (s Spec) NeedsNewFormat() bool {
-	return !reflect.ValueOf(s.Format2).IsZero() || s.Policy.NeedsNewFormat() || s.KillAfter == Forever
-}
-
 // Request is what the call asks of its key, but for who is asking.
 func (s Spec) Request() keys.Request {
 	request := keys.Request{
 		Claim:   keys.Claim{Key: s.Key, Policy: s.Policy, Cost: s.Cost, Slots: s.Slots, ExpectEvery: s.ExpectEvery},
-		AndKeys: s.AndKeys, Timeout: s.Timeout, MaxWait: s.Wait, Force: s.Force, Supersede: s.CancelInProgress, Join: s.Join,
+		AndKeys: s.AndKeys, LockFiles: text.Convert[string](s.LockFiles),
+		Timeout: s.Timeout, MaxWait: s.Wait, Force: s.Force, Supersede: s.CancelInProgress, Join: s.Join,
 	}
 	request.Holder.Signal, request.Holder.KillAfter, request.Holder.Logged = s.Signal, s.KillAfter, s.Log
 	if s.Join {
 		request.Policy.ForgetAfter = max(s.Policy.ForgetAfter, joinersGrace)
-	}
-	if s.LockFile != "" {
-		request.LockFiles = append([]string{string(s.LockFile)}, text.Convert[string](s.MoreLockFiles)...)
 	}
 	return request
 }

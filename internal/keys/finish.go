@@ -17,7 +17,7 @@ type Failures struct{ Before, After int }
 
 // Finish records the result and frees the slot. In a crowd another caller may record the end of a command
 // that ended by itself, and the failures then leave out the runs that ended just before it. Record counts them all.
-func (s *Slot) Finish(ctx context.Context, result Result) Failures {
+func (s *Slot) Finish(ctx context.Context, result rules.Result) Failures {
 	defer s.close(ctx)
 	return s.keys.record(ctx, s.request, func(i int, tx *transaction) {
 		s.end(i, tx, result)
@@ -27,7 +27,7 @@ func (s *Slot) Finish(ctx context.Context, result Result) Failures {
 }
 
 // Record is Finish for a run that still needs its slot, as for a hook. Release then frees it.
-func (s *Slot) Record(ctx context.Context, result Result) Failures {
+func (s *Slot) Record(ctx context.Context, result rules.Result) Failures {
 	s.result = &result
 	return s.keys.record(ctx, s.request, func(i int, tx *transaction) {
 		s.end(i, tx, result)
@@ -53,13 +53,13 @@ func (s *Slot) Release(ctx context.Context) {
 	})
 }
 
-func (s *Slot) end(i int, tx *transaction, result Result) {
+func (s *Slot) end(i int, tx *transaction, result rules.Result) {
 	// If another caller has already counted a lost run as dead, or seen the end of a section, that stands.
-	if result.Reason != ReasonLost && !s.Holder().Section || tx.Holder(s.Holder().ID) != nil {
+	if result.Reason != rules.ReasonLost && !s.Holder().Section || tx.Holder(s.Holder().ID) != nil {
 		s.refund(i, tx)
-		tx.end(s.holders[i], result)
+		tx.end(s.holders[i], result, s.Kept)
 	}
-	tx.change.Urgent = result.Reason == ReasonCancelled
+	tx.change.Urgent = result.Reason == rules.ReasonCancelled
 }
 
 func (s *Slot) refund(i int, tx *transaction) {
@@ -83,12 +83,12 @@ func (s *Slot) close(ctx context.Context) {
 }
 
 // RecordFailedStart puts a call that got no slot into its keys' history, which should say why nothing ran.
-func (k Keys) RecordFailedStart(ctx context.Context, request Request, result Result) Failures {
+func (k Keys) RecordFailedStart(ctx context.Context, request Request, result rules.Result) Failures {
 	return k.record(ctx, request, func(i int, tx *transaction) {
 		if expected := request.claims()[i].ExpectEvery; expected != nil {
 			tx.Expect(*expected, tx.now)
 		}
-		tx.end(rules.Holder{ID: request.Holder.ID, Host: request.Holder.Host, Job: request.Holder.Job}, result)
+		tx.end(request.Holder, result, rules.Kept{})
 	})
 }
 

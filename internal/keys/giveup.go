@@ -45,7 +45,7 @@ func (w *waiter) decideTooLate(txs []*transaction) (step, error) {
 		tx.change = state.Change{}
 	}
 	if !w.takesNoSlot && !w.request.WillAskAgain && !s.verdict.CanBeJoined() {
-		refuse(txs, s.verdict)
+		refuse(txs, s.verdict, w.request.Holder.Job)
 	}
 	return s, nil
 }

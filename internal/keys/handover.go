@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 
 	"guard/internal/rules"
+	"guard/internal/state"
 )
 
 // runEnd is the end of a run, as its guard hands it over to another caller of a crowded key.
@@ -11,15 +12,16 @@ import (
 type runEnd struct {
 	Holder rules.Holder `json:"holder"`
 	Policy rules.Policy `json:"policy"`
-	Result Result       `json:"result"`
+	Result rules.Result `json:"result"`
+	Kept   rules.Kept   `json:"kept,omitzero"`
 }
 
 // handover describes what Finish does for a command that ended by itself, on one key. It is nil for any other end.
-func (s *Slot) handover(result Result) []byte {
+func (s *Slot) handover(result rules.Result) []byte {
 	if !s.IsLeased() || len(s.holders) > 1 || s.unspent || s.Holder().Section || result.Reason != "" {
 		return nil
 	}
-	data, _ := json.Marshal(runEnd{s.Holder(), s.request.Policy, result})
+	data, _ := json.Marshal(runEnd{s.Holder(), s.request.Policy, result, s.Kept})
 	return data
 }
 
@@ -27,11 +29,11 @@ func (s *Slot) handover(result Result) []byte {
 func (tx *transaction) takeOver() {
 	for _, handover := range tx.snapshot.Handovers {
 		var end runEnd
-		if json.Unmarshal(handover.Data, &end) != nil || end.Policy.Validate() != nil || tx.damage != nil || tx.Holder(end.Holder.ID) == nil {
+		if json.Unmarshal(handover.Data, &end) != nil || end.Policy.Validate() != nil || tx.damage != nil || tx.Version < state.Version || tx.Holder(end.Holder.ID) == nil {
 			continue
 		}
 		tx.Remember(end.Policy)
-		tx.end(end.Holder, end.Result)
+		tx.end(end.Holder, end.Result, end.Kept)
 		tx.release(end.Holder.ID)
 		tx.change.TakeOver = append(tx.change.TakeOver, handover.ID)
 	}

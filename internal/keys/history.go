@@ -7,54 +7,20 @@ import (
 	"iter"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"guard/internal/rules"
 	"guard/internal/state"
 )
 
-// The reasons of runs that did not end by themselves.
-const (
-	// ReasonUnseen is a run that was found dead.
-	ReasonUnseen = "interrupted"
-	// ReasonLost is a run that was stopped because its lease could not be kept.
-	ReasonLost = "lease"
-	// ReasonCancelled was stopped by guard cancel.
-	ReasonCancelled = "cancelled"
-	// ReasonNotStarted is a command that was not found, or not executable.
-	ReasonNotStarted = "start"
-)
-
-// Result is how a run ended.
-type Result struct {
-	Outcome rules.Outcome `json:"outcome"`
-	// Reason is set if it did not end by itself.
-	Reason string `json:"reason,omitempty"`
-	// ExitCode is nil when nobody saw the end.
-	ExitCode *int `json:"exit_code,omitempty"`
-	Attempts int  `json:"attempts,omitempty"`
-	// Interrupted is set if someone ended it with a signal.
-	Interrupted bool `json:"interrupted,omitempty"`
-	// Kept is what its log holds, if it has one.
-	Kept rules.Kept `json:"kept,omitzero"`
-}
-
-// Row is a run, or a row of like refusals.
+// Row is a line of a key's history: a run, a job that never started, or some like refusals.
 type Row struct {
-	ID         string        `json:"id,omitempty"`
-	At         time.Time     `json:"at"`
-	FinishedAt time.Time     `json:"finished_at,omitzero"`
-	Outcome    rules.Outcome `json:"outcome"`
-	Reason     string        `json:"reason,omitempty"`
-	ExitCode   *int          `json:"exit_code,omitempty"`
-	Attempts   int           `json:"attempts,omitempty"`
-	Host       string        `json:"host,omitempty"`
-	Job        string        `json:"job,omitempty"`
+	rules.Result
 	// HolderPID is the run that made a refusal busy. Host is then that run's.
 	HolderPID int `json:"holder_pid,omitempty"`
 	// LockFile is set when it was --lock-file that made a refusal busy.
 	LockFile bool `json:"lock_file,omitempty"`
-
 	// OtherKey is set when it was another of the call's keys that refused it.
 	OtherKey bool `json:"other_key,omitempty"`
 
@@ -65,33 +31,51 @@ type Row struct {
 	LastAt time.Time `json:"-"`
 }
 
-func (tx *transaction) log(event state.Event, entry Row) {
-	var err error
-	if event.Data, err = json.Marshal(entry); err == nil {
-		tx.change.Events = append(tx.change.Events, event)
+// maxDetail is how much of a result's Detail a key keeps.
+const maxDetail = 160
+
+// shorten keeps the end of a message, where its cause is.
+func shorten(detail string, length int) string {
+	if len(detail) <= length {
+		return detail
 	}
+	return "..." + strings.ToValidUTF8(detail[len(detail)-length:], "")
 }
 
-// end records a run's result, and adds it to the history.
-func (tx *transaction) end(holder rules.Holder, result Result) {
-	startedAt := holder.StartedAt
-	if startedAt.IsZero() || startedAt.After(tx.now) {
-		startedAt = tx.now
+func (tx *transaction) log(event state.Event, row Row) {
+	event.Data, _ = json.Marshal(row)
+	for length := len(row.Detail) / 2; len(event.Data) > state.MaxEventSize && length > 0; length /= 2 {
+		row.Detail = shorten(row.Detail, length)
+		event.Data, _ = json.Marshal(row)
 	}
-	cutShort := result.Interrupted || slices.Contains([]string{ReasonUnseen, ReasonLost, ReasonCancelled}, result.Reason)
-	ended := rules.Result{ID: holder.ID, Outcome: result.Outcome, ExitCode: result.ExitCode, StartedAt: startedAt, FinishedAt: tx.now, CutShort: cutShort}
-	tx.End(ended)
-	if holder.Logged && result.Outcome != rules.Errored {
-		for _, id := range tx.AddLog(rules.LoggedRun{Result: ended, Kept: result.Kept}) {
+	tx.change.Events = append(tx.change.Events, event)
+}
+
+// end is where every ending is recorded. It adds the result to the history, and counts it for the key's health and rules.
+func (tx *transaction) end(holder rules.Holder, result rules.Result, kept rules.Kept) {
+	result.ID, result.Job, result.Host, result.Detail = holder.RunID(), holder.Job, holder.Host, shorten(result.Detail, maxDetail)
+	result.StartedAt, result.FinishedAt = holder.StartedAt, tx.now
+	if result.StartedAt.IsZero() || result.StartedAt.After(tx.now) {
+		result.StartedAt = tx.now
+	}
+	result.CutShort = result.CutShort || slices.Contains([]rules.Reason{rules.ReasonUnseen, rules.ReasonLost, rules.ReasonCancelled}, result.Reason)
+	switch {
+	case result.Outcome == rules.Cancelled:
+		// It goes with the refusals, so that cancelling a thousand jobs pushes out no run.
+		tx.log(state.Event{Log: state.RefusalLog}, Row{Result: result})
+		return
+	case result.ID == "" || tx.Last == nil || tx.Last.ID != result.ID || result.Outcome.HasRun():
+		// A job that never started may be recorded again after a crash, and must count once.
+		tx.End(result)
+	}
+	if holder.Logged && result.Outcome.HasRun() {
+		for _, id := range tx.AddLog(rules.LoggedRun{Result: result, Kept: kept}) {
 			tx.change.DropOutputs = append(tx.change.DropOutputs, OutputsOf(tx.Key, id).names()...)
 		}
 	} else {
 		tx.dropLog(holder)
 	}
-	tx.log(state.Event{Log: state.RunLog}, Row{
-		ID: holder.ID, At: startedAt, FinishedAt: tx.now, Outcome: result.Outcome, Reason: result.Reason, ExitCode: result.ExitCode,
-		Attempts: result.Attempts, Host: holder.Host, Job: holder.Job,
-	})
+	tx.log(state.Event{Log: state.RunLog}, Row{Result: result})
 }
 
 // dropLog is for a run that started nothing.
@@ -102,20 +86,23 @@ func (tx *transaction) dropLog(holder rules.Holder) {
 }
 
 // refuse adds a refusal to the history of the call's own key, and of the key that refused it.
-// Refusals with one reason and no run between them form a row.
-func refuse(txs []*transaction, v Verdict) {
+// Refusals with one reason and no run between them form a row, but that of a job has a row to itself.
+func refuse(txs []*transaction, v Verdict, job string) {
 	for i, tx := range txs {
-		entry := Row{At: tx.now, Outcome: rules.Rejected, Reason: string(v.Reason), LockFile: v.LockFile != "", OtherKey: tx.Key != v.Record.Key}
-		if len(v.Blockers) > 0 {
-			entry.Host, entry.HolderPID = v.Blockers[0].Host, v.Blockers[0].PID()
+		row := Row{
+			Result:   rules.Result{ID: job, Job: job, StartedAt: tx.now, Outcome: rules.Rejected, Reason: v.Reason},
+			LockFile: v.LockFile != "", OtherKey: tx.Key != v.Record.Key,
 		}
-		if i == 0 || !entry.OtherKey {
-			tx.log(state.Event{Log: state.RefusalLog, Row: entry.Reason + "-" + strconv.Itoa(tx.Totals.Admitted), Tally: entry.Reason}, entry)
+		if len(v.Blockers) > 0 {
+			row.Host, row.HolderPID = v.Blockers[0].Host, v.Blockers[0].PID()
+		}
+		if i == 0 || !row.OtherKey {
+			tx.log(state.Event{Log: state.RefusalLog, Row: cmp.Or(job, string(v.Reason)+"-"+strconv.Itoa(tx.Totals.Admitted)), Tally: string(v.Reason)}, row)
 		}
 	}
 }
 
-// Filter picks entries from a history. The zero Filter picks them all.
+// Filter picks rows from a history. The zero Filter picks them all.
 type Filter struct {
 	// Since leaves out what ended longer ago than this.
 	Since time.Duration
@@ -125,31 +112,31 @@ type Filter struct {
 	Last int
 }
 
-func (f Filter) matches(entry Row, now time.Time) bool {
-	ended := cmp.Or(entry.FinishedAt, entry.LastAt)
-	return (f.Since == 0 || now.Sub(ended) <= f.Since) && (!f.Failed || entry.Outcome.IsFailure())
+func (f Filter) matches(row Row, now time.Time) bool {
+	ended := cmp.Or(row.FinishedAt, row.LastAt)
+	return (f.Since == 0 || now.Sub(ended) <= f.Since) && (!f.Failed || row.Outcome.IsFailure())
 }
 
-// trim puts entries in order, and keeps the newest. It takes pointers, as a growing slice of whole entries would double the memory of a long listing.
-func (f Filter) trim(entries []*Row) []*Row {
-	slices.SortStableFunc(entries, func(a, b *Row) int { return a.At.Compare(b.At) })
-	if f.Last > 0 && len(entries) > f.Last {
-		return slices.Delete(entries, 0, len(entries)-f.Last)
+// trim puts rows in order, and keeps the newest. It takes pointers, as a growing slice of whole rows would double the memory of a long listing.
+func (f Filter) trim(rows []*Row) []*Row {
+	slices.SortStableFunc(rows, func(a, b *Row) int { return a.StartedAt.Compare(b.StartedAt) })
+	if f.Last > 0 && len(rows) > f.Last {
+		return slices.Delete(rows, 0, len(rows)-f.Last)
 	}
-	return entries
+	return rows
 }
 
-func appendCopies(to []*Row, entries []Row) []*Row {
-	for _, entry := range entries {
-		to = append(to, &entry)
+func appendCopies(to []*Row, rows []Row) []*Row {
+	for _, row := range rows {
+		to = append(to, &row)
 	}
 	return to
 }
 
-func valuesOf(entries []*Row) iter.Seq[Row] {
+func valuesOf(rows []*Row) iter.Seq[Row] {
 	return func(yield func(Row) bool) {
-		for _, entry := range entries {
-			if !yield(*entry) {
+		for _, row := range rows {
+			if !yield(*row) {
 				return
 			}
 		}
@@ -165,21 +152,24 @@ func (k Keys) History(ctx context.Context, key string, filter Filter) ([]Row, er
 	if err != nil {
 		return nil, err
 	}
-	var events []state.Event
-	for _, log := range []state.EventLog{state.RunLog, state.RefusalLog} {
+	events, err := k.events(ctx, key, state.RunLog, state.RefusalLog)
+	return slices.Collect(valuesOf(filter.trim(appendCopies(nil, tx.rows(events, filter))))), err
+}
+
+func (k Keys) events(ctx context.Context, key string, logs ...state.EventLog) (events []state.Event, err error) {
+	for _, log := range logs {
 		logged, err := k.Store.Events(ctx, keyRef(key), log)
 		if err != nil {
 			return nil, err
 		}
 		events = append(events, logged...)
 	}
-	entries := appendCopies(nil, tx.appendEntries(nil, events, filter))
-	return slices.Collect(valuesOf(filter.trim(entries))), nil
+	return events, nil
 }
 
-// HistoryOfAll is History across all keys. Its memory grows only with the entries that it returns.
+// HistoryOfAll is History across all keys. Its memory grows only with the rows that it returns.
 func (k Keys) HistoryOfAll(ctx context.Context, filter Filter) (iter.Seq[Row], error) {
-	var entries []*Row
+	var rows []*Row
 	var since time.Time
 	if filter.Since > 0 {
 		now, err := k.Store.Now(ctx)
@@ -197,23 +187,31 @@ func (k Keys) HistoryOfAll(ctx context.Context, filter Filter) (iter.Seq[Row], e
 			k.Warn(err)
 			return nil
 		}
-		entries = appendCopies(entries, tx.appendEntries(nil, events, filter))
-		if filter.Last > 0 && len(entries) > 2*filter.Last {
-			entries = filter.trim(entries)
+		rows = appendCopies(rows, tx.rows(events, filter))
+		if filter.Last > 0 && len(rows) > 2*filter.Last {
+			rows = filter.trim(rows)
 		}
 		return nil
 	})
-	return valuesOf(filter.trim(entries)), err
+	return valuesOf(filter.trim(rows)), err
 }
 
-func (tx *transaction) appendEntries(entries []Row, events []state.Event, filter Filter) []Row {
+// rows gives a job one row, its last. A job has more only if a crash made someone record its end again,
+// or if a runner died between taking a slot and starting the job.
+func (tx *transaction) rows(events []state.Event, filter Filter) (rows []Row) {
+	rowOfJob := map[string]int{}
 	// Runs that have died unseen are not in the log until the key's next call.
-	for _, event := range slices.Concat(tx.change.Events, events) {
-		entry := Row{Key: tx.Key, Count: max(event.Count, 1), LastAt: event.LastAt}
-		if json.Unmarshal(event.Data, &entry) == nil && filter.matches(entry, tx.now) {
-			_, entry.Logged = tx.LastLog(func(log rules.LoggedRun) bool { return log.ID == entry.ID })
-			entries = append(entries, entry)
+	for _, event := range slices.Concat(events, tx.change.Events) {
+		row := Row{Key: tx.Key, Count: max(event.Count, 1), LastAt: event.LastAt}
+		if json.Unmarshal(event.Data, &row) != nil {
+			continue
+		}
+		_, row.Logged = tx.LastLog(func(log rules.LoggedRun) bool { return log.ID == row.ID })
+		if i, isKnown := rowOfJob[row.Job]; !isKnown || row.Job == "" {
+			rowOfJob[row.Job], rows = len(rows), append(rows, row)
+		} else if !row.StartedAt.Before(rows[i].StartedAt) {
+			rows[i] = row
 		}
 	}
-	return entries
+	return slices.DeleteFunc(rows, func(row Row) bool { return !filter.matches(row, tx.now) })
 }

@@ -61,6 +61,8 @@ func FuzzRecord(f *testing.F) {
 			}
 			tx.End(rules.Result{Outcome: rules.Succeeded, StartedAt: tx.now, FinishedAt: tx.now})
 		}
+		// The record is written once an older guard's runs have ended.
+		tx.isHeldByOlderGuard = false
 		change, err := tx.commit()
 		must(t, err)
 		must(t, state.Decode(state.Snapshot{Data: change.Data}, &rules.Record{}))

@@ -62,7 +62,7 @@ func (k *clockedKeys) call(policy rules.Policy) rules.Reason {
 	slot, v := k.enter(policy)
 	if slot != nil {
 		slot.Started(pid.Identity{})()
-		slot.Finish(k.t.Context(), Result{Outcome: rules.Succeeded})
+		slot.Finish(k.t.Context(), rules.Result{Outcome: rules.Succeeded})
 	}
 	return v.Reason
 }
@@ -179,7 +179,7 @@ func TestAResultThatCouldNotBeRecordedBeforeTheHookIsRecordedAfterIt(t *testing.
 	slot, _ := k.enter(hourlyPolicies()[rules.Cooldown])
 	slot.Started(pid.Identity{})()
 	store.SetUnavailable(true)
-	slot.Record(t.Context(), Result{Outcome: rules.Succeeded})
+	slot.Record(t.Context(), rules.Result{Outcome: rules.Succeeded})
 	store.SetUnavailable(false)
 	slot.Release(t.Context())
 	status, err := k.Status(t.Context(), "k")

@@ -14,7 +14,7 @@ import (
 const overstay = time.Second
 
 // Waiter is what a caller in line keeps with its presence. The record holds only its ticket, and so
-// stays small in a crowd. All but the ticket is zero for a caller of an older guard.
+// stays small in a crowd.
 type Waiter struct {
 	Ticket string       `json:"-"`
 	Host   string       `json:"host,omitempty"`
@@ -59,7 +59,7 @@ func (tx *transaction) waiter(ticket string) Waiter {
 }
 
 // nextToGo finds the first of some tickets that is alive and is not being passed. It drops the dead ones on its way,
-// and looks no further, so that a turn costs the same in any crowd.
+// and looks no further, so that a step costs the same in any crowd.
 func (tx *transaction) nextToGo(tickets []string) (waiter Waiter, skipped int) {
 	for _, ticket := range slices.Clone(tickets) {
 		if !tx.isAlive(ticket) {

@@ -47,42 +47,33 @@ func (o Outputs) names() []string { return []string{o.Log.Name, o.Stdout.Name, o
 
 // Run is a run of a key, under way or ended.
 type Run struct {
+	// Result has the run's id, and an outcome once it has ended.
+	rules.Result
 	Key string
-	// Holder is set while it has its slot, and Row once its result is in.
+	// Holder is set while it has its slot.
 	Holder *rules.Holder
-	Entry  *Row
 	// Log is set if it has ended and the key still has its log.
 	Log *rules.LoggedRun
 	// ForgetAfter is how long the key outlasts its last run.
 	ForgetAfter time.Duration
 }
 
-// ID is empty for an ended run of an older guard.
-func (r Run) ID() string {
-	if r.Holder != nil {
-		return r.Holder.ID
-	}
-	return r.Entry.ID
-}
-
-// Job is the id of the job that the run carries out, if any.
-func (r Run) Job() string {
-	if r.Holder != nil {
-		return r.Holder.Job
-	}
-	return r.Entry.Job
+// RunOf is the run of one of a record's holders.
+func RunOf(record *rules.Record, holder rules.Holder) Run {
+	result := rules.Result{ID: holder.RunID(), Job: holder.Job, Host: holder.Host, StartedAt: holder.StartedAt}
+	return Run{Result: result, Key: record.Key, Holder: &holder, ForgetAfter: record.Policy.ForgetAfter}
 }
 
 // IsOnFurtherKey reports whether Key may be an --and-key of the run. Its log is then with its own key.
-func (r Run) IsOnFurtherKey() bool { return !strings.HasPrefix(r.ID(), keyMark(r.Key)) }
+func (r Run) IsOnFurtherKey() bool { return r.Job == "" && !strings.HasPrefix(r.ID, keyMark(r.Key)) }
 
 // IsLogged reports whether the run has a log of its own.
 func (r Run) IsLogged() bool { return r.Log != nil || r.Holder != nil && r.Holder.Logged }
 
 // LeftResult reports whether an ended run ran its course, so that its result is worth sharing.
 func (r Run) LeftResult() bool {
-	ran := r.Entry.Outcome == rules.Succeeded || r.Entry.Outcome == rules.Failed || r.Entry.Outcome == rules.TimedOut
-	return ran && r.Entry.Reason == "" && (r.Log == nil || !r.Log.CutShort)
+	ran := r.Outcome == rules.Succeeded || r.Outcome == rules.Failed || r.Outcome == rules.TimedOut
+	return ran && r.Reason == "" && !r.CutShort
 }
 
 // FindRun searches all keys for a run.
@@ -92,14 +83,8 @@ func (k Keys) FindRun(ctx context.Context, id string) (Run, error) {
 	}
 	var candidates []string
 	err := k.Store.Each(ctx, state.Keys, func(snapshot state.Snapshot) error {
-		tx, err := begin(snapshot, "")
-		if err != nil || tx.damage != nil {
-			return nil //nolint:nilerr // Another key's fault is no reason to give up the search.
-		}
-		if strings.HasPrefix(id, keyMark(tx.Key)) {
-			candidates = slices.Insert(candidates, 0, tx.Key)
-		} else if tx.Holder(id) != nil {
-			// It is a further key of the run, or the run is an older guard's.
+		// Another key's fault is no reason to give up the search.
+		if tx, err := begin(snapshot, ""); err == nil && tx.damage == nil && strings.HasPrefix(id, keyMark(tx.Key)) {
 			candidates = append(candidates, tx.Key)
 		}
 		return nil
@@ -112,78 +97,67 @@ func (k Keys) FindRun(ctx context.Context, id string) (Run, error) {
 	return Run{}, cmp.Or(err, ErrNoRun)
 }
 
-// Run looks up one of a key's runs.
+// Run looks up one of a key's runs or jobs.
 func (k Keys) Run(ctx context.Context, key, id string) (Run, error) {
-	return k.findRun(ctx, key, func(h rules.Holder) bool { return h.ID == id }, func(e Row) bool { return e.ID == id })
+	return k.findRun(ctx, key, func(r rules.Result) bool { return r.ID == id || r.Job == id }, state.RunLog, state.RefusalLog)
 }
 
 // LatestRun finds the newest run under way, or else the one that ended last. With failed, it finds the last that failed.
 func (k Keys) LatestRun(ctx context.Context, key string, failed bool) (Run, error) {
-	return k.findRun(ctx, key, func(rules.Holder) bool { return !failed }, func(e Row) bool { return !failed || e.Outcome.IsFailure() })
+	return k.findRun(ctx, key, func(r rules.Result) bool { return !failed || r.Outcome.IsFailure() }, state.RunLog)
 }
 
-func (k Keys) findRun(ctx context.Context, key string, isHolder func(rules.Holder) bool, isEntry func(Row) bool) (Run, error) {
+func (k Keys) findRun(ctx context.Context, key string, matches func(rules.Result) bool, logs ...state.EventLog) (Run, error) {
 	tx, err := k.readOne(ctx, key)
 	if err != nil {
 		return Run{}, err
 	}
 	run := Run{Key: key, ForgetAfter: tx.Policy.ForgetAfter}
 	for _, holder := range tx.Holders {
-		if isHolder(holder) {
-			run.Holder = &holder
+		if held := RunOf(&tx.Record, holder); matches(held.Result) {
+			run = held
 		}
 	}
 	if run.Holder != nil && !run.Holder.Ended {
 		return run, nil
 	}
-	events, err := k.Store.Events(ctx, keyRef(key), state.RunLog)
+	events, err := k.events(ctx, key, logs...)
 	if err != nil {
 		return Run{}, err
 	}
-	for _, entry := range tx.appendEntries(tx.recordedEntries(), events, Filter{}) {
-		isLatest := run.Entry == nil || !entry.FinishedAt.Before(run.Entry.FinishedAt)
-		if isLatest && isEntry(entry) && (run.Holder == nil || entry.ID == run.Holder.ID) {
-			run.Entry = &entry
+	for _, row := range slices.Concat(tx.recordedRows(), tx.rows(events, Filter{})) {
+		isLatest := !cmp.Or(row.FinishedAt, row.StartedAt).Before(run.FinishedAt)
+		if isLatest && matches(row.Result) && (run.Holder == nil || row.ID == run.ID) {
+			run.Result = row.Result
 		}
 	}
-	if run.Holder == nil && run.Entry == nil {
+	if run.Holder == nil && run.Outcome == "" {
 		return Run{}, ErrNoRun
 	}
-	if log, found := tx.LastLog(func(log rules.LoggedRun) bool { return log.ID == run.ID() }); found {
+	if log, found := tx.LastLog(func(log rules.LoggedRun) bool { return log.ID == run.ID }); found {
 		run.Log = &log
 	}
 	return run, nil
 }
 
-// recordedEntries stand in for entries that the history lacks. A key keeps its last failed log for longer than that run's entry.
+// recordedRows stand in for rows that the history lacks. A key keeps its last failed log for longer than that run's row.
 // And on files the last result is in the record a moment before it is in the history, which a full disk keeps it out of.
-func (tx *transaction) recordedEntries() (entries []Row) {
-	add := func(result rules.Result, logged bool) {
-		entry := Row{
-			ID: result.ID, At: result.StartedAt, FinishedAt: result.FinishedAt, Outcome: result.Outcome, ExitCode: result.ExitCode, Key: tx.Key, Logged: logged,
-		}
-		if result.CutShort && result.ExitCode == nil {
-			entry.Reason = ReasonUnseen
-		}
-		entries = append(entries, entry)
-	}
+func (tx *transaction) recordedRows() (rows []Row) {
 	if tx.Last != nil {
-		add(*tx.Last, false)
+		rows = append(rows, Row{Result: *tx.Last})
 	}
 	for _, log := range tx.Logs {
-		add(log.Result, true)
+		rows = append(rows, Row{Result: log.Result})
 	}
-	return entries
+	return rows
 }
 
-// Await blocks until a holder has left its key, and returns the run as it ended. It waits out an outage of the store,
+// Await blocks until a run has left its key, and returns it as it ended. It waits out an outage of the store,
 // and enforces the timeout of a run whose guard has died.
 // The error is ErrNoRun if the key has gone, and the result with it.
-func (k Keys) Await(ctx context.Context, key string, holder rules.Holder) (Run, error) {
-	// An older guard does not put the id in the history.
-	isEntry := func(e Row) bool { return e.ID == holder.ID || e.ID == "" && e.At.Equal(holder.StartedAt) }
+func (k Keys) Await(ctx context.Context, key, id string) (Run, error) {
 	for warned := false; ctx.Err() == nil; {
-		run, err := k.findRun(ctx, key, func(h rules.Holder) bool { return h.ID == holder.ID }, isEntry)
+		run, err := k.Run(ctx, key, id)
 		switch {
 		case errors.Is(err, state.ErrUnavailable):
 			if !warned {
@@ -195,7 +169,7 @@ func (k Keys) Await(ctx context.Context, key string, holder rules.Holder) (Run, 
 			return run, err
 		case k.isOverdueOrphan(*run.Holder, time.Now()):
 			timeOut := func(holder *rules.Holder, now time.Time) { holder.AskToStop(rules.StopTimedOut, now) }
-			if err := k.untilGone(ctx, key, holder.ID, timeOut); err != nil {
+			if err := k.untilGone(ctx, key, run.Holder.ID, timeOut); err != nil {
 				return Run{}, err
 			}
 		default:

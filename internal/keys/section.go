@@ -20,11 +20,11 @@ type Released int
 func (r Released) Error() string { return fmt.Sprintf("released with status %d", int(r)) }
 
 // ReleasedWith is the result of a section that was released.
-func ReleasedWith(status int) Result {
+func ReleasedWith(status int) rules.Result {
 	if status == 0 {
-		return Result{Outcome: rules.Succeeded, ExitCode: &status, Attempts: 1}
+		return rules.Result{Outcome: rules.Succeeded, ExitCode: &status, Attempts: 1}
 	}
-	return Result{Outcome: rules.Failed, ExitCode: &status, Attempts: 1}
+	return rules.Result{Outcome: rules.Failed, ExitCode: &status, Attempts: 1}
 }
 
 // HeedStop keeps a request to stop from ending the slot's later contexts. A script may still release the key on its way out.

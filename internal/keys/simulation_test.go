@@ -120,7 +120,7 @@ func (s *simulation) launch(request Request, work func(*Slot)) *call {
 		slot.Started(pid.Identity{})()
 		work(slot)
 		c.ended = s.now()
-		slot.Finish(context.WithoutCancel(s.ctx), Result{Outcome: rules.Succeeded})
+		slot.Finish(context.WithoutCancel(s.ctx), rules.Result{Outcome: rules.Succeeded})
 	})
 	return c
 }

@@ -25,6 +25,8 @@ var (
 type Slot struct {
 	// Verdict is the one that allowed the latest attempt, with the allowances that it left.
 	Verdict Verdict
+	// Kept is what the run's log holds. Whoever closes the log sets it, before the result is recorded.
+	Kept rules.Kept
 
 	keys    Keys
 	request Request
@@ -42,7 +44,7 @@ type Slot struct {
 	// unspent is set while an attempt has been charged but not started.
 	unspent bool
 	// result is what Record was given, if it was called.
-	result *Result
+	result *rules.Result
 	// stopHeeded is set once a section has been told to stop, and waits only for its release.
 	stopHeeded atomic.Bool
 }

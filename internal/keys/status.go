@@ -105,7 +105,7 @@ func (tx *transaction) status(configured *Claim) (Status, error) {
 		tx.assume(*configured)
 	}
 	tx.dropDeadWaiters()
-	request := Request{Claim: Claim{Policy: tx.Policy}, LockFiles: text.Convert[string](tx.LockFiles())}
+	request := Request{Claim: Claim{Policy: tx.Policy}, LockFiles: text.Convert[string](tx.LockFiles)}
 	verdicts, _ := judge([]*transaction{tx}, request, "", newLockFiles(request.LockFiles).look)
 	status := Status{Verdict: verdicts[0], Refusals: tx.snapshot.Tallies}
 	for _, ticket := range tx.Waiters {

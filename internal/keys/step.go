@@ -2,6 +2,7 @@ package keys
 
 import (
 	"context"
+	"errors"
 	"os"
 	"slices"
 	"time"
@@ -57,7 +58,13 @@ func (w *waiter) try(ctx context.Context) (s step, err error) {
 	if err != nil || s.holders == nil {
 		w.locks.release()
 	}
-	if err != nil {
+	if errors.Is(err, errOlderGuard) {
+		// The caller cannot join the line, so it asks until the older guard has gone.
+		if w.willWait(s) && !s.verdict.Nested && Sleep(ctx, min(outagePause, w.timeLeft())) {
+			s.action = tryAgain
+		}
+		return s, nil
+	} else if err != nil {
 		return step{}, err
 	}
 	if s.action == stayInLine {
@@ -93,6 +100,9 @@ func (w *waiter) confirm(ctx context.Context, s step) (step, error) {
 
 // decide is the transaction. The store may call it more than once, so it leaves the waiter as it is.
 func (w *waiter) decide(txs []*transaction) (step, error) {
+	if v, refused := w.refusalByOlderGuard(txs); refused {
+		return step{action: finish, verdict: v}, errOlderGuard
+	}
 	if orphans := w.markOrphans(txs); len(orphans) > 0 {
 		return step{action: stopOrphans, orphans: orphans}, nil
 	}
@@ -125,7 +135,7 @@ func (w *waiter) decide(txs []*transaction) (step, error) {
 	case s.verdict.CanBeJoined():
 		w.dropTicket(txs)
 	default:
-		refuse(txs, s.verdict)
+		refuse(txs, s.verdict, w.request.Holder.Job)
 		w.dropTicket(txs)
 	}
 	return s, nil

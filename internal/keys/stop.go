@@ -13,9 +13,6 @@ import (
 	"guard/internal/state"
 )
 
-// StatusTimedOut is the status of a run that was stopped at its deadline.
-const StatusTimedOut = 124
-
 // remindEvery is how often a run is told to stop, as its guard may die or be stopped before it acts.
 const remindEvery = time.Second
 
@@ -121,9 +118,6 @@ func (k Keys) tellToStop(ctx context.Context, holder keyHolder) {
 		}
 	case liveness == pid.Dead && k.StopOrphan != nil:
 		k.stopOrphan(ctx, holder)
-	case holder.Bound == 0 && holder.Stop.At.Equal(holder.seen):
-		// An older guard does not listen for wakeups, but passes a signal on. Only the call that marked it sends one.
-		Signal(holder.Guard, syscall.SIGTERM)
 	}
 	Continue(holder.Guard)
 	_ = k.Store.Wake(ctx, keyRef(holder.key), holder.ID)
@@ -138,9 +132,6 @@ func (k Keys) stopOrphan(ctx context.Context, holder keyHolder) {
 		}
 	}
 	grace := holder.KillAfter
-	if holder.Bound == 0 {
-		grace = DefaultKillAfter
-	}
 	if grace != state.Forever {
 		grace = max(grace-holder.seen.Sub(holder.Stop.At), 0)
 	}
@@ -239,7 +230,7 @@ func (k Keys) untilGone(ctx context.Context, key, id string, mark func(*rules.Ho
 		var marked *keyHolder
 		err := Unblocking(ctx, k.Store, func(ctx context.Context) error {
 			return k.updateOne(ctx, key, func(tx *transaction) error {
-				marked, tx.change.Urgent = nil, true
+				marked, tx.change.Urgent, tx.onlyMarks = nil, true, true
 				if !tx.stored() && !tx.Occupied() {
 					return ErrNoKey
 				} else if holder := tx.Holder(id); holder != nil {

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"guard/internal/pid"
 	"guard/internal/rules"
 	"guard/internal/state"
 )
@@ -28,6 +29,8 @@ type transaction struct {
 	// damage is why the stored record was given up.
 	damage    error
 	allPaused *rules.Pause
+	// isHeldByOlderGuard keeps the record in its old format, and onlyMarks allows the one change that is then possible; see older.go.
+	isHeldByOlderGuard, onlyMarks bool
 }
 
 // update edits the records of some keys in one atomic step. The edit may run more than once.
@@ -127,6 +130,7 @@ func begin(snapshot state.Snapshot, key string) (*transaction, error) {
 	tx.Advance(tx.now)
 	tx.takeOver()
 	tx.buryDead()
+	tx.isHeldByOlderGuard = tx.Version < state.Version && slices.ContainsFunc(tx.Holders, func(h rules.Holder) bool { return h.Guard.Liveness() != pid.Dead })
 	return tx, nil
 }
 
@@ -134,14 +138,14 @@ func (tx *transaction) stored() bool { return tx.snapshot.Data != nil }
 
 // startAfresh forgets all but the runs still present, so that a lost record cannot cause an overlap.
 func (tx *transaction) startAfresh(key string) {
-	tx.Record = rules.Record{Key: key, Policy: rules.DefaultPolicy(), UsedAt: tx.now}
+	tx.Record = rules.Record{Version: state.Version, Key: key, Policy: rules.DefaultPolicy(), UsedAt: tx.now}
 	tx.change.SetAside = tx.damage != nil
 	for _, run := range tx.snapshot.Holders() {
 		tx.Holders = append(tx.Holders, rules.Holder{ID: run.ID, StartedAt: tx.now, Guard: run.Guard, Command: run.Command})
 	}
 }
 
-// restoreTerms takes from a holder's presence what the record has lost, to damage or to an older guard.
+// restoreTerms takes from a holder's presence what the record has lost to damage.
 func (tx *transaction) restoreTerms() {
 	for i := range tx.Holders {
 		if holder := &tx.Holders[i]; holder.Bound == 0 {
@@ -161,27 +165,27 @@ func (tx *transaction) buryDead() {
 			continue
 		}
 		if !holder.Ended {
-			tx.end(holder, unseenResult(holder))
+			tx.end(holder, unseenResult(holder), rules.Kept{})
 		}
 		tx.release(holder.ID)
 	}
 }
 
 // unseenResult is that of a run whose guard did not live to record one.
-func unseenResult(holder rules.Holder) Result {
+func unseenResult(holder rules.Holder) rules.Result {
 	switch {
 	case holder.Released != nil:
 		return ReleasedWith(*holder.Released)
 	case holder.Stop == nil && holder.Section:
-		return Result{Outcome: rules.Ended}
+		return rules.Result{Outcome: rules.Ended}
 	case holder.Stop == nil:
-		return Result{Outcome: rules.Failed, Reason: ReasonUnseen}
+		return rules.Result{Outcome: rules.Failed, Reason: rules.ReasonUnseen}
 	case holder.Stop.Cause == rules.StopTimedOut:
-		return Result{Outcome: rules.TimedOut, ExitCode: new(StatusTimedOut), Interrupted: true}
+		return rules.Result{Outcome: rules.TimedOut, ExitCode: new(rules.StatusTimedOut), CutShort: true}
 	case holder.Stop.Cause == rules.StopSuperseded:
-		return Result{Outcome: rules.Superseded}
+		return rules.Result{Outcome: rules.Superseded}
 	}
-	return Result{Outcome: rules.Failed, Reason: ReasonCancelled}
+	return rules.Result{Outcome: rules.Failed, Reason: rules.ReasonCancelled}
 }
 
 // release takes a holder or a waiter out of the record, and ends its presence.
@@ -206,12 +210,15 @@ func (tx *transaction) keep() time.Duration {
 // commit turns the transaction into a change. A record that nothing wants any more is deleted.
 func (tx *transaction) commit() (_ state.Change, err error) {
 	tx.change.Keep = tx.keep()
+	if tx.isHeldByOlderGuard {
+		return tx.commitMarks()
+	}
 	if tx.change.Keep <= 0 || tx.change.Delete {
 		tx.change.Delete, tx.change.Events, tx.change.DropOutputs = tx.stored(), nil, nil
 		return tx.change, nil
 	}
 	tx.change.Durable = tx.Pause != nil || tx.Reach(tx.now) > syncBeyond
-	tx.Version = tx.LowestVersion()
+	tx.Version = state.Version
 	tx.change.Data, err = json.Marshal(&tx.Record)
 	return tx.change, err
 }

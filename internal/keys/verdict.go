@@ -53,7 +53,7 @@ func judge(txs []*transaction, request Request, ticket string, tryLocks func() (
 		verdicts = append(verdicts, txs[i].judge(request, claim, ticket))
 	}
 	own := &verdicts[0]
-	own.Record.SetLockFiles(text.Convert[text.Raw](request.LockFiles))
+	own.Record.LockFiles = text.Convert[text.Raw](request.LockFiles)
 	if request.Dir != "" && string(own.Record.Dir) != request.Dir {
 		own.OtherDir = string(own.Record.Dir)
 	}

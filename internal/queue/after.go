@@ -35,11 +35,9 @@ func (j *Job) dependOn(id string, snapshot state.Snapshot) (state.Change, error)
 	case prerequisite.State.Ended():
 		j.takeResult(prerequisite, snapshot.Now)
 		return state.Change{}, nil
-	case prerequisite.State == Running && prerequisite.RunnerVersion < dependantsVersion:
+	case prerequisite.State == Running && prerequisite.Version < state.Version:
 		return state.Change{}, fmt.Errorf("--after %s: an older guard is running that job, and would start none after it; use guard wait %[1]s first", id)
 	}
-	// An older guard would drop the list.
-	prerequisite.Version = max(prerequisite.Version, dependantsVersion)
 	prerequisite.Dependants = append(prerequisite.Dependants, j.Spec.ID)
 	return prerequisite.store(snapshot.Now)
 }
@@ -61,9 +59,6 @@ func (q Queue) awaitedBy(ctx context.Context, job *Job) (map[string]bool, error)
 	}
 	return awaited, nil
 }
-
-// dependantsVersion is the first format in which a job lists its dependants.
-const dependantsVersion = 2
 
 // takeResult tells a job of a prerequisite's end, and reports whether that was news.
 func (j *Job) takeResult(prerequisite *Job, now time.Time) bool {

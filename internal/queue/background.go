@@ -46,7 +46,7 @@ func (q Queue) summonWorker(ctx context.Context, job *Job, onlyWake bool) error 
 	case onlyWake && len(workers.IDs) == 0:
 		return err
 	case onlyWake || q.Store.Traits().ManyHosts || !ownContext().canGive(job.Context):
-		return cmp.Or(err, workers.whyNone(job))
+		return cmp.Or(err, workers.whyNone())
 	}
 	if stopped := workers.stopped(); stopped != 0 {
 		q.Warn(fmt.Errorf("the worker with pid %d is stopped, so another is started", stopped))

@@ -8,6 +8,7 @@ import (
 	"guard/internal/keys"
 	"guard/internal/pid"
 	"guard/internal/proc"
+	"guard/internal/rules"
 )
 
 // remindEvery is how often a runner is told of a cancel, as it may die or be stopped before it acts.
@@ -39,7 +40,7 @@ func (w Work) WasCancelled() bool {
 	if w.Job != nil {
 		return w.Job.State == Cancelled
 	}
-	return w.Run == nil || w.Run.Entry.Reason == keys.ReasonCancelled
+	return w.Run == nil || w.Run.Reason == rules.ReasonCancelled
 }
 
 func (q Queue) cancel(ctx context.Context, work Work) (Work, error) {
@@ -48,7 +49,7 @@ func (q Queue) cancel(ctx context.Context, work Work) (Work, error) {
 		return Work{Job: job}, err
 	}
 	if work.Run.Holder != nil {
-		if err := q.Keys().Cancel(ctx, work.Run.Key, work.Run.ID()); err != nil {
+		if err := q.Keys().Cancel(ctx, work.Run.Key, work.Run.Holder.ID); err != nil {
 			return Work{}, err
 		}
 	}

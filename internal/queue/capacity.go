@@ -33,9 +33,6 @@ func (l *workerList) capacityFor(job *Job, running []*Job) Capacity {
 	able := l.able(job)
 	c := Capacity{ByHand: len(able) > 0}
 	for _, worker := range able {
-		if worker.PoolSize == 0 {
-			return Capacity{}
-		}
 		c.Size, c.ByHand = c.Size+worker.PoolSizeFor(job), c.ByHand && !worker.Background
 		c.OtherIsolation = c.OtherIsolation || !worker.Context.sharesIsolation(job.Context)
 	}

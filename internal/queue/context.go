@@ -56,11 +56,6 @@ func (c *ProcessContext) limit(name string) unix.Rlimit {
 	return unix.Rlimit{Cur: unix.RLIM_INFINITY, Max: unix.RLIM_INFINITY}
 }
 
-// isOrdinary reports whether a worker that knows nothing of contexts may be left to run the job.
-func (c *ProcessContext) isOrdinary() bool {
-	return c == nil || c.Nice == 0 && !slices.ContainsFunc(fatalLimits[:], func(name string) bool { return c.limit(name).Cur != unix.RLIM_INFINITY })
-}
-
 // isComparable is false for a context that is unknown, or of an earlier boot. Where Boot is unknown, as without /proc, it may be this one.
 func (c *ProcessContext) isComparable(other *ProcessContext) bool {
 	return c != nil && other != nil && (c.Boot == other.Boot || c.Boot == "" || other.Boot == "")

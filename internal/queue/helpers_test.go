@@ -67,7 +67,7 @@ func (b *bench) begin(id, runID string) (succeed func() error, err error) {
 	_, err = reservation.MarkRunning(b.t.Context())
 	return func() error {
 		defer reservation.Presence.Close()
-		return reservation.Finish(b.t.Context(), guard.Ending{Kind: rules.Succeeded, Attempts: 1})
+		return reservation.Finish(b.t.Context(), guard.Ending{Result: rules.Result{Outcome: rules.Succeeded, Attempts: 1}})
 	}, err
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"guard/internal/guard"
 	"guard/internal/keys"
+	"guard/internal/rules"
 	"guard/internal/state"
 	"guard/internal/text"
 )
@@ -94,8 +95,6 @@ type Job struct {
 	Context *ProcessContext `json:"context,omitempty"`
 	// FirstCallAt is the time of the earliest call that the job stands for, if it has replaced another under --max-delay.
 	FirstCallAt time.Time `json:"first_call_at,omitzero"`
-	// RunnerVersion is the newest format that the job's runner can read.
-	RunnerVersion int `json:"runner_version,omitempty"`
 	// Variables are the names in Env, and EndedSignature signs them with what is left of the spec when the job has ended.
 	Variables      []string `json:"variables,omitempty"`
 	EndedSignature string   `json:"ended_signature,omitempty"`
@@ -165,7 +164,7 @@ func (j *Job) Status() int {
 	case j.ExitCode != nil && (*j.ExitCode != 0 || j.State != Cancelled):
 		return *j.ExitCode
 	case j.State == Interrupted:
-		return guard.StatusFault
+		return rules.StatusFault
 	}
-	return guard.StatusRefused
+	return rules.StatusRefused
 }

@@ -108,7 +108,7 @@ func (q Queue) explainWorkers(ctx context.Context, listed []Listed, running []*J
 		switch {
 		case job.State != Pending:
 		case len(workers.able(job.Job)) == 0:
-			stranded = workers.whyNone(job.Job)
+			stranded = workers.whyNone()
 			listed[i].Stranded = stranded
 		case job.IsReady(job.Now) && job.Behind == 0:
 			listed[i].Capacity = workers.capacityFor(job.Job, running)

@@ -4,15 +4,12 @@ import (
 	"cmp"
 
 	"guard/internal/pid"
-	"guard/internal/state"
 )
 
-// WorkerProfile is what a worker keeps with its presence, for schedulers to see. It is zero for one of the first release.
+// WorkerProfile is what a worker keeps with its presence, for schedulers to see.
 type WorkerProfile struct {
-	Guard pid.Identity `json:"guard"`
-	// Version is the newest format of job that it can run.
-	Version  int `json:"version"`
-	PoolSize int `json:"pool_size,omitempty"`
+	Guard    pid.Identity `json:"guard"`
+	PoolSize int          `json:"pool_size,omitempty"`
 	// Background marks one that a scheduler started.
 	Background bool            `json:"background,omitempty"`
 	Context    *ProcessContext `json:"context,omitempty"`
@@ -23,12 +20,12 @@ type WorkerProfile struct {
 
 // NewProfile describes this process as a worker.
 func NewProfile(poolSize int, background bool) WorkerProfile {
-	return WorkerProfile{Guard: pid.Self(), Version: state.Version, PoolSize: poolSize, Background: background, Context: ownContext()}
+	return WorkerProfile{Guard: pid.Self(), PoolSize: poolSize, Background: background, Context: ownContext()}
 }
 
 // CanRun reports whether the worker takes the job. One started by hand takes it in any context, as someone chose it for that.
 func (w WorkerProfile) CanRun(job *Job) bool {
-	return max(w.Version, state.FirstVersion) >= job.Version && (!w.Background || w.Context.canGive(job.Context))
+	return !w.Background || w.Context.canGive(job.Context)
 }
 
 // PoolSizeFor is how many jobs may run, with this one, for the worker to start it.

@@ -40,7 +40,7 @@ func recentRef(key string) state.Ref { return state.Ref{Kind: state.RecentJobs, 
 func decodeRecent(snapshot state.Snapshot) (*recentJobs, error) {
 	list := &recentJobs{}
 	if err := state.Decode(snapshot, list); errors.Is(err, state.ErrDamaged) {
-		return &recentJobs{Version: state.FirstVersion}, nil
+		return &recentJobs{Version: state.Version}, nil
 	} else if err != nil {
 		return nil, err
 	}

@@ -31,7 +31,7 @@ func decodeJob(snapshot state.Snapshot, id string) (*Job, error) {
 	if err := state.Decode(snapshot, job); err != nil {
 		return nil, err
 	}
-	if err := cmp.Or(json.Unmarshal(job.StoredSpec, &job.Spec), job.Spec.validate(id)); err != nil {
+	if err := cmp.Or(json.Unmarshal(state.UpgradeLockFiles(job.StoredSpec), &job.Spec), job.Spec.validate(id)); err != nil {
 		return nil, fmt.Errorf("%s is %w (%w)", snapshot.Place, state.ErrDamaged, err)
 	}
 	job.indexedAt = job.EntryTime()
@@ -48,14 +48,6 @@ func (s *JobSpec) validate(id string) error {
 	return s.Call.Policy.Validate()
 }
 
-// lowestVersion is the oldest format that holds a new job.
-func (j *Job) lowestVersion() int {
-	if j.Spec.Call.NeedsNewFormat() || len(j.Spec.After) > 0 || j.Spec.Workers != 0 || !j.Context.isOrdinary() {
-		return state.Version
-	}
-	return state.FirstVersion
-}
-
 // eraseSecrets drops the environment, the input and the monitor's URL, once they are of no more use.
 func (j *Job) eraseSecrets() {
 	j.Spec.Env, j.Spec.Input, j.Spec.Call.Ping, j.StoredSpec = nil, nil, "", nil
@@ -63,7 +55,7 @@ func (j *Job) eraseSecrets() {
 
 func (j *Job) end(final State, note string, now time.Time) {
 	j.State, j.Note, j.FinishedAt = final, note, now.UTC()
-	j.Signature, j.Context, j.Awaited, j.RunnerVersion = "", nil, nil, 0
+	j.Signature, j.Context, j.Awaited = "", nil, nil
 	j.eraseSecrets()
 }
 
@@ -100,6 +92,7 @@ func (j *Job) store(now time.Time) (change state.Change, err error) {
 			return change, err
 		}
 	}
+	j.Version = state.Version
 	change.Data, err = json.Marshal(j)
 	return change, err
 }

@@ -68,7 +68,7 @@ func (r *Reservation) MarkRunning(ctx context.Context) (bool, error) {
 		if job.State != Pending || !job.Due().Equal(r.Job.Due()) {
 			return false
 		}
-		job.State, job.Run, job.StartedAt, job.RunnerVersion = Running, r.run, now.UTC(), state.Version
+		job.State, job.Run, job.StartedAt = Running, r.run, now.UTC()
 		job.Host, _ = os.Hostname()
 		return true
 	})
@@ -99,7 +99,7 @@ func (r *Reservation) putBack(ctx context.Context) error {
 		if job, err = decodeJob(snapshot, r.Job.Spec.ID); err != nil || !r.isRunning(job) {
 			return state.Change{}, err
 		}
-		job.State, job.Run, job.StartedAt, job.Host, job.RunnerVersion = Pending, state.Occupant{}, time.Time{}, "", 0
+		job.State, job.Run, job.StartedAt, job.Host = Pending, state.Occupant{}, time.Time{}, ""
 		if job.Cancelling {
 			job.end(Cancelled, "", snapshot.Now)
 		}
@@ -115,17 +115,17 @@ func (r *Reservation) putBack(ctx context.Context) error {
 func (r *Reservation) Finish(ctx context.Context, outcome guard.Ending) error {
 	final, note := Failed, ""
 	switch {
-	case outcome.Reason == keys.ReasonCancelled:
+	case outcome.Reason == rules.ReasonCancelled:
 		final = Cancelled
-	case outcome.Kind == rules.Superseded:
+	case outcome.Outcome == rules.Superseded:
 		final, note = Cancelled, "a newer call took its place"
-	case outcome.Kind == rules.Succeeded:
+	case outcome.Outcome == rules.Succeeded:
 		final = Succeeded
-	case outcome.Kind == rules.TimedOut:
+	case outcome.Outcome == rules.TimedOut:
 		note = "it timed out"
-	case outcome.Kind == rules.Rejected:
+	case outcome.Outcome == rules.Rejected:
 		note = "its --wait ran out (" + string(outcome.Refusal.Reason) + ")"
-	case outcome.Kind == rules.Errored:
+	case outcome.Outcome == rules.Errored:
 		note = outcome.Err.Error()
 	}
 	_, err := r.queue.update(ctx, r.Job.Spec.ID, func(job *Job, now time.Time) bool {
@@ -133,7 +133,7 @@ func (r *Reservation) Finish(ctx context.Context, outcome guard.Ending) error {
 		if job.Run.ID != r.run.ID && job.State != Pending {
 			return false
 		}
-		job.Run, job.ExitCode = r.run, &outcome.Status
+		job.Run, job.ExitCode = r.run, new(outcome.Code())
 		if outcome.Attempts == 0 {
 			job.StartedAt, job.Host = time.Time{}, ""
 		}

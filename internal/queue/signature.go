@@ -71,8 +71,7 @@ func (q Queue) Verify(job *Job) error {
 }
 
 // secretProof lets a scheduler see whether a worker has the same secret, without giving the secret away.
-// It signs a spec that holds only the worker's id. Having no command, that could never be passed off as a job.
+// It signs a text that is no JSON, and so could never be passed off as a job.
 func (q Queue) secretProof(worker string) string {
-	spec, _ := json.Marshal(JobSpec{ID: worker})
-	return q.sign(spec)
+	return q.sign([]byte("worker " + worker))
 }

@@ -128,7 +128,7 @@ func (q Queue) Add(ctx context.Context, spec JobSpec, delay time.Duration) (*Job
 }
 
 func (q Queue) add(ctx context.Context, draft Job, delay time.Duration, input *guard.Input) (job *Job, err error) {
-	draft.Version, draft.State, draft.HadPing = draft.lowestVersion(), Pending, draft.Spec.Call.Ping != ""
+	draft.State, draft.HadPing = Pending, draft.Spec.Call.Ping != ""
 	for err = errIDTaken; errors.Is(err, errIDTaken); {
 		draft.Spec.ID = state.NewID(idLength)
 		job, err = &draft, q.storeInput(ctx, draft.Spec, input)

@@ -6,9 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"guard/internal/guard"
 	"guard/internal/keys"
-	"guard/internal/rules"
 	"guard/internal/state"
 )
 
@@ -52,7 +50,7 @@ func (q Queue) Wait(ctx context.Context, spec JobSpec) (*Job, error) {
 		case job.State == Running:
 			if job.Spec.Call.Timeout > 0 && !q.Store.Traits().Leases {
 				// This enforces the timeout if the runner dies. The result is read from the job.
-				_, _ = q.Keys().Await(ctx, job.Spec.Call.Key, rules.Holder{ID: job.Run.ID})
+				_, _ = q.Keys().Await(ctx, job.Spec.Call.Key, spec.ID)
 			}
 			q.Watch(ctx, job)
 		case !checkWorkersAt.IsZero() && time.Now().After(checkWorkersAt):
@@ -75,17 +73,7 @@ func (w Work) Status() int {
 	} else if w.Run == nil {
 		return 0
 	}
-	entry := w.Run.Entry
-	wasStopped := entry.Reason == keys.ReasonCancelled || entry.Outcome == rules.Superseded
-	switch {
-	case entry.Outcome == rules.Succeeded || entry.Outcome == rules.Ended:
-		return 0
-	case entry.ExitCode != nil && *entry.ExitCode != 0:
-		return *entry.ExitCode
-	case wasStopped:
-		return guard.StatusRefused
-	}
-	return guard.StatusFault
+	return w.Run.Status()
 }
 
 // Await blocks until a piece of work has ended, and returns it as it ended. That is zero for a run whose key was forgotten at once, and its result with it.
@@ -97,9 +85,9 @@ func (q Queue) Await(ctx context.Context, work Work) (Work, error) {
 	if work.Run.Holder == nil {
 		return Work{Run: work.Run}, nil
 	}
-	run, err := q.Keys().Await(ctx, work.Run.Key, *work.Run.Holder)
+	run, err := q.Keys().Await(ctx, work.Run.Key, work.Run.ID)
 	if errors.Is(err, keys.ErrNoRun) && work.Run.ForgetAfter >= soonForgotten {
-		return Work{}, fmt.Errorf("run %s of key %q: %w", work.Run.ID(), work.Run.Key, ErrResultLost)
+		return Work{}, fmt.Errorf("run %s of key %q: %w", work.Run.ID, work.Run.Key, ErrResultLost)
 	} else if err != nil {
 		return Work{}, ignore(err, keys.ErrNoRun)
 	}

@@ -41,9 +41,9 @@ func (q Queue) FindID(ctx context.Context, word string) (Work, error) {
 }
 
 func (q Queue) workOf(ctx context.Context, run keys.Run) Work {
-	if run.Job() != "" {
+	if run.Job != "" {
 		// The job may be another user's, or have been pruned.
-		if job, err := q.Get(ctx, run.Job()); err == nil {
+		if job, err := q.Get(ctx, run.Job); err == nil {
 			return Work{Job: job}
 		}
 	}
@@ -70,7 +70,7 @@ func (q Queue) Unfinished(ctx context.Context, key string, withPending bool) (al
 				continue
 			}
 			seen[holder.ID] = true
-			run := keys.Run{Key: status.Record.Key, Holder: &holder, ForgetAfter: status.Record.Policy.ForgetAfter}
+			run := keys.RunOf(status.Record, holder)
 			work := q.workOf(ctx, run)
 			if !withPending && work.Job != nil && work.Job.State == Pending {
 				// Its runner may yet give the slot back, as under a pause, and the job then stays pending for long.
@@ -132,8 +132,8 @@ func (w Work) HasCallerAsHook() bool { return guard.InHook(os.Environ()) && w.En
 // Latest finds the run of a key that is under way, else the one that ended or failed last, else its next job.
 func (q Queue) Latest(ctx context.Context, key string, failed bool) (Work, error) {
 	run, err := q.Keys().LatestRun(ctx, key, failed)
-	if err == nil && run.Job() == "" && run.IsOnFurtherKey() {
-		if own, err := q.Keys().FindRun(ctx, run.ID()); err == nil {
+	if err == nil && run.Job == "" && run.IsOnFurtherKey() {
+		if own, err := q.Keys().FindRun(ctx, run.ID); err == nil {
 			run = own
 		}
 	}
@@ -160,10 +160,10 @@ func (w Work) Log() (state.Output, error) {
 	case w.Job != nil:
 		return w.Job.Log(), nil
 	case run.IsLogged():
-		return keys.OutputsOf(run.Key, run.ID()).Log, nil
-	case run.Job() != "":
-		return state.Output{}, fmt.Errorf("%w: that run of key %q was job %s, which was pruned or is another user's", ErrNoLog, run.Key, run.Job())
-	case run.Entry != nil && run.Entry.Reason == keys.ReasonNotStarted:
+		return keys.OutputsOf(run.Key, run.ID).Log, nil
+	case run.Job != "":
+		return state.Output{}, fmt.Errorf("%w: that run of key %q was job %s, which was pruned or is another user's", ErrNoLog, run.Key, run.Job)
+	case run.Reason == rules.ReasonNotStarted:
 		return state.Output{}, fmt.Errorf("%w: the command of key %q could not be started, with status %d", ErrNoLog, run.Key, w.Status())
 	}
 	return state.Output{}, fmt.Errorf("%w is kept of that run of key %q; add --log to the call, and the key keeps its last 10 logs and its last failed one", ErrNoLog, w.Run.Key)

@@ -35,7 +35,7 @@ func (l *workerList) able(job *Job) (able []WorkerProfile) {
 }
 
 // anyJob is one that every worker can run.
-func anyJob() *Job { return &Job{Version: state.FirstVersion} }
+func anyJob() *Job { return &Job{} }
 
 // stopped is the pid of a worker on this host that is stopped, or zero.
 func (l *workerList) stopped() int {
@@ -48,15 +48,12 @@ func (l *workerList) stopped() int {
 }
 
 // whyNone explains a list on which no worker is able to run the job.
-func (l *workerList) whyNone(job *Job) error {
+func (l *workerList) whyNone() error {
 	if stopped := l.stopped(); stopped != 0 {
 		return fmt.Errorf("the worker with pid %d is stopped; continue it with kill -CONT %[1]d, or start another with: guard worker", stopped)
 	}
-	if len(l.able(&Job{Version: job.Version})) > 0 {
+	if len(l.able(anyJob())) > 0 {
 		return errors.New("no running worker has its caller's namespaces, root and limits; start one there, or one that runs it anyway, with: guard worker")
-	}
-	if len(l.IDs) > 0 {
-		return errors.New("every running worker is of an older guard, which cannot run it; start one of this version with: guard worker")
 	}
 	return errNoWorker
 }
@@ -65,7 +62,10 @@ func (l *workerList) FormatVersion() int { return l.Version }
 
 func (l *workerList) Validate() error { return nil }
 
-func workerListRef() state.Ref { return state.Ref{Kind: state.Workers, Name: "all"} }
+// workerListRef names the list for this format, so that a scheduler sees only workers that can read its job.
+func workerListRef() state.Ref {
+	return state.Ref{Kind: state.Workers, Name: fmt.Sprint("format-", state.Version)}
+}
 
 // decodeWorkers splits the workers into the live and the dead. A damaged list has none.
 func decodeWorkers(snapshot state.Snapshot) (live workerList, dead []string, err error) {
@@ -73,7 +73,7 @@ func decodeWorkers(snapshot state.Snapshot) (live workerList, dead []string, err
 	if err := state.Decode(snapshot, &listed); err != nil && !errors.Is(err, state.ErrDamaged) {
 		return live, nil, err
 	}
-	live = workerList{Version: state.FirstVersion, SecretProofs: map[string]string{}, profiles: map[string]WorkerProfile{}}
+	live = workerList{Version: state.Version, SecretProofs: map[string]string{}, profiles: map[string]WorkerProfile{}}
 	for _, id := range listed.IDs {
 		if snapshot.Present(state.Occupant{ID: id}) {
 			var profile WorkerProfile
@@ -127,7 +127,7 @@ func (q Queue) Join(ctx context.Context, profile WorkerProfile) (m *Membership, 
 	m = &Membership{queue: q, id: state.NewRunID()}
 	m.Presence, err = state.UpdateOne(ctx, q.Store, workerListRef(), func(snapshot state.Snapshot) (state.Change, error) {
 		live, dead, err := decodeWorkers(snapshot)
-		if err != nil || profile.Background && len(live.able(&Job{Version: profile.Version, Context: profile.Context})) > 0 {
+		if err != nil || profile.Background && len(live.able(&Job{Context: profile.Context})) > 0 {
 			return state.Change{}, err
 		}
 		live.add(m.id, q.secretProof(m.id))
@@ -174,7 +174,7 @@ func (q Queue) CheckWorkers(ctx context.Context) error { return q.checkWorkersFo
 
 func (q Queue) checkWorkersFor(ctx context.Context, job *Job) error {
 	if live, err := q.workers(ctx); err == nil && len(live.able(job)) == 0 {
-		return live.whyNone(job)
+		return live.whyNone()
 	}
 	return nil
 }

@@ -35,7 +35,7 @@ func (s *screen) strip(history []keys.Row) string {
 			mark = "✓"
 		case rules.Rejected:
 			mark = "·"
-		case rules.Superseded, rules.Ended:
+		case rules.Superseded, rules.Ended, rules.Cancelled:
 			mark = "○"
 		}
 		marks.WriteString(s.paint(outcomeColour(entry.Outcome), mark))

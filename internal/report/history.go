@@ -18,7 +18,7 @@ const lockFileWasHeld = "the lock file was held"
 type entryJSON struct {
 	At         *string       `json:"at"`
 	Outcome    rules.Outcome `json:"outcome"`
-	Reason     *string       `json:"reason"`
+	Reason     *rules.Reason `json:"reason"`
 	ExitCode   *int          `json:"exit_code"`
 	Count      int           `json:"count"`
 	LastAt     *string       `json:"last_at,omitempty"`
@@ -36,7 +36,7 @@ func printHistoryJSON(entries iter.Seq[keys.Row]) error {
 	array := jsonArray[entryJSON]{screen: newScreen()}
 	for e := range entries {
 		entry := entryJSON{
-			At: jsonTime(e.At), Outcome: e.Outcome, Reason: orNull(e.Reason), ExitCode: e.ExitCode, Count: e.Count,
+			At: jsonTime(e.StartedAt), Outcome: e.Outcome, Reason: orNull(e.Reason), ExitCode: e.ExitCode, Count: e.Count,
 			FinishedAt: jsonTime(e.FinishedAt), Attempts: e.Attempts, Host: e.Host, Job: e.Job, HolderPID: e.HolderPID,
 			OtherKey: e.OtherKey, ID: orNull(e.ID), Key: e.Key,
 		}
@@ -105,7 +105,7 @@ func hostsDiffer(entries iter.Seq[keys.Row]) bool {
 }
 
 func (h History) row(out *screen, entry keys.Row, withHost bool) row {
-	cells := []string{out.time(entry.At)}
+	cells := []string{out.time(entry.StartedAt)}
 	if h.OfAllKeys {
 		cells = append(cells, entry.Key)
 	}
@@ -149,7 +149,7 @@ func (s *screen) time(t time.Time) string {
 
 // durationOf is unknown for what never started, and for a run whose end nobody saw.
 func durationOf(entry keys.Row) (duration time.Duration, known bool) {
-	return entry.FinishedAt.Sub(entry.At), entry.ExitCode != nil && entry.Outcome != rules.Errored
+	return entry.FinishedAt.Sub(entry.StartedAt), entry.ExitCode != nil && entry.Outcome.HasRun()
 }
 
 func exitCell(code *int) string {
@@ -170,11 +170,11 @@ func entryPhrases(entry keys.Row, showTime func(time.Time) string) (parts phrase
 		parts.add("a newer call took its place")
 	case entry.Outcome == rules.Ended:
 		parts.add("never released")
-	case entry.Reason == keys.ReasonUnseen:
+	case entry.Reason == rules.ReasonUnseen:
 		parts.add("died unseen, noticed " + showTime(entry.FinishedAt))
-	case entry.Reason == keys.ReasonLost:
+	case entry.Reason == rules.ReasonLost:
 		parts.add("stopped when its lease was lost")
-	case entry.Reason == keys.ReasonNotStarted:
+	case entry.Reason == rules.ReasonNotStarted:
 		parts.add("could not be started")
 	case entry.Reason != "":
 		parts.add(reasonOf(entry))
@@ -185,13 +185,13 @@ func entryPhrases(entry keys.Row, showTime func(time.Time) string) (parts phrase
 		parts.add(fmt.Sprintf("%d times until %s", entry.Count, showTime(entry.LastAt)))
 	}
 	parts.addIf(entry.Attempts > 1, Counted(entry.Attempts, "attempt"))
-	parts.addIf(entry.Job != "", "job "+entry.Job)
+	parts.addIf(entry.Job != "" && entry.Job != entry.ID, "job "+entry.Job)
 	return parts
 }
 
 func reasonOf(entry keys.Row) string {
 	if entry.OtherKey {
-		return entry.Reason + " on an --and-key"
+		return string(entry.Reason) + " on an --and-key"
 	}
-	return entry.Reason
+	return string(entry.Reason)
 }

@@ -17,8 +17,8 @@ func Log(ctx context.Context, jobs queue.Queue, work queue.Work, follow bool) er
 		return err
 	}
 	if run := work.Run; run != nil {
-		if about, err := output.ReadAbout(ctx, jobs.Store, keys.OutputsOf(run.Key, run.ID()).About); err == nil {
-			Say(fmt.Sprintf("run %s, in %s: %s", run.ID(), about.Dir, about.Command))
+		if about, err := output.ReadAbout(ctx, jobs.Store, keys.OutputsOf(run.Key, run.ID).About); err == nil {
+			Say(fmt.Sprintf("run %s, in %s: %s", run.ID, about.Dir, about.Command))
 		}
 	}
 	log := output.Reader{Store: jobs.Store, Output: name, Skipped: func(count int64) {
@@ -50,9 +50,9 @@ func End(work queue.Work) string {
 	if work.Run == nil {
 		return "a run ended, and its key was forgotten with the result"
 	}
-	description := fmt.Sprintf("run %s of key %q ended as %s", work.Run.ID(), work.Run.Key, work.Run.Entry.Outcome)
-	if work.Run.Entry.Reason != "" {
-		description += ": " + describeEntry(*work.Run.Entry)
+	description := fmt.Sprintf("run %s of key %q ended as %s", work.Run.ID, work.Run.Key, work.Run.Outcome)
+	if work.Run.Reason != "" {
+		description += ": " + describeEntry(keys.Row{Result: work.Run.Result})
 	}
 	return description
 }

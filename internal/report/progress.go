@@ -42,31 +42,31 @@ func NewProgress(spec guard.Spec, log io.Writer) guard.Progress {
 
 func (p *progress) Ended(key string, outcome guard.Ending) {
 	switch {
-	case outcome.Kind == rules.Errored:
+	case outcome.Outcome == rules.Errored:
 		p.tell(outcome.Err.Error())
 	case outcome.Err != nil:
 		p.Warn(outcome.Err)
 	}
 	switch isJob := p.stderr != proc.Stderr; {
-	case outcome.Kind == rules.TimedOut:
+	case outcome.Outcome == rules.TimedOut:
 		p.tell(fmt.Sprintf("key %q timed out after %s", key, timespec.FormatDuration(p.spec.Timeout)))
 	case isJob:
 		// Its state says the rest.
-	case outcome.Kind == rules.Superseded:
+	case outcome.Outcome == rules.Superseded:
 		p.Note(fmt.Sprintf("key %q: this run was stopped, as a newer call takes its place", key))
-	case outcome.Reason == keys.ReasonCancelled:
+	case outcome.Reason == rules.ReasonCancelled:
 		p.tell(fmt.Sprintf("key %q: this run was cancelled", key))
-	case outcome.Kind == rules.Failed && p.spec.OutputOnFailure:
+	case outcome.Outcome == rules.Failed && p.spec.OutputOnFailure:
 		// The output went to stdout, which may have been thrown away.
-		p.tell(fmt.Sprintf("key %q failed with status %d", key, outcome.Status))
+		p.tell(fmt.Sprintf("key %q failed with status %d", key, outcome.Code()))
 	}
-	if outcome.Kind == rules.Rejected && !p.spec.Quiet {
+	if outcome.Outcome == rules.Rejected && !p.spec.Quiet {
 		p.tell(refusalLine(p.spec, outcome.Refusal))
 		for _, hint := range refusalHints(p.spec, outcome.Refusal) {
 			p.tell(hintPrefix + hint)
 		}
 	}
-	if outcome.Kind == rules.Rejected && p.spec.RejectOutput != "" {
+	if outcome.Outcome == rules.Rejected && p.spec.RejectOutput != "" {
 		fmt.Fprintln(p.stdout, strings.TrimSuffix(string(p.spec.RejectOutput), "\n"))
 	}
 }

@@ -75,7 +75,7 @@ func statusAsJSON(v queue.KeyStatus) statusJSON {
 	for _, h := range record.Holders {
 		status.Running = append(status.Running, holderJSON{
 			Host: h.Host, PID: h.PID(), GuardPID: h.Guard.PID, Program: h.Program, Job: orNull(h.Job), StartedAt: jsonTime(h.StartedAt),
-			ID: h.ID, Slots: append([]int{}, h.Slots...), RetryAt: jsonTime(h.RetryAt),
+			ID: h.RunID(), Slots: append([]int{}, h.Slots...), RetryAt: jsonTime(h.RetryAt),
 		})
 	}
 	for _, w := range v.Line {

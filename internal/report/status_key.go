@@ -102,7 +102,7 @@ func describeRules(record *rules.Record) string {
 	if p.HasRate() {
 		parts.add(fmt.Sprintf("rate %s, burst %d", p.Rate, p.Burst))
 	}
-	for _, path := range record.LockFiles() {
+	for _, path := range record.LockFiles {
 		parts.add("lock-file " + text.Quote(string(path)))
 	}
 	if record.Expected != nil {
@@ -142,7 +142,7 @@ func firstFew[T any](items []T, describe func(T) string) (lines []string) {
 }
 
 func describeProgress(holder rules.Holder, v keys.Status) string {
-	parts := phrases{"run " + holder.ID}
+	parts := phrases{"run " + holder.RunID()}
 	if len(holder.Slots) > 0 && holder.Bound != 1 {
 		numbers := make([]string, len(holder.Slots))
 		for i, slot := range holder.Slots {
@@ -164,9 +164,6 @@ func describeProgress(holder rules.Holder, v keys.Status) string {
 }
 
 func describeWait(waiter keys.Waiter, now time.Time) string {
-	if waiter.Guard.PID == 0 && waiter.Job == "" {
-		return "a caller of an older guard"
-	}
 	parts := phrases{describeWaiter(waiter)}
 	switch {
 	case waiter.Guard.Stopped():

@@ -11,10 +11,10 @@ import (
 
 // Holder is a run that has a slot. It names the program but not its arguments, which may be secret.
 type Holder struct {
+	// ID is that of its presence. A job may take a slot more than once before it starts, so users see RunID.
 	ID        string       `json:"id"`
 	Host      string       `json:"host"`
 	Program   string       `json:"program"`
-	Job       string       `json:"job,omitempty"`
 	StartedAt time.Time    `json:"started_at"`
 	Guard     pid.Identity `json:"guard"`
 	Command   pid.Identity `json:"command,omitzero"`
@@ -33,8 +33,10 @@ type Holder struct {
 }
 
 // Terms are what others must know of a run, even after its guard has died. They are kept with its
-// presence too, so they outlast damage to the record. A holder admitted by an older guard has none.
+// presence too, so they outlast damage to the record.
 type Terms struct {
+	// Job is set if the run is a job.
+	Job string `json:"job,omitempty"`
 	// Bound is the concurrency that the run asked for, which stands for as long as it runs.
 	Bound int `json:"bound,omitempty"`
 	// Slots are the numbers of its slots.
@@ -75,6 +77,9 @@ func (h *Holder) AskToStop(cause StopCause, now time.Time) {
 		h.Stop = &Stop{Cause: cause, At: now}
 	}
 }
+
+// RunID is the id by which users know the run. A job keeps its own when it starts.
+func (h Holder) RunID() string { return cmp.Or(h.Job, h.ID) }
 
 // PID is the command's, once that is known, and until then guard's.
 func (h Holder) PID() int { return cmp.Or(h.Command.PID, h.Guard.PID) }

@@ -8,7 +8,7 @@ import (
 	"guard/internal/window"
 )
 
-// Reason is the rule that refuses a call.
+// Reason is the rule that refuses a call, or why a run did not end by itself.
 type Reason string
 
 // The reasons, as hooks and JSON spell them.
@@ -102,7 +102,7 @@ func waitInWindow(limit timespec.Quota, until, now time.Time) time.Duration {
 }
 
 // Judge applies a policy to a record that has been advanced to now. Every way of asking ends up here.
-// A pause outranks a busy key, and that the timed rules, of which the one that lasts longest is the reason.
+// If several rules refuse, it reports the pause first, then busy, then the timed rule that ends last.
 func Judge(p Policy, r *Record, demand Demand, now time.Time) Decision {
 	d := Decision{NotBefore: now}
 	d.judgeQuotas(p, r, demand, now)

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"guard/internal/timespec"
-	"guard/internal/window"
 )
 
 // baselineStarts are kept whatever the rules, so that a limit added later counts recent runs.
@@ -23,10 +22,6 @@ type Memory struct {
 	Cooldown time.Duration     `json:"cooldown_ns,omitempty"`
 	Failure  time.Duration     `json:"failure_cooldown_ns,omitempty"`
 	Periods  []timespec.Period `json:"periods,omitempty"`
-}
-
-func (m Memory) needsNewFormat() bool {
-	return m.Starts > window.MaxExact || slices.ContainsFunc(m.Periods, timespec.Period.NeedsNewFormat)
 }
 
 func (m Memory) validate() error {

@@ -4,7 +4,6 @@ package rules
 
 import (
 	"errors"
-	"slices"
 	"time"
 
 	"guard/internal/timespec"
@@ -54,12 +53,6 @@ func (p Policy) Validate() error {
 		return p.OncePer.Validate()
 	}
 	return nil
-}
-
-// NeedsNewFormat reports whether format 1 has no place for the policy.
-func (p Policy) NeedsNewFormat() bool {
-	return p.FailureCooldownMax > 0 || p.OncePer.NeedsNewFormat() ||
-		slices.ContainsFunc(p.Limits, func(limit timespec.Quota) bool { return limit.Count > window.MaxExact })
 }
 
 // cooldownAfter is the cooldown after that many failures in a row.

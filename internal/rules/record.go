@@ -15,9 +15,8 @@ type Record struct {
 	Key     string `json:"key"`
 	// Policy is that of the latest call, by which status judges.
 	Policy Policy `json:"policy"`
-	// LockFile and MoreLockFiles are that call's.
-	LockFile      text.Raw   `json:"lock_file,omitempty"`
-	MoreLockFiles []text.Raw `json:"more_lock_files,omitempty"`
+	// LockFiles are that call's.
+	LockFiles []text.Raw `json:"lock_files,omitempty"`
 	// Dir is where the last run of a derived key was started.
 	Dir    text.Raw `json:"dir,omitempty"`
 	Memory Memory   `json:"memory,omitzero"`
@@ -75,48 +74,6 @@ type Totals struct {
 	Failed    int `json:"failed"`
 }
 
-// Outcome is how a call ended.
-type Outcome string
-
-// The outcomes, as hooks and JSON spell them. Errored is a command that could not be started.
-const (
-	Succeeded Outcome = "succeeded"
-	Failed    Outcome = "failed"
-	TimedOut  Outcome = "timeout"
-	Rejected  Outcome = "rejected"
-	Errored   Outcome = "error"
-	// Superseded was stopped by --cancel-in-progress, and Ended is a hold that was never released.
-	// Neither is a success or a failure.
-	Superseded Outcome = "superseded"
-	Ended      Outcome = "ended"
-)
-
-// IsFailure reports whether the outcome counts as a failed run.
-func (o Outcome) IsFailure() bool { return o == Failed || o == TimedOut || o == Errored }
-
-// Result is how a run ended.
-type Result struct {
-	ID      string  `json:"id,omitempty"`
-	Outcome Outcome `json:"outcome"`
-	// ExitCode is nil when nobody saw the end.
-	ExitCode   *int      `json:"exit_code,omitempty"`
-	StartedAt  time.Time `json:"started_at"`
-	FinishedAt time.Time `json:"finished_at"`
-	// CutShort is set if it died unseen, or was interrupted or cancelled.
-	CutShort bool `json:"cut_short,omitempty"`
-}
-
-// LowestVersion is the oldest format that holds the record's facts. An older guard refuses a later one, and so cannot misjudge it.
-func (r *Record) LowestVersion() int {
-	usesMore := r.Policy.NeedsNewFormat() || r.Memory.needsNewFormat() || r.Weighted() ||
-		r.Expected != nil || len(r.Logs) > 0 || len(r.Aside) > 0 ||
-		slices.ContainsFunc(r.Holders, func(h Holder) bool { return len(h.Slots) > 1 || h.Logged || h.Section })
-	if usesMore {
-		return 2
-	}
-	return 1
-}
-
 // FormatVersion implements state.Document.
 func (r *Record) FormatVersion() int { return r.Version }
 
@@ -135,22 +92,6 @@ func (r *Record) Validate() error {
 		return errors.New("its pause or its expectation is out of range")
 	}
 	return errors.Join(r.Policy.Validate(), r.Memory.validate())
-}
-
-// LockFiles are those of the latest call.
-func (r *Record) LockFiles() []text.Raw {
-	if r.LockFile == "" {
-		return nil
-	}
-	return append([]text.Raw{r.LockFile}, r.MoreLockFiles...)
-}
-
-// SetLockFiles notes a call's lock files. Format 1 has a field for only one.
-func (r *Record) SetLockFiles(paths []text.Raw) {
-	r.LockFile, r.MoreLockFiles = "", nil
-	if len(paths) > 0 {
-		r.LockFile, r.MoreLockFiles = paths[0], paths[1:]
-	}
 }
 
 // Occupied reports whether anyone holds the key or waits for it.

@@ -70,7 +70,7 @@ func (r *Record) End(result Result) {
 		r.Totals.Failed++
 		r.Failures++
 	}
-	if result.Outcome == Errored || result.Outcome == Superseded {
+	if !result.Outcome.HasRun() || result.Outcome == Superseded {
 		return
 	}
 	own, other := &r.SuccessEnd, &r.FailureEnd

@@ -39,12 +39,12 @@ func Keep(ctx context.Context, spec guard.Spec, script pid.Identity, surrounding
 	if slot == nil {
 		return call.Finish(nil, outcome)
 	}
-	if call.Store.Traits().Unguarded && spec.LockFile == "" {
+	if call.Store.Traits().Unguarded && len(spec.LockFiles) == 0 {
 		// There is nothing to hold, and no release could find this process.
 		return call.Finish(slot, guard.Ending{})
 	}
 	cutTether := func() {}
-	if slot.IsLeased() || spec.LockFile != "" {
+	if slot.IsLeased() || len(spec.LockFiles) > 0 {
 		var err error
 		if cutTether, err = startTether(script); err != nil {
 			return call.Finish(slot, guard.NotStarted(err))

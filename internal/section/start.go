@@ -12,6 +12,7 @@ import (
 	"guard/internal/guard"
 	"guard/internal/pid"
 	"guard/internal/proc"
+	"guard/internal/rules"
 )
 
 // scriptVariable makes guard acquire the keeper. Its value is the pid and the start time of the script.
@@ -69,7 +70,7 @@ func Start(ctx context.Context, holder int, signals *proc.Signals) (_ guard.Endi
 	if status, ok := ended.Sys().(syscall.WaitStatus); ok && status.Signaled() {
 		return guard.Ending{}, proc.Interrupted{Signal: status.Signal()}
 	}
-	return guard.Ending{Status: ended.ExitCode()}, nil
+	return guard.Ending{Result: rules.Result{ExitCode: new(ended.ExitCode())}}, nil
 }
 
 func startKeeper(script pid.Identity) (keeper *os.Process, socket *os.File, err error) {

@@ -16,6 +16,7 @@ import (
 	"guard/internal/guard"
 	"guard/internal/keys"
 	"guard/internal/queue"
+	"guard/internal/rules"
 	"guard/internal/state/backend"
 	"guard/internal/text"
 )
@@ -57,7 +58,7 @@ type Given func(name string) bool
 // New returns the defaults.
 func New() *Settings {
 	s := &Settings{
-		spec:       guard.Spec{RejectExit: guard.StatusRefused, KillAfter: keys.DefaultKillAfter, HookTimeout: time.Minute},
+		spec:       guard.Spec{RejectExit: rules.StatusRefused, KillAfter: keys.DefaultKillAfter, HookTimeout: time.Minute},
 		claims:     []*claimDraft{newClaim("")},
 		retryDelay: growing{first: time.Second},
 	}
@@ -99,12 +100,7 @@ func (s *Settings) Rules() (guard.Spec, error) {
 	if len(s.lockFiles) > maxLockFiles {
 		return spec, fmt.Errorf("--lock-file may be given at most %d times", maxLockFiles)
 	}
-	if len(s.lockFiles) > 0 {
-		spec.LockFile = text.Raw(s.lockFiles[0])
-	}
-	if len(s.lockFiles) > 1 {
-		spec.MoreLockFiles = text.Convert[text.Raw](s.lockFiles[1:])
-	}
+	spec.LockFiles = text.Convert[text.Raw](s.lockFiles)
 	named := []string{spec.Key}
 	for i, c := range s.claims {
 		claim, err := c.complete()

@@ -49,8 +49,8 @@ func TestOnlyAProgramsTildeIsExpanded(t *testing.T) {
 		t.Fatal(err)
 	}
 	spec, err := s.Spec(nil)
-	if got := strings.Join(spec.Argv(), " "); err != nil || got != home+"/job ~/x $HOME {key}" || string(spec.LockFile) != home+"/$HOME" {
-		t.Errorf("the command is %q and the lock file %q: %v", got, spec.LockFile, err)
+	if got := strings.Join(spec.Argv(), " "); err != nil || got != home+"/job ~/x $HOME {key}" || string(spec.LockFiles[0]) != home+"/$HOME" {
+		t.Errorf("the command is %q and the lock file %q: %v", got, spec.LockFiles, err)
 	}
 }
 

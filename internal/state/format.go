@@ -8,12 +8,8 @@ import (
 	"strings"
 )
 
-// A record is written in the lowest format that holds its facts, so that an older guard can share
-// all that uses nothing new. FirstVersion is the format that every guard reads, and Version the newest.
-const (
-	FirstVersion = 1
-	Version      = 2
-)
+// Version is the format in which guard writes every record. Decode upgrades the older ones.
+const Version = 3
 
 // ErrDamaged marks a record that cannot be understood.
 var ErrDamaged = errors.New("damaged")
@@ -30,12 +26,16 @@ type Document interface {
 }
 
 // Decode fills document from a snapshot, or fails with ErrDamaged or ErrNewer.
+// The document keeps the version that was stored, though its fields are those of this one.
 func Decode(snapshot Snapshot, document Document) error {
 	if snapshot.Err != nil {
 		return snapshot.Err
 	}
 	err := json.Unmarshal(snapshot.Data, document)
-	if err == nil && FirstVersion <= document.FormatVersion() && document.FormatVersion() <= Version {
+	if version := document.FormatVersion(); err == nil && 0 < version && version < Version {
+		err = upgrade(snapshot.Data, document)
+	}
+	if version := document.FormatVersion(); err == nil && 0 < version && version <= Version {
 		if err = document.Validate(); err == nil {
 			return nil
 		}

@@ -24,20 +24,20 @@ func (c *counter) Validate() error {
 func TestDecodeTellsDamagedFromNewer(t *testing.T) {
 	t.Parallel()
 	for data, want := range map[string]error{
-		`{"version":1,"count":2}`:              nil,
-		`{"version":1,"added_later":true}`:     nil,
-		``:                                     ErrDamaged,
-		"\x00\x00\x00":                         ErrDamaged,
-		`null`:                                 ErrDamaged,
-		`[]`:                                   ErrDamaged,
-		`{}`:                                   ErrDamaged,
-		`{"version":1,"cou`:                    ErrDamaged,
-		`{"version":1} trailing`:               ErrDamaged,
-		`{"version":1,"count":"two"}`:          ErrDamaged,
-		`{"version":1,"count":-1}`:             ErrDamaged,
-		`{"version":2}`:                        nil,
-		`{"version":3}`:                        ErrNewer,
-		`{"count":{"new":"type"},"version":3}`: ErrNewer,
+		`{"version":1,"count":2}`:               nil,
+		`{"version":1,"added_later":true}`:      nil,
+		``:                                      ErrDamaged,
+		"\x00\x00\x00":                          ErrDamaged,
+		`null`:                                  ErrDamaged,
+		`[]`:                                    ErrDamaged,
+		`{}`:                                    ErrDamaged,
+		`{"version":1,"cou`:                     ErrDamaged,
+		`{"version":1} trailing`:                ErrDamaged,
+		`{"version":1,"count":"two"}`:           ErrDamaged,
+		`{"version":1,"count":-1}`:              ErrDamaged,
+		`{"version":2}`:                         nil,
+		`{"version":99}`:                        ErrNewer,
+		`{"count":{"new":"type"},"version":99}`: ErrNewer,
 	} {
 		err := Decode(Snapshot{Data: []byte(data), Place: "the/place"}, &counter{})
 		if !errors.Is(err, want) || err != nil && !strings.Contains(err.Error(), "the/place") {

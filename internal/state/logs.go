@@ -17,6 +17,9 @@ const (
 // LogLength is how many events a log keeps, at least.
 const LogLength = 1000
 
+// MaxEventSize bounds the Data of an event.
+const MaxEventSize = 400
+
 // Event is an entry of a log.
 type Event struct {
 	Log EventLog
@@ -26,7 +29,7 @@ type Event struct {
 	// Tally, unless empty, adds one to the record's counter of that name, which is never trimmed and
 	// lasts as long as the record. It is spelled like a Row, and is not read back with the event.
 	Tally string
-	// Data is a JSON object on one line, of at most 400 bytes. A row keeps that of its first event.
+	// Data is a JSON object on one line. A row keeps that of its first event.
 	Data []byte
 	// Count and LastAt are filled in by the store: the events in the row, and the time of its last.
 	Count  int

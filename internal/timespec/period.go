@@ -71,9 +71,6 @@ func (p Period) Validate() error {
 // IsSpan reports whether the period is a span such as 5m, and not a unit with a name.
 func (p Period) IsSpan() bool { return startsWithDigit(p.Unit) }
 
-// NeedsNewFormat reports whether a reader of format 1 would refuse or misjudge the period.
-func (p Period) NeedsNewFormat() bool { return p.IsSpan() || isPOSIXRule(p.Zone) }
-
 // Current names the period under way, for a sentence: "today", "this week", "in this 5m period".
 func (p Period) Current() string {
 	switch {

@@ -13,16 +13,6 @@ func looksLikePOSIXRule(name string) bool {
 	return strings.ContainsFunc(beforeSlash, isDigit)
 }
 
-// isPOSIXRule reports whether LoadZone takes name for a rule. A few, such as EST5EDT, are IANA names too.
-func isPOSIXRule(name string) bool {
-	bare := strings.TrimPrefix(name, ":")
-	if !looksLikePOSIXRule(bare) {
-		return false
-	}
-	_, err := time.LoadLocation(bare)
-	return err != nil
-}
-
 // loadPOSIXRule makes a zone of a rule such as "CST-8". The time package reads such rules only where
 // they end a zone file, so the rule is given to it as the end of a file with no other content.
 func loadPOSIXRule(rule string) (*time.Location, error) {

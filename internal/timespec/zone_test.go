@@ -89,17 +89,6 @@ func TestPOSIXRulesMatchTheZonesTheyDescribe(t *testing.T) {
 	}
 }
 
-func TestNeedsNewFormat(t *testing.T) {
-	for period, want := range map[Period]bool{
-		{}: false, {"day", ""}: false, {"day", "Europe/Berlin"}: false, {"day", "EST5EDT"}: false, {"day", "Etc/GMT+2"}: false, {"day", ":/zones/1"}: false,
-		{"5m", ""}: true, {"day", "UTC0"}: true, {"day", ":CST-8"}: true, {"day", "CET-1CEST,M3.5.0,M10.5.0/3"}: true,
-	} {
-		if got := period.NeedsNewFormat(); got != want {
-			t.Errorf("%v: NeedsNewFormat() = %t", period, got)
-		}
-	}
-}
-
 func TestTZDIR(t *testing.T) {
 	directory, database := t.TempDir(), goZoneDatabase(t)
 	for name, source := range map[string]string{"Own/Office": "Asia/Tokyo", "Asia/Tokyo": "Asia/Tokyo", "Europe/Rome": "Asia/Tokyo", "Europe/Paris": "Africa/Lagos"} {

@@ -6,7 +6,7 @@ import (
 )
 
 // Starts is when a key's runs started, and what each cost: from 1 to timespec.MaxCount.
-// While every cost is 1 it is stored as the times alone, which is all that format 1 knows.
+// While every cost is 1 it is stored as the times alone.
 type Starts struct {
 	Times StartTimes `json:"starts,omitempty"`
 	Costs Costs      `json:"costs,omitempty"`
@@ -35,9 +35,6 @@ func (s Starts) Valid() bool {
 	count, valid := s.Times.check()
 	return valid && s.Costs.validFor(count)
 }
-
-// Weighted reports whether any start costs more than 1. A reader of format 1 would count it too low.
-func (s Starts) Weighted() bool { return len(s.Costs) > 0 }
 
 // Newest is the time of the latest start, or zero.
 func (s Starts) Newest() time.Time { return s.Times.Newest() }

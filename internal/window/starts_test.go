@@ -7,7 +7,6 @@ import (
 	"math"
 	"math/rand"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -143,8 +142,8 @@ func TestStoredForm(t *testing.T) {
 		`{"starts":"0PrU1oM46AfoBw==","costs":"AsCEPQ=="}`: costing(1, 1_000_000, 1_000_000),
 	} {
 		got, err := json.Marshal(log)
-		if string(got) != want || err != nil || log.Weighted() != strings.Contains(want, "costs") {
-			t.Errorf("got %s, %v, weighted: %t; want %s", got, err, log.Weighted(), want)
+		if string(got) != want || err != nil {
+			t.Errorf("got %s, %v; want %s", got, err, want)
 		}
 	}
 }

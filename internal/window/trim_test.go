@@ -26,7 +26,7 @@ func always(cost int) func() int { return func() int { return cost } }
 func TestTheLargestLimitOfFormat1IsNeverMerged(t *testing.T) {
 	t.Parallel()
 	log := evenStarts(MaxExact+50, 0, always(1)).Trim(100, MaxExact+1, epoch.Add(-time.Hour))
-	if want := evenStarts(MaxExact+1, 0, always(1)); log.Weighted() || !slices.Equal(log.Times, want.Times) {
+	if want := evenStarts(MaxExact+1, 0, always(1)); len(log.Costs) > 0 || !slices.Equal(log.Times, want.Times) {
 		t.Errorf("%d starts are left, with costs %v", len(log.list()), log.Costs)
 	}
 }

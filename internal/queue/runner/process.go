@@ -22,6 +22,7 @@ import (
 	"guard/internal/guard"
 	"guard/internal/proc"
 	"guard/internal/queue"
+	"guard/internal/rules"
 	"guard/internal/state/backend"
 	"guard/internal/text"
 )
@@ -117,7 +118,7 @@ func Main(r Runner) int {
 	}
 	if err != nil {
 		fmt.Fprintln(proc.Stdout, err)
-		return guard.StatusFault
+		return rules.StatusFault
 	}
 	return 0
 }

@@ -46,11 +46,11 @@ func (r Runner) Run(ctx context.Context, assignment Assignment, started func()) 
 	}
 	outcome, err := r.perform(cancellable, reservation, assignment, log, started)
 	logErr := closeLog(ctx)
-	if outcome.Kind == guard.NoRun && (outcome.Reason != keys.ReasonCancelled || err != nil) {
+	if outcome.Outcome == guard.NoRun && (outcome.Reason != rules.ReasonCancelled || err != nil) {
 		return cmp.Or(err, logErr, reservation.PutBack(ctx))
 	}
 	if err := reservation.Finish(ctx, outcome); err != nil {
-		return fmt.Errorf("its exit status, %d, was not recorded: %w", outcome.Status, err)
+		return fmt.Errorf("its exit status, %d, was not recorded: %w", outcome.Code(), err)
 	}
 	return logErr
 }
@@ -94,7 +94,7 @@ func (r Runner) perform(ctx context.Context, reservation *queue.Reservation, ass
 		slot.Share(reservation.Presence)
 		outcome = call.Execute(ctx, slot)
 	}
-	if outcome.IsShortage() || outcome.Reason == keys.ReasonLost && outcome.Attempts == 0 {
+	if outcome.IsShortage() || outcome.Reason == rules.ReasonLost && outcome.Attempts == 0 {
 		return call.Finish(slot, guard.Ending{}), outcome.Err
 	}
 	return call.Finish(slot, outcome), nil
@@ -102,10 +102,10 @@ func (r Runner) perform(ctx context.Context, reservation *queue.Reservation, ass
 
 // isWorthAnotherTry reports whether a job that got no slot stays pending.
 func isWorthAnotherTry(outcome guard.Ending, assignment Assignment) bool {
-	if outcome.Kind == rules.Rejected {
+	if outcome.Outcome == rules.Rejected {
 		return !assignment.Final && !outcome.Refusal.Outrun
 	}
-	return outcome.Kind == guard.NoRun || outcome.IsShortage() || errors.Is(outcome.Err, state.ErrUnavailable)
+	return outcome.Outcome == guard.NoRun || outcome.IsShortage() || errors.Is(outcome.Err, state.ErrUnavailable)
 }
 
 // openLog prefers a file, which goes on being written if the runner is killed.

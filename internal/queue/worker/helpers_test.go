@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"guard/internal/guard"
-	"guard/internal/keys"
 	"guard/internal/pid"
 	"guard/internal/queue"
 	"guard/internal/queue/runner"
@@ -152,7 +151,7 @@ func (b *bench) runJob(ctx context.Context, assignment runner.Assignment, starte
 	}
 	if slot == nil {
 		play(args[0] + "-refused")
-		return reservation.Finish(ctx, guard.Ending{Kind: rules.Rejected, Status: guard.StatusRefused, Refusal: verdict})
+		return reservation.Finish(ctx, guard.Ending{Result: rules.Result{Outcome: rules.Rejected, Reason: verdict.Reason, ExitCode: new(rules.StatusRefused)}, Refusal: verdict})
 	}
 	if isOurs, err := reservation.MarkRunning(ctx); !isOurs {
 		slot.Release(ctx)
@@ -160,8 +159,8 @@ func (b *bench) runJob(ctx context.Context, assignment runner.Assignment, starte
 	}
 	slot.Started(pid.Identity{})()
 	play(args[0])
-	slot.Finish(ctx, keys.Result{Outcome: rules.Succeeded})
-	return reservation.Finish(ctx, guard.Ending{Kind: rules.Succeeded})
+	slot.Finish(ctx, rules.Result{Outcome: rules.Succeeded})
+	return reservation.Finish(ctx, guard.Ending{Result: rules.Result{Outcome: rules.Succeeded}})
 }
 
 // start runs the worker until it leaves or is stopped. Wait fails if it stays for a day.

@@ -260,8 +260,8 @@ func TestWithdrawnJobsGiveUpTheirPlaces(t *testing.T) {
 func TestGoroutinesDoNotGrowWithTheJobsOfAKey(t *testing.T) {
 	onStore(t, memstore.New, func(b *bench) {
 		spec := job("a", 0)
-		spec.Call.LockFile, spec.Expire = text.Raw(filepath.Join(b.TempDir(), "lock")), time.Hour
-		lock, err := os.Create(string(spec.Call.LockFile))
+		spec.Call.LockFiles, spec.Expire = []text.Raw{text.Raw(filepath.Join(b.TempDir(), "lock"))}, time.Hour
+		lock, err := os.Create(string(spec.Call.LockFiles[0]))
 		b.must(err)
 		defer lock.Close()
 		b.must(syscall.Flock(int(lock.Fd()), syscall.LOCK_EX))

@@ -29,11 +29,6 @@ func padTo(length int64, data []byte, filler string) []byte {
 	return append(data[:len(data):len(data)], bytes.Repeat([]byte(filler), max(0, int(length)-len(data)))...)
 }
 
-// padFront is for a draft. The released build looks for the expiry field at the very end of a record.
-func padFront(length int64, data []byte) []byte {
-	return append(padTo(length-int64(len(data)), nil, " "), data...)
-}
-
 func (r *record) writeDraft() error {
 	draft := r.hash + draftSuffix
 	if r.change.Durable {
@@ -44,7 +39,7 @@ func (r *record) writeDraft() error {
 		return nil
 	}
 	length := (len(r.content)/paddingStep + 1) * paddingStep
-	return r.shard.createDraft(draft, padFront(int64(length), r.content), false)
+	return r.shard.createDraft(draft, padTo(int64(length), r.content, " "), false)
 }
 
 // publishDraft keeps no draft after a durable write, or a power cut could bring back a version older than that.
@@ -69,7 +64,7 @@ func (d *dir) reuseDraft(draft string, data []byte) bool {
 	err = unix.Fstat(fd, &stat)
 	padding := stat.Size - int64(len(data))
 	fits := err == nil && stat.Nlink == 1 && stat.Size%paddingStep == 0 && padding > 0 && padding <= maxPadding
-	written := fits && writeAt(fd, 0, padFront(stat.Size, data)) == nil
+	written := fits && writeAt(fd, 0, padTo(stat.Size, data, " ")) == nil
 	return unix.Close(fd) == nil && written
 }
 

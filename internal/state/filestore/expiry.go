@@ -20,6 +20,7 @@ const (
 )
 
 func splitExpiry(raw []byte) (data []byte, expiresAt time.Time) {
+	raw = bytes.TrimRight(raw, " ")
 	start := len(raw) - len(expiryField) - len(expiryLayout) - len(expiryEnd)
 	if start < 1 || !bytes.HasPrefix(raw[start:], []byte(expiryField)) {
 		return raw, time.Time{}

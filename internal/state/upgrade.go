@@ -1,0 +1,79 @@
+package state
+
+import (
+	"bytes"
+	"encoding/json"
+	"slices"
+)
+
+// This is the one file that knows formats 1 and 2. Every field that it does not name means the same in format 3.
+
+// members are those of a JSON object, as they were stored.
+type members map[string]json.RawMessage
+
+// encode cannot fail for what was decoded from JSON.
+func encode[T any](value T) json.RawMessage {
+	data, _ := json.Marshal(value)
+	return data
+}
+
+// upgrade fills in the fields of a document that an older format kept elsewhere.
+func upgrade(data []byte, document Document) error {
+	var old struct {
+		Last members   `json:"last"`
+		Logs []members `json:"logs"`
+	}
+	data = UpgradeLockFiles(data)
+	if err := json.Unmarshal(data, &old); err != nil {
+		return err
+	}
+	for _, result := range append(old.Logs, old.Last) {
+		if result == nil {
+			continue
+		}
+		result["at"] = result["started_at"]
+		if string(result["outcome"]) == `"failed"` && result["exit_code"] == nil {
+			result["reason"] = encode("interrupted")
+		}
+	}
+	if err := json.Unmarshal(data, document); err != nil {
+		return err
+	}
+	return json.Unmarshal(encode(old), document)
+}
+
+// UpgradeLockFiles joins the two fields in which a key, or the call in a job's order, had its lock files.
+// An order is signed, so it keeps its old form in a record of format 3, and whoever reads one calls this.
+func UpgradeLockFiles(data []byte) []byte {
+	if !bytes.Contains(data, []byte(`"lock_file":`)) {
+		return data
+	}
+	var object members
+	var more []json.RawMessage
+	if json.Unmarshal(data, &object) != nil {
+		return data
+	}
+	if call := object["spec"]; call != nil {
+		object["spec"] = UpgradeLockFiles(call)
+	}
+	if first := object["lock_file"]; first != nil {
+		_ = json.Unmarshal(object["more_lock_files"], &more)
+		object["lock_files"] = encode(slices.Insert(more, 0, first))
+	}
+	return encode(object)
+}
+
+// WithHolders is a key's record with other holders, and all else as it was, whatever its format.
+func WithHolders[Holder any](data []byte, edit func(*Holder)) ([]byte, error) {
+	var object members
+	var holders []Holder
+	if err := json.Unmarshal(data, &object); err != nil {
+		return nil, err
+	}
+	err := json.Unmarshal(object["holders"], &holders)
+	for i := range holders {
+		edit(&holders[i])
+	}
+	object["holders"] = encode(holders)
+	return encode(object), err
+}
