@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -69,9 +68,6 @@ func (a *app) submission(command *cobra.Command, args []string) (queue.Submissio
 	script, err := settings.ReadScript(os.Stdin)
 	if err != nil || script == "" {
 		return submission, cmp.Or(err, specErr)
-	}
-	if first, _, _ := strings.Cut(script, "\n"); strings.HasPrefix(first, "#!") && !strings.HasSuffix(first, "/sh") {
-		report.Warn(errors.New("a script on stdin is run by /bin/sh, whatever its #! line says; for another program, add: --keep-stdin PROGRAM"))
 	}
 	if err := command.Flags().Set(settings.ScriptOption, script); err != nil {
 		return submission, err

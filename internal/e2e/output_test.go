@@ -168,3 +168,63 @@ func TestTheStandbyOfHeldOutputKeepsNoneOfTheCallersDescriptors(t *testing.T) {
 	s.sh(`bash -c 'guard run --output-on-failure -- bash -c "./daemon 12>&- &" 12>&1 >/dev/null' | cat`).exits(0)
 	s.untilExists("d.in")
 }
+
+func TestAStalledReaderOfHeldOutputKeepsNeitherTheHookNorTheKey(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	p, shown := s.startShowing()
+	s.ask("--wait 1m").exits(0)
+	if !s.exists("hooked") {
+		t.Error("the hook did not run")
+	}
+	if rest, err := io.ReadAll(shown); err != nil || len(rest) != 2999999 {
+		t.Errorf("%d more bytes were shown (%v)", len(rest), err)
+	}
+	p.wait().exits(1)
+}
+
+func TestACancelFreesARetriedRunWhoseReaderHasStalled(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	reader, writer, err := os.Pipe()
+	must(t, err)
+	defer reader.Close()
+	cmd := s.command("guard", onKey("--retry 1", "head", "-c", "3000000", "/dev/zero")...)
+	cmd.Stdout = writer
+	p := s.launch(cmd)
+	must(t, writer.Close())
+	_, err = reader.Read(make([]byte, 1))
+	must(t, err)
+	s.guard("cancel", "k").exits(0)
+	p.wait().exits(125, "output was lost", "cancelled")
+	s.ask("").exits(0)
+}
+
+func TestOnlyTheLastAttemptsDaemonWritesOnToStdout(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	s.write("job", `#!/bin/sh
+		n=$GUARD_ATTEMPT
+		echo early $n
+		(gate d$n; echo late $n && touch wrote$n) &
+		[ $n = 2 ]`)
+	s.sh("guard run --retry 2 --retry-delay 0 ./job >out 2>err").exits(0)
+	s.open("d1")
+	s.untilExists("wrote1")
+	s.open("d2")
+	s.until("the daemon's line arrives", func() bool { return strings.Contains(s.read("out"), "late 2") })
+	s.hasLines("out", "early 2", "late 2")
+}
+
+func TestOnATerminalARetriedCommandHasTheTerminalItself(t *testing.T) {
+	t.Parallel()
+	newSandbox(t).onTerminal("sh", "-c", `guard run --retry 1 -c 'test -t 1 && echo is-a-"terminal"' 2>/dev/null`).expect("is-a-terminal")
+}
+
+func TestARunThatReadInheritedInputIsNotShared(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	s.write("token", "#!/bin/sh\nguard run -k k --join --cooldown 1h cat\nexit $?\n")
+	s.sh("echo ann | ./token").exits(0).prints("ann\n")
+	s.sh("echo bob | ./token").exits(125, "--keep-stdin").prints("")
+}

@@ -1,6 +1,9 @@
 package e2e
 
-import "testing"
+import (
+	"strings"
+	"testing"
+)
 
 func TestOnAFullDiskALoggedCommandGoesOnAndCanBeCancelled(t *testing.T) {
 	t.Parallel()
@@ -20,4 +23,28 @@ func TestInputThatComesLateIsMissedOnlyIfAnAttemptTookIt(t *testing.T) {
 	const retried = ` | guard run -k k --retry 1 --retry-delay 0 -c `
 	s.sh(`(gate a; echo late)`+retried+`'touch a.open; cat; false'`).exits(1, "--keep-stdin").prints("late\n")
 	s.sh(`echo unread` + retried + `'[ $GUARD_ATTEMPT = 2 ] && cat'`).exits(0).silently().prints("unread\n")
+}
+
+func TestOutputThatAFullDiskCannotHoldIsNeverAShortResult(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	onSmallDisk := func(script string) result {
+		return s.inNamespaces(0, "mkdir -p tmp && mount -t tmpfs -o size=16k tmpfs tmp", "TMPDIR=$PWD/tmp guard run "+script)
+	}
+	onSmallDisk(`--output-on-failure -c 'seq 400000; echo the cause; exit 3' >out`).exits(3, "no space left")
+	if out := s.read("out"); !strings.HasPrefix(out, "1\n2\n") || !strings.Contains(out, "were not kept") || !strings.HasSuffix(out, "\n400000\nthe cause\n") {
+		t.Errorf("the %d bytes that were shown lack the start, the note or the end", len(out))
+	}
+	onSmallDisk(`--output-on-failure seq 400000`).exits(0).prints("")
+	onSmallDisk(`--output-on-failure --on-success 'touch hooked' seq 400000 >out`).exits(125, "TMPDIR")
+	onSmallDisk(`--retry 1 yes`).exits(125, "no space left", "TMPDIR").prints("")
+}
+
+func TestADaemonDoesNotFillTheFileOfHeldOutput(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	s.sh(`guard run --output-on-failure --on-success 'ln "$GUARD_OUTPUT_FILE" held' -c 'echo early; (gate d; seq 100000; touch wrote) &'`).exits(0)
+	s.open("d")
+	s.untilExists("wrote")
+	s.hasLines("held", "early")
 }

@@ -64,10 +64,10 @@ func TestALogIsPrivateInASharedDirectory(t *testing.T) {
 	bob.guard("logs", "k").exits(0).prints("mine\n")
 }
 
-func TestALoggedCommandOutlivesItsReaderItsDaemonsOutliveItAndTheGapIsSaid(t *testing.T) {
+func TestASharedCommandOutlivesItsReaderItsDaemonsOutliveItAndTheGapIsSaid(t *testing.T) {
 	t.Parallel()
 	onBothStores(t, func(t *testing.T, s *sandbox) {
-		s.sh(`guard run -k k --log -c 'echo first; head -c 500000 /dev/zero && echo last' | head -1`).silently().prints("first\n")
+		s.sh(`guard run -k k --join -c 'echo first; head -c 500000 /dev/zero && echo last' | head -1`).silently().prints("first\n")
 		if log := s.guard("logs", "k").exits(0).stdout; !strings.HasSuffix(log, "last\n") {
 			t.Errorf("the log has %d bytes, and not the last", len(log))
 		}

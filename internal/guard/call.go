@@ -59,8 +59,10 @@ type Call struct {
 	program   proc.Program
 	lookupErr error
 	held      *output.Held
-	log       *logOutputs
-	monitor   *ping.Monitor
+	// copyHeld shows the held output once, however often it is called.
+	copyHeld func() error
+	log      *logOutputs
+	monitor  *ping.Monitor
 	// start is startProcess, or a test's stand-in.
 	start func(proc.Program, proc.Setup) (pid.Identity, waitFunc, error)
 }

@@ -6,12 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"syscall"
 	"time"
 
 	"guard/internal/keys"
+	"guard/internal/output"
 	"guard/internal/proc"
-	"guard/internal/rules"
 	"guard/internal/timespec"
 )
 
@@ -21,28 +22,69 @@ func (c *Call) Execute(ctx context.Context, slot *keys.Slot) (ending Ending) {
 	trackDescendants := c.Spec.Timeout > 0 || slot.IsLeased() || ctx.Done() != nil
 	ctx, release := slot.Context(ctx)
 	defer release()
-	relays, err := c.openRelays(slot)
+	program, removeScript, err := c.programToStart()
 	if err != nil {
 		return NotStarted(err)
 	}
+	defer removeScript()
+	streams, err := c.openStreams(slot)
+	if err != nil {
+		return NotStarted(err)
+	}
+	defer streams.staged.Close()
 	setup := proc.Setup{
-		Streams: [3]*os.File{c.Stdin}, Relays: relays, Inherit: slot.Descriptors(),
+		Streams: [3]*os.File{c.Stdin}, Inherit: slot.Descriptors(),
 		Signals: c.Signals, Exempt: c.Exempt, Stoppable: trackDescendants,
 	}
-	retries := c.newRetries()
-	defer retries.close()
+	retries := &retries{call: c, delay: c.Spec.RetryDelay}
+	inherits := c.Input != nil && c.Input.Inherited
+	if retries.areLeft() || inherits {
+		retries.stdin = markStdin(cmp.Or(c.Stdin, os.Stdin))
+		defer retries.stdin.close()
+	}
 	for {
-		ending, err = c.attempt(ctx, slot, setup, ending)
+		setup.Relays = c.relays(streams, retries.areLeft())
+		ending, err = c.attempt(ctx, slot, program, setup, ending)
+		if inherits && c.log != nil && retries.stdin.wasRead() {
+			// The stdout may depend on input that guard has not seen, so no joiner may take it for its own.
+			c.log.stdout = nil
+		}
+		if lost := streams.lost.Load(); lost != nil {
+			// The command did not meet the fault itself, and a dump that was cut short must not pass for a backup.
+			streams.endStaging(false)
+			return ending.withLostOutput(*lost, true).cutShort(err)
+		}
 		if !retries.shouldRetry(ending, err) {
-			return ending.cutShort(err)
+			return c.deliverStaged(ctx, streams, ending.cutShort(err))
 		}
 		if err != nil {
 			c.Progress.Warn(err)
 		}
 		if err := retries.await(ctx, slot, ending.Attempts+1); err != nil {
-			return ending.cutShort(cmp.Or(whyStopped(ctx, slot), err))
+			return c.deliverStaged(ctx, streams, ending.cutShort(cmp.Or(whyStopped(ctx, slot), err)))
+		}
+		if err := c.divertStaged(ctx, streams); err != nil {
+			return ending.cutShort(err)
 		}
 	}
+}
+
+// programToStart puts a script with a #! line into a private file, which is how every interpreter takes one.
+func (c *Call) programToStart() (program proc.Program, removeScript func(), err error) {
+	program = c.program
+	if proc.Interpreter(string(c.Spec.Script)) == nil {
+		return program, func() {}, nil
+	}
+	script, err := output.Hold("a script with a #! line", true)
+	if err != nil {
+		return program, nil, err
+	}
+	if _, err := fmt.Fprintln(script, c.Spec.Script); err != nil {
+		script.Close()
+		return program, nil, err
+	}
+	program.Args = append(slices.Clip(program.Args), script.File.Name())
+	return program, script.Close, nil
 }
 
 // whyStopped is nil while the run may go on.
@@ -51,7 +93,7 @@ func whyStopped(ctx context.Context, slot *keys.Slot) error {
 }
 
 // attempt adds one to the ending so far. Its error is why the command did not start, or was stopped.
-func (c *Call) attempt(ctx context.Context, slot *keys.Slot, setup proc.Setup, soFar Ending) (Ending, error) {
+func (c *Call) attempt(ctx context.Context, slot *keys.Slot, program proc.Program, setup proc.Setup, soFar Ending) (Ending, error) {
 	if err := whyStopped(ctx, slot); err != nil {
 		return soFar, err
 	}
@@ -60,7 +102,7 @@ func (c *Call) attempt(ctx context.Context, slot *keys.Slot, setup proc.Setup, s
 		setup.Tether = slot.Holder().ID
 	}
 	began := time.Now()
-	command, wait, err := c.start(c.program, setup)
+	command, wait, err := c.start(program, setup)
 	if err != nil {
 		return soFar, err
 	}
@@ -70,15 +112,11 @@ func (c *Call) attempt(ctx context.Context, slot *keys.Slot, setup proc.Setup, s
 	exit := wait(ctx, proc.Limits{
 		Timeout: c.Spec.Timeout, Signal: c.Spec.Signal, KillAfter: c.Spec.KillAfter, Lost: slot.KillBy(), Mark: slot.Holder().ID,
 	})
-	// A reader that has left wants no more.
-	if exit.OutputErr != nil && !errors.Is(exit.OutputErr, syscall.EPIPE) {
-		c.Progress.Warn(fmt.Errorf("some of the command's output was lost: %w", exit.OutputErr))
-	}
 	took := exit.At.Sub(began)
 	ending := soFar.afterAttempt(exit, took, c.Spec.SuccessExit)
-	// Without the relay the command would have met the fault itself. A dump that was cut short must not pass for a backup.
-	if stdoutLost := c.log != nil && c.log.stdoutLost.Swap(false); stdoutLost && ending.Outcome == rules.Succeeded {
-		ending = ending.as(rules.Failed, rules.StatusFault)
+	// A reader that has left wants no more.
+	if exit.OutputErr != nil && !errors.Is(exit.OutputErr, syscall.EPIPE) {
+		ending = ending.withLostOutput(exit.OutputErr, false)
 	}
 	if exit.Cancelled || exit.Lost {
 		return ending, whyStopped(ctx, slot)

@@ -4,11 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"io"
 	"syscall"
 
 	"guard/internal/keys"
-	"guard/internal/proc"
 	"guard/internal/rules"
 )
 
@@ -42,17 +40,15 @@ func (c *Call) conclude(slot *keys.Slot, ending Ending) syscall.Signal {
 	var failures keys.Failures
 	interrupt := c.withGrace(func(ctx context.Context) {
 		failures = c.record(ctx, slot, ending, hookHoldsSlot)
-		if c.held != nil && ending.Outcome.IsFailure() {
-			c.showHeld(ctx)
-		}
 	})
+	interrupt = c.showHeld(ending, interrupt, hookPatience)
 	if hook.script != "" {
 		interrupt = cmp.Or(c.runHook(hook, slot, ending, failures), interrupt)
 	}
 	if hookHoldsSlot {
 		interrupt = cmp.Or(interrupt, c.withGrace(slot.Release))
 	}
-	return interrupt
+	return c.showHeld(ending, interrupt, 0)
 }
 
 // pingEnd tells the monitor, and returns the signal that cut that short, if any. A superseded run sends nothing, since its successor will.
@@ -92,12 +88,4 @@ func (c *Call) record(ctx context.Context, slot *keys.Slot, ending Ending, keepS
 	}
 	// The store has failed.
 	return keys.Failures{}
-}
-
-// showHeld gives up when ctx ends, since there may be a gigabyte, or a reader that has stalled.
-func (c *Call) showHeld(ctx context.Context) {
-	err := abandonable(ctx, func() error { return c.held.Show(cmp.Or(c.Output, io.Writer(proc.Stdout))) })
-	if err != nil && ctx.Err() == nil {
-		c.Progress.Warn(err)
-	}
 }

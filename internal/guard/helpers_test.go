@@ -3,6 +3,7 @@ package guard
 import (
 	"context"
 	"fmt"
+	"io"
 	"os"
 	"slices"
 	"strings"
@@ -175,7 +176,7 @@ func (b *bench) call(spec Spec, attempts ...process) *fakeCall {
 			c.attempts = append(c.attempts, started)
 		}
 		if p.prints != "" {
-			_, err := setup.Relays[0].To.WriteString(p.prints)
+			_, err := io.WriteString(setup.Relays[0].To, p.prints)
 			must(b.T, err)
 		}
 		return pid.Identity{}, p.wait, p.startErr

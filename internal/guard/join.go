@@ -109,7 +109,7 @@ func errNotLogged(key string) error {
 func (c *Call) replay(ctx context.Context, key string, log rules.LoggedRun) Ending {
 	if log.Stdout == nil || log.ExitCode == nil {
 		return Ending{}.cutShort(fmt.Errorf("key %q: cannot join run %s, as its stdout was not kept whole: it was over 1 MiB, "+
-			"could not be stored, was left open in a background process, or shared one stream with stderr in a call without --join", key, log.ID))
+			"could not be stored, came of inherited input (add --keep-stdin), was left open in a background process, or shared one stream with stderr in a call without --join", key, log.ID))
 	}
 	c.Progress.Step("joining run " + log.ID)
 	// --output-on-failure shows nothing of a success, whoever ran it.

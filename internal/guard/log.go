@@ -6,18 +6,15 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"sync/atomic"
-	"syscall"
 	"time"
-
-	"golang.org/x/term"
 
 	"guard/internal/keys"
 	"guard/internal/output"
 	"guard/internal/proc"
 	"guard/internal/rules"
+	"guard/internal/state"
 	"guard/internal/text"
 )
 
@@ -27,47 +24,60 @@ const logCloseTimeout = 5 * time.Second
 // logOutputs is the outputs of --log.
 type logOutputs struct {
 	about, both *output.Log
-	// stdout is nil if that stream shares a pipe with stderr.
-	stdout *output.Whole
+	// stdout is the current attempt's, for those who join the run. It is nil if that cannot be shared.
+	stdout     *output.Tail
+	stdoutName state.Output
 	// outlived is set if the command left a process that may write more, and stdoutOutlived if it may do so to stdout.
 	outlived, stdoutOutlived atomic.Bool
-	// stdoutLost is set if the current attempt's stdout did not all reach the caller.
-	stdoutLost atomic.Bool
 }
 
-func (c *Call) openLog(slot *keys.Slot) []proc.Relay {
+func (c *Call) openLog(slot *keys.Slot) {
 	outputs := keys.OutputsOf(c.Spec.Key, slot.Holder().ID)
 	dir, _ := os.Getwd()
 	about := output.About{Command: text.Raw(c.Spec.CommandLine()), Dir: text.Raw(dir)}
-	c.log = &logOutputs{about: about.Keep(c.Store, outputs.About), both: output.NewLog(c.Store, outputs.Log)}
-	stdout, stderr := os.Stdout, os.Stderr
-	if c.held != nil {
-		stdout, stderr = c.held.File, c.held.File
+	c.log = &logOutputs{about: about.Keep(c.Store, outputs.About), both: output.NewLog(c.Store, outputs.Log), stdoutName: outputs.Stdout}
+}
+
+// tap has a relay of a new attempt copy its output to the log, if there is one.
+func (l *logOutputs) tap(relay *proc.Relay) {
+	if l == nil {
+		return
 	}
-	log, outlived := c.log, func() { c.log.outlived.Store(true) }
-	failed := func(err error) {
-		// A reader that has left wants no more.
-		log.stdoutLost.Store(c.held == nil && !errors.Is(err, syscall.EPIPE))
+	relay.Copies = []io.Writer{l.both}
+	isStdout, next := !relay.Stderr, relay.Outlived
+	if isStdout {
+		l.stdout = &output.Tail{}
+		l.stdoutOutlived.Store(false)
+		relay.Copies = append(relay.Copies, l.stdout)
 	}
-	// Only one pipe keeps the order of two streams that go to one place. Only two keep stdout apart, for those who join.
-	if goTogether(stdout, stderr) && !c.Spec.Join {
-		return []proc.Relay{{Stdout: true, Stderr: true, To: stdout, Copies: []io.Writer{log.both}, Outlived: outlived, Failed: failed}}
-	}
-	log.stdout = &output.Whole{Log: output.NewLog(c.Store, outputs.Stdout)}
-	return []proc.Relay{
-		{Stdout: true, To: stdout, Copies: []io.Writer{log.both, log.stdout}, Outlived: func() { log.stdoutOutlived.Store(true) }, Failed: failed},
-		{Stderr: true, To: stderr, Copies: []io.Writer{log.both}, Outlived: outlived},
+	relay.Outlived = func(handOver func(bool)) {
+		l.outlived.Store(true)
+		if isStdout {
+			l.stdoutOutlived.Store(true)
+		}
+		if next != nil {
+			next(handOver)
+		} else {
+			handOver(true)
+		}
 	}
 }
 
-// goTogether reports whether someone could see in which order two streams were written.
-func goTogether(a, b *os.File) bool {
-	infoA, errA := a.Stat()
-	infoB, errB := b.Stat()
-	if errA != nil || errB != nil || !os.SameFile(infoA, infoB) {
-		return false
+// keepStdout stores the last attempt's stdout, and returns its length, if all of it is there.
+func (l *logOutputs) keepStdout(ctx context.Context, store state.Store) (*int, error) {
+	if l.stdout == nil || l.stdoutOutlived.Load() {
+		return nil, nil
 	}
-	return infoA.Mode()&fs.ModeCharDevice == 0 || term.IsTerminal(int(proc.Stdout))
+	data, dropped := l.stdout.Bytes()
+	if dropped > 0 {
+		return nil, nil
+	}
+	log := output.NewLog(store, l.stdoutName)
+	_, _ = log.Write(data)
+	if err := log.Close(ctx); err != nil {
+		return nil, err
+	}
+	return new(len(data)), nil
 }
 
 // closeLog says how much of the output is in the store.
@@ -77,16 +87,10 @@ func (c *Call) closeLog(ctx context.Context) (kept rules.Kept) {
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, logCloseTimeout, errors.New("the store was too slow"))
 	defer cancel()
+	stdout, stdoutErr := c.log.keepStdout(ctx, c.Store)
 	err := cmp.Or(c.log.both.Close(ctx), c.log.about.Close(ctx))
-	kept.Complete = err == nil && !c.log.outlived.Load() && !c.log.stdoutOutlived.Load()
-	if c.log.stdout != nil {
-		stdoutErr := c.log.stdout.Close(ctx)
-		if stdoutErr == nil && !c.log.stdoutOutlived.Load() {
-			kept.Stdout = c.log.stdout.Length()
-		}
-		err = cmp.Or(err, stdoutErr)
-	}
-	if err != nil {
+	kept.Complete, kept.Stdout = err == nil && !c.log.outlived.Load(), stdout
+	if err = cmp.Or(err, stdoutErr); err != nil {
 		c.Progress.Warn(fmt.Errorf("the end of this run's log was not kept: %w", err))
 	}
 	return kept

@@ -1,11 +1,9 @@
 package guard
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"math/rand/v2"
-	"os"
 	"slices"
 	"syscall"
 	"time"
@@ -32,17 +30,7 @@ type retries struct {
 	stdin stdinMark
 }
 
-func (c *Call) newRetries() *retries {
-	r := &retries{call: c, delay: c.Spec.RetryDelay}
-	if r.areLeft() {
-		r.stdin = markStdin(cmp.Or(c.Stdin, os.Stdin))
-	}
-	return r
-}
-
 func (r *retries) areLeft() bool { return r.used < r.call.Spec.Retries }
-
-func (r *retries) close() { r.stdin.close() }
 
 // shouldRetry reports whether another attempt follows one with that ending and error.
 func (r *retries) shouldRetry(last Ending, err error) bool {

@@ -118,6 +118,9 @@ func (s *Spec) Resolve() (proc.Program, error) {
 		}
 		s.Key = deriveKey(path, args[1:])
 	}
+	if interpreter := proc.Interpreter(string(s.Script)); interpreter != nil {
+		return proc.Find(interpreter)
+	}
 	return program, err
 }
 

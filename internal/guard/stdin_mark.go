@@ -40,16 +40,24 @@ func markStdin(stream *os.File) stdinMark {
 	return mark
 }
 
+// wasRead reports whether guard knows that input has been taken since the mark.
+func (m stdinMark) wasRead() bool {
+	if m.file != nil {
+		offset, _ := m.file.Seek(0, io.SeekCurrent)
+		return offset != m.offset
+	}
+	return m.pipe != nil && unreadBytes(m.pipe) < m.unread || m.reads != nil && unreadBytes(m.reads) > 0
+}
+
 // rewind puts stdin back as it was, or says why the next attempt would not get the same input.
 func (m stdinMark) rewind() error {
 	switch {
 	case m.file != nil:
 		_, err := m.file.Seek(m.offset, io.SeekStart)
 		return err
-	case m.pipe == nil:
-	case unreadBytes(m.pipe) < m.unread, m.reads != nil && unreadBytes(m.reads) > 0:
+	case m.wasRead():
 		return errInputGone
-	case m.reads == nil && !m.isComplete:
+	case m.pipe != nil && m.reads == nil && !m.isComplete:
 		return errInputUnseen
 	}
 	return nil

@@ -4,7 +4,10 @@ import (
 	"context"
 	"errors"
 	"io"
+	"os"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"guard/internal/state"
 )
@@ -40,11 +43,16 @@ func (r *Reader) Copy(ctx context.Context, to io.Writer) error {
 }
 
 // Follow copies until awaitEnd has returned. It goes on through an outage, of which awaitEnd should warn.
+// It also ends once the reader of a pipe has left, in the way that a write to that pipe does.
 func (r *Reader) Follow(ctx context.Context, to io.Writer, awaitEnd func() error) error {
 	ended := make(chan error, 1)
 	go func() { ended <- awaitEnd() }()
 	for {
 		if err := r.Copy(ctx, to); err != nil && !errors.Is(err, state.ErrUnavailable) {
+			return err
+		}
+		if isAbandoned(to) {
+			_, err := io.WriteString(to, "\n")
 			return err
 		}
 		select {
@@ -56,4 +64,14 @@ func (r *Reader) Follow(ctx context.Context, to io.Writer, awaitEnd func() error
 		case <-time.After(followInterval):
 		}
 	}
+}
+
+func isAbandoned(to io.Writer) bool {
+	file, isFile := to.(*os.File)
+	if !isFile {
+		return false
+	}
+	polled := []unix.PollFd{{Fd: int32(file.Fd()), Events: unix.POLLOUT}}
+	_, _ = unix.Poll(polled, 0)
+	return polled[0].Revents&(unix.POLLERR|unix.POLLHUP) != 0
 }

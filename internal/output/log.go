@@ -4,7 +4,6 @@ package output
 
 import (
 	"context"
-	"slices"
 	"sync"
 	"time"
 
@@ -21,6 +20,7 @@ const (
 // Log sends the end of what is written to it to a store. A write only copies to memory,
 // so a full disk or a slow server never holds up the command.
 type Log struct {
+	Tail
 	store  state.Outputs
 	output state.Output
 	stop   context.CancelFunc
@@ -29,11 +29,6 @@ type Log struct {
 	// sending is reused for each chunk, so that a flood makes no garbage.
 	sending state.Chunk
 	sent    int64
-
-	mutex sync.Mutex
-	// ring has the end of the output, each byte at its offset modulo the ring's length.
-	ring    []byte
-	written int64
 }
 
 // NewLog starts sending. Close sends the rest.
@@ -54,20 +49,6 @@ func NewLog(store state.Outputs, output state.Output) *Log {
 	return l
 }
 
-// Write never fails.
-func (l *Log) Write(data []byte) (int, error) {
-	l.mutex.Lock()
-	defer l.mutex.Unlock()
-	if l.ring == nil {
-		l.ring = make([]byte, state.OutputCap)
-	}
-	for rest := data; len(rest) > 0; {
-		n := copy(l.ring[l.written%state.OutputCap:], rest)
-		rest, l.written = rest[n:], l.written+int64(n)
-	}
-	return len(data), nil
-}
-
 // takeUnsent fills the chunk with the first bytes before end that the ring has and the store lacks, and reports whether there are any.
 func (l *Log) takeUnsent(end int64) bool {
 	l.mutex.Lock()
@@ -77,10 +58,7 @@ func (l *Log) takeUnsent(end int64) bool {
 	if length <= 0 {
 		return false
 	}
-	data := slices.Grow(l.sending.Data[:0], length)[:length]
-	n := copy(data, l.ring[offset%state.OutputCap:])
-	copy(data[n:], l.ring)
-	l.sending.Offset, l.sending.Data = offset, data
+	l.sending.Offset, l.sending.Data = offset, l.read(l.sending.Data, offset, length)
 	return true
 }
 

@@ -40,37 +40,6 @@ func ReadAbout(ctx context.Context, store state.Outputs, output state.Output) (a
 	return about, err
 }
 
-// Whole is a Log that is of use only if it is complete, and so is given up past the cap.
-type Whole struct {
-	*Log
-	length int
-}
-
-// Write never fails.
-func (w *Whole) Write(data []byte) (int, error) {
-	w.mutex.Lock()
-	w.length += len(data)
-	fits := w.length <= state.OutputCap
-	if !fits {
-		w.ring, w.written = nil, 0
-	}
-	w.mutex.Unlock()
-	if fits {
-		return w.Log.Write(data)
-	}
-	return len(data), nil
-}
-
-// Length is that of all that was written, or nil if it did not fit.
-func (w *Whole) Length() *int {
-	w.mutex.Lock()
-	defer w.mutex.Unlock()
-	if w.length > state.OutputCap {
-		return nil
-	}
-	return new(w.length)
-}
-
 // ErrNotWhole is an output of which a part is missing.
 var ErrNotWhole = errors.New("it is no longer whole")
 

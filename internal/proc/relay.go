@@ -15,14 +15,18 @@ import (
 // a script's "echo >/dev/stderr" would open it anew on Linux, and empty it.
 type Relay struct {
 	Stdout, Stderr bool
-	// To, if set, gets the output. While it is slow the child has to wait; if it fails, the child does not notice.
-	To *os.File
+	// To gets the output until Wait returns. While it is slow the child has to wait.
+	To io.Writer
 	// Copies get all the output until Wait returns. They must not block or fail.
 	Copies []io.Writer
-	// Outlived, if set, is called if Wait leaves a process that still holds the pipe. What that writes reaches only To.
-	Outlived func()
-	// Failed, if set, is called before Wait returns if a write to To failed.
-	Failed func(error)
+	// Failed, if set, is told of the first write to To that fails. If it answers true, the child's pipe is closed.
+	// Otherwise the child does not notice.
+	Failed func(error) (closePipe bool)
+	// Later gets what is written after guard has died, or by a process that outlives the child. If it is nil, that is dropped.
+	Later *os.File
+	// Outlived, if set, is called if Wait leaves a process that still holds the pipe.
+	// Nothing more is read from the pipe until handOver has said whether Later is to get it.
+	Outlived func(handOver func(toLater bool))
 }
 
 // ErrStalled is output that was dropped because guard had to end before its reader took it.
@@ -33,8 +37,6 @@ type relay struct {
 	Relay
 	// source and input are the pipe's ends. Guard holds input until close, so source cannot end before.
 	source, input *os.File
-	// sink is the relay's own descriptor for To, since an abandoned write can outlast the caller's.
-	sink Stream
 	// standby takes over the copying if guard dies, or leaves a daemon that still holds the pipe.
 	standby *companion
 	// abandoned is closed when guard can wait no longer for To.
@@ -44,15 +46,18 @@ type relay struct {
 	buffer  []byte
 	closed  bool
 	stalled bool
+	// broken is set once source has been closed under the child.
+	broken bool
 	// idle holds the first error of the writes to To, or nil. It is empty while a write is under way.
 	idle chan error
 }
 
 // A standby may last as long as a daemon, so it lets go of the caller's directory and descriptors.
 // The last cat keeps a full disk or a closed reader from becoming the child's broken pipe.
+// An empty line ends a standby, and any other has it drop the output.
 const (
-	copyingStandby    = `cd /; read -r line <&2 || cat || exec cat >/dev/null`
-	discardingStandby = `cd /; read -r line <&2 || exec cat >/dev/null`
+	copyingStandby    = `cd /; read -r drop <&2 || cat || drop=1; [ -z "$drop" ] || exec cat >/dev/null`
+	discardingStandby = `cd /; read -r drop <&2 && [ -z "$drop" ] || exec cat >/dev/null`
 )
 
 func (c *Child) startRelay(wanted Relay) error {
@@ -60,17 +65,11 @@ func (c *Child) startRelay(wanted Relay) error {
 	if err != nil {
 		return err
 	}
-	r := &relay{Relay: wanted, source: source, input: input, buffer: make([]byte, 64<<10), idle: make(chan error, 1)}
+	r := &relay{Relay: wanted, source: source, input: input, abandoned: c.outputAbandoned, buffer: make([]byte, 64<<10), idle: make(chan error, 1)}
 	r.idle <- nil
 	standby := companionSetup{name: "guard-output", script: discardingStandby, ownGroup: true, sealed: true, streams: []uintptr{source.Fd()}}
-	if r.To != nil {
-		sink, err := unix.FcntlInt(r.To.Fd(), unix.F_DUPFD_CLOEXEC, 0)
-		if err != nil {
-			_, _ = source.Close(), input.Close()
-			return err
-		}
-		r.sink, r.abandoned = Stream(sink), c.outputAbandoned
-		standby.script, standby.streams = copyingStandby, append(standby.streams, uintptr(sink))
+	if r.Later != nil {
+		standby.script, standby.streams = copyingStandby, append(standby.streams, r.Later.Fd())
 	}
 	if r.Stdout {
 		c.setup.Streams[1] = input
@@ -112,7 +111,10 @@ func (r *relay) copy() {
 		data, _ := r.read()
 		earlier := <-r.idle
 		r.mutex.Unlock()
-		r.deliver(data, earlier)
+		if closePipe := r.deliver(data, earlier); closePipe {
+			r.breakPipe()
+			return
+		}
 		if copied < floodSize && copied+len(data) >= floodSize {
 			growPipe(r.source)
 		}
@@ -152,12 +154,20 @@ func (r *relay) read() ([]byte, error) {
 }
 
 // deliver writes to To. Its caller has emptied idle, which held the earlier error.
-func (r *relay) deliver(data []byte, earlier error) {
-	var err error
-	if r.To != nil {
-		_, err = r.sink.Write(data)
-	}
+func (r *relay) deliver(data []byte, earlier error) (closePipe bool) {
+	_, err := r.To.Write(data)
+	closePipe = err != nil && earlier == nil && r.Failed != nil && r.Failed(err)
 	r.idle <- cmp.Or(earlier, err)
+	return closePipe
+}
+
+// breakPipe ends the standby, which is the pipe's only other reader.
+func (r *relay) breakPipe() {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	if r.broken = true; !r.closed && r.standby != nil {
+		_, _ = unix.Write(r.standby.socket, []byte("\n"))
+	}
 }
 
 // awaitDelivery returns when no write is under way, or guard can wait no longer. A write that blocks cannot be cancelled, only left behind.
@@ -198,29 +208,31 @@ func (r *relay) close(linger time.Duration) error {
 	defer r.mutex.Unlock()
 	r.closed = true
 	_ = r.input.Close()
-	ended := r.drain()
+	ended := r.broken || r.drain()
 	for deadline := time.Now().Add(linger); !ended && time.Now().Before(deadline); ended = r.drain() {
 		r.isReadable(int(max(time.Until(deadline).Milliseconds(), 1)))
 	}
-	if r.To != nil && !r.stalled {
-		_ = unix.Close(int(r.sink))
-	}
-	if !ended && r.Outlived != nil {
-		r.Outlived()
-	}
 	switch {
-	case r.standby == nil:
-	case ended:
+	case ended && r.standby != nil:
 		r.standby.dismiss()
+	case ended:
+	case r.Outlived != nil:
+		r.Outlived(r.handOver)
 	default:
-		_ = unix.Close(r.standby.socket)
+		r.handOver(true)
 	}
 	if r.stalled {
 		return ErrStalled
 	}
-	err := <-r.idle
-	if err != nil && r.Failed != nil {
-		r.Failed(err)
+	return <-r.idle
+}
+
+func (r *relay) handOver(toLater bool) {
+	if r.standby == nil {
+		return
 	}
-	return err
+	if !toLater {
+		_, _ = unix.Write(r.standby.socket, []byte("drop\n"))
+	}
+	_ = unix.Close(r.standby.socket)
 }

@@ -17,8 +17,8 @@ import (
 func TestRelaysKeepStreamsApartOrInOrder(t *testing.T) {
 	const text = "echo 1; echo 2 >&2; echo 3"
 	var both, stdout, stderr bytes.Buffer
-	startScript(t, text, Setup{Relays: []Relay{{Stdout: true, Stderr: true, Copies: []io.Writer{&both}}}}).Wait(t.Context(), Limits{})
-	startScript(t, text, Setup{Relays: []Relay{{Stdout: true, Copies: []io.Writer{&stdout}}, {Stderr: true, Copies: []io.Writer{&stderr}}}}).Wait(t.Context(), Limits{})
+	startScript(t, text, Setup{Relays: []Relay{{Stdout: true, Stderr: true, To: &both}}}).Wait(t.Context(), Limits{})
+	startScript(t, text, Setup{Relays: []Relay{{Stdout: true, To: &stdout}, {Stderr: true, To: &stderr}}}).Wait(t.Context(), Limits{})
 	if both.String() != "1\n2\n3\n" || stdout.String() != "1\n3\n" || stderr.String() != "2\n" {
 		t.Errorf("together %q, apart %q and %q", &both, &stdout, &stderr)
 	}
@@ -27,17 +27,17 @@ func TestRelaysKeepStreamsApartOrInOrder(t *testing.T) {
 func TestANonBlockingReaderGetsEverything(t *testing.T) {
 	reader, writer := pipe(t)
 	var copied bytes.Buffer
-	child := startScript(t, "head -c 3000000 /dev/urandom", Setup{Relays: []Relay{{Stdout: true, To: writer, Copies: []io.Writer{&copied}}}})
+	child := startScript(t, "head -c 3000000 /dev/urandom", Setup{Relays: []Relay{{Stdout: true, To: Stream(writer.Fd()), Copies: []io.Writer{&copied}}}})
 	if err := syscall.SetNonblock(int(writer.Fd()), true); err != nil {
 		t.Fatal(err)
 	}
-	_ = writer.Close()
 	read := make(chan []byte)
 	go func() {
 		all, _ := io.ReadAll(reader)
 		read <- all
 	}()
 	exit := child.Wait(t.Context(), Limits{})
+	_ = writer.Close()
 	if all := <-read; exit.OutputErr != nil || len(all) != 3000000 || !bytes.Equal(all, copied.Bytes()) {
 		t.Errorf("%d bytes were read and %d copied: %v", len(all), copied.Len(), exit.OutputErr)
 	}
@@ -91,7 +91,7 @@ func TestTheStandbyServesADaemonThatKeepsThePipe(t *testing.T) {
 	const daemon = "exec 3<&0; (read -r line <&3; head -c 1000000 /dev/zero; echo $? >&2) &"
 	reader, writer := pipe(t)
 	for _, to := range []*os.File{nil, writer} {
-		child := startScript(t, daemon, Setup{Relays: []Relay{{Stdout: true, To: to}}})
+		child := startScript(t, daemon, Setup{Relays: []Relay{{Stdout: true, To: io.Discard, Later: to}}})
 		child.Wait(t.Context(), Limits{})
 		_ = child.stdin.Close()
 		if to != nil {

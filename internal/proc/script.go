@@ -69,3 +69,17 @@ func isPlainRune(r rune) bool {
 	return r >= utf8.RuneSelf || 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9' ||
 		strings.ContainsRune(" \t_-+./:,@%=", r)
 }
+
+// Interpreter returns the program on a script's #! line and, as the kernel has it, the rest of that line as one argument.
+// It is nil if the script has no such line.
+func Interpreter(script string) []string {
+	first, _, _ := strings.Cut(script, "\n")
+	line, found := strings.CutPrefix(first, "#!")
+	if line = strings.Trim(line, " \t"); !found || line == "" {
+		return nil
+	}
+	if end := strings.IndexAny(line, " \t"); end >= 0 {
+		return []string{line[:end], strings.TrimLeft(line[end:], " \t")}
+	}
+	return []string{line}
+}
