@@ -89,7 +89,7 @@ func TestRecipeMovingFromARetryLoop(t *testing.T) {
 	t.Parallel()
 	s, blocks := recipeOn(t, movingPage, "Moving from a retry loop", 1)
 	s.standIn("sync.sh", "echo $GUARD_ATTEMPT; [ $GUARD_ATTEMPT = 2 ]")
-	s.sh(blocks[0]).exits(0).silently().prints("1\n2\n")
+	s.sh(blocks[0]).exits(0, "1\n").prints("2\n")
 }
 
 func TestRecipeMovingFromAt(t *testing.T) {

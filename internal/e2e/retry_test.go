@@ -75,7 +75,7 @@ func TestRetrySpendsAndAwaitsQuota(t *testing.T) {
 			return slices.ContainsFunc(p.soFar().narratedSpans("attempt 3 follows in"), func(span time.Duration) bool { return span > time.Minute })
 		})
 		p.signal(syscall.SIGTERM)
-		p.wait().prints("1\n2\n")
+		p.wait().prints("2\n")
 		s.guard(slices.Concat([]string{"run", "-k", "k"}, quota, []string{"true"})...).exits(75, quota[0][2:])
 	}
 }
@@ -85,7 +85,7 @@ func TestRetryGoesOnWhenQuotaReturns(t *testing.T) {
 	onBothStores(t, func(t *testing.T, s *sandbox) {
 		began := time.Now()
 		// A cooldown is for the next call, not the next attempt.
-		s.guard("run", "--limit", "1/200ms", "--cooldown", "1h", "--retry", "2", "--retry-delay", "0", "-c", "echo $GUARD_ATTEMPT; false").exits(1).prints("1\n2\n3\n")
+		s.guard("run", "--limit", "1/200ms", "--cooldown", "1h", "--retry", "2", "--retry-delay", "0", "-c", "echo $GUARD_ATTEMPT; false").exits(1).prints("3\n")
 		if took := time.Since(began); took < 400*time.Millisecond {
 			t.Errorf("three starts at one in 200ms took %v", took)
 		}

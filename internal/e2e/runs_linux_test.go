@@ -48,3 +48,18 @@ func TestADaemonDoesNotFillTheFileOfHeldOutput(t *testing.T) {
 	s.untilExists("wrote")
 	s.hasLines("held", "early")
 }
+
+func TestALargeDumpIntoAFileNeedsLittleRoomElsewhereAndHoldsOneAttempt(t *testing.T) {
+	slow(t)
+	t.Parallel()
+	s := newSandbox(t)
+	s.write("dump", "#!/bin/sh\nyes $GUARD_ATTEMPT | head -c $((50000000 - GUARD_ATTEMPT))\n$1\n[ $GUARD_ATTEMPT = 2 ]\n")
+	s.inNamespaces(0, "mkdir -p tmp && mount -t tmpfs -o size=20m tmpfs tmp",
+		"TMPDIR=$PWD/tmp guard run --retry 2 --retry-delay 0 ./dump >out 2>err").exits(0)
+	s.sh("GUARD_ATTEMPT=2 ./dump | cmp - out && { GUARD_ATTEMPT=1 ./dump | cmp - err; }").exits(0)
+
+	// What the file had, or gets from someone else, is never cut off.
+	s.sh("echo mine >out; guard run --retry 2 --retry-delay 0 ./dump >>out 2>/dev/null; head -2 out").prints("mine\n2\n")
+	s.write("intrude", "#!/bin/sh\necho theirs >>out\n")
+	s.sh("rm out; guard run --retry 2 --retry-delay 0 ./dump ./intrude >>out 2>err; echo $?; grep -c theirs out; grep -c 'taken back' err").prints("1\n1\n1\n")
+}

@@ -18,11 +18,7 @@ func (c *Call) divertStaged(ctx context.Context, s *streams) error {
 		return nil
 	}
 	s.endStaging(false)
-	// A stderr that fails is no reason to make no more attempts.
-	if err := c.awaitWrite(ctx, c.Spec.Timeout, func() error { _ = s.staged.Show(proc.Stderr); return nil }); err != nil {
-		return err
-	}
-	return s.staged.File.Truncate(0)
+	return c.awaitWrite(ctx, c.Spec.Timeout, func() error { return s.staged.Divert(proc.Stderr) })
 }
 
 // deliverStaged gives the caller the last attempt's stdout. A run whose stdout is cut short is no success.
@@ -35,7 +31,7 @@ func (c *Call) deliverStaged(ctx context.Context, s *streams, ending Ending) End
 		ctx, stop = context.WithCancelCause(ctx)
 		stop(proc.ErrStalled)
 	}
-	err := c.awaitWrite(ctx, c.Spec.Timeout, func() error { return s.staged.Show(proc.Stdout) })
+	err := c.awaitWrite(ctx, c.Spec.Timeout, s.staged.Deliver)
 	s.endStaging(err == nil)
 	switch readerLeft := errors.Is(err, syscall.EPIPE); {
 	case err == nil, readerLeft && (c.Spec.Join || ending.Outcome != rules.Succeeded):

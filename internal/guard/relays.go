@@ -25,7 +25,7 @@ type streams struct {
 	together bool
 
 	// staged, unless nil, holds the stdout of an attempt until it is known whether another follows.
-	staged *output.Held
+	staged *output.Staged
 	// handOver is set if a process that the attempt left behind may write more than is staged.
 	handOver func(toStdout bool)
 	// lost is why the current attempt's stdout did not all arrive, if the run must fail for that.
@@ -75,7 +75,7 @@ func (s *streams) toCaller(spec Spec) (err error) {
 	stderr, stderrErr := os.Stderr.Stat()
 	s.direct, s.together = true, stdoutErr == nil && stderrErr == nil && os.SameFile(stdout, stderr)
 	if spec.Retries > 0 && stdoutErr == nil && !s.together && !isNull(stdout) && !term.IsTerminal(int(proc.Stdout)) {
-		s.staged, err = output.Hold("--retry", false)
+		s.staged, err = output.Stage(proc.Stdout)
 	}
 	return err
 }
