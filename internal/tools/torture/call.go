@@ -19,8 +19,9 @@ import (
 	"guard/internal/tools/torture/checker"
 )
 
-// Two of guard's exit statuses.
+// Some of guard's exit statuses.
 const (
+	statusNo          = 1
 	statusRefused     = 75
 	statusGuardFailed = 125
 )

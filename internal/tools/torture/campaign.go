@@ -17,6 +17,9 @@ import (
 // faultsPerRound is small enough that recovery is checked often, and a failure's evidence can be read.
 const faultsPerRound = 1000
 
+// failoversPerRound is of each kind, and small enough that no key's history overflows.
+const failoversPerRound = 10
+
 const violationsShown = 10
 
 // tally counts things by name.
@@ -63,25 +66,21 @@ func runCampaign(dir workDir, args []string) (status int, err error) {
 	if keeper := (process{pid: c.keeper}).args(); len(keeper) < 2 || keeper[1] != keeperPart {
 		return 0, errors.New("only the keeper may start a campaign")
 	}
-	stores := []string{c.store}
-	if c.store == "both" {
-		stores = []string{"files", "redis"}
-	}
-	if c.store != "files" && !redistest.Installed() {
+	if c.needsRedis() && !redistest.Installed() {
 		return 0, errors.New("redis-server is not installed; install it, or pass -store files")
 	}
-	if c.store != "redis" && !isIsolated() {
+	if slices.Contains(c.stores, onFiles) && !isIsolated() {
 		fmt.Println("no private tmpfs may be mounted here, so the disk will not fill")
 	}
 	if !noProcesses().canBeImposed() {
 		fmt.Println("the campaign could not give up being root, whom the kernel holds to no limit, so processes will not run short")
 	}
-	if c.store != "redis" && c.drills && !canChoosePIDs() {
+	if slices.Contains(c.stores, onFiles) && c.drills && !canChoosePIDs() {
 		fmt.Println("pids may not be chosen here, so no bystander will get a dead command's")
 	}
 	began := time.Now()
-	for _, store := range stores {
-		if err := c.torture(store, (c.options.faults+len(stores)-1)/len(stores)); err != nil {
+	for _, store := range c.stores {
+		if err := c.torture(store); err != nil {
 			return 0, err
 		}
 	}
@@ -97,10 +96,20 @@ func runCampaign(dir workDir, args []string) (status int, err error) {
 	return 0, nil
 }
 
-func (c *campaign) torture(store string, faults int) error {
-	for number := 1; faults > 0; number++ {
+// quotaOf is how many faults a store gets, in all and in one round. On a store that fails over, it counts the failovers of each kind.
+func (c *campaign) quotaOf(store string) (all, perRound int) {
+	if failsOver(store) {
+		return c.failovers, failoversPerRound
+	}
+	storms := len(slices.DeleteFunc(slices.Clone(c.stores), failsOver))
+	return (c.options.faults + storms - 1) / storms, faultsPerRound
+}
+
+func (c *campaign) torture(store string) error {
+	left, perRound := c.quotaOf(store)
+	for number := 1; left > 0; number++ {
 		began := time.Now()
-		r, err := newRound(c, store, number, min(faults, faultsPerRound))
+		r, err := newRound(c, store, number, min(left, perRound))
 		if err != nil {
 			return err
 		}
@@ -118,7 +127,10 @@ func (c *campaign) torture(store string, faults int) error {
 		if hits == 0 {
 			return fmt.Errorf("%s: no fault found anything to hit", r.name)
 		}
-		faults -= hits
+		if failsOver(store) {
+			hits = r.wanted
+		}
+		left -= hits
 	}
 	return nil
 }
@@ -144,7 +156,7 @@ func (c *campaign) count(r *round, evidence checker.Evidence, violations []check
 		case listed:
 			c.jobs[state]++
 		default:
-			c.jobs["pruned or superseded"]++
+			c.jobs["pruned or replaced"]++
 		}
 	}
 	c.work.add(checker.Coverage(evidence))

@@ -35,6 +35,8 @@ const (
 	daemonic habit = "daemonic"
 	// stubborn ignores TERM.
 	stubborn habit = "stubborn"
+	// lingering logs a TERM, and takes a while to obey it.
+	lingering habit = "lingering"
 	// parental has a stubborn child in another session, which a timeout must end too.
 	parental habit = "parental"
 
@@ -45,7 +47,10 @@ const (
 // rerunVariable is the id of the call that had an ended job run again. Only such a job gets it from that call.
 const rerunVariable = "TORTURE_RERUN"
 
-const daemonLife = 500 * time.Millisecond
+const (
+	daemonLife = 500 * time.Millisecond
+	lingerTime = 300 * time.Millisecond
+)
 
 // command is what guard is asked to run: it lives for a while, and logs that it does.
 type command struct {
@@ -56,10 +61,25 @@ type command struct {
 	// input is the size of the stdin that guard is to keep for it.
 	input int
 	habit habit
+	// anonymous commands all have the same arguments, since guard lets only identical calls share a run.
+	anonymous bool
+}
+
+// descriptionVariable describes an anonymous command, which has inEnvironment in place of its description.
+const (
+	descriptionVariable = "TORTURE_COMMAND"
+	inEnvironment       = "-"
+)
+
+func (c command) description() string {
+	return fmt.Sprintf("%d %d %d %d %s", c.call, c.life, c.status, c.input, c.habit)
 }
 
 func (c command) args(self string) []string {
-	return []string{self, commandPart, c.log, fmt.Sprintf("%d %d %d %d %s", c.call, c.life, c.status, c.input, c.habit)}
+	if c.anonymous {
+		return []string{self, commandPart, c.log, inEnvironment}
+	}
+	return []string{self, commandPart, c.log, c.description()}
 }
 
 // stdin differs for each call, and has bytes of every value.
@@ -85,8 +105,11 @@ func actAsCommand(args []string) (int, error) {
 	if len(args) < 2 {
 		return 0, errors.New("a command takes a log and a description")
 	}
-	c := command{log: args[0]}
-	if _, err := fmt.Sscan(args[1], &c.call, &c.life, &c.status, &c.input, &c.habit); err != nil {
+	c, description := command{log: args[0]}, args[1]
+	if description == inEnvironment {
+		description = os.Getenv(descriptionVariable)
+	}
+	if _, err := fmt.Sscan(description, &c.call, &c.life, &c.status, &c.input, &c.habit); err != nil {
 		return 0, err
 	}
 	if c.habit == daemon {
@@ -109,6 +132,8 @@ func (c command) live() error {
 		return err
 	}
 	attempt, _ := strconv.Atoi(os.Getenv("GUARD_ATTEMPT"))
+	fence, _ := strconv.ParseUint(os.Getenv("GUARD_FENCE"), 10, 64)
+	remaining, _ := strconv.Atoi(os.Getenv("GUARD_REMAINING"))
 	var slots string
 	if attempt > 0 {
 		slots = cmp.Or(os.Getenv("GUARD_SLOT"), "none")
@@ -123,9 +148,16 @@ func (c command) live() error {
 		if c.habit == child {
 			event = checker.ChildAlive
 		}
-		m := checker.Mark{Call: c.call, Attempt: attempt, PID: os.Getpid(), Event: event, At: now(), Job: os.Getenv("GUARD_JOB_ID"), Slots: slots}
+		m := checker.Mark{
+			Call: c.call, Attempt: attempt, PID: os.Getpid(), Event: event, At: now(),
+			Job: os.Getenv("GUARD_JOB_ID"), Slots: slots, Fence: fence, Remaining: remaining,
+		}
 		_, writeErr := log.Write(m.Line())
 		err = errors.Join(err, writeErr)
+	}
+	terms := make(chan os.Signal, 1)
+	if c.habit == lingering {
+		signal.Notify(terms, syscall.SIGTERM)
 	}
 	mark(checker.Started)
 	if c.input > 0 && c.habit != child && !c.hasItsInput() {
@@ -134,7 +166,12 @@ func (c command) live() error {
 	say(firstWords)
 	c.misbehave()
 	for end := now() + c.life; now() < end; mark(checker.Alive) {
-		time.Sleep(min(heartbeat, end-now()))
+		select {
+		case <-time.After(min(heartbeat, end-now())):
+		case <-terms:
+			mark(checker.Terminated)
+			end, terms = now()+lingerTime, nil
+		}
 	}
 	say(lastWords)
 	if c.status == 0 {
@@ -156,7 +193,7 @@ func (c command) misbehave() {
 		c.spawn(child)
 	case stubborn, child:
 		signal.Ignore(syscall.SIGTERM)
-	case plain, daemon:
+	case plain, lingering, daemon:
 	}
 }
 

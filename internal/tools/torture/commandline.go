@@ -59,6 +59,9 @@ func (r *round) environment(p plan) []string {
 	if p.drill != nil {
 		env = append(env, p.drill.tag())
 	}
+	if p.command != nil && p.command.anonymous {
+		env = append(env, descriptionVariable+"="+p.command.description())
+	}
 	rerun := "no"
 	if p.Verb == checker.Reschedule {
 		rerun = strconv.Itoa(p.ID)
@@ -77,9 +80,11 @@ func (r *round) storeFlags(p plan) []string {
 	}
 	switch {
 	case r.onRedis() && p.drill != nil:
-		return redisFlags(r.drillServer.URL(), name, max(p.lease, r.lease))
+		return redisFlags(r.drillURL, name, max(p.lease, r.lease))
+	case failsOver(r.store):
+		return redisFlags(r.url, cmp.Or(name, "guard"), max(r.lease, failoverLease))
 	case r.onRedis():
-		return redisFlags(r.proxy.URL(), cmp.Or(name, "guard"), r.lease)
+		return redisFlags(r.url, cmp.Or(name, "guard"), r.lease)
 	case name != "":
 		return []string{"--state-dir", r.path(name)}
 	}

@@ -1,6 +1,6 @@
 // Torture runs a seeded campaign of faults against a guard binary, and checks that its promises held.
 //
-//	go run ./internal/tools/torture -guard ./guard [-seed N] [-faults N] [-store files|redis]
+//	go run ./internal/tools/torture -guard ./guard [-seed N] [-faults N] [-failovers N] [-store files,redis,sentinel,cluster]
 //
 // A campaign is a series of rounds. In each there is a storm: calls race on a fresh store while processes
 // are killed, stopped and kept short of processes or descriptors, lock files deleted, the disk filled and
@@ -12,6 +12,9 @@
 // admits a caller, that a killed guard's timeout is kept, that nothing runs once all keys are paused and waited
 // for, and that a job outlasts a shortage or the pruning of its prerequisite. Drills test those meanwhile,
 // each with one fault and a store of its own. Bystanders, which nobody may signal, watch both.
+//
+// A round on Sentinel or Cluster has failovers in place of the storm's faults, some of them with a replica that lags.
+// No process of guard's is killed there, so every acknowledged job must run.
 //
 // A new kind of call is a row of callKinds, a new rule a row of keysFor, and a new drill a row of drillKinds.
 //

@@ -28,9 +28,11 @@ func (r *round) drawRun(d dice, k key, verb checker.Verb, args ...string) plan {
 	if c.habit == parental && slices.Contains(k.extra, "--retry") {
 		c.habit = plain
 	}
+	c.anonymous = k.joined && (verb == checker.Run || verb == checker.Join)
 	p := plan{Call: checker.Call{Verb: verb, Key: k.Name, Share: k.drawShare(d)}, command: c}
 	p.Args = slices.Concat(args, []string{"--key", k.Name}, k.flags(p.Share), k.extra)
-	if verb != checker.Park && verb != checker.Join && verb != checker.Supersede {
+	// A cluster cannot change keys of different slots in one step.
+	if verb != checker.Park && verb != checker.Join && verb != checker.Supersede && r.store != onCluster {
 		r.drawAndKeys(d, &p)
 	}
 	if verb == checker.Section {
@@ -99,5 +101,5 @@ func (r *round) drawPrune(_ dice, k key) plan {
 	if (r.seed+uint64(r.number))%2 == 0 {
 		return chore(checker.Other, k, "prune", "--idle", "1d")
 	}
-	return chore(checker.Prune, k, "prune")
+	return chore(checker.Prune, k, "prune", "--idle", "0")
 }

@@ -48,7 +48,13 @@ type drillKind struct {
 }
 
 func (r *round) drillKinds() []drillKind {
+	stall := drillKind{"holder stopped past its lease", (*drill).stopPastLease}
+	// The other drills need a store that is left in peace.
+	if failsOver(r.store) {
+		return []drillKind{stall}
+	}
 	kinds := []drillKind{
+		{"key cancelled with a backlog of jobs", (*drill).cancelBacklog},
 		{"waiter stopped as its key came free", (*drill).stopWaiter},
 		{"worker stopped as its job's key came free", (*drill).stopWorker},
 		{"guard killed before its command's timeout", (*drill).killBeforeTimeout},
@@ -60,7 +66,9 @@ func (r *round) drillKinds() []drillKind {
 	if noProcesses().canBeImposed() {
 		kinds = append(kinds, drillKind{"due jobs short of processes", func(d *drill) error { return d.starveJobs(noProcesses()) }})
 	}
-	if !r.onRedis() && canChoosePIDs() {
+	if r.onRedis() {
+		kinds = append(kinds, stall)
+	} else if canChoosePIDs() {
 		kinds = append(kinds, drillKind{"dead command's pid given to a bystander", (*drill).recyclePID})
 	}
 	return kinds

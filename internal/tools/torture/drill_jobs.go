@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"syscall"
 	"time"
 
@@ -51,11 +52,43 @@ func (d *drill) pruneBeforeDependant() error {
 	worker := d.beginWorker(false)
 	eventually(func() bool { return d.anyStarted() || worker.ended() })
 	worker.process.signal(syscall.SIGKILL)
-	if !d.succeeds("wait", first) || !d.succeeds("prune") || !d.succeeds("resume", d.name) {
+	if !d.succeeds("wait", first) || !d.succeeds("prune", "--idle", "0") || !d.succeeds("resume", d.name) {
 		return errors.New("the prerequisite did not succeed, or could not be pruned")
 	}
 	d.expectToRun(worker, dependant)
 	return nil
+}
+
+// cancelBacklog cancels a key whose queue is moving. Its first job never ends by itself, so the cancel has one to stop.
+func (d *drill) cancelBacklog() error {
+	const slots, jobs = 4, 24
+	for i := range jobs {
+		c := command{life: d.between(5*ms, 40*ms), habit: lingering}
+		if i == 0 {
+			c.life = time.Hour
+		}
+		if _, err := d.store(checker.Call{Key: d.name}, c, "--in", "0", "--concurrency", strconv.Itoa(slots)); err != nil {
+			return err
+		}
+	}
+	worker, starts := d.beginWorker(false), 1+d.IntN(slots)
+	if !eventually(func() bool { return d.countStarts() >= starts || worker.ended() }) || worker.ended() {
+		return errors.New("the jobs did not start")
+	}
+	cancel := d.finish(d.begin(chore(checker.CancelKey, key{Key: checker.Key{Name: d.name}}, "cancel", d.name)))
+	if cancel.Status != 0 {
+		return fmt.Errorf("cancel exited %d: %s", cancel.Status, cancel.Stderr)
+	}
+	worker.process.signal(syscall.SIGTERM)
+	d.finish(worker)
+	rows, err := ask[[]checker.Row](d, "history", d.name)
+	if err == nil {
+		d.locked(func() {
+			d.evidence.History = append(d.evidence.History, rows...)
+			d.evidence.Backlogs = append(d.evidence.Backlogs, checker.Backlog{Cancel: cancel, Slots: slots})
+		})
+	}
+	return err
 }
 
 // starveJobs lets jobs come due while their worker, or else their runners, are short of something.
@@ -99,9 +132,11 @@ func (d *drill) starveWorker(s *shortage, worker *launched, span time.Duration) 
 	return d.processes()
 }
 
-func (d *drill) anyStarted() bool {
+func (d *drill) anyStarted() bool { return d.countStarts() > 0 }
+
+func (d *drill) countStarts() int {
 	marks, _ := readMarks(d.commandLog())
-	return len(marks) > 0
+	return len(slices.DeleteFunc(marks, func(m checker.Mark) bool { return m.Event != checker.Started }))
 }
 
 // starveRunners catches each runner somewhere on its way to starting its command, from the first on for span.
@@ -156,10 +191,14 @@ func (d *drill) expectToRun(worker *launched, ids ...string) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for _, id := range ids {
-		job := checker.Job{ID: id}
-		if i := slices.IndexFunc(listing, func(row checker.Job) bool { return row.ID == id }); i >= 0 {
-			job = listing[i]
-		}
-		d.evidence.Postponed = append(d.evidence.Postponed, checker.Postponed{Job: job, Despite: d.fault})
+		d.evidence.Postponed = append(d.evidence.Postponed, checker.Postponed{Job: rowOf(listing, id), Despite: d.fault})
 	}
+}
+
+// rowOf has nothing but the id for a job that is not listed.
+func rowOf(listing []checker.Job, id string) checker.Job {
+	if i := slices.IndexFunc(listing, func(row checker.Job) bool { return row.ID == id }); i >= 0 {
+		return listing[i]
+	}
+	return checker.Job{ID: id}
 }

@@ -178,6 +178,34 @@ func (d *drill) recyclePID() error {
 	return nil
 }
 
+// stopPastLease stops a guard but not its command, which goes on writing after another run has taken the key.
+// Only the fence can then keep the two apart. The guard must end its command when it wakes.
+func (d *drill) stopPastLease() error {
+	holder, stale, err := d.beginHolder(plain)
+	if err != nil {
+		return err
+	}
+	if !freeze(holder.process) {
+		return errors.New("the holder ended before it was stopped")
+	}
+	successor := d.finish(d.beginRun(checker.Run, command{life: 50 * ms, habit: plain}, "--wait", spell(patience/2)))
+	if successor.Status != 0 {
+		return fmt.Errorf("the successor exited %d: %s", successor.Status, successor.Stderr)
+	}
+	wroteLate := func(m checker.Mark) bool { return m.Call == holder.id && m.At > successor.Ended }
+	eventually(func() bool {
+		marks, _ := readMarks(d.commandLog())
+		return slices.ContainsFunc(marks, wroteLate) || !stale.alive()
+	})
+	holder.process.signal(syscall.SIGCONT)
+	d.finish(holder)
+	if !eventually(func() bool { return !stale.alive() }) {
+		d.noteHung(fmt.Sprintf("the command of call %d (%s)", holder.id, d.fault))
+	}
+	d.locked(func() { d.evidence.Usurped = append(d.evidence.Usurped, d.name) })
+	return nil
+}
+
 // pauseAll quiets the store as a deployment would, while calls race the pause and some guards are killed.
 func (d *drill) pauseAll() error {
 	var lull checker.Lull

@@ -28,7 +28,7 @@ func keep(dir workDir, args []string) (int, error) {
 		return 0, err
 	}
 	// A server that root has installed for itself may be out of reach for another user.
-	lacksRedis := o.store != "files" && !redistest.Installed()
+	lacksRedis := o.needsRedis() && !redistest.Installed()
 	if isIsolated() && (os.Getpid() != 1 || lacksRedis || mountPrivately(dir) != nil) {
 		return statusNotIsolated, nil
 	}

@@ -32,27 +32,38 @@ type key struct {
 func keysFor(store, lockFile string) []key {
 	type rules = checker.Key
 	per := func(count int, span time.Duration) checker.Quota { return checker.Quota{Count: count, Per: span} }
-	forget := []string{"--forget-after", "0"}
 	kinds := []key{
 		{Key: rules{Name: "mutex", Slots: 1}},
-		{Key: rules{Name: "forgotten", Slots: 1}, extra: forget},
+		{Key: rules{Name: "forgotten", Slots: 1, Forgets: true}},
 		{Key: rules{Name: "lock-file", Slots: 1}, extra: []string{"--lock-file", lockFile}},
-		{Key: rules{Name: "pair", Slots: 2}, extra: forget},
+		{Key: rules{Name: "pair", Slots: 2, Forgets: true}},
 		{Key: rules{Name: "lengthy", Slots: 3}, lengthy: true},
 		{Key: rules{Name: "timeout", Slots: 1}, extra: []string{"--timeout", "30ms", "--kill-after", "20ms"}, lengthy: true, onlyRuns: true},
 		{Key: rules{Name: "retry", Slots: 1, Limits: []checker.Quota{per(4, 500*ms)}}, extra: []string{"--retry", "2", "--retry-delay", "5ms"}, onlyRuns: true},
-		{Key: rules{Name: "cooldown", Slots: 1, Cooldown: 100 * ms}, extra: forget},
-		{Key: rules{Name: "limit", Limits: []checker.Quota{per(2, 300*ms), per(5, time.Second)}}, extra: forget},
-		{Key: rules{Name: "rate", Slots: 2, Rate: per(5, time.Second), Burst: 3}, extra: forget},
+		{Key: rules{Name: "cooldown", Slots: 1, Cooldown: 100 * ms, Forgets: true}},
+		{Key: rules{Name: "limit", Limits: []checker.Quota{per(2, 300*ms), per(5, time.Second)}, Forgets: true}},
+		{Key: rules{Name: "rate", Slots: 2, Rate: per(5, time.Second), Burst: 3, Forgets: true}},
 		{Key: rules{Name: "token", Slots: 1, Cooldown: 200 * ms}, joined: true},
 		{Key: rules{Name: "cards", Slots: 4}},
 		{Key: rules{Name: "shared"}, mixed: true},
 		{Key: rules{Name: "budget", Limits: []checker.Quota{per(1000, 400*ms)}, Rate: per(2000, time.Second), Burst: 1500}},
 		{Key: rules{Name: "paced", Slots: 1, Rate: per(6, time.Second), Burst: 1}},
 	}
+	if failsOver(store) {
+		// No key forgets, so each job must leave its row. A ledger shows a single start that was lost.
+		ledger := []checker.Quota{per(100_000, 24*time.Hour)}
+		kinds = []key{
+			{Key: rules{Name: "ledger-a", Slots: 1, Limits: ledger, Ledger: true}},
+			{Key: rules{Name: "ledger-b", Slots: 1, Limits: ledger, Ledger: true}},
+			{Key: rules{Name: "ledger-c", Slots: 1, Limits: ledger, Ledger: true}},
+			{Key: rules{Name: "cards", Slots: 4}},
+			{Key: rules{Name: "limit", Limits: []checker.Quota{per(2, 500*ms), per(6, 4*time.Second)}}},
+			{Key: rules{Name: "cooldown", Slots: 1, Cooldown: 100 * ms}},
+		}
+	}
 	// On Redis each killed guard blocks its key for a lease, so more keys are needed to keep commands running.
 	copies := 1
-	if store == "redis" {
+	if store != onFiles {
 		copies = 3
 	}
 	var keys []key
@@ -72,6 +83,9 @@ func (k key) drawShare(d dice) (share checker.Share) {
 	}
 	if k.Slots > 1 && d.percent(30) {
 		share.Slots = 1 + d.IntN(k.Slots)
+	}
+	if k.Ledger {
+		return share
 	}
 	mostCost := k.Burst
 	for _, limit := range k.Limits {
@@ -104,6 +118,9 @@ func (k key) flags(share checker.Share) []string {
 	}
 	if k.Cooldown > 0 {
 		flags = append(flags, "--cooldown", spell(k.Cooldown))
+	}
+	if k.Forgets {
+		flags = append(flags, "--forget-after", "0")
 	}
 	return flags
 }

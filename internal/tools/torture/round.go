@@ -12,6 +12,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"time"
 
@@ -29,9 +30,12 @@ type round struct {
 	number      int
 	wanted      int
 	keys        []key
-	// The servers and the proxy are nil on files.
-	server, drillServer *redistest.Server
-	proxy               *redistest.Proxy
+	// url and drillURL are empty on files.
+	url, drillURL string
+	// server and proxy are those of a single Redis, and topology is set for a store that fails over.
+	server   *redistest.Server
+	proxy    *redistest.Proxy
+	topology *topology
 	// endStorm is called when enough faults have hit.
 	endStorm context.CancelFunc
 
@@ -69,7 +73,7 @@ func (r *round) lockFile() string { return r.path("lock") }
 
 func (r *round) stateDir() string { return filepath.Join(r.dir.disk(), r.name) }
 
-func (r *round) onRedis() bool { return r.store == "redis" }
+func (r *round) onRedis() bool { return r.store != onFiles }
 
 // dice gives each activity its own sequence, which the timing of the others cannot shift.
 func (r *round) dice(activity string) dice {
@@ -99,7 +103,7 @@ type fault struct {
 func (r *round) hit(kind, victim string) {
 	r.locked(func() {
 		r.timeline = append(r.timeline, fault{kind, victim, now()})
-		if r.hits[kind]++; r.hits.total() >= r.wanted {
+		if r.hits[kind]++; r.hits.total() >= r.wanted && !failsOver(r.store) {
 			r.endStorm()
 		}
 	})
@@ -117,21 +121,16 @@ func (r *round) fail(err error) {
 }
 
 func (r *round) play() (evidence checker.Evidence, err error) {
-	if r.onRedis() {
-		if r.server, err = redistest.StartServer(redistest.Options{Persist: true}); err != nil {
-			return evidence, err
+	var closers []func()
+	defer func() {
+		for _, closer := range slices.Backward(closers) {
+			closer()
 		}
-		defer r.server.Close()
-		if r.proxy, err = redistest.StartProxy(r.server); err != nil {
-			return evidence, err
-		}
-		defer r.proxy.Close()
-		if r.drillServer, err = redistest.StartServer(redistest.Options{}); err != nil {
-			return evidence, err
-		}
-		defer r.drillServer.Close()
+	}()
+	if err := r.startServers(func(closer func()) { closers = append(closers, closer) }); err != nil {
+		return evidence, err
 	}
-	storm, endStorm := context.WithTimeout(context.Background(), patience+time.Duration(r.wanted)*longestPerFault)
+	storm, endStorm := context.WithCancel(context.Background())
 	defer endStorm()
 	r.endStorm = endStorm
 
@@ -142,9 +141,14 @@ func (r *round) play() (evidence checker.Evidence, err error) {
 		drills.Go(func() { r.holdDrills(storm) })
 	}
 	faults.Go(func() { r.makeCalls(storm, &callers) })
-	faults.Go(func() { r.strike(storm) })
-	faults.Go(func() { r.stopAndContinue(storm) })
-	faults.Go(func() { r.disruptStore(storm) })
+	if failsOver(r.store) {
+		faults.Go(func() { r.failOver(storm) })
+	} else {
+		defer time.AfterFunc(patience+time.Duration(r.wanted)*longestPerFault, endStorm).Stop()
+		faults.Go(func() { r.strike(storm) })
+		faults.Go(func() { r.stopAndContinue(storm) })
+		faults.Go(func() { r.disruptStore(storm) })
+	}
 	faults.Wait()
 	jobs := r.settle(&callers, dismissWorkers)
 	drills.Wait()
@@ -159,6 +163,9 @@ func (r *round) play() (evidence checker.Evidence, err error) {
 		evidence.Keys = append(evidence.Keys, k.Key)
 	}
 	evidence.Jobs, evidence.Logs = jobs, r.stateFiles()
+	if failsOver(r.store) {
+		evidence.Postponed = owedJobs(evidence)
+	}
 	evidence.Marks, err = r.marks()
 	return evidence, err
 }

@@ -64,7 +64,22 @@ func (r *round) settle(callers *sync.WaitGroup, dismissWorkers func() *sync.Wait
 		})
 	}
 	r.awaitExit(callers, guardRole, commandRole, daemonRole)
+	callers.Go(func() { r.noteHistory(parkedKey) })
+	for _, k := range r.keys {
+		callers.Go(func() { r.noteHistory(k.Name) })
+	}
+	r.awaitExit(callers, guardRole)
 	return jobs
+}
+
+// noteHistory asks for one key, since the history of all keys shows a run on several of them only once.
+func (r *round) noteHistory(key string) {
+	call := r.insist(plan{Call: checker.Call{Verb: checker.Other, Args: []string{"history", key, "--json"}}})
+	var rows []checker.Row
+	if err := json.Unmarshal([]byte(call.Stdout), &rows); err != nil && call.Status != statusNo {
+		r.fail(fmt.Errorf("history %s exited %d: %s", key, call.Status, call.Stderr))
+	}
+	r.locked(func() { r.evidence.History = append(r.evidence.History, rows...) })
 }
 
 // insist repeats a call while the store fails it, as a loaded Redis may, or a lost reply that was still to come.

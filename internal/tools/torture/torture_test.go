@@ -31,7 +31,7 @@ func TestCampaign(t *testing.T) {
 	torture, guard := build(t)
 	campaign := func(t *testing.T, store string, flags ...string) (output string, status int) {
 		t.Helper()
-		if store == "redis" {
+		if store != onFiles {
 			redistest.Require(t)
 		}
 		// The longer lease keeps a guard that is starved of CPU from counting as a frozen holder.
@@ -48,10 +48,18 @@ func TestCampaign(t *testing.T) {
 			if status != 0 {
 				t.Fatalf("status %d\n%s", status, output)
 			}
-			for _, fault := range []string{"stopped and continued", "waiter stopped as", "worker stopped as", "before its command's timeout", "jobs short of descriptors", "all keys paused", "prerequisite pruned"} {
+			for _, fault := range []string{"stopped and continued", "waiter stopped as", "worker stopped as", "before its command's timeout", "jobs short of descriptors", "all keys paused", "prerequisite pruned", "backlog of jobs"} {
 				if !strings.Contains(output, fault) {
 					t.Errorf("no fault says %q\n%s", fault, output)
 				}
+			}
+		})
+	}
+	for _, store := range []string{onSentinel, onCluster} {
+		t.Run("promises hold through failovers of "+store, func(t *testing.T) {
+			output, status := campaign(t, store, "-failovers", "1")
+			if status != 0 || !strings.Contains(output, " planned failover") || !strings.Contains(output, "unplanned failover") {
+				t.Errorf("status %d\n%s", status, output)
 			}
 		})
 	}

@@ -12,6 +12,8 @@ import (
 
 const (
 	meanCallGap = 8 * ms
+	// failoverCallGap leaves a dozen servers enough of the machine to see each other alive.
+	failoverCallGap = 25 * ms
 	// maxInFlight leaves Redis enough of a busy machine to answer.
 	maxInFlight = 32
 	// recentJobs are those worth cancelling, as older ones have ended.
@@ -26,12 +28,18 @@ func (r *round) makeCalls(storm context.Context, callers *sync.WaitGroup) {
 		kinds = append(kinds, slices.Repeat([]callKind{kind}, kind.weight)...)
 	}
 	room := make(chan struct{}, maxInFlight)
-	for sleep(storm, d.between(0, 2*meanCallGap)) {
+	gap := meanCallGap
+	if failsOver(r.store) {
+		gap = failoverCallGap
+	}
+	for sleep(storm, d.between(0, 2*gap)) {
 		// Bursts on one key make the closest races.
 		k := oneOf(d, r.keys...)
 		for range oneOf(d, 1, 1, 1, 1, 1, 1, 1, 3) {
 			p := oneOf(d, kinds...).draw(d, k)
-			p.ambush = r.drawAmbush(d, p)
+			if !failsOver(r.store) {
+				p.ambush = r.drawAmbush(d, p)
+			}
 			select {
 			case room <- struct{}{}:
 			case <-storm.Done():
@@ -66,6 +74,10 @@ func (r *round) callKinds() []callKind {
 	// onKey is a chore whose first argument is the key.
 	onKey := func(verb checker.Verb, name string, flags ...string) func(dice, key) plan {
 		return func(_ dice, k key) plan { return chore(verb, k, append([]string{name, k.Name}, flags...)...) }
+	}
+	if failsOver(r.store) {
+		// No call withdraws a job or clears a quota, so only a failover can be to blame for the loss of one.
+		return []callKind{{30, run(checker.Run)}, {20, r.drawWaiter}, {5, r.drawSection}, {40, job(checker.Schedule)}, {5, onKey(checker.Other, "status")}}
 	}
 	return []callKind{
 		{260, run(checker.Run)},

@@ -5,7 +5,9 @@
 package checker
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"time"
 )
 
@@ -28,6 +30,10 @@ type Key struct {
 	// Rate applies if Burst is not zero.
 	Rate  Quota
 	Burst int
+	// Forgets is set if the key is dropped, with its history, whenever it is idle.
+	Forgets bool
+	// Ledger is set on a key of one slot, which nobody resets, and whose one limit outlasts the round.
+	Ledger bool
 }
 
 // Job is a row of guard's own listing.
@@ -50,6 +56,8 @@ type Evidence struct {
 	Marks  []Mark `json:"-"`
 	// Jobs is the listing after the workers had ample time to finish.
 	Jobs []Job
+	// History is read last of all.
+	History []Row
 	// Logs are the files in which a process that nobody launched directly may have complained, by name.
 	Logs map[string]string
 	// Hung describes the processes that should have ended by themselves, and did not.
@@ -60,6 +68,9 @@ type Evidence struct {
 	Overruns  []Overrun
 	Postponed []Postponed
 	Lulls     []Lull
+	Backlogs  []Backlog
+	// Usurped are the keys whose holder was stopped until another run had taken its slot.
+	Usurped []string
 }
 
 // Promise names a check.
@@ -85,6 +96,8 @@ const (
 	Admits    Promise = "free key"
 	Timeouts  Promise = "timeout"
 	NoLoss    Promise = "lost job"
+	Histories Promise = "history"
+	Fences    Promise = "fence"
 )
 
 // Violation is a promise that was provably broken.
@@ -110,9 +123,15 @@ func (q *inquiry) report(promise Promise, format string, values ...any) {
 	q.violations = append(q.violations, Violation{promise, fmt.Sprintf(format, values...)})
 }
 
+func newInquiry(evidence Evidence) *inquiry {
+	// Racing commands do not log in the order of their stamps.
+	evidence.Marks = slices.SortedStableFunc(slices.Values(evidence.Marks), func(a, b Mark) int { return cmp.Compare(a.At, b.At) })
+	return &inquiry{Evidence: evidence, runs: gatherRuns(evidence), listed: map[string]Job{}}
+}
+
 // Check returns every violation in the evidence.
 func Check(evidence Evidence) []Violation {
-	q := &inquiry{Evidence: evidence, runs: gatherRuns(evidence), listed: map[string]Job{}}
+	q := newInquiry(evidence)
 	for _, job := range q.Jobs {
 		q.listed[job.ID] = job
 	}
@@ -126,10 +145,16 @@ func Check(evidence Evidence) []Violation {
 		q.checkKeyCancels(key, runs)
 		q.checkCooldown(key, runs, resets)
 		q.checkQuotas(key, runs, resets)
+		q.checkLedger(key, runs)
+		q.checkFence(key)
 		q.checkReclaimed(key)
+	}
+	for _, key := range q.Usurped {
+		q.checkFence(Key{Name: key})
 	}
 	q.checkOnce()
 	q.checkJobs()
+	q.checkHistory()
 	q.checkCancels()
 	q.checkReruns()
 	q.checkDependants()
@@ -143,6 +168,7 @@ func Check(evidence Evidence) []Violation {
 	q.checkOverruns()
 	q.checkPostponed()
 	q.checkLulls()
+	q.checkBacklogs()
 	return q.violations
 }
 

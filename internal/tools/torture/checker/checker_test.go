@@ -1,6 +1,8 @@
 package checker
 
 import (
+	"cmp"
+	"math"
 	"slices"
 	"strings"
 	"testing"
@@ -27,6 +29,9 @@ type actor struct {
 	asJob string
 	// slots is its GUARD_SLOT.
 	slots string
+	// fence is by default one that grows with the time of its first mark.
+	fence     uint64
+	remaining int
 }
 
 func (s *story) call(verb Verb, launched, ended time.Duration) *actor {
@@ -39,10 +44,11 @@ func (s *story) ran(launched, started, ended time.Duration) *actor {
 	return s.call(Run, launched, ended+1).logs(started, Started).logs(ended, Succeeded)
 }
 
-// job is one that is acknowledged at once. It is not listed if its state is empty.
+// job is one that is acknowledged at once. It is not listed, and has no history, if its state is empty.
 func (s *story) job(verb Verb, id, state string) *actor {
 	if state != "" {
 		s.Jobs = append(s.Jobs, Job{ID: id, Key: "k", State: state})
+		s.History = append(s.History, Row{Key: "k", ID: id, Job: id, Outcome: state})
 	}
 	return s.call(verb, 10, 11).with(func(c *Call) { c.Job = id }).as(id)
 }
@@ -52,8 +58,11 @@ func (s *story) cancel(id string, status int) *actor {
 }
 
 func (a *actor) logs(at time.Duration, events ...Event) *actor {
+	a.fence = cmp.Or(a.fence, uint64(at)*1000+uint64(a.index)+1)
 	for _, event := range events {
-		a.Marks = append(a.Marks, Mark{Call: a.index, Attempt: a.attempt, Event: event, At: at * ms, Job: a.asJob, Slots: a.slots})
+		a.Marks = append(a.Marks, Mark{
+			Call: a.index, Attempt: a.attempt, Event: event, At: at * ms, Job: a.asJob, Slots: a.slots, Fence: a.fence, Remaining: a.remaining,
+		})
 	}
 	return a
 }
@@ -237,6 +246,7 @@ func TestDeferredCallsThatShareAJob(t *testing.T) {
 		{"the command of another key ran", Key{}, func(s *story) {
 			older, _ := race(s, "succeeded")
 			older.with(func(c *Call) { c.Key = "other" }).logs(20, Started, Succeeded)
+			s.History = append(s.History, Row{"other", "a", "a", "succeeded"})
 		}, Jobs},
 		{"scheduled jobs may not share", Key{}, func(s *story) {
 			s.job(Schedule, "a", "")
@@ -294,7 +304,7 @@ func TestHealth(t *testing.T) {
 }
 
 func TestMarksSurviveTheLog(t *testing.T) {
-	mark := Mark{Call: 9_999_999, Attempt: 3, PID: 1 << 22, Event: Succeeded, At: 20 * 365 * 24 * time.Hour, Job: "7f3k2a", Slots: "10,11,12"}
+	mark := Mark{Call: 9_999_999, Attempt: 3, PID: 1 << 22, Event: Succeeded, At: 20 * 365 * 24 * time.Hour, Job: "3sag2tmmwtsg4f", Slots: "10,11,12", Fence: math.MaxUint64, Remaining: 99_999}
 	direct := Mark{Call: 1, Event: Started}
 	got, err := ParseMarks(slices.Concat(mark.Line(), direct.Line()))
 	if err != nil || !slices.Equal(got, []Mark{mark, direct}) {

@@ -2,7 +2,7 @@ package checker
 
 // Coverage counts the calls that got far enough to put a check to the test. A check that meets none proves nothing.
 func Coverage(evidence Evidence) map[string]int {
-	q := &inquiry{Evidence: evidence, runs: gatherRuns(evidence)}
+	q := newInquiry(evidence)
 	counts := map[string]int{}
 	for _, c := range q.Calls {
 		ran := q.runs[c.ID] != nil
@@ -25,6 +25,10 @@ func Coverage(evidence Evidence) map[string]int {
 				counts[name]++
 			}
 		}
+	}
+	for _, key := range q.Usurped {
+		res, _ := q.replay(Key{Name: key})
+		counts["wrote with a stale fence, and was turned away"] += len(res.staleTurnedAway)
 	}
 	return counts
 }

@@ -97,10 +97,10 @@ func supersedes(later, call Call) bool {
 	return later.Key == call.Key && later.Job != call.Job && (later.Verb == Replace || later.Verb == Defer && call.Verb == Defer)
 }
 
-// mayBeDropped knows that a deferred job leaves no record when another takes its place.
+// mayBeDropped knows that a job leaves no record when another takes its place.
 func (q *inquiry) mayBeDropped(call Call) bool {
-	superseded := call.Verb == Defer && q.jobRuns[call.Job] == nil
-	return q.since(call, func(c Call) bool { return c.Verb == Prune || superseded && supersedes(c, call) })
+	neverStarted := q.jobRuns[call.Job] == nil
+	return q.since(call, func(c Call) bool { return c.Verb == Prune || neverStarted && supersedes(c, call) })
 }
 
 func (q *inquiry) mayBeCancelled(call Call) bool {

@@ -70,3 +70,14 @@ func (q *inquiry) checkAllowance(rule string, starts []start, resets []Call, all
 		}
 	}
 }
+
+// checkLedger wants each start to have been counted. A start that the store forgot leaves the next run no less than it had.
+func (q *inquiry) checkLedger(key Key, runs []*run) {
+	// A call with further keys may be told of another key's limit, and a section is told of none.
+	runs = slices.DeleteFunc(slices.Clone(runs), func(r *run) bool { return len(r.AndKeys) > 0 || r.Verb == Section || len(r.starts) == 0 })
+	for i := 1; key.Ledger && i < len(runs); i++ {
+		if previous, next := runs[i-1].starts[0], runs[i].starts[0]; next.Remaining >= previous.Remaining {
+			q.report(Quotas, "key %s had %d left after call %d, and %d after the later call %d", key.Name, previous.Remaining, previous.Call, next.Remaining, next.Call)
+		}
+	}
+}

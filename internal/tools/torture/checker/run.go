@@ -42,8 +42,7 @@ func gatherRuns(evidence Evidence) map[int]*run {
 		calls[call.ID] = call
 	}
 	runs := map[int]*run{}
-	byTime := func(a, b Mark) int { return cmp.Compare(a.At, b.At) }
-	for _, mark := range slices.SortedStableFunc(slices.Values(evidence.Marks), byTime) {
+	for _, mark := range evidence.Marks {
 		call := calls[mark.Call]
 		// Only a timeout promises that descendants are gone. Otherwise they are daemons, which hold nothing.
 		if mark.Event == ChildAlive && call.Status != statusTimedOut {

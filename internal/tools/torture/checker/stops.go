@@ -54,3 +54,36 @@ func (q *inquiry) checkLulls() {
 		}
 	}
 }
+
+// Backlog is a key with many more jobs than slots, and a cancel of that key. Its commands log when they get TERM.
+type Backlog struct {
+	Cancel Call
+	Slots  int
+}
+
+// checkBacklogs counts from the first TERM, since a cancel may be kept off the CPU for any time before that.
+// It must have withdrawn the pending jobs by then, so only one that already had a slot may still start.
+func (q *inquiry) checkBacklogs() {
+	for _, b := range q.Backlogs {
+		key := Key{Name: b.Cancel.Key, Slots: b.Slots}
+		runs := q.runsOf(key)
+		q.checkKeyCancels(key, runs)
+		first := slices.IndexFunc(q.Marks, func(m Mark) bool { return m.Event == Terminated && q.runs[m.Call].Key == key.Name })
+		if first < 0 {
+			continue
+		}
+		stopping, free, started := q.Marks[first].At, b.Slots, 0
+		for _, r := range runs {
+			switch {
+			case r.first > stopping:
+				started++
+			case r.last >= stopping:
+				free--
+			}
+		}
+		if started > free {
+			q.report(Cancels, "%d jobs started after call %d had begun to stop those of key %s, when at most %d were being started",
+				started, b.Cancel.ID, key.Name, free)
+		}
+	}
+}

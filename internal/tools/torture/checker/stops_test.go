@@ -1,6 +1,9 @@
 package checker
 
-import "testing"
+import (
+	"testing"
+	"time"
+)
 
 func TestCancelsOfAKey(t *testing.T) {
 	hear(t, []trial{
@@ -42,5 +45,38 @@ func TestPauses(t *testing.T) {
 		{"into a lull", Key{}, func(s *story) { lull(s, s.ran(0, 1, 21)) }, Pauses},
 		{"begun in a lull", Key{}, func(s *story) { lull(s, s.ran(0, 49, 60)) }, Pauses},
 		{"after a lull", Key{}, func(s *story) { lull(s, s.ran(0, 51, 60)) }, kept},
+	})
+}
+
+func TestCancelOfABacklog(t *testing.T) {
+	// The key has two slots, and the cancel lasts from 20 to 50. The first job gets TERM at 22. Each job lives over one span, or never starts.
+	backlog := func(rows int, spans ...[2]time.Duration) func(*story) {
+		return func(s *story) {
+			onDrill := func(c *Call) { c.Key = drillKey }
+			cancel := s.call(CancelKey, 20, 50).with(onDrill)
+			s.Backlogs = []Backlog{{Cancel: s.Calls[cancel.index], Slots: 2}}
+			for i, id := range []string{"a", "b", "c", "d"} {
+				job := s.job(Postpone, id, "").with(onDrill)
+				if i < len(spans) {
+					job.logs(spans[i][0], Started).logs(spans[i][1], Alive)
+				}
+				if i == 0 {
+					job.logs(22, Terminated)
+				}
+				if i < rows {
+					s.History = append(s.History, Row{drillKey, id, id, "cancelled"})
+				}
+			}
+		}
+	}
+	type span = [2]time.Duration
+	hear(t, []trial{
+		{"the running jobs stopped", Key{}, backlog(4, span{12, 30}, span{13, 30}), kept},
+		{"one was being started", Key{}, backlog(4, span{12, 30}, span{25, 30}), kept},
+		{"the queue moved before the cancel got to work", Key{}, backlog(4, span{12, 30}, span{13, 20}, span{21, 21}, span{25, 30}), kept},
+		{"one took a slot that the cancel freed", Key{}, backlog(4, span{12, 30}, span{13, 30}, span{35, 40}), Cancels},
+		{"more than were being started", Key{}, backlog(4, span{12, 30}, span{25, 30}, span{35, 40}), Cancels},
+		{"one outlived the cancel", Key{}, backlog(4, span{12, 30}, span{25, 60}), Cancels},
+		{"a withdrawn job with no row", Key{}, backlog(3, span{12, 30}), Histories},
 	})
 }
