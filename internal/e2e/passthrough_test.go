@@ -39,7 +39,8 @@ func TestTheEnvironmentArrivesUnchangedButForGuardsOwnVariables(t *testing.T) {
 	s := newSandbox(t).with("EMPTY=", "BYTES=\xff\x01", "LINES=a\nb", "odd.name=a=b")
 	got := strings.Split(s.guard("run", "--key", "k", "--", "perl", "-e", `print join "\0", map "$_=$ENV{$_}", keys %ENV`).exits(0).stdout, "\x00")
 	id := regexp.MustCompile(`GUARD_RUN_ID=(\w+)`).FindStringSubmatch(strings.Join(got, " "))[1]
-	want := slices.Concat(s.env, []string{"GUARD_KEY=k", "GUARD_ATTEMPT=1", "GUARD_SLOT=0", "GUARD_RUN_ID=" + id, "GUARD_RUNS=" + id})
+	fence := regexp.MustCompile(`GUARD_FENCE=\d+`).FindString(strings.Join(got, " "))
+	want := slices.Concat(s.env, []string{"GUARD_KEY=k", "GUARD_ATTEMPT=1", "GUARD_SLOT=0", fence, "GUARD_RUN_ID=" + id, "GUARD_RUNS=" + id})
 	slices.Sort(got)
 	slices.Sort(want)
 	if !slices.Equal(got, want) {

@@ -103,7 +103,8 @@ func TestJobGetsItsCallersEnvironmentAndGuardsOwnAndNothingElse(t *testing.T) {
 		return entry == "" || strings.HasPrefix(entry, "GUARD_RUNS=")
 	})
 	runID := regexp.MustCompile(`GUARD_RUN_ID=\w+`).FindString(strings.Join(got, " "))
-	if want := slices.Concat(s.env, []string{"GUARD_KEY=k", "GUARD_ATTEMPT=1", "GUARD_JOB_ID=" + id, runID, "GUARD_SLOT=0"}); !slices.Equal(got, want) {
+	fence := regexp.MustCompile(`GUARD_FENCE=\d+`).FindString(strings.Join(got, " "))
+	if want := slices.Concat(s.env, []string{"GUARD_KEY=k", "GUARD_ATTEMPT=1", "GUARD_JOB_ID=" + id, runID, "GUARD_SLOT=0", fence}); !slices.Equal(got, want) {
 		t.Errorf("the environment is\n%q, want\n%q", got, want)
 	}
 }

@@ -19,7 +19,7 @@ const runsVariable = pid.MarkVariable
 var toldVariables = [...]string{
 	runsVariable, "GUARD_KEY", "GUARD_ATTEMPT", "GUARD_JOB_ID", "GUARD_LIMIT", "GUARD_REMAINING", "GUARD_RESET",
 	"GUARD_COMMAND", "GUARD_OUTCOME", "GUARD_EXIT_CODE", "GUARD_DURATION", "GUARD_FAILURES", "GUARD_REASON",
-	"GUARD_RETRY_AFTER", "GUARD_OUTPUT_FILE", "GUARD_RUN_ID", "GUARD_SLOT", "GUARD_PREVIOUS_FAILURES",
+	"GUARD_RETRY_AFTER", "GUARD_OUTPUT_FILE", "GUARD_RUN_ID", "GUARD_SLOT", "GUARD_FENCE", "GUARD_PREVIOUS_FAILURES",
 }
 
 // maxCommandVariable stays under Linux's 128 KiB for one variable, past which no hook would start.
@@ -50,6 +50,7 @@ func (c *Call) commandEnv(attempt int, slot *keys.Slot, verdict keys.Verdict) []
 			numbers = append(numbers, strconv.Itoa(number))
 		}
 		env, verdict = append(env, "GUARD_RUN_ID="+slot.Holder().RunID(), "GUARD_SLOT="+strings.Join(numbers, ",")), slot.Verdict
+		env = append(env, "GUARD_FENCE="+strconv.FormatInt(slot.Holder().Fence, 10))
 	}
 	if limit, found := verdict.Tightest(rules.Limit); found {
 		env = append(env,

@@ -24,6 +24,9 @@ func (k Keys) Acquire(ctx context.Context, request Request) (*Slot, Verdict, err
 // admit makes the caller a holder of each of its keys.
 func admit(txs []*transaction, request Request) (holders []rules.Holder) {
 	txs[0].Dir = text.Raw(request.Dir)
+	for _, tx := range txs {
+		request.Holder.Fence = max(request.Holder.Fence, tx.NextFence(tx.now))
+	}
 	for i, claim := range request.claims() {
 		tx, holder := txs[i], request.Holder
 		holder.Deadline = deadlineAfter(tx.now, request.Timeout)

@@ -54,6 +54,7 @@ func (k Keys) Pause(ctx context.Context, key string, span time.Duration, reason 
 func (k Keys) Resume(ctx context.Context, key string) (wasPaused bool, err error) {
 	err = k.amend(ctx, key, func(tx *transaction) error {
 		wasPaused, tx.Pause, tx.UsedAt = tx.Pause != nil, nil, tx.now
+		tx.change.Urgent = true
 		return tx.mustExist()
 	})
 	return wasPaused, err
@@ -122,7 +123,7 @@ func (k Keys) ResumeAll(ctx context.Context) (wasPaused bool, err error) {
 	err = k.updateAllPaused(ctx, func(snapshot state.Snapshot) (state.Change, error) {
 		standing, err := decodeAllPaused(snapshot)
 		wasPaused = standing != nil || err != nil
-		return state.Change{Delete: snapshot.Data != nil, Durable: true}, nil
+		return state.Change{Delete: snapshot.Data != nil, Durable: true, Urgent: true}, nil
 	})
 	if err != nil {
 		return false, err

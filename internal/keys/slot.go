@@ -16,7 +16,7 @@ import (
 
 // The causes with which a slot's context ends.
 var (
-	ErrLeaseLost  = errors.New("the lease could not be renewed, so the command was stopped before another host could take its slot")
+	ErrLeaseLost  = errors.New("the lease could not be renewed, so the command was stopped; another run may have started before that")
 	ErrCancelled  = errors.New("cancelled")
 	ErrSuperseded = errors.New("superseded by a newer call")
 )

@@ -200,7 +200,8 @@ func (tx *transaction) keep() time.Duration {
 	if !bounded {
 		return state.Forever
 	}
-	keep := until.Sub(tx.now) + tx.Policy.ForgetAfter
+	// After the clock was set back, only the record keeps the next fence above the last.
+	keep := max(until.Sub(tx.now)+tx.Policy.ForgetAfter, time.UnixMicro(tx.Fence).Sub(tx.now))
 	if tx.Occupied() {
 		return max(keep, tx.Reach(tx.now)+tx.Policy.ForgetAfter, occupiedKeep)
 	}

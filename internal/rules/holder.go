@@ -43,6 +43,8 @@ type Terms struct {
 	Slots []int `json:"slots,omitempty"`
 	// LockInodes are those of its lock files. Unlike a path, an inode is the same under any name, and on any host that mounts the file.
 	LockInodes []uint64 `json:"lock_inodes,omitempty"`
+	// Fence is greater than that of every earlier run on any of its keys.
+	Fence int64 `json:"fence,omitempty"`
 	// Deadline is when the current attempt or hook times out. Signal and KillAfter are how it is stopped.
 	Deadline  time.Time      `json:"deadline,omitzero"`
 	Signal    syscall.Signal `json:"signal,omitempty"`

@@ -43,6 +43,8 @@ type Record struct {
 	Totals   Totals `json:"totals"`
 	// UsedAt is the last start, end, pause or resume. A refusal does not move it.
 	UsedAt time.Time `json:"used_at"`
+	// Fence is that of the latest run.
+	Fence int64 `json:"fence,omitempty"`
 
 	Spent
 }

@@ -32,10 +32,15 @@ func (r *Record) Advance(now time.Time) {
 	r.Pause = r.Pause.At(now)
 }
 
+// NextFence is the least fence for a run that starts now. It follows the clock, so it grows even after
+// the record was dropped. While there is a record, it also grows when the clock is set back.
+func (r *Record) NextFence(now time.Time) int64 { return max(r.Fence+1, now.UnixMicro()) }
+
 // Admit gives slots to an allowed call, charges its first start, and returns the holder that it has become.
 func (r *Record) Admit(p Policy, demand Demand, holder Holder, now time.Time) Holder {
 	holder.StartedAt, holder.Bound, holder.Slots = now, p.Concurrency, r.freeSlots(demand.slots())
 	r.Holders = append(r.Holders, holder)
+	r.Fence = max(r.Fence, holder.Fence)
 	r.Totals.Admitted++
 	r.Spend(p, demand, now)
 	return holder

@@ -35,6 +35,7 @@ var commandVariables = []entry{
 	{"GUARD_ATTEMPT", "The number of this attempt, from 1."},
 	{"GUARD_RUN_ID", "The id of this run."},
 	{"GUARD_SLOT", "The numbers of this run's slots, from 0, with commas between."},
+	{"GUARD_FENCE", "A number that is greater for each later run of the key."},
 	{"GUARD_JOB_ID", "The id of a scheduled job."},
 	{"GUARD_LIMIT, GUARD_REMAINING, GUARD_RESET", "For the tightest --limit: its size, the starts left after this one, and the seconds until it resets."},
 }
