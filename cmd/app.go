@@ -1,6 +1,7 @@
 package cmd
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,7 +15,6 @@ import (
 	"guard/internal/proc"
 	"guard/internal/queue"
 	"guard/internal/report"
-	"guard/internal/section"
 	"guard/internal/settings"
 )
 
@@ -22,6 +22,8 @@ import (
 type app struct {
 	settings *settings.Settings
 	signals  *proc.Signals
+	// byName is set if the only argument of run or schedule is a key.
+	byName bool
 }
 
 func (a *app) listen() *proc.Signals {
@@ -34,27 +36,39 @@ func (a *app) listen() *proc.Signals {
 // configure comes before every command. It reads the settings files, and fills in what the flags left open.
 func (a *app) configure(command *cobra.Command, args []string) error {
 	flags := command.Flags()
+	if err := rejectRepeats(flags); err != nil {
+		return err
+	}
 	switch command.Name() {
-	case "guard", "help", "completion", "config", cobra.ShellCompRequestCmd:
+	case "guard", "help", "completion", cobra.ShellCompRequestCmd:
+		return nil
+	case "config":
+		a.settings.IsCandidate = flags.Changed("config")
 		return nil
 	case "worker":
 		// The background worker serves the directory that it was started for, whatever the files say by now.
 		if flags.Changed("background") {
 			a.settings.IgnoreFiles()
 		}
+	case "check", "wait":
+		return cmp.Or(a.settings.Load(), a.settings.CheckStateDir())
 	case "run", "schedule", "acquire", "release":
 		return a.configureCall(flags, args)
 	}
 	return a.settings.Load()
 }
 
-func (a *app) configureCall(flags *pflag.FlagSet, args []string) error {
+func (a *app) configureCall(flags *pflag.FlagSet, args []string) (err error) {
 	if err := a.settings.Load(); err != nil {
 		return err
 	}
-	// A keeper repeats the command line of an acquire, which has given the hints.
-	if _, isKeeper := section.Script(); !isKeeper {
-		hintAtRepeats(flags)
+	if a.byName, err = a.namesKey(flags, args); err != nil {
+		return err
+	} else if a.byName {
+		if err := flags.Set("key", args[0]); err != nil {
+			return err
+		}
+		args = nil
 	}
 	configured, err := a.settings.Configure(settings.Invocation{
 		Key: strings.TrimSpace(lastGiven(flags, "key")), Args: args,
@@ -69,20 +83,16 @@ func (a *app) configureCall(flags *pflag.FlagSet, args []string) error {
 
 // spec is the call that the flags and arguments of run or schedule describe.
 func (a *app) spec(command *cobra.Command, args []string) (guard.Spec, error) {
+	if a.byName {
+		args = nil
+	}
 	spec, err := a.settings.Spec(args)
 	if errors.Is(err, settings.ErrNoCommand) {
 		return spec, fmt.Errorf("%w; usage: guard %s", err, command.Use)
 	} else if err != nil {
 		return spec, err
 	}
-	if err := rejectUnquotedValue(command, args); err != nil {
-		return spec, err
-	}
-	if err := a.rejectSwitchValue(command, spec.Key, args); err != nil {
-		return spec, err
-	}
-	hintAtSpec(spec)
-	return spec, nil
+	return spec, cmp.Or(rejectUnquotedValue(command, args), a.rejectSwitchValue(command, spec.Key, args), rejectQuotaWithoutKey(spec), rejectBashRedirection(spec))
 }
 
 // work is what a command does with its store.
@@ -95,7 +105,6 @@ func (a *app) onStore(do work) func(*cobra.Command, []string) error {
 		if err != nil {
 			return err
 		}
-		defer a.hintAtMissingStateDir(command)
 		return do(command.Context(), jobs, args)
 	}
 }

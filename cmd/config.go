@@ -2,7 +2,6 @@ package cmd
 
 import (
 	"fmt"
-	"strings"
 	"unicode/utf8"
 
 	"github.com/spf13/cobra"
@@ -16,11 +15,11 @@ func (a *app) configCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "config [KEY]",
 		Short: "Check the settings files, or show a key's settings",
-		Long: `The files are /etc/guard/config.toml and ~/.config/guard/config.toml. They hold the long flags of run and
-schedule, under [defaults], [keys.NAME] or [keys."PATTERN*"]; see guard.toml(5).
+		Long: `The files are /etc/guard/config.toml and ~/.config/guard/config.toml, and conf.d/*.toml beside each. They
+hold the long flags of run and schedule, under [defaults], [keys.NAME] or [keys."PATTERN*"]; see guard.toml(5).
 
 With no key, lists the configured keys, or else every mistake, with status 125. With a key, prints each of its
-settings and where it came from. Of a URL, only the host is shown.`,
+settings and where it came from. Of a URL, only the host is shown. A file that --config names may belong to anyone.`,
 		Example: `  guard config
   guard config backup
   guard config --config ./new.toml`,
@@ -40,14 +39,14 @@ func (a *app) checkFiles() error {
 	for _, mistake := range mistakes {
 		report.Say(mistake.Error())
 	}
-	files, keys := a.settings.Files(), a.settings.Keys()
+	files, keys := a.settings.Places(), a.settings.Keys()
 	switch {
 	case len(mistakes) > 0:
 		return exit{status: rules.StatusFault}
-	case len(files) == 0:
+	case files == "":
 		report.Say("no settings file is in use; see guard config --help")
 	case len(keys) == 0:
-		report.Say("no key is configured in " + strings.Join(files, " or "))
+		report.Say("no key is configured in " + files)
 	}
 	return printSettings(keys)
 }

@@ -46,19 +46,18 @@ type value struct {
 	given []string
 }
 
-// allGiven lists the values that the command line gave a flag, if the command has it.
-func allGiven(set *pflag.FlagSet, name string) []string {
+// valueOf is nil if the command has no such flag, or it is a switch.
+func valueOf(set *pflag.FlagSet, name string) *value {
 	if flag := set.Lookup(name); flag != nil {
-		if v, ok := flag.Value.(*value); ok {
-			return v.given
-		}
+		v, _ := flag.Value.(*value)
+		return v
 	}
 	return nil
 }
 
 func lastGiven(set *pflag.FlagSet, name string) string {
-	if given := allGiven(set, name); len(given) > 0 {
-		return given[len(given)-1]
+	if v := valueOf(set, name); v != nil && len(v.given) > 0 {
+		return v.given[len(v.given)-1]
 	}
 	return ""
 }
@@ -102,7 +101,7 @@ func ownWords() (own words) {
 		} else if set.Lookup(settings.ScriptOption) != nil {
 			break
 		}
-		if takesNextWord(set, args[i]) && i+1 < len(args) {
+		if flag := endingFlag(set, args[i]); flag != nil && flag.NoOptDefVal == "" && i+1 < len(args) {
 			i++
 			own.values = append(own.values, args[i])
 		}
@@ -110,15 +109,15 @@ func ownWords() (own words) {
 	return own
 }
 
-func takesNextWord(set *pflag.FlagSet, word string) bool {
-	takesValue := func(flag *pflag.Flag) bool { return flag != nil && flag.NoOptDefVal == "" }
+// endingFlag is the flag with which a word ends, as in "--log" and "-qk". It is nil if the word ends with a value, or is no flag.
+func endingFlag(set *pflag.FlagSet, word string) (flag *pflag.Flag) {
 	if long, isLong := strings.CutPrefix(word, "--"); isLong {
-		return takesValue(set.Lookup(long))
+		return set.Lookup(long)
 	}
 	for i := 1; i < len(word) && word[0] == '-'; i++ {
-		if takesValue(set.ShorthandLookup(word[i : i+1])) {
-			return i == len(word)-1
+		if flag = set.ShorthandLookup(word[i : i+1]); flag == nil || flag.NoOptDefVal == "" && i < len(word)-1 {
+			return nil
 		}
 	}
-	return false
+	return flag
 }

@@ -2,6 +2,7 @@ package cmd
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"runtime/debug"
@@ -11,6 +12,8 @@ import (
 	"guard/internal/guard"
 	"guard/internal/queue"
 	"guard/internal/report"
+	"guard/internal/secret"
+	"guard/internal/state"
 )
 
 func (a *app) runCommand() *cobra.Command {
@@ -25,6 +28,7 @@ func (a *app) runCommand() *cobra.Command {
   --timeout 1h     stop a command that hangs
 
 Any long flag, and the command itself, can be kept in a file; see guard config --help.
+"guard run backup" then runs the key backup. After --, a word is always a program.
 
 All rules are judged in one atomic step, and a refused call spends nothing.
 The exit status is the command's own, or 75 if refused, 124 if timed out, 125 for
@@ -50,7 +54,11 @@ func (a *app) run(command *cobra.Command, args []string) error {
 		open = queue.OpenSigned
 	}
 	jobs, err := open(a.settings.Backend(), report.Warn)
-	if err != nil {
+	if errors.Is(err, secret.ErrUnreadable) && !a.settings.DryRun {
+		// There is no store to record it in, but the hooks and the monitor must hear of it.
+		alone := guard.Surroundings{Store: state.NopStore{}, Progress: report.NewProgress(spec, nil), Signals: a.listen(), Environ: os.Environ()}
+		return exitAs(guard.NewCall(spec, alone).Finish(nil, guard.NotStarted(err)))
+	} else if err != nil {
 		return err
 	}
 	if spec.Log && jobs.Store.Traits().Remote {

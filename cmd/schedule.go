@@ -57,6 +57,9 @@ func (a *app) schedule(command *cobra.Command, args []string) error {
 
 // submission is the job that the flags and arguments describe, or else the flags and a script on stdin.
 func (a *app) submission(command *cobra.Command, args []string) (queue.Submission, error) {
+	if flags := command.Flags(); len(args) == 0 && flags.ArgsLenAtDash() == 0 && lastGiven(flags, settings.ScriptOption) == "" {
+		return queue.Submission{}, errors.New("the command after -- is missing (an unset variable?); for a script on stdin, or the key's configured command, leave out the --")
+	}
 	spec, specErr := a.spec(command, args)
 	submission, err := a.settings.Submission(spec, command.Flags().Changed)
 	if err != nil || !errors.Is(specErr, settings.ErrNoCommand) || term.IsTerminal(syscall.Stdin) {

@@ -79,9 +79,13 @@ func TestPingTellsEachEndingOfARun(t *testing.T) {
 		m := s.newMonitor(nil)
 		m.run("echo", "not held").wait().exits(0).silently()
 		m.hasHeard("start", "0")
-		m.run("--success-exit", "24", "--log", "-c", "echo kept; exit 24").wait().exits(0)
+		m.run("--success-exit", "24", "--ping-output", "-c", "echo kept; exit 24").wait().exits(0)
 		m.hasHeard("start", "0 kept")
-		m.run("--output-on-failure", "--retry", "1", "--retry-delay", "0", "-c", "yes 123456789 | head -c 70000; printf end; exit 3").wait().exits(3)
+		for _, holding := range []string{"--log", "--join", "--output-on-failure"} {
+			m.run(holding, "echo", "private").wait().exits(0)
+			m.hasHeard("start", "0")
+		}
+		m.run("--ping-output", "--output-on-failure", "--retry", "1", "--retry-delay", "0", "-c", "yes 123456789 | head -c 70000; printf end; exit 3").wait().exits(3)
 		m.hasHeard("start", "3 456789\n"+strings.Repeat("123456789\n", 999)+"end")
 		m.run("--timeout", "10ms", "sleep", "999").wait().exits(124)
 		m.hasHeard("start", "124")
@@ -119,7 +123,7 @@ func TestPingOfAJobHasItsOutputAndIsThenForgotten(t *testing.T) {
 	t.Parallel()
 	onBothStores(t, func(t *testing.T, s *sandbox) {
 		m := s.newMonitor(nil)
-		id := s.storeJob("echo done; exit 3", "-k", "k", "--ping", m.url)
+		id := s.storeJob("echo done; exit 3", "-k", "k", "--ping", m.url, "--ping-output")
 		s.guard("cancel", s.schedule("--no-worker", "--in", "1h", "--ping", m.url, "true")).exits(0)
 		if shown := s.sh("guard jobs; guard jobs --json; guard status k; guard metrics"); strings.Contains(shown.stdout, "hush") {
 			t.Errorf("the URL is shown: %s", shown)
@@ -168,4 +172,35 @@ func TestPingGoesThroughTheProxyOfTheEnvironment(t *testing.T) {
 	proxy, rest, _ := strings.Cut(m.url, "/hush")
 	s.with("http_proxy="+proxy).guard("run", "-k", "k", "--ping", "http://monitor.invalid/hush"+rest, "true").exits(0).silently()
 	m.hasHeard("start", "0")
+}
+
+func TestSecretsFromFilesAreUsedAndKeptNowhere(t *testing.T) {
+	t.Parallel()
+	onBothStores(t, func(t *testing.T, s *sandbox) {
+		m, secrets := s.newMonitor(nil), newSandbox(t)
+		secrets.write("ping.url", m.url+"\r\n")
+		secrets.write("k.env", "PASSWORD=hush\n")
+		secrets.write("redis.url", s.sh(`echo "$GUARD_REDIS"`).stdout)
+		store := "state-dir = '" + s.stateDir + "'"
+		if strings.TrimSpace(secrets.read("redis.url")) != "" {
+			store = "redis = 'file:" + secrets.path("redis.url") + "'"
+		}
+		byFile := s.with("GUARD_REDIS", "GUARD_STATE_DIR").configured(store + `
+			[keys.k]
+			command = 'test ${#PASSWORD} = 4'
+			log = true
+			ping = 'file:` + secrets.path("ping.url") + `'
+			env-file = '` + secrets.path("k.env") + `'`)
+		shown := byFile.sh("exec 2>&1; guard run -v --key k && guard schedule --key k --in 0 --no-worker").exits(0).stdout
+		m.hasHeard("start", "0")
+		s.keepsNoPingURL()
+		byFile.drainQueue()
+		m.hasHeard("start", "0")
+		shown += byFile.sh("exec 2>&1; guard config k; guard status k; guard history --json; guard jobs --all --json; guard logs k").stdout
+		if strings.Contains(shown, "hush") || strings.Contains(shown, "127.0.0.1") {
+			t.Errorf("a secret is shown: %s", shown)
+		}
+		s.keepsNoPingURL()
+		s.hasHistory("k", "succeeded 0", "succeeded 0")
+	})
 }

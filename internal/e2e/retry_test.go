@@ -85,7 +85,7 @@ func TestRetryGoesOnWhenQuotaReturns(t *testing.T) {
 	onBothStores(t, func(t *testing.T, s *sandbox) {
 		began := time.Now()
 		// A cooldown is for the next call, not the next attempt.
-		s.guard("run", "--limit", "1/200ms", "--cooldown", "1h", "--retry", "2", "--retry-delay", "0", "-c", "echo $GUARD_ATTEMPT; false").exits(1).prints("3\n")
+		s.guard("run", "--key", "k", "--limit", "1/200ms", "--cooldown", "1h", "--retry", "2", "--retry-delay", "0", "-c", "echo $GUARD_ATTEMPT; false").exits(1).prints("3\n")
 		if took := time.Since(began); took < 400*time.Millisecond {
 			t.Errorf("three starts at one in 200ms took %v", took)
 		}

@@ -188,7 +188,7 @@ func TestABusyRefusalNamesTheHolderButNotItsArguments(t *testing.T) {
 		command := s.lines("job.in")[0]
 		s.until("the command's pid is on record", func() bool { return fmt.Sprint(s.status("k").Running[0].PID) == command })
 		refusal := s.ask("").exits(75, "busy", "job.sh", "pid "+command).inOneLine()
-		s.ask("--limit 2/1h").exits(75, "busy", "hint: ")
+		s.ask("--limit 2/1h").exits(75, "busy")
 		if strings.Contains(refusal.stderr+s.fingerprint(), "hunter2") {
 			t.Error("an argument was shown or stored")
 		}

@@ -25,45 +25,57 @@ func (s *sandbox) configured(content string) *sandbox {
 func TestAMistakeInTheSettingsNamesItsPlaceAndRunsNothing(t *testing.T) {
 	t.Parallel()
 	for content, want := range map[string]string{
-		"[keys.k]\nonce_per = 'day'":               `[keys.k]: unknown setting "once_per"; did you mean once-per?`,
-		"[keys.k]\nOnce-Per = 'day'":               "did you mean once-per?",
-		"[defaults]\ntimout = 5":                   `[defaults]: unknown setting "timout"; did you mean timeout?`,
-		"[keys.'*']\nzzz = 5":                      `[keys."*"]: unknown setting "zzz"`,
-		"reddis = 'x'":                             "did you mean redis?",
-		"[default]\nlog = true":                    "did you mean [defaults]?",
-		"[key.k]\nlog = true":                      "did you mean [keys]?",
-		"[backup]\nlog = true":                     "[keys.backup]",
-		"[keys]\nlog = true":                       "must be a table",
-		"[[keys.k]]\nlog = true":                   "must be a table",
-		"defaults = 1":                             "must be a table",
-		"[keys.' k']\nlog = true":                  "spaces around",
-		"timeout = 5":                              "belongs under [defaults]",
-		"[keys.k]\nredis = 'x'":                    "belongs at the top",
-		"[keys.k]\nkey = 'x'":                      "not a setting",
-		"\n[keys.k]\ntimeout = 1h":                 "line 3",
-		"[keys.k]\ntimeout = “1h”":                 "line 2",
-		"[keys.k]\nlog = true\nlog = false":        "line 3",
-		"[keys.k]\n# caf\xe9":                      "line 2: invalid UTF-8",
-		"\xff\xfe[\x00k\x00":                       "UTF-16",
-		"[keys.k]\ntimeout = 'soon'":               `timeout = "soon"`,
-		"[keys.k]\ntimeout = ''":                   "[] turns a setting off",
-		"[keys.k]\ntimeout = true":                 "wrong type",
-		"[keys.k]\ntimeout = 01:00:00":             "wrong type",
-		"[keys.k]\ntimeout = [1, 2]":               "one value",
-		"[keys.k]\nretry = 1.5":                    "wrong type",
-		"[keys.k]\nlog = 1":                        "wrong type",
-		"[keys.k]\nlog = 'yes'":                    "true or false",
-		"[keys.k]\ncommand = 5":                    "wrong type",
-		"[keys.k]\non-failure = \"a\\u0000\"":      "NUL",
-		"[keys.k]\nlock-file = 'lock'":             "must start with /",
-		"[keys.k]\nburst = 3":                      "needs a rate",
-		"[keys.k]\ncost = 5\nlimit = '3/h'":        "never fit",
-		"[keys.k]\njoin = true\ndefer = true":      "do not go together",
-		"[keys.k]\nand-key='j'\n[keys.j]\ncost=0":  `[keys.j]: cost = "0"`,
-		"[keys.k]\nping = '127.0.0.1/hunter2'":     "https://",
-		"[keys.k]\nping = \"http://h/hunter2\\u\"": "line 2",
-		"redis = 'me:hunter2@127.0.0.1'":           "bad Redis URL",
-		"#" + strings.Repeat("x", 1<<20):           "1 MiB",
+		"[keys.k]\nonce_per = 'day'":                  `[keys.k]: unknown setting "once_per"; did you mean once-per?`,
+		"[keys.k]\nOnce-Per = 'day'":                  "did you mean once-per?",
+		"[defaults]\ntimout = 5":                      `[defaults]: unknown setting "timout"; did you mean timeout?`,
+		"[keys.'*']\nzzz = 5":                         `[keys."*"]: unknown setting "zzz"`,
+		"reddis = 'x'":                                "did you mean redis?",
+		"[default]\nlog = true":                       "did you mean [defaults]?",
+		"[key.k]\nlog = true":                         "did you mean [keys]?",
+		"[backup]\nlog = true":                        "[keys.backup]",
+		"[keys]\nlog = true":                          "must be a table",
+		"[[keys.k]]\nlog = true":                      "must be a table",
+		"defaults = 1":                                "must be a table",
+		"[keys.' k']\nlog = true":                     "spaces around",
+		"timeout = 5":                                 "belongs under [defaults]",
+		"[keys.k]\nredis = 'x'":                       "belongs at the top",
+		"[keys.k]\nkey = 'x'":                         "not a setting",
+		"\n[keys.k]\ntimeout = 1h":                    "line 3",
+		"[keys.k]\ntimeout = “1h”":                    "line 2",
+		"[keys.k]\nlog = true\nlog = false":           "line 3",
+		"[keys.k]\n# caf\xe9":                         "line 2: invalid UTF-8",
+		"\xff\xfe[\x00k\x00":                          "UTF-16",
+		"[keys.k]\ntimeout = 'soon'":                  `timeout = "soon"`,
+		"[keys.k]\ntimeout = ''":                      "[] turns a setting off",
+		"[keys.k]\ntimeout = true":                    "wrong type",
+		"[keys.k]\ntimeout = 01:00:00":                "wrong type",
+		"[keys.k]\ntimeout = [1, 2]":                  "one value",
+		"[keys.k]\nretry = 1.5":                       "wrong type",
+		"[keys.k]\nlog = 1":                           "wrong type",
+		"[keys.k]\nlog = 'yes'":                       "true or false",
+		"[keys.k]\ncommand = 5":                       "wrong type",
+		"[keys.k]\ncommand = ['find', +30]":           "needs quotes",
+		"[keys.k]\nand-key = 0x10":                    "wrong type",
+		"[keys.k]\non-failure = ['mail', '-s']":       "one string",
+		"[keys.k]\nenv = {A = 'hunter2'}":             `env = ["NAME=VALUE"]`,
+		"[defaults]\nenv = {A = 'hunter2'}":           `example: env = "LANG=`,
+		"[keys.k]\nenv = ['A B=hunter2']":             "name of a variable",
+		"[keys.k]\ndir = 'app'":                       "must start with /",
+		"[keys.k]\nping = 'file:url'":                 "must start with /",
+		"\na" + strings.Repeat(".a", 20_000) + " = 1": "line 2: a name has more than 16 parts",
+		"a = " + strings.Repeat("[", 20_000):          "nested more than 16",
+		"a = " + strings.Repeat("{a=", 20_000):        "nested more than 16",
+		"[" + strings.Repeat("a", 20_000) + "]":       "4096 bytes",
+		"[keys.k]\non-failure = \"a\\u0000\"":         "NUL",
+		"[keys.k]\nlock-file = 'lock'":                "must start with /",
+		"[keys.k]\nburst = 3":                         "needs a rate",
+		"[keys.k]\ncost = 5\nlimit = '3/h'":           "never fit",
+		"[keys.k]\njoin = true\ndefer = true":         "do not go together",
+		"[keys.k]\nand-key='j'\n[keys.j]\ncost=0":     `[keys.j]: cost = "0"`,
+		"[keys.k]\nping = '127.0.0.1/hunter2'":        "https://",
+		"[keys.k]\nping = \"http://h/hunter2\\u\"":    "line 2",
+		"redis = 'me:hunter2@127.0.0.1'":              "bad Redis URL",
+		"#" + strings.Repeat("x", 1<<20):              "1 MiB",
 	} {
 		s := newSandbox(t).with("GUARD_STATE_DIR").configured(content)
 		for _, r := range []result{s.guard(onKey("", "touch", "ran")...), s.guard("config"), s.guard("config", "k")} {
@@ -92,7 +104,7 @@ func TestAMistakeInAKeysTableStopsOnlyTheKeysThatUseIt(t *testing.T) {
 
 func TestSettingsAreReadHoweverTheyWereSaved(t *testing.T) {
 	t.Parallel()
-	const clean = "[keys.\"café\"]\ncommand = [\"echo\", \"déjà\", 5]\nretry = 2\nlog = true\ntimeout = 1.5\n"
+	const clean = "[keys.\"café\"]\ncommand = [\"echo\", \"déjà\", \"5\"]\nretry = 2\nlog = true\ntimeout = 1.5\n"
 	for _, content := range []string{
 		clean, "\ufeff" + clean, strings.ReplaceAll(clean, "\n", "\r\n"), strings.ReplaceAll(clean, " ", "\t"), strings.TrimSpace(clean),
 		strings.NewReplacer("2", `"2"`, "true", `"true"`).Replace(clean),
@@ -101,6 +113,12 @@ func TestSettingsAreReadHoweverTheyWereSaved(t *testing.T) {
 		s.guard("config", "café").exits(0).showsLines(`retry = 2 #.*`, `log = true #.*`, `timeout = "1.5" #.*`)
 		s.guard("run", "--key", "café", "--timeout", "0").exits(0).prints("déjà 5\n").silently()
 	}
+}
+
+func TestACommandOfSeveralLinesIsTheSameWithCRLF(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t).configured("[keys.k]\r\ncommand = '''\r\necho one\r\necho two\r\n'''\r\n")
+	s.guard("run", "k").exits(0).prints("one\ntwo\n")
 }
 
 func TestASettingsFileThatOthersCouldChangeIsRefused(t *testing.T) {
@@ -126,6 +144,8 @@ func TestASettingsFileThatOthersCouldChangeIsRefused(t *testing.T) {
 	must(t, os.Chown(s.path("guard.toml"), aliceUID, aliceUID))
 	alice.guard("config").exits(0)
 	s.ask("").exits(125, "neither you nor root")
+	s.guard("config").exits(125, "neither you nor root")
+	s.guard("config", "--config", "guard.toml").exits(0)
 }
 
 func TestFlagsAndVariablesOutrankTheConfiguredStore(t *testing.T) {

@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"os"
@@ -58,7 +59,9 @@ type Call struct {
 	// program is the command, unless lookupErr says why there is none.
 	program   proc.Program
 	lookupErr error
-	held      *output.Held
+	// place is where the latest attempt started, and with which variables.
+	place *place
+	held  *output.Held
 	// copyHeld shows the held output once, however often it is called.
 	copyHeld func() error
 	log      *logOutputs
@@ -72,7 +75,8 @@ func NewCall(spec Spec, surroundings Surroundings) *Call {
 	c := &Call{Surroundings: surroundings, Spec: spec, start: startProcess}
 	c.program, c.lookupErr = c.Spec.Resolve()
 	c.prepareRequest(programName(c.program.Path))
-	c.monitor = ping.New(spec.Ping, c.Spec.Key)
+	monitor, err := c.Spec.newMonitor()
+	c.monitor, c.lookupErr = monitor, cmp.Or(c.lookupErr, err)
 	if spec.Key == "" {
 		c.Request.Dir, _ = os.Getwd()
 	}

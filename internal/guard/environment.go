@@ -10,6 +10,7 @@ import (
 	"guard/internal/keys"
 	"guard/internal/pid"
 	"guard/internal/rules"
+	"guard/internal/text"
 )
 
 // runsVariable lists the runs that a process is part of, outermost first.
@@ -19,7 +20,7 @@ const runsVariable = pid.MarkVariable
 var toldVariables = [...]string{
 	runsVariable, "GUARD_KEY", "GUARD_ATTEMPT", "GUARD_JOB_ID", "GUARD_LIMIT", "GUARD_REMAINING", "GUARD_RESET",
 	"GUARD_COMMAND", "GUARD_OUTCOME", "GUARD_EXIT_CODE", "GUARD_DURATION", "GUARD_FAILURES", "GUARD_REASON",
-	"GUARD_RETRY_AFTER", "GUARD_OUTPUT_FILE", "GUARD_RUN_ID", "GUARD_SLOT", "GUARD_FENCE", "GUARD_PREVIOUS_FAILURES",
+	"GUARD_RETRY_AFTER", "GUARD_OUTPUT_FILE", "GUARD_RUN_ID", "GUARD_SLOT", "GUARD_FENCE", "GUARD_PREVIOUS_FAILURES", "GUARD_ERROR",
 }
 
 // maxCommandVariable stays under Linux's 128 KiB for one variable, past which no hook would start.
@@ -73,6 +74,10 @@ func (c *Call) hookEnv(slot *keys.Slot, ending Ending, failures keys.Failures) [
 		"GUARD_PREVIOUS_FAILURES="+strconv.Itoa(failures.Before))
 	if ending.Outcome == rules.Rejected {
 		env = append(env, "GUARD_REASON="+string(verdict.Reason))
+	}
+	if ending.Outcome == rules.Errored && ending.Err != nil {
+		cause := text.Escape(ending.Err.Error())
+		env = append(env, "GUARD_ERROR="+cause[:min(len(cause), maxCommandVariable)])
 	}
 	if wait, known := verdict.RetryAfter(verdict.Now); known {
 		env = append(env, "GUARD_RETRY_AFTER="+wholeSeconds(wait))

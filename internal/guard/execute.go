@@ -97,7 +97,12 @@ func (c *Call) attempt(ctx context.Context, slot *keys.Slot, program proc.Progra
 	if err := whyStopped(ctx, slot); err != nil {
 		return soFar, err
 	}
-	setup.Env = c.commandEnv(soFar.Attempts+1, slot, slot.Verdict)
+	// A password may have been changed during the wait, or since the last attempt.
+	where, err := c.Spec.readPlace()
+	if err != nil {
+		return soFar, err
+	}
+	c.place, setup.Env = &where, where.over(c.commandEnv(soFar.Attempts+1, slot, slot.Verdict))
 	if slot.IsLeased() {
 		setup.Tether = slot.Holder().ID
 	}

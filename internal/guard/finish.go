@@ -36,13 +36,13 @@ func (c *Call) giveBack(slot *keys.Slot) {
 // The result goes first, so that a crash during the hook cannot turn a success into a failure.
 func (c *Call) conclude(slot *keys.Slot, ending Ending) syscall.Signal {
 	hook := c.hookFor(ending.Outcome)
-	hookHoldsSlot := hook.script != "" && slot != nil && ending.Reason != rules.ReasonLost
+	hookHoldsSlot := len(hook.scripts) > 0 && slot != nil && ending.Reason != rules.ReasonLost
 	var failures keys.Failures
 	interrupt := c.withGrace(func(ctx context.Context) {
 		failures = c.record(ctx, slot, ending, hookHoldsSlot)
 	})
 	interrupt = c.showHeld(ending, interrupt, hookPatience)
-	if hook.script != "" {
+	if len(hook.scripts) > 0 {
 		interrupt = cmp.Or(c.runHook(hook, slot, ending, failures), interrupt)
 	}
 	if hookHoldsSlot {

@@ -155,7 +155,7 @@ func plainSpec() Spec {
 // hookedSpec has hooks whose names tell which one ran.
 func hookedSpec() Spec {
 	spec := plainSpec()
-	spec.OnSuccess, spec.OnFailure, spec.OnRejected = "true success", "true failure", "true rejected"
+	spec.OnSuccess, spec.OnFailure, spec.OnRejected = Hooks{"true success"}, Hooks{"true failure"}, Hooks{"true rejected"}
 	return spec
 }
 

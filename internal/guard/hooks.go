@@ -10,14 +10,15 @@ import (
 	"guard/internal/keys"
 	"guard/internal/proc"
 	"guard/internal/rules"
-	"guard/internal/text"
 	"guard/internal/timespec"
 )
 
-// hook is a command string, with the flag that gave it.
+var errHookLostLease = errors.New("it was stopped, as the lease could not be renewed")
+
+// hook is the command strings of one flag.
 type hook struct {
-	flag   string
-	script text.Raw
+	flag    string
+	scripts Hooks
 }
 
 func (c *Call) hookFor(kind rules.Outcome) hook {
@@ -47,12 +48,16 @@ func (c *Call) runHook(h hook, slot *keys.Slot, ending Ending, failures keys.Fai
 	}
 	ctx, release := untilCancelled(slot, ending)
 	defer release()
-	err := c.runScript(ctx, held, string(h.script), c.hookEnv(slot, ending, failures), limits)
-	if err != nil {
-		c.Progress.Warn(fmt.Errorf("the %s hook failed: %w", h.flag, err))
+	for _, script := range h.scripts {
+		err := c.runScript(ctx, held, string(script), c.hookEnv(slot, ending, failures), limits)
+		if err != nil {
+			c.Progress.Warn(fmt.Errorf("the %s hook failed: %w", h.flag, err))
+		}
+		if interrupted, ok := errors.AsType[proc.Interrupted](err); ok || ctx.Err() != nil || errors.Is(err, errHookLostLease) {
+			return interrupted.Signal
+		}
 	}
-	interrupted, _ := errors.AsType[proc.Interrupted](err)
-	return interrupted.Signal
+	return 0
 }
 
 // untilCancelled lets guard cancel stop a hook that holds the slot, unless a cancel is what the hook is there to report.
@@ -75,7 +80,12 @@ func untilCancelled(slot *keys.Slot, ending Ending) (context.Context, func()) {
 
 // runScript runs a command string. Given a slot, the script holds it as the command did, even if guard is killed.
 func (c *Call) runScript(ctx context.Context, slot *keys.Slot, script string, env []string, limits proc.Limits) error {
-	program, err := proc.Find(proc.Split(script))
+	where, leave, err := c.hookPlace()
+	if err != nil {
+		return err
+	}
+	defer leave()
+	program, err := where.Find(c.Spec.argvOf(script))
 	if err != nil {
 		return err
 	}
@@ -87,7 +97,7 @@ func (c *Call) runScript(ctx context.Context, slot *keys.Slot, script string, en
 	// A signal that is still pending was meant for the command, and must not end its hook.
 	c.Signals.Pending()
 	setup := proc.Setup{
-		Env: env, Streams: [3]*os.File{empty, os.Stderr, nil}, Relays: relayTo(c.Output), Stoppable: true, Signals: c.Signals, Exempt: c.Exempt,
+		Env: where.over(env), Streams: [3]*os.File{empty, os.Stderr, nil}, Relays: relayTo(c.Output), Stoppable: true, Signals: c.Signals, Exempt: c.Exempt,
 	}
 	if slot != nil {
 		setup.Inherit = slot.Descriptors()
@@ -108,7 +118,7 @@ func (c *Call) runScript(ctx context.Context, slot *keys.Slot, script string, en
 	case exit.Cancelled:
 		return keys.ErrCancelled
 	case exit.Lost:
-		return errors.New("it was stopped, as the lease could not be renewed")
+		return errHookLostLease
 	case exit.Status != 0 && exit.Interrupt != 0:
 		return proc.Interrupted{Signal: exit.Interrupt}
 	case exit.Status != 0:

@@ -36,12 +36,12 @@ func (c *Call) openStreams(slot *keys.Slot) (s *streams, err error) {
 	s = &streams{together: true}
 	switch {
 	case c.Spec.OutputOnFailure:
-		if c.held, err = output.Hold("--output-on-failure", c.Spec.OnSuccess != "" || c.Spec.OnFailure != ""); err != nil {
+		if c.held, err = output.Hold("--output-on-failure", len(c.Spec.OnSuccess)+len(c.Spec.OnFailure) > 0); err != nil {
 			return nil, err
 		}
 		c.copyHeld = sync.OnceValue(func() error { return c.held.Show(cmp.Or(c.Output, io.Writer(proc.Stdout))) })
 		s.stdout.To = c.held
-		if c.Spec.OnSuccess != "" {
+		if len(c.Spec.OnSuccess) > 0 {
 			// The hook would take a short file for the whole output.
 			s.stdout.Failed = func(err error) bool { s.lost.Store(&err); return false }
 		}

@@ -1,9 +1,11 @@
 package guard
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -26,6 +28,16 @@ type Spec struct {
 	Args   []text.Raw `json:"args,omitempty"`
 	Script text.Raw   `json:"script,omitempty"`
 
+	// Shell, unless empty, runs Script and the hooks in place of /bin/sh.
+	Shell []text.Raw `json:"shell,omitempty"`
+	// Dir, unless empty, is the directory of the command and its hooks. It is absolute, as EnvFiles are.
+	Dir text.Raw `json:"dir,omitempty"`
+	// Env has the NAME=VALUE entries of --env, which outrank those in EnvFiles.
+	Env      []text.Raw `json:"env,omitempty"`
+	EnvFiles []text.Raw `json:"env_files,omitempty"`
+	// Sent has, as NAME=VALUE, the caller's variables that --env NAME sends with a job. The job keeps them with its secrets.
+	Sent []text.Raw `json:"-"`
+
 	Policy    rules.Policy  `json:"policy"`
 	LockFiles []text.Raw    `json:"lock_files,omitempty"`
 	Wait      time.Duration `json:"wait_ns,omitempty"`
@@ -37,9 +49,9 @@ type Spec struct {
 	RetryDelay      time.Duration `json:"retry_delay_ns"`
 	OutputOnFailure bool          `json:"output_on_failure,omitempty"`
 
-	OnSuccess   text.Raw      `json:"on_success,omitempty"`
-	OnFailure   text.Raw      `json:"on_failure,omitempty"`
-	OnRejected  text.Raw      `json:"on_rejected,omitempty"`
+	OnSuccess   Hooks         `json:"on_success,omitempty"`
+	OnFailure   Hooks         `json:"on_failure,omitempty"`
+	OnRejected  Hooks         `json:"on_rejected,omitempty"`
 	HookTimeout time.Duration `json:"hook_timeout_ns"`
 
 	RejectExit   int      `json:"reject_exit"`
@@ -66,8 +78,17 @@ type Spec struct {
 	RetryDelayMax *time.Duration `json:"retry_delay_max_ns,omitempty"`
 	// Signal is what a timeout or a cancel sends first. Zero means TERM.
 	Signal syscall.Signal `json:"signal,omitempty"`
-	// Ping is the URL of a monitor. It is a secret.
-	Ping string `json:"ping,omitempty"`
+	// Ping is the URL of a monitor, which is a secret, or else "file:" and the path of a file that holds it.
+	Ping       string `json:"ping,omitempty"`
+	PingOutput bool   `json:"ping_output,omitempty"`
+}
+
+// Hooks are the command strings of one hook flag, which run in order.
+type Hooks []text.Raw
+
+// Scripts lists every command string of the call.
+func (s Spec) Scripts() []text.Raw {
+	return slices.Concat(Hooks{s.Script}, s.OnSuccess, s.OnFailure, s.OnRejected)
 }
 
 // RetryOnTimeout stands for a timeout among statuses.
@@ -90,9 +111,16 @@ func (s Spec) Request() keys.Request {
 // Argv is the command as it will be started.
 func (s Spec) Argv() []string {
 	if s.Script != "" {
-		return proc.Split(string(s.Script))
+		return s.argvOf(string(s.Script))
 	}
 	return text.Convert[string](s.Args)
+}
+
+func (s Spec) argvOf(script string) []string {
+	if len(s.Shell) > 0 {
+		return proc.WithShell(text.Convert[string](s.Shell), script)
+	}
+	return proc.Split(script)
 }
 
 // CommandLine is the command as a shell would read it.
@@ -107,21 +135,27 @@ func (s Spec) CommandLine() string {
 	return strings.Join(words, " ")
 }
 
-// Resolve finds the command and, if need be, derives the key. The key is set even if the command is not found.
+// Resolve finds the command and, if need be, derives the key. The key is set even if the command cannot start.
 func (s *Spec) Resolve() (proc.Program, error) {
-	args := s.Argv()
-	program, err := proc.Find(args)
+	where, placeErr := s.readPlace()
+	program, err := where.Find(s.Argv())
 	if s.Key == "" {
-		path := program.Path
-		if err != nil {
-			path = args[0]
-		}
-		s.Key = deriveKey(path, args[1:])
+		s.Key = s.derivedKey(where, program)
 	}
 	if interpreter := proc.Interpreter(string(s.Script)); interpreter != nil {
-		return proc.Find(interpreter)
+		program, err = where.Find(interpreter)
 	}
-	return program, err
+	return program, cmp.Or(placeErr, err)
+}
+
+// derivedKey takes no account of Shell, so that a new shell in the settings leaves each key its state.
+func (s Spec) derivedKey(where place, found proc.Program) string {
+	if len(s.Shell) > 0 {
+		s.Shell = nil
+		found, _ = where.Find(s.Argv())
+	}
+	args := s.Argv()
+	return deriveKey(cmp.Or(found.Path, args[0]), args[1:])
 }
 
 // deriveKey must never change: old and new releases have to find the same lock. It follows links in

@@ -1,8 +1,9 @@
 // Package ping tells a monitor of a run, by the Healthchecks protocol: a POST to URL/start, and one to
-// URL/STATUS with the end of the output. The URL is a secret, so no error here holds more of it than its host.
+// URL/STATUS, with the end of the output if that is asked for. The URL is a secret, so no error here holds more of it than its host.
 package ping
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/rand"
@@ -25,6 +26,7 @@ const (
 // Monitor reports one run. A nil *Monitor reports nothing.
 type Monitor struct {
 	template, key string
+	sendsOutput   bool
 	// rid lets the server pair the start and the end of runs that overlap.
 	rid    string
 	client *http.Client
@@ -38,11 +40,11 @@ type Monitor struct {
 }
 
 // New returns nil for an empty URL.
-func New(template, key string) *Monitor {
+func New(template, key string, sendsOutput bool) *Monitor {
 	if template == "" {
 		return nil
 	}
-	return &Monitor{template: template, key: key, rid: newUUID(), client: newClient(), ended: make(chan struct{})}
+	return &Monitor{template: template, key: key, sendsOutput: sendsOutput, rid: newUUID(), client: newClient(), ended: make(chan struct{})}
 }
 
 // newUUID is of version 4, as RFC 9562 has it.
@@ -62,8 +64,11 @@ func (m *Monitor) Start() {
 	go func() { m.started <- m.send(context.Background(), "start", nil, m.ended) }()
 }
 
-// Write keeps the end of the output for End. It never fails.
+// Write keeps the end of the output for End, if the monitor is to have it. It never fails.
 func (m *Monitor) Write(data []byte) (int, error) {
+	if !m.sendsOutput {
+		return len(data), nil
+	}
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
 	m.tail = append(m.tail, data[max(0, len(data)-maxBody):]...)
@@ -78,7 +83,8 @@ func (m *Monitor) End(ctx context.Context, status int) error {
 	}
 	startErr := m.awaitStart(ctx)
 	m.mutex.Lock()
-	body := slices.Clone(m.tail)
+	// Healthchecks may refuse a body that is not UTF-8. A longer mark than "?" could take the body past maxBody.
+	body := bytes.ToValidUTF8(m.tail, []byte("?"))
 	m.mutex.Unlock()
 	return cmp.Or(m.send(ctx, strconv.Itoa(status), body, nil), startErr)
 }

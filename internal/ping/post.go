@@ -2,6 +2,7 @@ package ping
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -11,6 +12,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"syscall"
 	"time"
 )
 
@@ -30,13 +32,20 @@ func newClient() *http.Client {
 	}
 }
 
-// followRedirect undoes two habits of net/http: it would name the URL as the referrer, and drop the body after a 301 or 302.
+// followRedirect repeats the whole request on the monitor's own host, and gives any other host, such as a sign-in page's, nothing.
+// net/http would name the URL as the referrer, forget its password, and drop the body after a 301 or 302.
 func followRedirect(next *http.Request, earlier []*http.Request) (err error) {
 	first := earlier[0]
-	if len(earlier) > maxRedirects || first.URL.Scheme == "https" && next.URL.Scheme != "https" {
+	if len(earlier) > maxRedirects || earlier[len(earlier)-1].URL.Scheme == "https" && next.URL.Scheme != "https" {
 		return errRedirect
 	}
 	next.Header.Del("Referer")
+	isUpgrade := next.URL.Scheme != first.URL.Scheme && strings.EqualFold(next.URL.Hostname(), first.URL.Hostname())
+	if !isUpgrade && !strings.EqualFold(next.URL.Host, first.URL.Host) {
+		next.Body, next.GetBody, next.ContentLength = http.NoBody, nil, 0
+		return nil
+	}
+	next.URL.User = cmp.Or(next.URL.User, first.URL.User)
 	if next.Response.StatusCode != http.StatusSeeOther {
 		next.Header.Set("Content-Type", contentType)
 		next.Method, next.ContentLength = first.Method, first.ContentLength
@@ -62,10 +71,16 @@ func post(ctx context.Context, client *http.Client, target *url.URL, body []byte
 		mayPass = code == http.StatusRequestTimeout || code == http.StatusTooManyRequests || code/100 == 5
 		return mayPass, fmt.Errorf("it answered %d %s", code, http.StatusText(code))
 	}
-	// The hosted service gives these answers with status 200, for a ping that it has dropped.
-	start, _ := io.ReadAll(io.LimitReader(response.Body, 32))
-	if answer := strings.TrimSpace(string(start)); answer == "OK (not found)" || answer == "OK (rate limited)" {
+	start, _ := io.ReadAll(io.LimitReader(response.Body, 512))
+	wasRedirected := response.Request != nil && response.Request.Response != nil
+	switch answer := strings.TrimSpace(string(start)); {
+	case answer == "OK (not found)" || answer == "OK (rate limited)":
+		// The hosted service gives these answers with status 200, for a ping that it has dropped.
 		return false, fmt.Errorf("it answered %q", answer)
+	case strings.HasPrefix(http.DetectContentType(start), "text/html"):
+		return false, errors.New("it answered with a web page, such as one to sign in on")
+	case wasRedirected && answer != "OK" && answer != "Created" && answer != "":
+		return false, errors.New(`it redirected to a place that did not answer "OK"`)
 	}
 	return false, nil
 }
@@ -79,7 +94,9 @@ func explain(ctx context.Context, err error) (mayPass bool, _ error) {
 		return true, fmt.Errorf("it did not answer within %s", tryTimeout)
 	}
 	if failure, ok := errors.AsType[*net.OpError](err); ok {
-		return false, failure
+		// A name server or a network may be back in a second. A name that does not exist, or a closed port, is an answer.
+		lookup, isLookup := errors.AsType[*net.DNSError](err)
+		return !(isLookup && lookup.IsNotFound || errors.Is(err, syscall.ECONNREFUSED) && !isLookup), failure
 	}
 	if failure, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return false, failure
@@ -89,5 +106,5 @@ func explain(ctx context.Context, err error) (mayPass bool, _ error) {
 			return false, known
 		}
 	}
-	return false, errors.New("it, or the proxy, hung up or gave no usable answer")
+	return errors.Is(err, io.EOF), errors.New("it, or the proxy, hung up or gave no usable answer")
 }

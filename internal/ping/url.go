@@ -1,6 +1,8 @@
 package ping
 
 import (
+	"cmp"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"net/url"
@@ -17,7 +19,7 @@ func Check(template string) error {
 }
 
 func parse(template, key string) (*url.URL, error) {
-	parsed, err := url.Parse(escapeStrays(strings.ReplaceAll(template, "{key}", escape(key))))
+	parsed, err := url.Parse(escapeStrays(strings.ReplaceAll(template, "{key}", Slug(key))))
 	switch {
 	case len(template) > maxURL:
 		return nil, fmt.Errorf("it is %d bytes long, and the limit is %d", len(template), maxURL)
@@ -31,15 +33,19 @@ func parse(template, key string) (*url.URL, error) {
 	return parsed, nil
 }
 
-// escape makes a key one piece of text, in a path or in a query.
-func escape(key string) string {
-	if key == "." || key == ".." {
-		return strings.Repeat("%2E", len(key))
+// Slug is what {key} stands for: the key itself if Healthchecks takes that for a name, and otherwise its words and a hash of it.
+func Slug(key string) string {
+	const maxSlug, hashBytes = 100, 6
+	isForeign := func(r rune) bool { return (r < 'a' || r > 'z') && (r < '0' || r > '9') && r != '-' && r != '_' }
+	if len(key) <= maxSlug && !strings.ContainsFunc(key, isForeign) {
+		return key
 	}
-	return strings.ReplaceAll(url.QueryEscape(key), "+", "%20")
+	words := strings.Join(strings.FieldsFunc(strings.ToLower(key), isForeign), "-")
+	sum := sha256.Sum256([]byte(key))
+	return fmt.Sprintf("%.*s-%x", maxSlug-1-2*hashBytes, cmp.Or(words, "key"), sum[:hashBytes])
 }
 
-// escapeStrays escapes what may not stand in a path, such as é. Left to itself, net/url would then undo the key's escapes too.
+// escapeStrays escapes what may not stand in a path, such as é. Left to itself, net/url would then undo the URL's own escapes too.
 func escapeStrays(address string) string {
 	var escaped strings.Builder
 	for _, r := range address {

@@ -27,13 +27,40 @@ const defaultPath = "/bin:/usr/bin"
 type Program struct {
 	Path string
 	Args []string
+	// Dir, unless empty, is where it starts.
+	Dir string
+}
+
+// Place is where commands are looked up and started. What it leaves empty is as for guard itself.
+type Place struct {
+	// Dir is absolute, and SearchPath is a value of PATH.
+	Dir, SearchPath string
+}
+
+// locate returns the path by which guard reaches a file that the command would reach by the given one.
+func (p Place) locate(path string) string {
+	if p.Dir == "" || strings.HasPrefix(path, "/") {
+		return path
+	}
+	return p.Dir + "/" + strings.TrimPrefix(path, "./")
+}
+
+// CheckDir says why no command could start in Dir.
+func (p Place) CheckDir() error {
+	if p.Dir == "" {
+		return nil
+	}
+	if err := unix.Access(p.Dir+"/.", unix.X_OK); err != nil {
+		return fmt.Errorf("cannot enter the directory %s: %w", p.Dir, err)
+	}
+	return nil
 }
 
 // StartError is a command that could not be started.
 type StartError struct {
 	Name  string
 	Cause string
-	// Status is NotExecutable or NotFound.
+	// Status is NotExecutable or NotFound, unless the fault is not the program's.
 	Status int
 	// Transient is set for a shortage that may pass, such as of processes or descriptors.
 	Transient bool
@@ -41,21 +68,24 @@ type StartError struct {
 
 func (e *StartError) Error() string { return fmt.Sprintf("cannot run %q: %s", e.Name, e.Cause) }
 
+// Find looks a command up from guard's own place.
+func Find(args []string) (Program, error) { return Place{}.Find(args) }
+
 // Find looks a command up as execvp does, which exec.LookPath does not.
-func Find(args []string) (Program, error) {
+func (p Place) Find(args []string) (Program, error) {
 	name := args[0]
-	locate := search
+	lookUp := p.search
 	if strings.Contains(name, "/") {
-		locate = examine
+		lookUp = p.examine
 	}
-	found, err := locate(name)
+	found, err := lookUp(name)
 	if err != nil {
 		return Program{}, err
 	}
 	if endsInReturn(found.interpreter, found.argument) {
 		return Program{}, &StartError{Name: name, Cause: "it has Windows (CRLF) line ends; convert it with dos2unix", Status: NotFound}
 	}
-	return Program{Path: found.path, Args: args}, nil
+	return Program{Path: found.path, Args: args, Dir: p.Dir}, nil
 }
 
 // candidate is an executable file, with its #! line if it has one.
@@ -66,19 +96,24 @@ func candidateAt(path string) candidate {
 	return candidate{path, interpreter, argument}
 }
 
-func examine(path string) (candidate, error) {
+func (p Place) examine(name string) (candidate, error) {
+	path := p.locate(name)
 	if err := executable(path); err != nil {
 		return candidate{}, startError(path, err)
 	}
 	return candidateAt(path), nil
 }
 
-func search(name string) (candidate, error) {
+func (p Place) search(name string) (candidate, error) {
 	dirs, isSet := os.LookupEnv("PATH")
 	if !isSet {
 		dirs = defaultPath
 	}
 	failure := &StartError{Name: name, Cause: "not found in PATH (" + dirs + ")", Status: NotFound}
+	if p.SearchPath != "" {
+		// It may come from an env file, whose values are never shown.
+		dirs, failure.Cause = p.SearchPath, "not found in the PATH that --env or --env-file sets"
+	}
 	if strings.ContainsAny(name, " =|;") {
 		failure.Cause += "; for a command string, use -c"
 	}
@@ -88,7 +123,7 @@ func search(name string) (candidate, error) {
 	// A script whose interpreter is gone, as in an old virtualenv, is used only if no later directory has the name.
 	var stale candidate
 	for dir := range strings.SplitSeq(dirs, ":") {
-		path := cmp.Or(dir, ".") + "/" + name
+		path := p.locate(cmp.Or(dir, ".") + "/" + name)
 		switch err := executable(path); {
 		case err == nil:
 			found := candidateAt(path)

@@ -2,6 +2,7 @@ package proc
 
 import (
 	"os"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -22,23 +23,32 @@ func Split(script string) []string {
 	if words, ok := splitPlain(script); ok {
 		return words
 	}
-	if strings.HasPrefix(script, "-") || strings.HasPrefix(script, "+") {
-		return []string{shell, "-c", "--", script}
-	}
-	return []string{shell, "-c", script}
+	return WithShell([]string{shell}, script)
 }
 
-func splitPlain(script string) ([]string, bool) {
-	// Without PATH, a shell searches more directories than execvp.
-	if _, hasPath := os.LookupEnv("PATH"); !hasPath || !isPlain(script) {
+// WithShell returns the arguments that have a shell, given with its options, run a command string.
+func WithShell(words []string, script string) []string {
+	if strings.HasPrefix(script, "-") || strings.HasPrefix(script, "+") {
+		return append(slices.Clone(words), "-c", "--", script)
+	}
+	return append(slices.Clone(words), "-c", script)
+}
+
+// Words splits text that has only plain words and quotes.
+func Words(text string) (words []string, ok bool) {
+	if !isPlain(text) {
 		return nil, false
 	}
 	parser := &shellwords.Parser{}
-	words, err := parser.Parse(script)
-	if err != nil || parser.Position != -1 || len(words) == 0 {
-		return nil, false
-	}
-	if words[0] == "" || strings.ContainsAny(words[0], "=%") || strings.Contains(shellWords, " "+words[0]+" ") {
+	words, err := parser.Parse(text)
+	return words, err == nil && parser.Position == -1 && len(words) > 0 && words[0] != ""
+}
+
+func splitPlain(script string) ([]string, bool) {
+	words, ok := Words(script)
+	// Without PATH, a shell searches more directories than execvp.
+	_, hasPath := os.LookupEnv("PATH")
+	if !ok || !hasPath || strings.ContainsAny(words[0], "=%") || strings.Contains(shellWords, " "+words[0]+" ") {
 		return nil, false
 	}
 	return words, true

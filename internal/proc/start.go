@@ -109,7 +109,7 @@ func (c *Child) startCompanions() error {
 func (c *Child) fork(program Program) (childPID int, err error) {
 	var copies descriptors
 	defer copies.close()
-	attr := &syscall.ProcAttr{Env: c.setup.Env, Files: []uintptr{0, 1, 2}, Sys: &syscall.SysProcAttr{Setpgid: c.ownGroup}}
+	attr := &syscall.ProcAttr{Dir: program.Dir, Env: c.setup.Env, Files: []uintptr{0, 1, 2}, Sys: &syscall.SysProcAttr{Setpgid: c.ownGroup}}
 	if c.setup.Tether != "" {
 		dieWithParent(attr.Sys)
 	}

@@ -21,7 +21,7 @@ func (q Queue) RunOrDefer(ctx context.Context, call *guard.Call) (guard.Ending, 
 		q.Store, q.Secret = call.Store, ""
 	}
 	if outcome.Outcome == rules.Rejected {
-		spec := JobSpec{Call: call.Spec, Deferred: true, CreatedAt: outcome.Refusal.StoreTime(began), DueAt: outcome.Refusal.NotBefore}
+		spec := JobSpec{Call: call.Spec, Env: call.Spec.Sent, Deferred: true, CreatedAt: outcome.Refusal.StoreTime(began), DueAt: outcome.Refusal.NotBefore}
 		spec.Call.Wait, spec.Call.Jitter = 0, 0
 		var job *Job
 		err := call.Interruptibly(ctx, func(ctx context.Context) (err error) {

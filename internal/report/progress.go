@@ -62,9 +62,6 @@ func (p *progress) Ended(key string, outcome guard.Ending) {
 	}
 	if outcome.Outcome == rules.Rejected && !p.spec.Quiet {
 		p.tell(refusalLine(p.spec, outcome.Refusal))
-		for _, hint := range refusalHints(p.spec, outcome.Refusal) {
-			p.tell(hintPrefix + hint)
-		}
 	}
 	if outcome.Outcome == rules.Rejected && p.spec.RejectOutput != "" {
 		fmt.Fprintln(p.stdout, strings.TrimSuffix(string(p.spec.RejectOutput), "\n"))

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"guard/internal/secret"
 )
 
 // assignment is one "name = value" of a table, as the texts that flags would have carried. With no texts, it turns the setting off.
@@ -50,7 +52,7 @@ func (t *table) assignment(name string, options []Option) (assignment, error) {
 		values = []any{t.values[name]}
 	}
 	e.isList = isList
-	if len(values) > 1 && !e.option.repeatable && name != ScriptOption {
+	if len(values) > 1 && !e.option.Repeatable && name != ScriptOption {
 		return e, fmt.Errorf("%s takes one value, not a list; example: %s", name, e.example())
 	}
 	for _, value := range values {
@@ -101,8 +103,7 @@ func (t *table) checkPlace(option Option) error {
 
 // text spells a value as it would be typed after the flag.
 func (e assignment) text(value any) (string, error) {
-	placeholder, isSwitch := e.option.Placeholder, e.option.Switch != nil
-	takesOnlyText := slices.Contains([]string{"STRING", "PATH", "DIR", "URL"}, placeholder) && !e.isArguments()
+	form, isSwitch := e.option.Form, e.option.Switch != nil
 	switch value := value.(type) {
 	case string:
 		if strings.Contains(value, "\x00") {
@@ -114,13 +115,16 @@ func (e assignment) text(value any) (string, error) {
 			return strconv.FormatBool(value), nil
 		}
 	case int64:
-		if !isSwitch && !takesOnlyText {
+		if !isSwitch && form == Word || form == Timing {
 			return strconv.FormatInt(value, 10), nil
 		}
 	case float64:
-		if strings.HasPrefix(placeholder, "DUR") {
+		if form == Timing {
 			return strconv.FormatFloat(value, 'f', -1, 64), nil
 		}
+	}
+	if e.isArguments() {
+		return "", errors.New(`needs quotes around every word, as in "+30", which TOML would read as 30`)
 	}
 	return "", errors.New("has the wrong type of value")
 }
@@ -143,15 +147,18 @@ func (e assignment) checkValues() error {
 
 func (e assignment) checkValue(text string) error {
 	trimmed := strings.TrimSpace(text)
-	isPath := e.option.Placeholder == "PATH" || e.option.Placeholder == "DIR"
+	path, isSecretFile := strings.CutPrefix(trimmed, secret.Prefix)
+	isPath := e.option.Form == Path || e.option.Form == Secret && isSecretFile
 	switch err := e.option.check(text); {
 	case err != nil && trimmed == "":
 		return errors.New("it is empty ([] turns a setting off)")
 	case err != nil:
 		return err
-	case isPath && !strings.HasPrefix(trimmed, "/") && !strings.HasPrefix(trimmed+"/", "~/"):
+	case isPath && !strings.HasPrefix(path, "/") && !strings.HasPrefix(path+"/", "~/"):
 		// Calls from two directories would otherwise take two locks.
 		return errors.New("it must start with / or ~/")
+	case e.option.Form == Text && len(e.texts) > 1 && !e.isArguments() && strings.HasPrefix(trimmed, "-"):
+		return errors.New("each item of this list stands alone, so a command and its options go in one string")
 	}
 	return nil
 }

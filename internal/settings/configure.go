@@ -8,6 +8,7 @@ import (
 
 	"guard/internal/state/backend"
 	"guard/internal/text"
+	"guard/internal/timespec"
 )
 
 // Invocation is what the command line says, as far as that decides which settings it takes from the files.
@@ -21,15 +22,18 @@ type Invocation struct {
 
 // Configure fills in, from the files, what the flags of a call left open. It returns the names of the options that it set.
 func (s *Settings) Configure(call Invocation) (names []string, err error) {
-	if files, err := s.files(); err != nil || len(files) == 0 {
+	if files, err := s.files(); err != nil || len(files.paths)+len(files.broken) == 0 {
 		return nil, err
 	}
-	key, own := cmp.Or(call.Key, s.derivedKey(call.Args)), s.claims[0]
+	key, own := call.Key, s.claims[0]
+	if key == "" {
+		key = s.derivedKey(call.Args)
+	}
 	chosen, err := s.choose(key, call.Has, func(option Option) bool {
 		if option.setRule != nil {
-			return slices.Contains(own.given, option.Name)
+			return own.replaces(option)
 		}
-		return call.Given(option.Name) || option.Name == ScriptOption && len(call.Args) > 0
+		return call.Given(option.Name) && option.Form != Variable || option.Name == ScriptOption && len(call.Args) > 0
 	})
 	if err != nil {
 		return nil, err
@@ -67,6 +71,10 @@ func (s *Settings) derivedKey(args []string) string {
 // it returns the assignment of the highest rank, in the order of the options.
 func (s *Settings) choose(key string, has Given, isGiven func(Option) bool) (chosen []assignment, err error) {
 	files, _ := s.files()
+	tables, err := files.tablesFor(key)
+	if err != nil {
+		return nil, err
+	}
 	options := s.Options()
 	var decided, on []string
 	for _, option := range options {
@@ -77,7 +85,7 @@ func (s *Settings) choose(key string, has Given, isGiven func(Option) bool) (cho
 			on = append(on, option.Name)
 		}
 	}
-	for _, t := range tablesFor(files, key) {
+	for _, t := range tables {
 		assignments, mistakes := t.assignments(options)
 		if len(mistakes) > 0 {
 			return nil, mistakes[0]
@@ -116,6 +124,8 @@ func (s *Settings) lacksPartner(e assignment, call Invocation) bool {
 	switch e.option.Name {
 	case "retry-on":
 		return s.spec.Retries == 0
+	case "ping-output":
+		return s.spec.Ping == ""
 	case "max-delay":
 		return !s.submission.Replace
 	case "keep-stdin":
@@ -127,6 +137,10 @@ func (s *Settings) lacksPartner(e assignment, call Invocation) bool {
 
 // apply stores an assignment, unless it is a rule; see takeRules.
 func (s *Settings) apply(e assignment, key string) (err error) {
+	if e.option.Form == Variable {
+		s.addVariables(e.texts)
+		return nil
+	}
 	if e.isArguments() {
 		s.command = slices.Clone(e.texts)
 		if strings.HasPrefix(s.command[0], "~/") {
@@ -146,7 +160,7 @@ func (s *Settings) apply(e assignment, key string) (err error) {
 
 // configureRules gives a key the rules of its tables, but for those that flags gave it.
 func (s *Settings) configureRules(c *claimDraft) error {
-	chosen, err := s.choose(c.Key, s.isRule(), func(option Option) bool { return slices.Contains(c.given, option.Name) })
+	chosen, err := s.choose(c.Key, s.isRule(), c.replaces)
 	c.takeRules(c.Key, chosen)
 	return err
 }
@@ -160,6 +174,8 @@ func (s *Settings) isRule() Given {
 
 // takeRules stores the rules among assignments whose values have been checked.
 func (c *claimDraft) takeRules(key string, assignments []assignment) {
+	limitsByFlags := c.Policy.Limits
+	c.Policy.Limits = nil
 	for _, e := range assignments {
 		// A shared burst is for those keys that have a rate.
 		isIdleBurst := e.option.Name == "burst" && len(c.rates) == 0 && !e.from.isOwnTableOf(key)
@@ -173,4 +189,12 @@ func (c *claimDraft) takeRules(key string, assignments []assignment) {
 			c.places = append(c.places, place)
 		}
 	}
+	c.Policy.Limits = append(slices.DeleteFunc(c.Policy.Limits, func(configured timespec.Quota) bool {
+		return slices.ContainsFunc(limitsByFlags, func(limit timespec.Quota) bool { return limit.Per == configured.Per })
+	}), limitsByFlags...)
+}
+
+// replaces reports whether a flag takes the place of all that the files say of a rule. A --limit replaces only that of the same window.
+func (c *claimDraft) replaces(option Option) bool {
+	return slices.Contains(c.given, option.Name) && !option.Repeatable
 }

@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 
 	"guard/internal/keys"
+	"guard/internal/ping"
 )
 
 // Setting is a line of guard config: what is set, with secrets hidden, and where.
@@ -51,13 +53,9 @@ func (s *Settings) configuredRules(key string) (keys.Claim, error) {
 	return c.complete()
 }
 
-func (s *Settings) keyTables() (tables []*table) {
+func (s *Settings) keyTables() []*table {
 	files, _ := s.files()
-	for _, f := range files {
-		tables = append(tables, f.keys...)
-	}
-	slices.SortStableFunc(tables, byKey)
-	return tables
+	return slices.SortedStableFunc(slices.Values(files.keys), byKey)
 }
 
 // Mistakes checks every table of the files, and then each key as a call would find it.
@@ -66,7 +64,8 @@ func (s *Settings) Mistakes() (mistakes []error) {
 	if err != nil {
 		return []error{err}
 	}
-	for _, f := range files {
+	mistakes = slices.Clone(files.broken)
+	for _, f := range files.mains {
 		mistakes = slices.Concat(mistakes, s.check(f.top), s.check(f.defaults))
 	}
 	for _, t := range s.keyTables() {
@@ -107,17 +106,31 @@ func (s *Settings) tryKey(key string, has Given) error {
 
 // HasCommand reports whether the files give a key a command.
 func (s *Settings) HasCommand(key string) bool {
-	chosen, _ := s.choose(key, func(name string) bool { return name == ScriptOption }, func(Option) bool { return false })
-	return len(chosen) > 0
+	files, _ := s.files()
+	tables, _ := files.tablesFor(key)
+	return slices.ContainsFunc(tables, (*table).hasCommand)
 }
 
-// Files are the paths of the files in use, the highest in rank first.
-func (s *Settings) Files() (paths []string) {
+// NamesJob reports whether "guard run NAME" means a key, and whether it is only a pattern that says so.
+// A table with a mistake counts, as the mistake may be in the word "command".
+func (s *Settings) NamesJob(name string) (isJob, byPattern bool) {
 	files, _ := s.files()
-	for _, f := range files {
-		paths = append(paths, f.path)
+	if own := files.own[name]; len(own) > 0 {
+		return s.HasCommand(name) || slices.ContainsFunc(own, func(t *table) bool { return len(s.check(t)) > 0 }), false
 	}
-	return paths
+	return slices.ContainsFunc(files.keyTablesFor(name), (*table).hasCommand), true
+}
+
+// Places names the files in use for a message, and is empty if there are none. The drop-ins of a directory count as one.
+func (s *Settings) Places() string {
+	files, _ := s.files()
+	places := slices.Clone(files.paths)
+	for i, path := range places {
+		if dir := filepath.Dir(path); filepath.Base(dir) == dropInDir {
+			places[i] = dir
+		}
+	}
+	return strings.Join(slices.Compact(places), " or ")
 }
 
 // Keys lists the keys and patterns that have a table.
@@ -141,6 +154,9 @@ func (s *Settings) Describe(key string) ([]Setting, error) {
 		lines = append(lines, e.describe(""))
 		if e.option.Name == "and-key" {
 			further = e.texts
+		}
+		if slug := ping.Slug(key); e.option.Name == "ping" && slug != key {
+			lines = append(lines, Setting{fmt.Sprintf("{key} = %q", slug), "in the ping"})
 		}
 	}
 	for _, other := range further {
@@ -177,11 +193,13 @@ func (e assignment) describe(prefix string) Setting {
 	for _, text := range e.texts {
 		_, notNumber := strconv.Atoi(text)
 		switch {
-		case e.option.isSecret():
+		case e.option.Form == Variable:
+			values = append(values, strconv.Quote(withoutValue(text)))
+		case e.option.Form == Secret:
 			values = append(values, strconv.Quote(onlyHost(text)))
 		case e.option.Switch != nil:
 			values = append(values, strconv.FormatBool(e.isOn()))
-		case notNumber == nil && !e.isArguments():
+		case notNumber == nil && e.option.Form != Text:
 			values = append(values, text)
 		default:
 			values = append(values, strconv.Quote(withOnlyHosts(text)))

@@ -1,10 +1,11 @@
 package settings
 
 import (
-	"errors"
 	"fmt"
 	"net/url"
 	"strings"
+
+	"guard/internal/secret"
 
 	"github.com/agnivade/levenshtein"
 )
@@ -26,20 +27,26 @@ func (o Option) BadValue(name, text string, cause error) error {
 
 // complaint cuts the cause short too, since it may quote a part of the value.
 func (o Option) complaint(text string, cause error) string {
-	return fmt.Sprintf("%q: %s", o.shown(text, cause), cut(cause.Error(), maxEchoedWord))
+	return fmt.Sprintf("%q: %s", o.shown(text), cut(cause.Error(), maxEchoedWord))
 }
 
-func (o Option) isSecret() bool { return o.Placeholder == "URL" }
-
 // shown is as much of a refused value as a message may repeat.
-func (o Option) shown(text string, cause error) string {
+func (o Option) shown(text string) string {
 	switch {
-	case errors.Is(cause, errSecretValue):
-		text = text[:strings.Index(text, "=")+1] + "..."
-	case o.isSecret() && strings.TrimSpace(text) != "" && !strings.Contains(text, "://"):
+	case o.Form == Variable:
+		text = withoutValue(text)
+	case o.Form == Secret && strings.TrimSpace(text) != "" && !strings.Contains(text, "://") && !strings.HasPrefix(text, secret.Prefix):
 		text = "..."
 	}
 	return cut(Shorten(text), maxEchoedValue)
+}
+
+// withoutValue hides all that follows a variable's name, even if something else than "=" stands between them.
+func withoutValue(entry string) string {
+	if end := strings.IndexAny(entry, "=: "); end >= 0 {
+		return entry[:end+1] + "..."
+	}
+	return entry
 }
 
 // Shorten makes users' text fit for a message. It cuts any URL after its scheme, as a mistyped one may have lost the "@" after its password.
@@ -57,8 +64,11 @@ func cut(text string, most int) string {
 	return text
 }
 
-// onlyHost hides all of a URL but its scheme and host.
+// onlyHost hides all of a URL but its scheme and host. The path of "file:PATH" is no secret.
 func onlyHost(text string) string {
+	if strings.HasPrefix(text, secret.Prefix) {
+		return text
+	}
 	parsed, err := url.Parse(strings.TrimSpace(text))
 	// An "@" past the host means that a "/" or "?" in the password ended the host early.
 	if err != nil || parsed.Host == "" || strings.Contains(parsed.Path+parsed.RawQuery+parsed.Fragment, "@") {
@@ -92,7 +102,7 @@ func Nearest(written string, names []string) (nearest string) {
 		if len(written) > 3 && len(name) > 3 && written[:4] == name[:4] {
 			distance = min(distance, 1+len(written)/3)
 		}
-		if distance < least && distance < len(written) {
+		if distance < least && distance < min(len(written), len(name)) {
 			nearest, least = name, distance
 		}
 	}

@@ -2,9 +2,9 @@ package settings
 
 import (
 	"slices"
-	"syscall"
 	"time"
 
+	"guard/internal/ping"
 	"guard/internal/rules"
 	"guard/internal/state/backend"
 	"guard/internal/text"
@@ -35,7 +35,7 @@ func (s *Settings) Options() []Option {
 func (s *Settings) StoreOptions() []Option {
 	return group(storeGroup,
 		Value("state-dir", &s.store.StateDir, path("DIR", "/var/lib/guard"), "Keep state here (GUARD_STATE_DIR; default ~/.local/state/guard)"),
-		Value("redis", &s.store.Redis, Kind[string]{"URL", "redis://db1:6379", nonEmpty[string]}, "Share keys and jobs between hosts (GUARD_REDIS, GUARD_REDIS_PASSWORD)"),
+		Value("redis", &s.store.Redis, secretURL("redis://db1:6379", nil), "Share keys and jobs between hosts (GUARD_REDIS, GUARD_REDIS_PASSWORD)"),
 		Value("lease", &s.store.Lease, Duration(backend.MinLease), "On Redis, how long a silent holder keeps its slot (default 15s)"),
 		Value("on-store-error", &s.onStoreError, Choice("fail", "local", "run"), "When run cannot use the store: exit 125 (default), use local files, or run unguarded"),
 		Value("config", &s.configPath, path("PATH", "/srv/guard.toml"), "Read settings from this file alone (GUARD_CONFIG); see guard config"),
@@ -45,7 +45,7 @@ func (s *Settings) StoreOptions() []Option {
 // RuleOptions are those of every command that asks for a slot.
 func (s *Settings) RuleOptions() []Option {
 	spec, duration := &s.spec, Duration(0)
-	key := Kind[string]{"KEY", "backup", ParseKey}
+	key := newKind(Text, "KEY", "backup", ParseKey)
 	return slices.Concat(group("Rules",
 		Value("key,k", &spec.Key, key, "Calls with the same key share the rules (default: derived from the command)"),
 		rule(s, "concurrency", orWord(Count(1, maxCount), "unlimited", rules.Unlimited), "Runs at once (default 1)",
@@ -54,11 +54,11 @@ func (s *Settings) RuleOptions() []Option {
 			func(c *claimDraft, span time.Duration) { c.Policy.Cooldown = span }),
 		rule(s, "failure-cooldown", spanRange("1m..1h"), "Replaces --cooldown after a failed run; a range doubles with each failure in a row",
 			func(c *claimDraft, spans growing) { c.failureCooldown = &spans }),
-		rule(s, "once-per", Kind[timespec.Period]{"PERIOD", "day", parsePeriod}, "One successful run per calendar minute, hour, day, week or month, or per span such as 6h",
+		rule(s, "once-per", newKind(Word, "PERIOD", "day", parsePeriod), "One successful run per calendar minute, hour, day, week or month, or per span such as 6h",
 			func(c *claimDraft, period timespec.Period) { c.Policy.OncePer = period }),
-		repeatable(rule(s, "limit", Kind[timespec.Quota]{"N/DUR", "10/1m", timespec.ParseQuota}, "At most N starts in any DUR; repeatable",
+		repeatable(rule(s, "limit", newKind(Timing, "N/DUR", "10/1m", timespec.ParseQuota), "At most N starts in any DUR; repeatable",
 			func(c *claimDraft, limit timespec.Quota) { c.Policy.Limits = append(c.Policy.Limits, limit) })),
-		rule(s, "rate", Kind[timespec.Quota]{"N/DUR", "10/1m", timespec.ParseRate}, "Token bucket: N starts per DUR, evenly paced",
+		rule(s, "rate", newKind(Timing, "N/DUR", "10/1m", timespec.ParseRate), "Token bucket: N starts per DUR, evenly paced",
 			func(c *claimDraft, rate timespec.Quota) { c.rates = append(c.rates, rate) }),
 		rule(s, "burst", Count(1, timespec.MaxCount), "Starts that --rate allows in a row (default 1)",
 			func(c *claimDraft, n int) { c.Policy.Burst = n }),
@@ -77,7 +77,7 @@ func (s *Settings) RuleOptions() []Option {
 		Value("wait,w", &spec.Wait, orForever(duration), "Queue up, first come first served"),
 		Switch("cancel-in-progress", &spec.CancelInProgress, "Stop the run under way, and take its place"),
 		Value("reject-exit,E", &spec.RejectExit, Count(0, 255), "Exit with N instead of 75"),
-		Value("reject-output", &spec.RejectOutput, Kind[text.Raw]{"TEXT", "skipped", verbatim[text.Raw]}, "Print TEXT on stdout"),
+		Value("reject-output", &spec.RejectOutput, newKind(Text, "TEXT", "skipped", verbatim[text.Raw]), "Print TEXT on stdout"),
 		Switch("quiet,q", &spec.Quiet, "Print no refusal line"),
 		Switch("verbose,v", &spec.Verbose, "Explain each step"),
 	))
@@ -86,12 +86,15 @@ func (s *Settings) RuleOptions() []Option {
 // CallOptions are those that run and schedule share.
 func (s *Settings) CallOptions() []Option {
 	spec, duration := &s.spec, Duration(0)
-	hook := Kind[text.Raw]{"STRING", "'logger backup'", verbatim[text.Raw]}
 	return slices.Concat(s.RuleOptions(), group("Execution",
-		Value(ScriptOption+",c", &spec.Script, Kind[text.Raw]{"STRING", "'make | tee log'", nonEmpty[text.Raw]}, "Run a command string, as /bin/sh would"),
+		Value(ScriptOption+",c", &spec.Script, newKind(Text, "STRING", "'make | tee log'", nonEmpty[text.Raw]), "Run a command string, as /bin/sh would"),
+		Value("shell", &spec.Shell, newKind(Text, "WORDS", "'bash -o pipefail'", parseShell), "Run command strings and hooks with this, in place of /bin/sh"),
+		Value("dir", &spec.Dir, newKind(Path, "PATH", "/srv/app", parsePath[text.Raw]), "Run the command and its hooks in this directory"),
+		List("env", &s.variables, newKind(Variable, "NAME[=VALUE]", "LANG=C.UTF-8", parseVariable), "Set a variable; NAME alone sends yours with a job on Redis; repeatable"),
+		List("env-file", &spec.EnvFiles, newKind(Path, "PATH", "/etc/backup.env", parsePath[text.Raw]), "Read NAME=VALUE lines when the command starts; repeatable"),
 		Value("timeout", &spec.Timeout, duration, "Send TERM to the command and all its descendants after DUR"),
 		Value("kill-after", &spec.KillAfter, orForever(duration), "Send KILL this long after TERM (default 10s)"),
-		Value("signal", &spec.Signal, Kind[syscall.Signal]{"NAME", "INT", parseSignal}, "What a timeout or a cancel sends in place of TERM"),
+		Value("signal", &spec.Signal, newKind(Word, "NAME", "INT", parseSignal), "What a timeout or a cancel sends in place of TERM"),
 		List("success-exit", &s.successExit, statuses(false), "These exit statuses count as success too"),
 		Value("retry", &spec.Retries, Count(0, maxRetries), "Make up to N more attempts"),
 		List("retry-on", &s.retryOn, statuses(true), "Retry only these exit statuses, or timeout"),
@@ -101,11 +104,12 @@ func (s *Settings) CallOptions() []Option {
 		Switch("output-on-failure", &spec.OutputOnFailure, "Hold the output, and show it only if the run fails"),
 		Switch("log", &spec.Log, "Keep the last MiB of the output, for guard logs"),
 	), group("Hooks",
-		Value("on-success", &spec.OnSuccess, hook, "Run after a success, before the slot is freed"),
-		Value("on-failure", &spec.OnFailure, hook, "Run after a failure, a timeout, a failed start or a store error"),
-		Value("on-rejected", &spec.OnRejected, hook, "Run after a refusal"),
+		hook("on-success", &spec.OnSuccess, "Run after a success, before the slot is freed"),
+		hook("on-failure", &spec.OnFailure, "Run after a failure, a timeout, a failed start or a store error"),
+		hook("on-rejected", &spec.OnRejected, "Run after a refusal"),
 		Value("hook-timeout", &spec.HookTimeout, duration, "Stop a hook after DUR (default 60s)"),
-		Value("ping", &spec.Ping, Kind[string]{"URL", "https://hc.example.com/ping/abc", parsePing}, "Report the start and the end to a Healthchecks URL, in which {key} is the key"),
+		Value("ping", &spec.Ping, secretURL("https://hc.example.com/ping/abc", ping.Check), "Report the start and the end to a Healthchecks URL, or to the one in file:PATH"),
+		Switch("ping-output", &spec.PingOutput, "Send the monitor the end of the output too"),
 	))
 }
 

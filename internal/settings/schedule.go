@@ -11,7 +11,6 @@ import (
 	"guard/internal/guard"
 	"guard/internal/queue"
 	"guard/internal/state"
-	"guard/internal/text"
 )
 
 const maxPrerequisites = 1000
@@ -21,7 +20,7 @@ func (s *Settings) TimeOptions() []Option {
 	job := &s.submission
 	return group("Scheduling",
 		Value("in", &job.Delay, Duration(0), "Run after DUR"),
-		Value("at", &job.Spec.DueAt, Kind[time.Time]{"TIME", "'tomorrow 15:00'", parseTime}, "Run at TIME: 15:00, 3pm, 'fri 9:00', '2031-01-02 15:00'"),
+		Value("at", &job.Spec.DueAt, newKind(Timing, "TIME", "'tomorrow 15:00'", parseTime), "Run at TIME: 15:00, 3pm, 'fri 9:00', '2031-01-02 15:00'"),
 	)
 }
 
@@ -29,14 +28,13 @@ func (s *Settings) TimeOptions() []Option {
 func (s *Settings) ScheduleOptions() []Option {
 	job := &s.submission
 	return append(s.TimeOptions(), group("Scheduling",
-		repeatable(newOption("after", Kind[[]string]{"ID", "7f3k2a", parseJobIDs}, "Run once that job has succeeded; repeatable",
+		repeatable(newOption("after", newKind(Word, "ID", "7f3k2a", parseJobIDs), "Run once that job has succeeded; repeatable",
 			func(ids []string) { job.Spec.After = append(job.Spec.After, ids...) })),
 		Switch("replace", &job.Replace, "Replace the key's pending job; with --in, a debounce"),
 		Value("max-delay", &job.MaxDelay, Duration(time.Nanosecond), "With --replace, run no later than DUR after the first call"),
 		Value("expire", &job.Spec.Expire, Duration(time.Nanosecond), "Skip the job if it cannot start within DUR of its time"),
 		Switch("no-worker", &job.NoWorker, "Only store the job"),
 		Value("workers", &job.Spec.Workers, orWord(PoolSize(), "unlimited", queue.UnlimitedPool), "Start the job while fewer than N run (default 4)"),
-		List("env", &job.Spec.Env, Kind[text.Raw]{"NAME", "API_TOKEN", lookUpVariable}, "On Redis, send this variable with the job; repeatable"),
 	)...)
 }
 
@@ -68,8 +66,8 @@ func (s *Settings) Submission(spec guard.Spec, given Given) (queue.Submission, e
 		// To a job, no --wait means forever, which --wait 0 must not.
 		spec.Wait = max(spec.Wait, time.Nanosecond)
 	}
-	job.Spec.Call = spec
-	return job, nil
+	job.Spec.Call, job.Spec.Env = spec, spec.Sent
+	return job, s.checkSent()
 }
 
 // NewTime is the time to which reschedule moves a job.

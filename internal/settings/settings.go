@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -32,11 +31,13 @@ var ErrNoCommand = errors.New("there is no command to run")
 // Settings is where the options store their values.
 type Settings struct {
 	Defer, DryRun bool
+	// IsCandidate lets the files belong to anyone. It is for a command that runs nothing.
+	IsCandidate bool
 
 	spec guard.Spec
 	// claims are the call's own key and then its further ones. A rule is stored in the last.
 	claims               []*claimDraft
-	lockFiles            []string
+	lockFiles, variables []string
 	successExit, retryOn [][]int
 	retryDelay           growing
 	submission           queue.Submission
@@ -47,7 +48,7 @@ type Settings struct {
 	options    []Option
 	configPath string
 	// files reads the settings files at its first call, which must come after the flags are parsed.
-	files func() ([]*file, error)
+	files func() (*catalog, error)
 	// command is the configured one, if that is a list of words.
 	command []string
 }
@@ -75,16 +76,21 @@ func (s *Settings) Spec(args []string) (guard.Spec, error) {
 	spec.Args = text.Convert[text.Raw](args)
 	spec.SuccessExit, spec.RetryOn = slices.Concat(s.successExit...), slices.Concat(s.retryOn...)
 	spec.RetryDelay, spec.RetryDelayMax = s.retryDelay.first, s.retryDelay.most
-	spec.Log = spec.Log || spec.Join
+	spec.Log = spec.Log || spec.Join || spec.PingOutput && !spec.OutputOnFailure
+	spec.Env, spec.Sent = s.splitVariables()
 	switch {
-	case len(args) == 0 && spec.Script == "" && spec.Key != "" && len(s.Files()) > 0:
-		return spec, fmt.Errorf("%w, and key %q has none in %s", ErrNoCommand, Shorten(spec.Key), strings.Join(s.Files(), " or "))
+	case len(args) == 0 && spec.Script == "" && spec.Key != "" && s.Places() != "":
+		return spec, fmt.Errorf("%w, and key %q has none in %s", ErrNoCommand, Shorten(spec.Key), s.Places())
 	case len(args) == 0 && spec.Script == "":
 		return spec, ErrNoCommand
 	case len(args) > 0 && spec.Script != "":
 		return spec, fmt.Errorf("-c takes one string, but %q follows it; quote the whole command: -c 'make all'", Shorten(args[0]))
 	case len(spec.RetryOn) > 0 && spec.Retries == 0:
 		return spec, errors.New("--retry-on needs a number of attempts; example: --retry 3 --retry-on 75")
+	case spec.PingOutput && spec.Ping == "":
+		return spec, errors.New("--ping-output needs a monitor; example: --ping https://hc.example.com/ping/abc --ping-output")
+	case s.Defer && s.checkSent() != nil:
+		return spec, s.checkSent()
 	case spec.Join && (s.Defer || spec.CancelInProgress):
 		return spec, errors.New("--join goes with neither --defer nor --cancel-in-progress, as each is another answer to a refusal")
 	}

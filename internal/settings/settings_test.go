@@ -1,6 +1,9 @@
 package settings
 
 import (
+	"cmp"
+	"errors"
+	"fmt"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -8,6 +11,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/BurntSushi/toml"
 )
 
 func withFile(t *testing.T, content string) *Settings {
@@ -82,6 +87,43 @@ func TestOnlyTheHostOfAURLIsShown(t *testing.T) {
 	} {
 		if got := onlyHost(url); got != want {
 			t.Errorf("%s is shown as %s", url, got)
+		}
+	}
+}
+
+func TestTextInStringsAndCommentsIsNoNesting(t *testing.T) {
+	deep := strings.Repeat("[{.", 50) + strings.Repeat(" ", maxNameLength) + "="
+	sound := strings.ReplaceAll("# it's X\n[keys.\"a.b\"] # X\na = 'X\\'\nb = \"\\\"X\"\nc = '''X\n'X''''\nd = \"\"\"\nX\\\"\"\"X\"\"\"\"\"\ne = ['', \"\", 'X']\n", "X", deep) +
+		"f = [" + strings.Repeat("1.5, ", 2000) + "]\n"
+	var document map[string]any
+	if err := toml.Unmarshal([]byte(sound), &document); err != nil {
+		t.Fatal(err)
+	}
+	if line := tooDeepAt(sound); line != 0 {
+		t.Errorf("line %d is too deep", line)
+	}
+	if line := tooDeepAt(sound + "g" + strings.Repeat(".g", maxNesting) + " = 1"); line != 11 {
+		t.Errorf("the deep name is found on line %d", line)
+	}
+}
+
+func TestTooManyDropInsOrPatternsAreRefused(t *testing.T) {
+	var patterns strings.Builder
+	for i := range maxPatterns + 1 {
+		fmt.Fprintf(&patterns, "[keys.'%d*']\n", i)
+	}
+	if err := withFile(t, patterns.String()).Load(); err == nil || !strings.Contains(err.Error(), "1001 patterns") {
+		t.Errorf("the error is %v", err)
+	}
+	for want, c := range map[string]struct{ files, size int }{"1001 files": {maxDropIns + 1, 0}, "4 MiB": {5, maxFileSize}} {
+		s := withFile(t, "")
+		dir := filepath.Join(filepath.Dir(os.Getenv("GUARD_CONFIG")), dropInDir)
+		err := os.Mkdir(dir, 0o700)
+		for i := range c.files {
+			err = errors.Join(err, os.WriteFile(filepath.Join(dir, fmt.Sprint(i, ".toml")), []byte(strings.Repeat("#", c.size)), 0o600))
+		}
+		if err = cmp.Or(err, s.CheckKey("k")); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("the error is %v, want %q", err, want)
 		}
 	}
 }

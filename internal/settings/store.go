@@ -2,11 +2,14 @@ package settings
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"slices"
 	"strings"
 
+	"guard/internal/secret"
 	"guard/internal/state"
 	"guard/internal/state/backend"
 )
@@ -16,13 +19,13 @@ func choosesStore(name string) bool { return name == "redis" || name == "state-d
 // Load reads the files, and checks the part that every command depends on.
 func (s *Settings) Load() error {
 	files, err := s.files()
-	for _, f := range files {
+	for _, f := range files.mains {
 		if mistakes := s.check(f.top); len(mistakes) > 0 {
 			return mistakes[0]
 		}
 	}
 	for _, e := range s.storeEntries() {
-		if e.option.Name != "redis" {
+		if e.option.Name != "redis" || strings.HasPrefix(s.Backend().Redis, secret.Prefix) {
 			continue
 		}
 		// Opening only reads the URL.
@@ -72,13 +75,13 @@ func (s *Settings) storeByFlagsAndVariables() backend.Choice {
 // Whoever names a state directory means to use it, so that also outranks a Redis of lower rank.
 func (s *Settings) storeEntries() (chosen []assignment) {
 	files, _ := s.files()
-	if len(files) == 0 {
+	if len(files.mains) == 0 {
 		return nil
 	}
 	above := s.storeByFlagsAndVariables()
 	_, hasRedisVariable := os.LookupEnv("GUARD_REDIS")
 	decided := map[string]bool{"state-dir": above.StateDir != "", "redis": above.Redis != "" || hasRedisVariable || above.StateDir != ""}
-	for _, f := range files {
+	for _, f := range files.mains {
 		assignments, _ := f.top.assignments(s.Options())
 		for _, e := range assignments {
 			if !decided[e.option.Name] && e.isOn() {
@@ -91,6 +94,19 @@ func (s *Settings) storeEntries() (chosen []assignment) {
 		}
 	}
 	return chosen
+}
+
+// CheckStateDir fails for a state directory that was named and does not exist. A mistyped one would look healthy and idle.
+func (s *Settings) CheckStateDir() error {
+	choice := s.Backend()
+	if choice.Redis != "" || choice.StateDir == "" {
+		return nil
+	}
+	dir, err := choice.Dir()
+	if _, missing := os.Stat(dir); err == nil && errors.Is(missing, fs.ErrNotExist) {
+		return fmt.Errorf("the state directory %s does not exist", dir)
+	}
+	return err
 }
 
 // Fallback is the store that --on-store-error chooses, if any, and what using it means.

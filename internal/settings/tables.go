@@ -13,6 +13,7 @@ import (
 // file is a settings file, cut into its tables.
 type file struct {
 	path string
+	size int
 	// top holds what comes before the first heading: the choice of a store.
 	top, defaults *table
 	keys          []*table
@@ -29,8 +30,8 @@ type table struct {
 	flaw error
 }
 
-func newFile(path string, document map[string]any) (*file, error) {
-	f := &file{path: path, top: &table{path: path, values: document}, defaults: &table{path: path, section: "defaults"}}
+func newFile(path string, size int, document map[string]any) (*file, error) {
+	f := &file{path: path, size: size, top: &table{path: path, values: document}, defaults: &table{path: path, section: "defaults"}}
 	sections := map[string]map[string]any{"defaults": nil, "keys": nil}
 	for name := range sections {
 		value, isPresent := document[name]
@@ -49,7 +50,16 @@ func newFile(path string, document map[string]any) (*file, error) {
 		}
 		f.addKey(key, values, nil)
 	}
+	slices.SortFunc(f.keys, byKey)
 	return f, nil
+}
+
+// checkIsDropIn refuses what would reach the calls of other files' keys, which must be able to go on when this file is broken.
+func (f *file) checkIsDropIn() error {
+	if len(f.top.values) > 0 || f.defaults.values != nil {
+		return fmt.Errorf("%s: a file in %s holds only keys' tables, under headings such as [keys.backup]; the store and [defaults] belong in the main file", f.path, dropInDir)
+	}
+	return nil
 }
 
 func (f *file) addKey(name string, values map[string]any, flaw error) {
@@ -66,6 +76,9 @@ func (f *file) addKey(name string, values map[string]any, flaw error) {
 		if inner, isTable := value.(map[string]any); isTable {
 			meant := name + "." + part
 			t.flaw = fmt.Errorf("a key with a dot needs quotes, as in [keys.%q]", Shorten(meant))
+			if part == "env" {
+				t.flaw = fmt.Errorf(`[%s]: env is a list, as in env = ["NAME=VALUE"]`, toml.Key{t.section, Shorten(name)})
+			}
 			f.addKey(meant, inner, t.flaw)
 		}
 	}
@@ -87,39 +100,28 @@ func (t *table) names() []string { return slices.Sorted(maps.Keys(t.values)) }
 
 func (t *table) isPattern() bool { return strings.Contains(t.key, "*") }
 
+// hasCommand is false for "command = []", which turns one off.
+func (t *table) hasCommand() bool {
+	words, isList := t.values[ScriptOption].([]any)
+	return len(words) > 0 || !isList && t.values[ScriptOption] != nil
+}
+
 // isOwnTableOf reports whether the table is for that key alone.
 func (t *table) isOwnTableOf(key string) bool { return t.section == "keys" && t.key == key }
-
-// tablesFor lists the tables that a key uses, the highest in rank first. files has the user's before the system's.
-func tablesFor(files []*file, key string) []*table {
-	var own, patterns, defaults, tops []*table
-	for _, f := range files {
-		first := len(patterns)
-		for _, t := range f.keys {
-			if t.isPattern() && matches(t.key, key) {
-				patterns = append(patterns, t)
-			} else if key != "" && t.key == key {
-				own = append(own, t)
-			}
-		}
-		slices.SortFunc(patterns[first:], byKey)
-		defaults, tops = append(defaults, f.defaults), append(tops, f.top)
-	}
-	slices.SortStableFunc(patterns, func(a, b *table) int { return cmp.Compare(len([]rune(b.key)), len([]rune(a.key))) })
-	return slices.Concat(own, patterns, defaults, tops)
-}
 
 func byKey(a, b *table) int { return cmp.Compare(a.key, b.key) }
 
 // matches reports whether a key fits a pattern with at least one "*". path.Match would not do,
 // since keys hold "/", "?" and "[" as plain text.
 func matches(pattern, key string) bool {
-	parts := strings.Split(pattern, "*")
-	rest, found := strings.CutPrefix(key, parts[0])
-	for _, part := range parts[1 : len(parts)-1] {
-		if found {
-			_, rest, found = strings.Cut(rest, part)
+	var hasMore bool
+	part, pattern, _ := strings.Cut(pattern, "*")
+	rest, found := strings.CutPrefix(key, part)
+	for found {
+		if part, pattern, hasMore = strings.Cut(pattern, "*"); !hasMore {
+			return strings.HasSuffix(rest, part)
 		}
+		_, rest, found = strings.Cut(rest, part)
 	}
-	return found && strings.HasSuffix(rest, parts[len(parts)-1])
+	return false
 }

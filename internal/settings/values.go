@@ -3,7 +3,6 @@ package settings
 import (
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,8 +13,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"guard/internal/guard"
-	"guard/internal/ping"
+	"guard/internal/proc"
 	"guard/internal/queue"
+	"guard/internal/secret"
 	"guard/internal/state/backend"
 	"guard/internal/text"
 	"guard/internal/timespec"
@@ -25,8 +25,32 @@ const maxKeyLength = 1024
 
 // Kind is one way of spelling a value.
 type Kind[T any] struct {
+	// Placeholder and Example are only shown.
 	Placeholder, Example string
+	Form                 Form
 	Parse                func(string) (T, error)
+}
+
+// Form is what guard must know of a value apart from parsing it.
+type Form int
+
+const (
+	// Word is a keyword or a whole number, which a settings file may write bare.
+	Word Form = iota
+	// Timing is a span, a time or a quota. It may be a bare fraction in a file, and may have spaces.
+	Timing
+	// Text is kept as it is written, so a file must quote it: TOML would read +30 as 30.
+	Text
+	// Path is text that, in a file, must not depend on the caller's directory.
+	Path
+	// Secret is a URL that is never shown, or "file:" and the path of one.
+	Secret
+	// Variable is NAME=VALUE, of which only the name is shown.
+	Variable
+)
+
+func newKind[T any](form Form, placeholder, example string, parse func(string) (T, error)) Kind[T] {
+	return Kind[T]{Placeholder: placeholder, Example: example, Form: form, Parse: parse}
 }
 
 func isWord(text, word string) bool { return strings.EqualFold(strings.TrimSpace(text), word) }
@@ -53,20 +77,23 @@ func ParseKey(text string) (string, error) {
 }
 
 func path(placeholder, example string) Kind[string] {
-	return Kind[string]{placeholder, example, func(text string) (string, error) {
-		if _, err := nonEmpty[string](text); err != nil {
-			return "", err
-		}
-		if len(text) > unix.PathMax {
-			return "", fmt.Errorf("it is %d bytes long, and the limit is %d", len(text), unix.PathMax)
-		}
-		return backend.AbsolutePath(strings.TrimSpace(text))
-	}}
+	return newKind(Path, placeholder, example, parsePath[string])
+}
+
+func parsePath[T ~string](text string) (T, error) {
+	if _, err := nonEmpty[string](text); err != nil {
+		return "", err
+	}
+	if len(text) > unix.PathMax {
+		return "", fmt.Errorf("it is %d bytes long, and the limit is %d", len(text), unix.PathMax)
+	}
+	absolute, err := backend.AbsolutePath(strings.TrimSpace(text))
+	return T(absolute), err
 }
 
 // Duration is a span of at least that length.
 func Duration(least time.Duration) Kind[time.Duration] {
-	return Kind[time.Duration]{"DUR", "90s", func(text string) (time.Duration, error) {
+	return newKind(Timing, "DUR", "90s", func(text string) (time.Duration, error) {
 		span, err := timespec.ParseDuration(text)
 		switch {
 		case err != nil || span >= least:
@@ -75,38 +102,38 @@ func Duration(least time.Duration) Kind[time.Duration] {
 			return 0, errors.New("it must be more than zero")
 		}
 		return 0, fmt.Errorf("it must be at least %s", timespec.FormatDuration(least))
-	}}
+	})
 }
 
 // Count is a whole number within those bounds.
 func Count(least, most int) Kind[int] {
-	return Kind[int]{"N", "3", func(text string) (int, error) {
+	return newKind(Word, "N", "3", func(text string) (int, error) {
 		count, err := strconv.Atoi(strings.TrimSpace(text))
 		if err != nil || count < least || count > most {
 			return 0, fmt.Errorf("it must be a whole number from %d to %d", least, most)
 		}
 		return count, nil
-	}}
+	})
 }
 
 // orWord lets one word stand for a value of the kind.
 func orWord[T any](k Kind[T], word string, meaning T) Kind[T] {
-	return Kind[T]{k.Placeholder + "|" + word, k.Example + " (or " + word + ")", func(text string) (T, error) {
+	return newKind(k.Form, k.Placeholder+"|"+word, k.Example+" (or "+word+")", func(text string) (T, error) {
 		if isWord(text, word) {
 			return meaning, nil
 		}
 		return k.Parse(text)
-	}}
+	})
 }
 
 // Choice is one of some words.
 func Choice(choices ...string) Kind[string] {
-	return Kind[string]{strings.Join(choices, "|"), choices[0], func(text string) (string, error) {
+	return newKind(Word, strings.Join(choices, "|"), choices[0], func(text string) (string, error) {
 		if i := slices.IndexFunc(choices, func(choice string) bool { return isWord(text, choice) }); i >= 0 {
 			return choices[i], nil
 		}
 		return "", errors.New("it must be one of " + strings.Join(choices, ", "))
-	}}
+	})
 }
 
 func parsePeriod(text string) (timespec.Period, error) {
@@ -135,19 +162,19 @@ type growing struct {
 }
 
 func spanRange(example string) Kind[growing] {
-	return Kind[growing]{"DUR[..DUR]", example, func(text string) (growing, error) {
+	return newKind(Timing, "DUR[..DUR]", example, func(text string) (growing, error) {
 		first, most, err := timespec.ParseRange(text)
 		if timespec.IsRange(text) {
 			return growing{first, &most}, err
 		}
 		return growing{first: first}, err
-	}}
+	})
 }
 
 // statuses reads "24", "1,3" and "1-3".
 func statuses(withTimeout bool) Kind[[]int] {
 	status := Count(0, 255)
-	return Kind[[]int]{"CODES", "1,3-5", func(text string) (codes []int, err error) {
+	return newKind(Word, "CODES", "1,3-5", func(text string) (codes []int, err error) {
 		for part := range strings.SplitSeq(text, ",") {
 			if withTimeout && isWord(part, "timeout") {
 				codes = append(codes, guard.RetryOnTimeout)
@@ -167,7 +194,7 @@ func statuses(withTimeout bool) Kind[[]int] {
 			}
 		}
 		return codes, nil
-	}}
+	})
 }
 
 // parseSignal takes what kill(1) does: TERM, sigterm or 15.
@@ -183,12 +210,26 @@ func parseSignal(text string) (syscall.Signal, error) {
 	return signal, nil
 }
 
-// parsePing never quotes the URL, which is a secret.
-func parsePing(text string) (string, error) {
-	if text = strings.TrimSpace(text); text == "" {
-		return nonEmpty[string](text)
+// secretURL never quotes a URL. It does not read the file of "file:PATH", which is for whoever uses the URL.
+func secretURL(example string, check func(string) error) Kind[string] {
+	return newKind(Secret, "URL", example, func(text string) (string, error) {
+		url, err := nonEmpty[string](strings.TrimSpace(text))
+		if file, isFile := strings.CutPrefix(url, secret.Prefix); isFile {
+			file, err = parsePath[string](file)
+			return secret.Prefix + file, err
+		} else if err == nil && check != nil {
+			err = check(url)
+		}
+		return url, err
+	})
+}
+
+func parseShell(line string) ([]text.Raw, error) {
+	words, ok := proc.Words(strings.TrimSpace(line))
+	if !ok {
+		return nil, errors.New("it must be a program and its options, in plain words")
 	}
-	return text, ping.Check(text)
+	return text.Convert[text.Raw](words), nil
 }
 
 func parseSwitch(text string) (bool, error) {
@@ -199,31 +240,31 @@ func parseSwitch(text string) (bool, error) {
 	return on, nil
 }
 
-// errSecretValue is NAME=value where only a name belongs. The value is not repeated.
-var errSecretValue = errors.New("give only the name, and export the variable")
-
-func lookUpVariable(name string) (text.Raw, error) {
+// parseVariable takes NAME=VALUE, or NAME alone.
+func parseVariable(entry string) (string, error) {
+	name, value, hasValue := strings.Cut(entry, "=")
 	name = strings.TrimSpace(name)
-	value, isSet := os.LookupEnv(name)
 	switch {
-	case strings.Contains(name, "="):
-		return "", errSecretValue
+	case !secret.IsName(name):
+		return "", errors.New("it must start with the name of a variable")
 	case name == queue.SecretVariable:
 		return "", errors.New("the secret is never passed to jobs")
-	case !isSet:
-		return "", errors.New("no such variable is exported")
+	case hasValue && len(guard.Without([]string{name})) == 0:
+		return "", errors.New("guard sets that variable itself")
+	case hasValue:
+		return name + "=" + value, nil
 	}
-	return text.Raw(name + "=" + value), nil
+	return name, nil
 }
 
 const maxReasonLength = 500
 
 // Reason is the kind of --reason.
 func Reason() Kind[string] {
-	return Kind[string]{"TEXT", "deploy", func(text string) (string, error) {
+	return newKind(Text, "TEXT", "deploy", func(text string) (string, error) {
 		if len(text) > maxReasonLength || !utf8.ValidString(text) {
 			return "", fmt.Errorf("it must be valid UTF-8, of at most %d bytes", maxReasonLength)
 		}
 		return strings.TrimSpace(text), nil
-	}}
+	})
 }

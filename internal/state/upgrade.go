@@ -42,10 +42,10 @@ func upgrade(data []byte, document Document) error {
 	return json.Unmarshal(encode(old), document)
 }
 
-// UpgradeLockFiles joins the two fields in which a key, or the call in a job's order, had its lock files.
+// UpgradeLockFiles joins the two fields in which a key, or the call in a job's order, had its lock files, and makes a list of each hook.
 // An order is signed, so it keeps its old form in a record of format 3, and whoever reads one calls this.
 func UpgradeLockFiles(data []byte) []byte {
-	if !bytes.Contains(data, []byte(`"lock_file":`)) {
+	if !bytes.Contains(data, []byte(`"lock_file":`)) && !bytes.Contains(data, []byte(`"on_`)) {
 		return data
 	}
 	var object members
@@ -59,6 +59,11 @@ func UpgradeLockFiles(data []byte) []byte {
 	if first := object["lock_file"]; first != nil {
 		_ = json.Unmarshal(object["more_lock_files"], &more)
 		object["lock_files"] = encode(slices.Insert(more, 0, first))
+	}
+	for _, name := range []string{"on_success", "on_failure", "on_rejected"} {
+		if hook := object[name]; hook != nil && hook[0] != '[' {
+			object[name] = encode([]json.RawMessage{hook})
+		}
 	}
 	return encode(object)
 }

@@ -12,6 +12,7 @@ import (
 	"syscall"
 	"time"
 
+	"guard/internal/secret"
 	"guard/internal/state"
 	"guard/internal/state/filestore"
 	"guard/internal/state/redisstore"
@@ -20,7 +21,7 @@ import (
 // MinLease is the shortest Lease.
 const MinLease = redisstore.MinLease
 
-// Choice says where state is kept: in Redis if that is set, and otherwise in StateDir.
+// Choice says where state is kept: in Redis if that is set, and otherwise in StateDir. Redis is a URL, or "file:" and the path of one.
 type Choice struct {
 	// StateDir is not in the JSON, which would spoil a path that is not UTF-8.
 	StateDir string        `json:"-"`
@@ -31,7 +32,11 @@ type Choice struct {
 // Open returns the chosen store. It neither connects nor writes.
 func (c Choice) Open() (state.Store, error) {
 	if c.Redis != "" {
-		return redisstore.New(redisstore.Options{URL: c.Redis, Password: os.Getenv("GUARD_REDIS_PASSWORD"), Lease: c.Lease})
+		url, err := secret.Resolve(c.Redis)
+		if err != nil {
+			return nil, err
+		}
+		return redisstore.New(redisstore.Options{URL: url, Password: os.Getenv("GUARD_REDIS_PASSWORD"), Lease: c.Lease})
 	}
 	dir, err := c.Dir()
 	if err != nil {

@@ -9,23 +9,13 @@ import (
 	"guard/cmd"
 )
 
-func TestAQuotaWithNoKeyGetsAHintOnATerminal(t *testing.T) {
-	t.Parallel()
-	for flags, hinted := range map[string]bool{"--limit 5/1h": true, "--rate 5/1h": true, "--key k --limit 5/1h": false, "--cooldown 1h": false} {
-		shown := newSandbox(t).onTerminal("/bin/sh", "-c", "guard run "+flags+" echo ran; echo ended").expect("ended")
-		if strings.Contains(shown, "no --key") != hinted || !strings.Contains(shown, "ran") {
-			t.Errorf("%s shows %q", flags, shown)
-		}
-	}
-}
-
-func TestBashsRedirectionGetsAHintWhereTheShellMisreadsIt(t *testing.T) {
+func TestBashsRedirectionIsRefusedWhereTheShellMisreadsIt(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)
 	const script = "echo leaked &>log; wait"
 	isMisread := s.sh(script).stdout != ""
 	for _, args := range [][]string{{"run", "-c", script}, {"run", "--on-success", script, "true"}} {
-		if r := s.guard(args...).exits(0); strings.Contains(r.stderr, ">log 2>&1") != isMisread {
+		if r := s.guard(args...); strings.Contains(r.stderr, ">log 2>&1") != isMisread || r.stdout != "" {
 			t.Errorf("/bin/sh misreads it: %t; %s", isMisread, r)
 		}
 	}
