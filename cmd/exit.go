@@ -10,6 +10,7 @@ import (
 	"guard/internal/queue"
 	"guard/internal/report"
 	"guard/internal/rules"
+	"guard/internal/section"
 )
 
 // statusNo is a query's "no".
@@ -43,7 +44,7 @@ func exitStatus(err error) int {
 	if failure, ok := errors.AsType[*proc.StartError](err); ok {
 		return failure.Status
 	}
-	if errors.Is(err, queue.ErrRunning) || errors.Is(err, keys.ErrNoKey) || errors.Is(err, queue.ErrNoJob) || errors.Is(err, queue.ErrNoLog) || errors.Is(err, keys.ErrNotHolder) {
+	if errors.Is(err, queue.ErrRunning) || errors.Is(err, keys.ErrNoKey) || errors.Is(err, queue.ErrNoJob) || errors.Is(err, queue.ErrNoLog) || errors.Is(err, section.ErrNotHolder) {
 		return statusNo
 	}
 	return rules.StatusFault

@@ -88,7 +88,8 @@ func TestHistorySurvivesATornLine(t *testing.T) {
 	info, err := os.Stat(log)
 	must(t, err)
 	must(t, os.Truncate(log, info.Size()-10))
-	s.hasHistory("k", "succeeded 0")
+	// The key's record has the last result too.
+	s.hasHistory("k", "succeeded 0", "failed 1")
 	s.guard("run", "-k", "k", "-c", "exit 2").exits(2).silently()
 	s.hasHistory("k", "succeeded 0", "failed 2")
 }

@@ -13,6 +13,7 @@ func TestInASubstitutionTheShellThatReadsItHoldsTheKey(t *testing.T) {
 		for _, form := range []string{
 			`why=$(guard acquire --key k 2>&1)`,
 			`why=$(guard acquire --key k 2>&1 >/dev/null || echo failed)`,
+			`code=$(guard acquire --key k >/dev/null 2>&1; echo $?)`,
 			`take() { guard acquire --key k; true; }; outer=$(inner=$(take); true)`,
 		} {
 			start(form + "\nguard run --key k -q true; echo $?; guard release --key k").wait().exits(0).prints("75\n").silently()
@@ -57,4 +58,12 @@ func TestAScriptThatEndsAsItsKeeperStartsLeavesTheKeyFree(t *testing.T) {
 	acquire.signal(syscall.SIGCONT)
 	acquire.wait()
 	s.ask("").exits(0)
+}
+
+func TestAFunctionInAPipelineNeedsPidToKeepTheKey(t *testing.T) {
+	inEachShell(t, func(_ *sandbox, start func(string) *process) {
+		start(`lock() { guard acquire --key k "$@"; echo locked; }
+			lock | cat; guard run -q --key k true; echo $?
+			lock --pid $$ | cat; guard run -q --key k true; echo $?`).wait().exits(0).prints("locked\n0\nlocked\n75\n")
+	})
 }

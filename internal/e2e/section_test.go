@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"os/exec"
 	"slices"
 	"strings"
@@ -97,7 +98,8 @@ func TestReleaseRecordsItsStatus(t *testing.T) {
 func TestEndWithoutReleaseFreesTheKeyAtOnce(t *testing.T) {
 	inEachShell(t, func(s *sandbox, start func(string) *process) {
 		start(`for i in 1 2 3; do (guard acquire --key k || exit; true) || exit; done`).wait().exits(0).silently()
-		start(`guard acquire --key k --once-per day; exit 3`).wait().exits(3)
+		start(`guard acquire --key k --cooldown 1ms; exit 3`).wait().exits(3)
+		s.hasHistory("k", "ended", "ended", "ended", "ended")
 		s.ask("--cooldown 1h").exits(75, "cool")
 		s.ask("--once-per day --failure-cooldown 1h").exits(0)
 		s.hasHistory("k", "ended", "ended", "ended", "ended", "rejected cooldown", "succeeded 0")
@@ -317,7 +319,7 @@ func TestScriptIsToldWhenItsKeeperTookItsLockAlong(t *testing.T) {
 		script := s.startShell(`trap 'guard release --key k --exit 9; exit' TERM; guard acquire --key k ` + flags + "; " + gated("section"))
 		s.untilExists("section.in")
 		s.kill(s.keeperOf("k"))
-		script.wait().silently()
+		script.wait()
 		s.ask(flags).exits(0)
 		s.hasHistory("k", "failed 9", "succeeded 0")
 	})
@@ -394,4 +396,117 @@ func TestSectionDuringAnOutage(t *testing.T) {
 	f.far.open("section")
 	script.wait().exits(0)
 	f.far.with("GUARD_REDIS").hasHistory("k", "failed 6", "rejected busy")
+}
+
+// commandAtWork is a foreground command that takes its time over TERM: it then waits at the gate "cleanup".
+const commandAtWork = `sh -c 'trap "gate cleanup; exit 1" TERM; ` + "echo $$ >work.pid; mv work.pid work.in; " +
+	`while [ -e work.in ] && [ ! -e work.open ]; do sleep 0.02; done'`
+
+func TestKilledScriptKeepsItsKeyUntilItsCommandEnds(t *testing.T) {
+	inEachShell(t, func(s *sandbox, start func(string) *process) {
+		script := start("guard acquire --key k --lock-file lock || exit; gate work | cat; true")
+		command := s.processIn("work.in")
+		script.crash()
+		s.ask("").exits(75, "busy")
+		s.guard("run", "--key", "other", "--lock-file", "lock", "true").exits(75, "lock file")
+		waiter := s.start(onKey("--wait forever", "true")...)
+		s.untilWaiting("k", 1)
+		s.open("work")
+		waiter.wait().exits(0)
+		s.areDead(command)
+		s.hasHistory("k", "ended", "rejected busy", "succeeded 0")
+	})
+}
+
+func TestCancelStopsTheScriptsCommandAndWaitsForIt(t *testing.T) {
+	t.Parallel()
+	for name, stop := range map[string][]string{"cancel": {"cancel", "k"}, "newer call": onKey("--cancel-in-progress", "true"), "after a kill": {"cancel", "k"}} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			onBothStores(t, func(_ *testing.T, s *sandbox) {
+				script := s.startShell("gate earlier & guard acquire --key k || exit; " + commandAtWork + "; touch went-on")
+				earlier, command := s.processIn("earlier.in"), s.processIn("work.in")
+				if name == "after a kill" {
+					script.crash()
+				}
+				stopper := s.start(stop...)
+				s.untilExists("cleanup.in")
+				script.wait()
+				s.ask("").exits(75, "busy")
+				if !stopper.running() || s.exists("went-on") {
+					s.t.Fatal("the stop ended before the command, or the script went on")
+				}
+				s.open("cleanup")
+				stopper.wait().exits(0)
+				s.areDead(command)
+				s.areAlive(earlier)
+			})
+		})
+	}
+}
+
+func TestBackgroundCommandsDoNotKeepTheKey(t *testing.T) {
+	inEachShell(t, func(s *sandbox, start func(string) *process) {
+		start("guard acquire --key k || exit; gate daemon & until [ -e daemon.in ]; do sleep 0.02; done; sleep 0.1; true").wait().exits(0)
+		s.ask("").exits(0)
+		s.areAlive(s.processIn("daemon.in"))
+
+		// Nor do a script's siblings, which are orphans in its process group once their parent has gone.
+		start(`for i in 1 2 3 4 5 6 7 8; do (guard acquire --key k --wait forever && echo $i >>turns; true) & sleep 0.01; done`).wait().exits(0)
+		s.until("all have had their turn", func() bool { return len(s.lines("turns")) == 8 })
+		s.ask("--wait forever").exits(0)
+	})
+}
+
+func TestAnotherScriptCannotRelease(t *testing.T) {
+	inEachShell(t, func(s *sandbox, start func(string) *process) {
+		s.write("inner", "#!/bin/sh\ntrap 'guard release --key k; echo $?' EXIT\nguard acquire -q --key k\n")
+		start(`guard acquire --key k; ./inner; guard run -q --key k true; echo $?
+			( (timeout 100 guard release --key k; echo $?) | cat; true); guard run --key k true`).wait().exits(0, "does not hold").prints("1\n75\n0\n")
+	})
+}
+
+func TestGuardDoesNotGuessAResultThatRulesNeed(t *testing.T) {
+	t.Parallel()
+	for _, rule := range []string{"--once-per day", "--failure-cooldown 1ms", "--expect-every 1d", "--and-key other --once-per day"} {
+		t.Run(rule, func(t *testing.T) {
+			t.Parallel()
+			onBothStores(t, func(_ *testing.T, s *sandbox) {
+				acquire := "guard acquire --key k --wait 1m " + rule + " || exit; "
+				s.sh(acquire+"guard release --key k; exit $?").exits(125, "--exit", "counts as failed").inOneLine()
+				s.sh(acquire + "true").exits(0)
+				s.hasHistory("k", "failed unreported", "failed unreported")
+				s.guard("status", "k").showsLines("last run failed .*no guard release --exit.*")
+				s.guard("check", "k").exits(1)
+				s.sh(acquire + "guard release --key k --exit 0").exits(0).silently()
+				s.guard("check", "k").exits(0)
+			})
+		})
+	}
+}
+
+func TestCancelSaysWhatToDoAboutAnInteractiveShell(t *testing.T) {
+	t.Parallel()
+	onBothStores(t, func(_ *testing.T, s *sandbox) {
+		shell := s.interactiveBash()
+		shell.types("guard acquire --key k; echo status $?\n")
+		shell.expect("status 0")
+		s.guard("cancel", "k").exits(125, "ignores TERM", "guard release", fmt.Sprint("kill -KILL ", shell.pid())).inOneLine()
+		s.ask("--cancel-in-progress").exits(75, "busy")
+		shell.types("guard release --key k; echo then $?\n")
+		shell.expect("then 0")
+		s.hasHistory("k", "succeeded 0", "rejected busy")
+	})
+}
+
+func TestCancelSaysThatAScriptGoesOn(t *testing.T) {
+	t.Parallel()
+	slow(t)
+	s := newSandbox(t)
+	s.startShell("trap 'gate trap; exit' TERM; guard acquire --key k; gate section")
+	s.untilExists("section.in")
+	cancel := s.start("cancel", "k")
+	cancel.untilSays("goes on after TERM")
+	s.open("trap")
+	cancel.wait().exits(0)
 }

@@ -83,6 +83,13 @@ func NewCall(spec Spec, surroundings Surroundings) *Call {
 	return c
 }
 
+// NewSection is a call with no command, for package section, which takes its own step in place of Execute. The name stands for the program's.
+func NewSection(spec Spec, name string, surroundings Surroundings) *Call {
+	c := &Call{Surroundings: surroundings, Spec: spec}
+	c.prepareRequest(programName(name))
+	return c
+}
+
 func (c *Call) prepareRequest(program string) {
 	c.Request = c.Spec.Request()
 	holder := &c.Request.Holder

@@ -153,7 +153,13 @@ func (k Keys) History(ctx context.Context, key string, filter Filter) ([]Row, er
 		return nil, err
 	}
 	events, err := k.events(ctx, key, state.RunLog, state.RefusalLog)
-	return slices.Collect(valuesOf(filter.trim(appendCopies(nil, tx.rows(events, filter))))), err
+	rows := tx.rows(events, filter)
+	// On files the last result is in the record a moment before it is in the history.
+	if last := tx.Last; last != nil && last.ID != "" && filter.matches(Row{Result: *last}, tx.now) &&
+		!slices.ContainsFunc(rows, func(row Row) bool { return row.ID == last.ID }) {
+		rows = append(rows, Row{Result: *last, Key: key, Count: 1})
+	}
+	return slices.Collect(valuesOf(filter.trim(appendCopies(nil, rows)))), err
 }
 
 func (k Keys) events(ctx context.Context, key string, logs ...state.EventLog) (events []state.Event, err error) {

@@ -2,73 +2,93 @@ package keys
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
+	"syscall"
 	"time"
 
 	"guard/internal/pid"
 	"guard/internal/rules"
+	"guard/internal/state"
 )
-
-// ErrNotHolder is a release by a process that does not hold the key.
-var ErrNotHolder = errors.New("this process does not hold it")
 
 // Released is the cause with which a section's context ends at guard release. Its value is the status given.
 type Released int
 
 func (r Released) Error() string { return fmt.Sprintf("released with status %d", int(r)) }
 
-// ReleasedWith is the result of a section that was released.
-func ReleasedWith(status int) rules.Result {
-	if status == 0 {
-		return rules.Result{Outcome: rules.Succeeded, ExitCode: &status, Attempts: 1}
-	}
-	return rules.Result{Outcome: rules.Failed, ExitCode: &status, Attempts: 1}
-}
-
 // HeedStop keeps a request to stop from ending the slot's later contexts. A script may still release the key on its way out.
 func (s *Slot) HeedStop() { s.stopHeeded.Store(true) }
 
-// isEndedSection reports whether a section is over although its keeper has not said so, and may still be present.
-// A keeper takes a moment to notice the script's end, and the next call must not be refused meanwhile.
-// A release is for the keeper to record, if it lives, since it must first let go of the lock files.
+// isEndedSection reports whether a section is over although its keeper died before it could say so, and left a lease behind.
 func isEndedSection(holder rules.Holder) bool {
-	if holder.Released != nil {
-		return holder.Guard.Liveness() == pid.Dead
-	}
-	return holder.Section && holder.Command.Liveness() == pid.Dead
+	return holder.Section && holder.Guard.Liveness() == pid.Dead && (holder.Released != nil || holder.Command.Liveness() == pid.Dead)
 }
 
-// ReleaseSection ends the section that the nearest of these processes holds, and returns when the key is free of it.
-func (k Keys) ReleaseSection(ctx context.Context, key string, processes []pid.Identity, status int) error {
+// When a script ends, only its keeper knows whether a command of the script is still at work. The keeper takes a moment
+// to record that, and the next call must not be refused meanwhile. These say how long others wait for it, and how often they look.
+const (
+	keeperPatience = 3 * time.Second
+	keeperPause    = 5 * time.Millisecond
+)
+
+// isKeeperBehind reports whether a caller that began at that time should wait for a keeper to record its script's end.
+func isKeeperBehind(txs []*transaction, began time.Time) bool {
+	return slices.ContainsFunc(txs, func(tx *transaction) bool {
+		return slices.ContainsFunc(tx.Holders, func(h rules.Holder) bool {
+			return h.Section && h.Command.Liveness() == pid.Dead && h.Guard != pid.Self() && !h.Guard.Stopped() && time.Since(began) < keeperPatience
+		})
+	})
+}
+
+// Terminate sends TERM to a section's processes, and to all that they have started since its keeper began. It returns them all.
+func Terminate(processes []pid.Identity, keeper pid.Identity) (all []pid.Identity) {
+	for _, process := range processes {
+		all = append(append(all, process), process.Descendants(keeper)...)
+	}
+	for _, process := range all {
+		Signal(process, syscall.SIGTERM)
+		Continue(process)
+	}
+	return all
+}
+
+// Holders lists the runs that hold a key.
+func (k Keys) Holders(ctx context.Context, key string) ([]rules.Holder, error) {
 	tx, err := k.readOne(ctx, key)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	for _, process := range processes {
-		if i := slices.IndexFunc(tx.Holders, func(h rules.Holder) bool { return h.Section && h.Command == process }); i >= 0 {
-			return k.release(ctx, key, tx.Holders[i], status)
-		}
-	}
-	return fmt.Errorf("cannot release key %q: %w; a key that is acquired in a subshell is free when that ends, unless acquire has --pid $$", key, ErrNotHolder)
+	return tx.Holders, nil
 }
 
-func (k Keys) release(ctx context.Context, key string, section rules.Holder, status int) error {
+// Release ends one of a key's sections with a status, and returns when all the section's keys are free of it.
+func (k Keys) Release(ctx context.Context, key string, section rules.Holder, status int) error {
 	mark := func(holder *rules.Holder, _ time.Time) { holder.Released = &status }
-	if err := k.untilGone(ctx, key, section.ID, mark); err != nil || section.Guard.Liveness() != pid.Dead || k.Store.Traits().Leases {
+	// A keeper that lives records the end itself, since it must first let go of the lock files.
+	if err := k.untilGone(ctx, key, section.ID, mark); err != nil || section.Guard.Liveness() != pid.Dead || len(section.Keys) < 2 {
 		return err
 	}
-	// Only its dead keeper knew which further keys the section has. Leases end by themselves.
-	var others []string
-	err := k.Each(ctx, func(other Status) error {
-		if other.Record.Holder(section.ID) != nil {
-			others = append(others, other.Record.Key)
+	_, err := k.endUnkept(ctx, section, mark)
+	return err
+}
+
+// endUnkept marks a section that has no keeper, and so ends it, on all its keys at once. It reports whether the section was still there.
+func (k Keys) endUnkept(ctx context.Context, section rules.Holder, mark func(*rules.Holder, time.Time)) (found bool, err error) {
+	var refs []state.Ref
+	for _, key := range section.Keys {
+		refs = append(refs, keyRef(key))
+	}
+	_, err = k.update(ctx, refs, func(txs []*transaction) error {
+		found = false
+		for _, tx := range txs {
+			if holder := tx.Holder(section.ID); holder != nil {
+				found, tx.change.Urgent = true, true
+				mark(holder, tx.now)
+				tx.buryDead()
+			}
 		}
 		return nil
 	})
-	for _, other := range others {
-		err = errors.Join(err, k.untilGone(ctx, other, section.ID, mark))
-	}
-	return err
+	return found, err
 }

@@ -192,7 +192,7 @@ func (s *Slot) Started(command pid.Identity) (ended func()) {
 	s.unspent = false
 	s.attach(command)
 	delay := lastingAfter
-	if s.IsLeased() {
+	if s.IsLeased() && !s.Holder().Section {
 		delay = recordLeasedPIDAfter
 	}
 	ctx, cancel := context.WithCancel(context.Background())

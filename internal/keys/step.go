@@ -20,6 +20,8 @@ const (
 	tryAgain action = iota
 	// stopOrphans ends the runs that have outlived their guard and their deadline, and then tries again.
 	stopOrphans
+	// awaitKeeper gives a keeper a moment to record its script's end, and then tries again.
+	awaitKeeper
 	// stayInLine sleeps until something may have changed.
 	stayInLine
 	// finish ends the wait, with the caller allowed or refused.
@@ -105,6 +107,9 @@ func (w *waiter) decide(txs []*transaction) (step, error) {
 	}
 	if orphans := w.markOrphans(txs); len(orphans) > 0 {
 		return step{action: stopOrphans, orphans: orphans}, nil
+	}
+	if w.request.MaxWait == 0 && isKeeperBehind(txs, w.began) {
+		return step{action: awaitKeeper}, nil
 	}
 	verdicts, err := judge(txs, w.request, w.ticket, w.locks.try)
 	if err != nil {

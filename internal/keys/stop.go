@@ -114,7 +114,7 @@ func (k Keys) tellToStop(ctx context.Context, holder keyHolder) {
 		// There is nothing to stop, and its keeper has only to record the end.
 	case liveness == pid.Dead && holder.Section:
 		if k.isFirstToSignal(ctx, holder) {
-			Signal(holder.Command, syscall.SIGTERM)
+			Terminate([]pid.Identity{holder.Command}, holder.Guard)
 		}
 	case liveness == pid.Dead && k.StopOrphan != nil:
 		k.stopOrphan(ctx, holder)

@@ -75,12 +75,16 @@ func (k Keys) updateOne(ctx context.Context, key string, edit func(*transaction)
 // read gives records as update would see them, and changes nothing.
 func (k Keys) read(ctx context.Context, refs ...state.Ref) (_ []*transaction, err error) {
 	snapshots := make([]state.Snapshot, len(refs))
-	for i, ref := range refs {
-		if snapshots[i], err = k.Store.Read(ctx, ref); err != nil {
-			return nil, err
+	for began := time.Now(); ; {
+		for i, ref := range refs {
+			if snapshots[i], err = k.Store.Read(ctx, ref); err != nil {
+				return nil, err
+			}
+		}
+		if txs, err := beginAll(refs, snapshots); err != nil || !isKeeperBehind(txs, began) || !Sleep(ctx, keeperPause) {
+			return txs, err
 		}
 	}
-	return beginAll(refs, snapshots)
 }
 
 func (k Keys) readOne(ctx context.Context, key string) (*transaction, error) {
@@ -174,10 +178,8 @@ func (tx *transaction) buryDead() {
 // unseenResult is that of a run whose guard did not live to record one.
 func unseenResult(holder rules.Holder) rules.Result {
 	switch {
-	case holder.Released != nil:
-		return ReleasedWith(*holder.Released)
-	case holder.Stop == nil && holder.Section:
-		return rules.Result{Outcome: rules.Ended}
+	case holder.Section:
+		return holder.SectionResult()
 	case holder.Stop == nil:
 		return rules.Result{Outcome: rules.Failed, Reason: rules.ReasonUnseen}
 	case holder.Stop.Cause == rules.StopTimedOut:

@@ -89,6 +89,8 @@ func (w *waiter) wait(ctx context.Context) (step, error) {
 			return s, nil
 		case s.action == stopOrphans:
 			w.stopOrphans(ctx, s.orphans)
+		case s.action == awaitKeeper:
+			Sleep(ctx, keeperPause)
 		case s.action == stayInLine:
 			w.last, w.inOutage = s, false
 			if err := w.announce(s); err != nil {

@@ -56,7 +56,7 @@ func Of(pid int) Identity {
 	if err != nil {
 		return Identity{PID: pid}
 	}
-	return Identity{PID: pid, Start: process.Start, Realm: realm()}
+	return process.Identity()
 }
 
 // Liveness tells whether the process still runs.
@@ -95,6 +95,35 @@ func (id Identity) Ignores(sig syscall.Signal) bool {
 
 // Ignores reports whether the process ignores one of the signals up to 31.
 func (p Process) Ignores(sig syscall.Signal) bool { return p.ignored>>(sig-1)&1 != 0 }
+
+// Identity names the process for good.
+func (p Process) Identity() Identity { return Identity{PID: p.PID, Start: p.Start, Realm: realm()} }
+
+// StartedAfter reports whether the process is the newer of the two. Within one tick of the clock, the higher pid is.
+func (p Process) StartedAfter(other Identity) bool {
+	return p.Start > other.Start || p.Start == other.Start && p.PID > other.PID
+}
+
+// Descendants lists what a process has started since another one began, with all below that.
+func (id Identity) Descendants(since Identity) (found []Identity) {
+	if id.Liveness() != Alive {
+		return nil
+	}
+	children := map[int][]Identity{}
+	for _, process := range All() {
+		if process.StartedAfter(since) && process.Parent != since.PID {
+			children[process.Parent] = append(children[process.Parent], process.Identity())
+		}
+	}
+	for i, parent := 0, id; ; i++ {
+		found = append(found, children[parent.PID]...)
+		delete(children, parent.PID)
+		if i == len(found) {
+			return found
+		}
+		parent = found[i]
+	}
+}
 
 // IsForbidden reports whether the pid belongs to a process that this one may not signal.
 func (id Identity) IsForbidden() bool {

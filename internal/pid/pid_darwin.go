@@ -3,6 +3,7 @@ package pid
 import (
 	"encoding/binary"
 	"strings"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -38,8 +39,18 @@ func All() []Process {
 	return table
 }
 
-// Adopted is empty: macOS gives all orphans to launchd.
-func Adopted() []int { return nil }
+// Children lists those of a process.
+func Children(pid int) (children []int) {
+	for _, process := range All() {
+		if process.Parent == pid {
+			children = append(children, process.PID)
+		}
+	}
+	return children
+}
+
+// Now is the Start of a process that starts now.
+func Now() uint64 { return uint64(time.Now().UnixNano()) }
 
 // Arguments returns a process's command line, or nothing if it cannot be read.
 func Arguments(pid int) []string {

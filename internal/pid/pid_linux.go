@@ -96,13 +96,13 @@ func All() []Process {
 	return table
 }
 
-// Adopted lists the children of this process's first thread, which is the one given orphans, oldest first.
+// Children lists those of a process's first thread, which is also the one given orphans, oldest first.
 // It is empty on a kernel built without that file.
-func Adopted() (children []int) {
+func Children(pid int) (children []int) {
 	if !HasTable() {
 		return nil
 	}
-	list, _ := os.ReadFile("/proc/self/task/" + strconv.Itoa(os.Getpid()) + "/children")
+	list, _ := os.ReadFile(fmt.Sprintf("/proc/%d/task/%[1]d/children", pid))
 	for word := range strings.FieldsSeq(string(list)) {
 		if child, err := strconv.Atoi(word); err == nil {
 			children = append(children, child)
@@ -192,6 +192,9 @@ func readRealm() string {
 	timeSpace, _ := os.Readlink("/proc/self/ns/time")
 	return boot + " " + pidSpace + " " + timeSpace
 }
+
+// Now is the Start of a process that starts now. The kernel counts it in hundredths of a second.
+func Now() uint64 { return uint64(uptime() / (10 * time.Millisecond)) }
 
 func uptime() time.Duration {
 	var now unix.Timespec

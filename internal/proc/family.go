@@ -152,7 +152,7 @@ func (c *Child) familyGone() bool {
 // killOrphans kills guard's adopted children without reading the whole table. That is quick enough to catch
 // a process that keeps forking and exiting.
 func (c *Child) killOrphans() {
-	for _, id := range slices.Backward(pid.Adopted()) {
+	for _, id := range slices.Backward(pid.Children(os.Getpid())) {
 		orphan, err := pid.Lookup(id)
 		if err == nil && c.family.isAdopted(orphan) && !orphan.Zombie && !c.family.isExempt(orphan) {
 			_ = syscall.Kill(id, syscall.SIGKILL)

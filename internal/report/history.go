@@ -170,6 +170,8 @@ func entryPhrases(entry keys.Row, showTime func(time.Time) string) (parts phrase
 		parts.add("a newer call took its place")
 	case entry.Outcome == rules.Ended:
 		parts.add("never released")
+	case entry.Reason == rules.ReasonUnreported:
+		parts.add(entry.Detail)
 	case entry.Reason == rules.ReasonUnseen:
 		parts.add("died unseen, noticed " + showTime(entry.FinishedAt))
 	case entry.Reason == rules.ReasonLost:

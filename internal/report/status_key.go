@@ -205,6 +205,8 @@ func describeResult(result rules.Result, v keys.Status) string {
 		description += ": a newer call took its place"
 	case result.Outcome == rules.Ended:
 		description = "ended with no guard release, which is neither a success nor a failure"
+	case result.ExitCode == nil && result.Reason != rules.ReasonUnseen && result.Reason != "":
+		description += ": " + cmp.Or(result.Detail, string(result.Reason))
 	case result.ExitCode == nil:
 		description = "died unseen, which counts as failed"
 	case result.Outcome == rules.Errored:

@@ -26,7 +26,7 @@ type Holder struct {
 	RetryCost int `json:"retry_cost,omitempty"`
 	// Stop is set once someone has asked for the run to end.
 	Stop *Stop `json:"stop,omitempty"`
-	// Released is the status that guard release has given a section.
+	// Released is the status that guard release has given a section, or NoStatus.
 	Released *int `json:"released,omitempty"`
 
 	Terms
@@ -51,8 +51,13 @@ type Terms struct {
 	KillAfter time.Duration  `json:"kill_after_ns,omitempty"`
 	// Logged is set if its output is being kept.
 	Logged bool `json:"logged,omitempty"`
-	// Section is set for a part of a script, between guard acquire and guard release. Command is then the script's own process.
+	// Section is set for a part of a script, between guard acquire and guard release. Command is then the script's own process,
+	// or a command that the script left at work when it was killed.
 	Section bool `json:"section,omitempty"`
+	// NeedsStatus is set if a section's rules treat success and failure differently, so that guard must not guess which it was.
+	NeedsStatus bool `json:"needs_status,omitempty"`
+	// Keys are all that a section holds, its own first.
+	Keys []string `json:"keys,omitempty"`
 }
 
 // Stop is a request that a run should end.

@@ -64,6 +64,11 @@ func (p Policy) cooldownAfter(failures int) time.Duration {
 	return cooldown
 }
 
+// TellsOutcomesApart reports whether a success and a failure have different effects on later calls.
+func (p Policy) TellsOutcomesApart() bool {
+	return p.hasPeriod() || p.FailureCooldown != p.Cooldown || p.FailureCooldownMax > 0
+}
+
 // HasRate reports whether the policy has a token bucket.
 func (p Policy) HasRate() bool { return p.Rate != timespec.Quota{} }
 

@@ -1,6 +1,10 @@
 package section
 
-import "guard/internal/pid"
+import (
+	"time"
 
-// awaitExit returns at once, and leaves its caller to look for the end.
-func awaitExit(pid.Identity) {}
+	"guard/internal/pid"
+)
+
+// awaitExit only pauses, and leaves its caller to look for the end.
+func awaitExit(pid.Identity, time.Duration) { time.Sleep(lookEvery) }

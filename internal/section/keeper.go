@@ -1,9 +1,11 @@
-// Package section is the process behind guard acquire, which must return while the key stays held.
+// Package section is guard acquire and guard release. A section is the run between the two.
+// Since acquire must return while the key stays held, a process of its own, the keeper, holds the key for a script.
 //
 // The protocol. guard acquire starts itself again, as the keeper, with a socket for its stdin. The keeper waits
 // for the slot on the caller's stdout and stderr, and if it gets none, exits with the status for acquire to pass on.
 // If it gets one, it lets go of all that it shares with the caller, sends a byte, and waits for one in return.
-// It then holds the slot until the script releases it or ends. If the socket closes before that byte comes,
+// It then holds the slot until the script releases it, or has ended with its foreground command (work.go).
+// If the socket closes before that byte comes,
 // acquire was interrupted or has died, and the script must think that it failed, so the keeper gives up.
 //
 // A keeper that holds a slot ignores the signals that it can. Whoever ends a whole service or run reaches
@@ -15,21 +17,35 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
 
 	"guard/internal/guard"
+	"guard/internal/keys"
 	"guard/internal/pid"
 	"guard/internal/proc"
+	"guard/internal/rules"
 )
 
 // Keep is the keeper's end: the steps of a run, with the handshake between them.
 func Keep(ctx context.Context, spec guard.Spec, script pid.Identity, surroundings guard.Surroundings) guard.Ending {
-	call := guard.NewSection(spec, script, surroundings)
-	scriptLives := whileAlive(ctx, script)
-	waiting, abandon := context.WithCancelCause(scriptLives)
+	name := "script"
+	if args := pid.Arguments(script.PID); len(args) > 0 {
+		// A login shell's name starts with a dash.
+		name = strings.TrimPrefix(args[0], "-")
+	}
+	call := newCall(spec, name, surroundings)
+	call.Request.Holder.Command, call.Request.Holder.Section = script, true
+	waiting, abandon := context.WithCancelCause(ctx)
 	defer abandon(nil)
+	go func() {
+		for script.Liveness() != pid.Dead {
+			awaitExit(script, time.Hour)
+		}
+		abandon(fmt.Errorf("process %d, which was to hold the key, has ended", script.PID))
+	}()
 	confirmed := make(chan bool, 1)
 	go func() {
 		confirmed <- receive(os.Stdin)
@@ -54,30 +70,63 @@ func Keep(ctx context.Context, spec guard.Spec, script pid.Identity, surrounding
 	if err := detach(); err != nil {
 		return call.Finish(slot, guard.NotStarted(err))
 	}
-	if !send(os.Stdin) || !<-confirmed {
+	// The script cannot start a command before it is told that it has the key, and may die at any time after.
+	process, lives := script.Lookup()
+	if !lives || !send(os.Stdin) || !<-confirmed {
 		return call.Finish(slot, guard.Ending{})
 	}
-	outcome = call.Hold(scriptLives, slot)
+	outcome = hold(ctx, slot, process)
 	cutTether()
 	// A signal that was ignored must not cut short the recording of the result.
 	call.Signals = nil
 	return call.Finish(slot, outcome)
 }
 
-// lookEvery is how often the keeper looks for the script where the system sends no word of its end.
-const lookEvery = 100 * time.Millisecond
+// newCall is the call for a section. Under rules that tell a success from a failure, its release must say which it was.
+func newCall(spec guard.Spec, name string, surroundings guard.Surroundings) *guard.Call {
+	call := guard.NewSection(spec, name, surroundings)
+	holder := &call.Request.Holder
+	for _, claim := range append([]keys.Claim{call.Request.Claim}, call.Request.AndKeys...) {
+		holder.Keys = append(holder.Keys, claim.Key)
+		holder.NeedsStatus = holder.NeedsStatus || claim.Policy.TellsOutcomesApart() || claim.ExpectEvery != nil && *claim.ExpectEvery > 0
+	}
+	return call
+}
 
-// whileAlive returns a context that ends with the script.
-func whileAlive(parent context.Context, script pid.Identity) context.Context {
-	ctx, end := context.WithCancelCause(parent)
+// hold keeps a slot until the script releases it, or its work has ended. A cancel or a lost lease sends that work TERM.
+func hold(ctx context.Context, slot *keys.Slot, process pid.Process) guard.Ending {
+	section := slot.Holder()
+	script := &work{processes: []pid.Identity{section.Command}}
+	ctx, ended := context.WithCancel(ctx)
+	defer ended()
 	go func() {
-		awaitExit(script)
-		for script.Liveness() != pid.Dead {
-			time.Sleep(lookEvery)
-		}
-		end(fmt.Errorf("process %d, which was to hold the key, has ended", script.PID))
+		script.follow(slot, process)
+		ended()
 	}()
-	return ctx
+	for {
+		held, release := slot.Context(ctx)
+		<-held.Done()
+		cause := context.Cause(held)
+		release()
+		status, isReleased := errors.AsType[keys.Released](cause)
+		switch {
+		case errors.Is(cause, keys.ErrCancelled):
+			section.Stop = &rules.Stop{Cause: rules.StopCancelled}
+		case errors.Is(cause, keys.ErrSuperseded):
+			section.Stop = &rules.Stop{Cause: rules.StopSuperseded}
+		case errors.Is(cause, keys.ErrLeaseLost):
+			script.terminate()
+			return guard.Ending{Result: rules.Result{Outcome: rules.Errored, Reason: rules.ReasonLost, ExitCode: new(rules.StatusFault), Attempts: 1}, Err: cause}
+		case isReleased:
+			section.Released = new(int(status))
+			fallthrough
+		default:
+			return guard.Ending{Result: section.SectionResult()}
+		}
+		// The key stays held, since the script may need it while it cleans up.
+		script.terminate()
+		slot.HeedStop()
+	}
 }
 
 // detach leaves the caller's session, directory and streams, so that no pipeline or unmount waits for the keeper.

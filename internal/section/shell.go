@@ -11,21 +11,34 @@ import (
 	"guard/internal/pid"
 )
 
-// callingShell is this process's parent. A wrapper such as sudo or timeout ends with acquire, and so is passed over.
-func callingShell() (int, error) {
-	parent := os.Getppid()
-	for wraps(pid.Arguments(parent), os.Args) {
-		wrapper, err := pid.Lookup(parent)
+// callers lists the shell that called guard, and then each shell that the one before is a subshell of. They are all one script.
+// A wrapper such as sudo or timeout ends with guard, and so is passed over.
+func callers() (shells []pid.Process) {
+	for next := os.Getppid(); ; {
+		process, err := pid.Lookup(next)
 		if err != nil {
-			return 0, err
+			return shells
 		}
-		parent = wrapper.Parent
+		if len(shells) > 0 || !wraps(pid.Arguments(next), os.Args) {
+			if shells = append(shells, process); !process.Forked {
+				return shells
+			}
+		}
+		next = process.Parent
 	}
+}
+
+// callingShell is the one for which acquire takes the key. It passes over the subshell of a $(...), which would free the key at once.
+func callingShell() (int, error) {
+	shells := callers()
 	// An orphan is adopted by init or its like, which would hold the key for good. It is told by its other session.
-	if parent == 0 || parent == os.Getppid() && isAdopter(parent) {
-		return 0, errors.New("the shell that called acquire has ended, or there was none; name the holder with --pid")
+	if len(shells) == 0 || shells[0].PID == os.Getppid() && isAdopter(shells[0].PID) {
+		return 0, errors.New("the shell that called acquire has ended, or cannot be seen from here; name the holder with --pid")
 	}
-	return outsideSubstitution(parent), nil
+	for len(shells) > 1 && isSubstitution(shells[0]) {
+		shells = shells[1:]
+	}
+	return shells[0].PID, nil
 }
 
 // wraps reports whether a command line ends in another.

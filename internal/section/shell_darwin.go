@@ -1,4 +1,6 @@
 package section
 
-// outsideSubstitution cannot see the descriptors of other processes here.
-func outsideSubstitution(shell int) int { return shell }
+import "guard/internal/pid"
+
+// isSubstitution cannot see the descriptors of other processes here.
+func isSubstitution(pid.Process) bool { return false }

@@ -1,0 +1,70 @@
+package section
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"guard/internal/keys"
+	"guard/internal/pid"
+	"guard/internal/rules"
+	"guard/internal/state"
+)
+
+// ErrNotHolder is a release by a caller that does not hold the key.
+var ErrNotHolder = errors.New("does not hold it")
+
+// Release is what guard release asks for.
+type Release struct {
+	Key string
+	// Status is the section's result, or rules.NoStatus if none was given.
+	Status int
+}
+
+// From ends the caller's section. The fallback, if any, is tried too: the key may have been acquired during an outage, whether or not that is over.
+func (r Release) From(ctx context.Context, store keys.Keys, fallback state.Store) error {
+	err := r.from(ctx, store)
+	if fallback == nil || !errors.Is(err, state.ErrUnavailable) && !errors.Is(err, ErrNotHolder) {
+		return err
+	}
+	if fallback.Traits().Unguarded {
+		store.Warn(err)
+		return nil
+	}
+	store.Store = fallback
+	if local := r.from(ctx, store); !errors.Is(local, ErrNotHolder) {
+		return local
+	}
+	return err
+}
+
+func (r Release) from(ctx context.Context, store keys.Keys) error {
+	holders, err := store.Holders(ctx, r.Key)
+	if err != nil {
+		return err
+	}
+	section, found := r.ownAmong(holders)
+	if !found {
+		return fmt.Errorf("cannot release key %q: this script %w; a key that is acquired in a subshell is free when that ends, unless acquire has --pid $$", r.Key, ErrNotHolder)
+	}
+	if r.Status == rules.NoStatus && !section.NeedsStatus {
+		r.Status = 0
+	}
+	if err := store.Release(ctx, r.Key, section, r.Status); err != nil || r.Status != rules.NoStatus {
+		return err
+	}
+	return fmt.Errorf("key %q is free, but counts as failed: under --once-per, --failure-cooldown or --expect-every, release needs the result, as in --exit $?", r.Key)
+}
+
+// ownAmong finds the section of the calling shell, or of the nearest shell that it is a subshell of.
+func (r Release) ownAmong(holders []rules.Holder) (section rules.Holder, found bool) {
+	// A script may end with "exec guard release".
+	self, _ := pid.Self().Lookup()
+	for _, shell := range append([]pid.Process{self}, callers()...) {
+		if i := slices.IndexFunc(holders, func(h rules.Holder) bool { return h.Section && h.Command == shell.Identity() }); i >= 0 {
+			return holders[i], true
+		}
+	}
+	return rules.Holder{}, false
+}
