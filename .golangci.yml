@@ -100,6 +100,7 @@ linters:
             - guard/internal/rules$
             - guard/internal/state$
             - guard/internal/state/backend$
+            - guard/internal/systemd$
             - guard/internal/text$
             - guard/internal/timespec$
         guard:
@@ -144,6 +145,7 @@ linters:
             - guard/internal/state$
             - guard/internal/state/filestore$
             - guard/internal/state/redisstore$
+            - guard/internal/systemd$
             - guard/internal/text$
             - guard/internal/timespec$
         stores-and-output:
@@ -165,7 +167,7 @@ linters:
             - guard/internal/timespec$
         leaves:
           list-mode: lax
-          files: ["**/internal/pid/*.go", "**/internal/ping/*.go", "**/internal/text/*.go", "**/internal/timespec/*.go", "!$test"]
+          files: ["**/internal/pid/*.go", "**/internal/ping/*.go", "**/internal/systemd/*.go", "**/internal/text/*.go", "**/internal/timespec/*.go", "!$test"]
           deny: *upwards
 
 formatters:

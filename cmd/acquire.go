@@ -41,6 +41,9 @@ The exit status is 0 once the key is held, 75 if refused, and 125 for guard's ow
 func (a *app) acquire(command *cobra.Command, holder int) error {
 	script, isKeeper := section.Script()
 	if !isKeeper {
+		if jobs, err := queue.Open(a.settings.Backend(), report.Warn); err == nil {
+			jobs.ReviveStranded(command.Context())
+		}
 		outcome, err := section.Start(command.Context(), holder, a.listen())
 		return cmp.Or(err, exitAs(outcome))
 	}

@@ -31,6 +31,7 @@ func Main() int {
 	// Nearly every call is a run or a job, which should not pay for building the other commands.
 	switch {
 	case len(os.Args) > 1 && os.Args[1] == queue.RunnerCommand:
+		proc.TakeOwnName()
 		return runner.Main(runner.Runner{Signals: app.listen(), Progress: report.NewProgress})
 	case len(os.Args) > 1 && os.Args[1] == "run":
 		app.listen()

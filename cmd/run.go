@@ -74,10 +74,11 @@ func (a *app) run(command *cobra.Command, args []string) error {
 	}
 	surroundings.Fallback, surroundings.FallbackNote = a.settings.Fallback()
 	call := guard.NewCall(spec, surroundings)
-	switch {
-	case a.settings.DryRun:
+	if a.settings.DryRun {
 		return dryRun(command.Context(), call)
-	case a.settings.Defer:
+	}
+	jobs.ReviveStranded(command.Context())
+	if a.settings.Defer {
 		return runOrDefer(command.Context(), jobs, call)
 	}
 	return exitAs(guard.Run(command.Context(), call))

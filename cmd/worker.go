@@ -1,8 +1,11 @@
 package cmd
 
 import (
+	"syscall"
+
 	"github.com/spf13/cobra"
 
+	"guard/internal/proc"
 	"guard/internal/queue"
 	"guard/internal/queue/worker"
 	"guard/internal/report"
@@ -14,13 +17,19 @@ func (a *app) workerCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "worker [--workers N] [--until-idle]",
 		Short: "Run due jobs, in the foreground",
-		Long: `On files, schedule starts a worker by itself, so run one only to pick up jobs after a reboot.
+		Long: `On files, guard starts workers by itself, so run one only at boot on a machine with no systemd.
 On Redis, start one on each host that should take jobs. On TERM or INT it takes no more,
 and waits for those running; after a second signal it leaves them to finish by themselves.`,
 		Example: `  guard worker --until-idle
   GUARD_QUEUE_SECRET=... guard worker --redis redis://db1 --workers 8`,
 		Args: takes(0, 0),
 		RunE: func(*cobra.Command, []string) (err error) {
+			if w.Background {
+				// A pipe or a lock that stayed open here would keep the worker's starter waiting.
+				for _, fd := range proc.InheritedDescriptors() {
+					_ = syscall.Close(fd)
+				}
+			}
 			if w.Queue, err = queue.OpenSigned(a.settings.Backend(), report.Warn); err != nil {
 				return err
 			}

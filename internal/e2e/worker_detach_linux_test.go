@@ -123,3 +123,11 @@ func TestAWorkerOutlivesItsBinary(t *testing.T) {
 		t.Errorf("the workers were %v, want only the first", workers)
 	}
 }
+
+func TestWorkerStartsRunnersFromItsOwnBinaryAfterAnUpgrade(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	s.write("newer", "#!/bin/sh\nexit 1\n")
+	s.sh(`mkdir bin && cp "$(command -v guard)" bin && bin/guard schedule --in 1h true && mv newer bin/guard`).exits(0)
+	s.guard("logs", "-f", s.schedule("--in", "0", "-c", "cat /proc/$PPID/comm")).prints("guard\n")
+}

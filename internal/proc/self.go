@@ -8,8 +8,8 @@ import (
 	"slices"
 )
 
-// runningBinary is this process's executable on Linux, also after it was removed.
-const runningBinary = "/proc/self/exe"
+// RunningBinary is this process's executable on Linux, also after it was removed.
+const RunningBinary = "/proc/self/exe"
 
 // Self returns a path that starts guard again. Ask before each start, since the binary can be removed at any
 // time, and pass os.Args[0] as the new process's name, so that IsGuard knows it.
@@ -18,11 +18,14 @@ func Self() (path string, err error) {
 	if err != nil {
 		return startedAs()
 	}
-	if executable(path) != nil && executable(runningBinary) == nil {
-		return runningBinary, nil
+	if executable(path) != nil && executable(RunningBinary) == nil {
+		return RunningBinary, nil
 	}
 	return path, nil
 }
+
+// TakeOwnName gives a process that was started as RunningBinary the name guard in ps and top, in place of "exe".
+func TakeOwnName() { _ = os.WriteFile("/proc/self/comm", []byte(filepath.Base(os.Args[0])), 0) }
 
 // IsGuard reports whether a command line is that of a guard.
 func IsGuard(args []string) bool {

@@ -3,16 +3,22 @@ package queue
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 	"strconv"
 	"syscall"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"guard/internal/pid"
 	"guard/internal/proc"
 	"guard/internal/state/backend"
+	"guard/internal/systemd"
+	"guard/internal/text"
 )
 
 // RunnerCommand is the hidden command by which a worker starts a job's runner.
@@ -24,6 +30,10 @@ const workerStartTimeout = 5 * time.Second
 // Command prepares another guard in a session of its own, out of reach of this one's Ctrl-C or hangup.
 func Command(args ...string) (*exec.Cmd, error) {
 	self, err := proc.Self()
+	// A runner is its worker's own binary, also after an upgrade, so that the protocol between them can change freely.
+	if args[0] == RunnerCommand && unix.Access(proc.RunningBinary, unix.X_OK) == nil {
+		self, err = proc.RunningBinary, nil
+	}
 	return &exec.Cmd{Path: self, Args: append([]string{os.Args[0]}, args...), SysProcAttr: &syscall.SysProcAttr{Setsid: true}}, err
 }
 
@@ -37,40 +47,106 @@ func IsServing(process pid.Process) bool {
 	return len(args) >= 3 && (args[1] == RunnerCommand || args[1] == "worker" && args[2] == "--background") && proc.IsGuard(args)
 }
 
-// summonWorker wakes the workers. If none of them can run the job, it starts one where it may.
+// errOtherContext is why this process cannot start the worker for a job that another has stored.
+var errOtherContext = errors.New("a worker from here could not give the job its caller's context")
+
+// placeWorker decides how to start a worker for a job, so that it outlives this call. The scope is the start of its
+// command line, and is nil if the worker can stay where this process is.
+func (q Queue) placeWorker(job *Job) (scope []string, err error) {
+	here := ownContext()
+	moved := *here
+	moved.Service = ""
+	if !moved.canGive(job.Context) {
+		return nil, errOtherContext
+	} else if scope = systemd.Scope(); scope != nil {
+		return scope, nil
+	} else if !here.canGive(job.Context) {
+		return nil, errOtherContext
+	}
+	return nil, q.checkOwnEnd()
+}
+
+// checkOwnEnd fails, and names the cure, if systemd is known to kill a worker that stays where this process is.
+func (q Queue) checkOwnEnd() error {
+	end := systemd.OwnEnd()
+	if end == nil {
+		return nil
+	}
+	dir, _ := q.Backend.Dir()
+	cure := "to let it stay, run once: " + end.Linger
+	if end.Linger == "" {
+		cure = "keep one in a service of its own: " + end.Service + " guard worker --state-dir " + text.Quote(dir)
+	}
+	return fmt.Errorf("systemd would kill the job's worker %s; %s", end.When, cure)
+}
+
+// checkWorkerWillLast refuses a job, before it is stored, if no worker would be there to run it.
+func (q Queue) checkWorkerWillLast(ctx context.Context, job *Job) error {
+	if job.NoWorker || q.Store.Traits().ManyHosts || !systemd.Running() {
+		return nil
+	}
+	if workers, _ := q.workers(ctx); workers.hasLasting(job) || systemd.Scope() != nil {
+		return nil
+	}
+	if err := q.checkOwnEnd(); err != nil {
+		return fmt.Errorf("nothing was scheduled, as %w", err)
+	}
+	return nil
+}
+
+// summonWorker wakes the workers. If none of them will run the job, it starts one where it may.
 func (q Queue) summonWorker(ctx context.Context, job *Job, onlyWake bool) error {
+	isLocal := !q.Store.Traits().ManyHosts
+	if isLocal {
+		q.Backend.ResumeAtBoot()
+	}
 	workers, err := q.wake(ctx)
+	mayStart := isLocal && !onlyWake
 	switch {
-	case len(workers.able(job)) > 0:
+	case workers.hasLasting(job) || !mayStart && len(workers.able(job)) > 0:
 		return cmp.Or(err, q.checkSecret(workers))
 	case onlyWake && len(workers.IDs) == 0:
 		return err
-	case onlyWake || q.Store.Traits().ManyHosts || !ownContext().canGive(job.Context):
+	case !mayStart:
 		return cmp.Or(err, workers.whyNone())
+	}
+	scope, placeErr := q.placeWorker(job)
+	if errors.Is(placeErr, errOtherContext) {
+		return cmp.Or(err, workers.whyNone())
+	} else if placeErr != nil {
+		return placeErr
 	}
 	if stopped := workers.stopped(); stopped != 0 {
 		q.Warn(fmt.Errorf("the worker with pid %d is stopped, so another is started", stopped))
 	}
-	// The job's own --workers is also the bound for later jobs that have none.
-	poolSize := cmp.Or(job.Spec.Workers, DefaultPoolSize)
-	if poolSize == UnlimitedPool {
-		poolSize = DefaultPoolSize
-	}
-	if err := q.startBackgroundWorker(poolSize); err != nil {
+	if err := q.startBackgroundWorker(job, scope); err != nil {
 		return fmt.Errorf("no worker could be started (%w); start one with: guard worker", err)
 	}
 	return nil
 }
 
-// startBackgroundWorker starts one that shares nothing with this call: no terminal, session, directory, descriptor or variable.
-func (q Queue) startBackgroundWorker(poolSize int) error {
+// startBackgroundWorker starts one that shares nothing with this call: no terminal, session, directory or variable.
+// The worker itself closes the descriptors that it inherits, since the command of a "guard run" still needs them.
+func (q Queue) startBackgroundWorker(job *Job, scope []string) error {
+	// The job's own --workers is also the bound for later jobs that have none.
+	poolSize := cmp.Or(job.Spec.Workers, DefaultPoolSize)
+	if poolSize == UnlimitedPool {
+		poolSize = DefaultPoolSize
+	}
 	dir, err := q.Backend.Dir()
 	if err != nil {
 		return err
 	}
-	worker, err := Command("worker", "--background", "--until-idle", "--workers", strconv.Itoa(poolSize), "--state-dir", dir)
+	worker, err := Command("worker", "--background", "--until-idle", "--workers", strconv.Itoa(poolSize))
 	if err != nil {
 		return err
+	}
+	if scope == nil {
+		worker.Args, worker.Env = append(worker.Args, "--state-dir", dir), []string{}
+	} else {
+		// Some versions of systemd-run expand a "$" in an argument, so the directory goes in a variable.
+		worker.Path, worker.Args = scope[0], slices.Concat(scope, []string{worker.Path}, worker.Args[1:])
+		worker.Env = append(systemd.Environ(), "GUARD_STATE_DIR="+dir)
 	}
 	log, err := backend.OpenWorkerLog(dir)
 	if err != nil {
@@ -83,8 +159,7 @@ func (q Queue) startBackgroundWorker(poolSize int) error {
 		return err
 	}
 	defer joined.Close()
-	proc.SealDescriptors()
-	worker.Dir, worker.Env, worker.Stdout, worker.Stderr = "/", []string{}, stdout, log
+	worker.Dir, worker.Stdout, worker.Stderr = "/", stdout, log
 	err = worker.Start()
 	_ = stdout.Close()
 	if err == nil {

@@ -4,10 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os/exec"
 	"slices"
-	"syscall"
 
 	"guard/internal/pid"
+	"guard/internal/systemd"
 
 	"golang.org/x/sys/unix"
 )
@@ -23,13 +24,16 @@ type ProcessContext struct {
 	Nice      int    `json:"nice,omitempty"`
 	// Limits has the soft and the hard limit of each resource that is not unlimited.
 	Limits map[string][2]uint64 `json:"limits,omitempty"`
+	// Service is the systemd service whose cgroup the process is in, if any. Confinement is what else a service has imposed on it.
+	Service     string   `json:"service,omitempty"`
+	Confinement []string `json:"confinement,omitempty"`
 }
 
 // fatalLimits are the limits that end a process, or fail its writes. An ordinary shell has none of them.
 var fatalLimits = [...]string{"cpu", "fsize", "as", "data"}
 
 func ownContext() *ProcessContext {
-	c := &ProcessContext{Nice: niceness(), Limits: map[string][2]uint64{}}
+	c := &ProcessContext{Nice: niceness(), Limits: map[string][2]uint64{}, Service: systemd.Own().Service(), Confinement: systemd.Confinement()}
 	var root unix.Stat_t
 	_ = unix.Stat("/", &root)
 	c.Boot, c.Isolation = pid.BootID(), fmt.Sprintf("root:[%d:%d]%s", root.Dev, root.Ino, namespaces())
@@ -42,11 +46,19 @@ func ownContext() *ProcessContext {
 	return c
 }
 
-// callerContext is ownContext as this process was started. Go raises the soft limit on open files for itself
-// and does not tell the old one, but puts it back before an exec, also one that fails. It then stays that low.
+// callerContext is ownContext as this process was started. Go raises its own soft limit on open files,
+// and reveals the old one only by giving it back to a child.
 func callerContext() *ProcessContext {
-	_ = syscall.Exec("", nil, nil)
-	return ownContext()
+	c := ownContext()
+	if limit, isLimited := c.Limits["nofile"]; isLimited {
+		shell := exec.Command("/bin/sh", "-c", "ulimit -S -n")
+		shell.Env = []string{}
+		answer, _ := shell.Output()
+		if _, err := fmt.Sscan(string(answer), &limit[0]); err == nil {
+			c.Limits["nofile"] = limit
+		}
+	}
+	return c
 }
 
 func (c *ProcessContext) limit(name string) unix.Rlimit {
@@ -66,10 +78,15 @@ func (c *ProcessContext) sharesIsolation(other *ProcessContext) bool {
 }
 
 // canGive reports whether a worker in this context can give a job the one that it wants.
-// Nobody can give that of an earlier boot, so any worker will do.
+// Nobody can give that of an earlier boot, so any worker will do. But one inside a service runs only that service's jobs.
 func (c *ProcessContext) canGive(wanted *ProcessContext) bool {
-	if !c.isComparable(wanted) {
+	switch {
+	case c != nil && wanted != nil && c.Service != "" && c.Service != wanted.Service:
+		return false
+	case !c.isComparable(wanted):
 		return true
+	case slices.ContainsFunc(c.Confinement, func(own string) bool { return !slices.Contains(wanted.Confinement, own) }):
+		return false
 	}
 	for name := range c.Limits {
 		own, asked := c.limit(name), wanted.limit(name)

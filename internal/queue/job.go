@@ -93,6 +93,8 @@ type Job struct {
 
 	// The rest may be in a record of format 1. The first release passes over it, and drops it when it writes.
 	Context *ProcessContext `json:"context,omitempty"`
+	// NoWorker keeps later calls from starting a worker for the job.
+	NoWorker bool `json:"no_worker,omitempty"`
 	// FirstCallAt is the time of the earliest call that the job stands for, if it has replaced another under --max-delay.
 	FirstCallAt time.Time `json:"first_call_at,omitzero"`
 	// Variables are the names in Env, and EndedSignature signs them with what is left of the spec when the job has ended.

@@ -40,6 +40,9 @@ func (q Queue) Submit(ctx context.Context, s Submission) (job *Job, replaced []s
 	if job, err = q.prepare(ctx, &s); err != nil {
 		return nil, nil, err
 	}
+	if err := q.checkWorkerWillLast(ctx, job); err != nil {
+		return nil, nil, err
+	}
 	var twin *Job
 	if s.MaxDelay > 0 {
 		if twin, err = q.applyMaxDelay(ctx, job, &s); err != nil {
@@ -60,7 +63,7 @@ func (q Queue) Submit(ctx context.Context, s Submission) (job *Job, replaced []s
 
 // prepare makes a job with what it takes from its caller. Where it may run on another host, that is little.
 func (q Queue) prepare(ctx context.Context, s *Submission) (job *Job, err error) {
-	job = &Job{Spec: s.Spec}
+	job = &Job{Spec: s.Spec, NoWorker: s.NoWorker}
 	spec := &job.Spec
 	_, lookupErr := spec.Call.Resolve()
 	// A job has a log in any case. Jitter moves the due time, so that it does not occupy a worker.

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"guard/internal/state"
+	"guard/internal/state/backend"
 )
 
 var errNoWorker = errors.New("no worker is running; start one with: guard worker")
@@ -34,6 +35,11 @@ func (l *workerList) able(job *Job) (able []WorkerProfile) {
 	return able
 }
 
+// hasLasting reports whether a worker can run the job, and will still be there after a logout.
+func (l *workerList) hasLasting(job *Job) bool {
+	return slices.ContainsFunc(l.able(job), func(worker WorkerProfile) bool { return !worker.EndsAtLogout })
+}
+
 // anyJob is one that every worker can run.
 func anyJob() *Job { return &Job{} }
 
@@ -53,7 +59,7 @@ func (l *workerList) whyNone() error {
 		return fmt.Errorf("the worker with pid %d is stopped; continue it with kill -CONT %[1]d, or start another with: guard worker", stopped)
 	}
 	if len(l.able(anyJob())) > 0 {
-		return errors.New("no running worker has its caller's namespaces, root and limits; start one there, or one that runs it anyway, with: guard worker")
+		return errors.New("no running worker has its caller's namespaces, root, service and limits; start one there, or one that runs it anyway, with: guard worker")
 	}
 	return errNoWorker
 }
@@ -119,7 +125,12 @@ type Membership struct {
 	Woken <-chan struct{}
 	queue Queue
 	id    string
+	// unclaim ends the claim on the queue that spares other calls the look for stranded jobs.
+	unclaim func()
 }
+
+// ShareQueue says that the worker leaves some jobs to others, which may be missing.
+func (m *Membership) ShareQueue() { m.unclaim() }
 
 // Join puts a worker on the list. A background worker is not needed if another can run all that it could:
 // Join then wakes that one, and returns nil.
@@ -127,7 +138,7 @@ func (q Queue) Join(ctx context.Context, profile WorkerProfile) (m *Membership, 
 	m = &Membership{queue: q, id: state.NewRunID()}
 	m.Presence, err = state.UpdateOne(ctx, q.Store, workerListRef(), func(snapshot state.Snapshot) (state.Change, error) {
 		live, dead, err := decodeWorkers(snapshot)
-		if err != nil || profile.Background && len(live.able(&Job{Context: profile.Context})) > 0 {
+		if err != nil || profile.Background && live.hasLasting(&Job{Context: profile.Context}) {
 			return state.Change{}, err
 		}
 		live.add(m.id, q.secretProof(m.id))
@@ -140,6 +151,7 @@ func (q Queue) Join(ctx context.Context, profile WorkerProfile) (m *Membership, 
 		_, err = q.wake(ctx)
 		return nil, err
 	}
+	m.unclaim = backend.ClaimQueue(q.Store)
 	if m.Woken, err = m.Wakeups(ctx); err != nil {
 		m.Leave(ctx)
 		return nil, err
@@ -155,6 +167,7 @@ func (m *Membership) IsDropped(ctx context.Context) bool {
 
 // Leave ends the presence, which is what counts, and then tidies the list if it can.
 func (m *Membership) Leave(ctx context.Context) {
+	m.unclaim()
 	m.Close()
 	// Reading first spares a state directory that was deleted from being made again.
 	if snapshot, err := m.queue.Store.Read(ctx, workerListRef()); err != nil || snapshot.Data == nil {

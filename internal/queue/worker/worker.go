@@ -128,6 +128,9 @@ func (d *dispatcher) leave(ctx context.Context) {
 }
 
 func (d *dispatcher) sleep(ctx context.Context, span time.Duration) {
+	if d.sharesQueue.Load() {
+		d.membership.ShareQueue()
+	}
 	sleeping, wake := context.WithCancel(ctx)
 	defer wake()
 	go func() {

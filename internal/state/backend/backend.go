@@ -2,7 +2,6 @@
 package backend
 
 import (
-	"cmp"
 	"errors"
 	"os"
 	"os/user"
@@ -20,6 +19,8 @@ import (
 
 // MinLease is the shortest Lease.
 const MinLease = redisstore.MinLease
+
+const homeStateDir = "~/.local/state/guard"
 
 // Choice says where state is kept: in Redis if that is set, and otherwise in StateDir. Redis is a URL, or "file:" and the path of one.
 type Choice struct {
@@ -47,7 +48,14 @@ func (c Choice) Open() (state.Store, error) {
 
 // Dir is the absolute path of the state directory.
 func (c Choice) Dir() (string, error) {
-	return AbsolutePath(cmp.Or(c.StateDir, "~/.local/state/guard"))
+	if c.StateDir != "" {
+		return AbsolutePath(c.StateDir)
+	}
+	dir, err := AbsolutePath(homeStateDir)
+	if os.Getenv("INVOCATION_ID") != "" || os.Getenv("STATE_DIRECTORY") != "" {
+		return serviceDir(dir, err)
+	}
+	return dir, err
 }
 
 // AbsolutePath also expands a leading tilde, which reaches guard as it is from a crontab's variables.
