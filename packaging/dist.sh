@@ -38,7 +38,7 @@ for platform; do
 			RELEASE=$release ARCH=${platform#*-} "$nfpm" package --config packaging/nfpm.yaml --packager "$format" --target dist/
 		done
 		;;
-	*) rm -r "${stage:?}/$name/share/systemd" ;;
+	*) rm -r "${stage:?}/$name/share/systemd" "${stage:?}/$name/lib" ;;
 	esac
 	# shellcheck disable=SC2086 # the flags are meant to be split
 	tar $owned_by_root -C "$stage" -czf "dist/$name.tar.gz" "$name"

@@ -25,14 +25,21 @@ place() {
 	fi
 }
 
-unit_for_prefix() {
-	program=$(printf '%s\n' "$prefix/bin/guard" | sed -e 's/%/%%/g' -e 's/.* .*/"&"/' -e 's/[&|\\]/\\&/g')
-	sed "s|/usr/bin/guard|$program|g" packaging/guard-worker.service
-}
-
 unit=$(mktemp)
 trap 'rm -f "$unit"' EXIT
-unit_for_prefix >"$unit"
+
+# place_unit NAME DIR [WANTED-BY] also enables the unit, if a target is named.
+place_unit() {
+	program=$(printf '%s\n' "$prefix/bin/guard" | sed -e 's/%/%%/g' -e 's/.* .*/"&"/' -e 's/[&|\\]/\\&/g')
+	sed "s|/usr/bin/guard|$program|g" "packaging/$1" >"$unit"
+	place 644 "$unit" "$2/$1"
+	[ $# = 3 ] || return 0
+	rm -f "$root/$2/$3.wants/$1"
+	if [ "$action" = install ]; then
+		mkdir -p "$root/$2/$3.wants"
+		ln -s "../$1" "$root/$2/$3.wants/$1"
+	fi
+}
 
 place 755 "${4:-}" bin/guard
 place 644 build/share/guard.bash share/bash-completion/completions/guard
@@ -42,7 +49,9 @@ place 644 build/share/man/guard.toml.5 share/man/man5/guard.toml.5
 place 644 packaging/config.example.toml share/doc/guard-cli/config.example.toml
 place 644 build/share/third-party-licences share/doc/guard-cli/third-party-licences
 # systemd searches share under ~/.local too, which is not true of lib.
-place 644 "$unit" share/systemd/user/guard-worker.service
+place_unit guard-worker.service share/systemd/user
+place_unit guard-resume.service share/systemd/user default.target
+place_unit guard-resume.service lib/systemd/system multi-user.target
 
 if [ "$action" = uninstall ]; then
 	# By content, since the source may have been cleaned, and another program may have a guard-*.1.

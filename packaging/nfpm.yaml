@@ -55,6 +55,19 @@ contents:
   - src: packaging/guard-worker.service
     dst: /usr/lib/systemd/user/guard-worker.service
     file_info: *readable
+  # Links that the package owns enable it, so that removing the package needs no script and leaves nothing behind.
+  - src: packaging/guard-resume.service
+    dst: /usr/lib/systemd/system/guard-resume.service
+    file_info: *readable
+  - src: ../guard-resume.service
+    dst: /usr/lib/systemd/system/multi-user.target.wants/guard-resume.service
+    type: symlink
+  - src: packaging/guard-resume.service
+    dst: /usr/lib/systemd/user/guard-resume.service
+    file_info: *readable
+  - src: ../guard-resume.service
+    dst: /usr/lib/systemd/user/default.target.wants/guard-resume.service
+    type: symlink
   - src: build/stage/changelog.gz
     dst: /usr/share/doc/guard-cli/changelog.gz
     packager: deb
