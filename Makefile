@@ -28,8 +28,9 @@ TEST_NEEDS += procps:ps strace:strace util-linux:flock mount:mount
 TEST_NEEDS += at:at btrfs-progs:/sbin/mkfs.btrfs busybox:busybox e2fsprogs:/sbin/mkfs.ext4 faketime:faketime
 endif
 BENCH_NEEDS := moreutils:chronic parallel:sem nq:nq task-spooler:tsp at:at time:/usr/bin/time redis-server:redis-server
+VM_NEEDS := qemu-system-x86:qemu-system-x86_64 mmdebstrap:mmdebstrap e2fsprogs:/sbin/mkfs.ext4
 
-.PHONY: all build test lint fuzz bench torture install uninstall dist clean always
+.PHONY: all build test test-vm lint fuzz bench torture install uninstall dist clean always
 .DELETE_ON_ERROR:
 
 # This makes all that install copies, so that "make && sudo make install" needs no Go as root.
@@ -62,6 +63,12 @@ test:
 	@.ci/install-missing $(TEST_NEEDS)
 	@.ci/unpack-promtool build/tools/bin
 	PATH="$$PATH:$(CURDIR)/build/tools/bin" CGO_ENABLED=1 GUARD_TEST_REQUIRE_REDIS=1 go test -race -p 1 -parallel 6 -count=1 -timeout 45m $(TEST_FLAGS) ./...
+
+# The deb under a real systemd, in an emulated Debian guest. TEST_FLAGS='-run NAME' chooses tests.
+test-vm: build/linux-amd64/guard build/share/complete $(NFPM)
+	@.ci/install-missing $(VM_NEEDS)
+	packaging/dist.sh $(RELEASE) $(NFPM) linux-amd64
+	GUARD_TEST_DEB='$(CURDIR)/dist/guard-cli_$(RELEASE)_amd64.deb' go test -v -count=1 -timeout 3h $(TEST_FLAGS) ./internal/vmtest
 
 lint: $(GOLANGCI_LINT)
 	@unformatted=$$(gofmt -l .) && test -z "$$unformatted" || { echo "run gofmt -w on:" $$unformatted >&2; exit 1; }
