@@ -3,7 +3,7 @@ package cmd
 import "runtime/debug"
 
 // release is the version of this source. The Makefile reads it from here.
-const release = "0.2.0"
+const release = "0.3.0"
 
 // commit is set by the Makefile. Otherwise it comes from the Go toolchain, if that recorded one.
 var commit string
