@@ -50,7 +50,7 @@ live
 find "$sample/state" \( -type p -o -path '*/reserve/space' \) -delete
 
 socket=$(mktemp -d)/redis
-redis-server --port 0 --unixsocket "$socket" --save '' >/dev/null &
+redis-server --port 0 --unixsocket "$socket" --save '' --appendonly yes --dir "${socket%/*}" >/dev/null &
 until [ -S "$socket" ]; do sleep 0.1; done
 GUARD_REDIS=unix://$socket GUARD_QUEUE_SECRET=fleet-secret live --env SAVED
 # Each line is a command that makes one key again, with no time to live.

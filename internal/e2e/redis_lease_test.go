@@ -143,7 +143,7 @@ func TestRedisFrozenHolderStopsOnWakingAndFreesNothing(t *testing.T) {
 	holder.signal(syscall.SIGSTOP)
 	successor := f.near.hold("successor", "--key", "k", "--wait", "forever")
 	holder.signal(syscall.SIGCONT)
-	holder.wait().exits(125, "lease")
+	holder.wait().exits(125, "lease", "another run may have started")
 	if command.Liveness() != pid.Dead {
 		t.Error("the command runs on")
 	}

@@ -167,14 +167,14 @@ func TestRedisScheduleNamesAJobThatMayHaveBeenStored(t *testing.T) {
 	slow(t)
 	t.Parallel()
 	f := newRedisFleet(t, redistest.Options{})
-	swallowed := f.proxy.SwallowReply(`"enqueue":`)
+	swallowed := f.proxy.SwallowReply(`"due":`)
 	scheduler := f.far.start("schedule", "--in", "1h", "true")
 	<-swallowed
 	f.proxy.Blackhole()
 	r := scheduler.wait()
 	// The outage may come too late, on a stalled machine, to keep the second request from its answer.
 	if id := f.near.jobs()[0].ID; r.status != 0 {
-		r.exits(125, "job "+id+" may have been stored")
+		r.exits(125, "may have been stored", "job "+id)
 	}
 }
 

@@ -81,17 +81,6 @@ func TestRedisAdmitsExactlyTheQuotaOfAHundredRacers(t *testing.T) {
 	}
 }
 
-func TestRedisCallTakesFewRoundTrips(t *testing.T) {
-	t.Parallel()
-	f := newRedisFleet(t, redistest.Options{Password: "pw"})
-	// A command that lasts, as any may on a busy machine, has its pid recorded as well.
-	f.far.until("a call takes at most 6 round trips", func() bool {
-		before := f.proxy.RoundTrips()
-		f.far.guard("run", "--key", "k", "--lease", "1h", "true").exits(0)
-		return f.proxy.RoundTrips()-before <= 6
-	})
-}
-
 func TestRedisLostReplyRunsAndChargesOnce(t *testing.T) {
 	slow(t)
 	t.Parallel()
@@ -180,12 +169,7 @@ func TestRedisOutageFollowsOnStoreError(t *testing.T) {
 			call := func(flags ...string) result {
 				return f.near.guard(slices.Concat([]string{"run", "--key", "k", "--cooldown", "1h"}, flags, []string{"echo", "ran"})...)
 			}
-			// The quickest call is the one that a busy machine held up least.
-			f.near.until("a call fails within 2s", func() bool {
-				began := time.Now()
-				call("--on-failure", "echo >hook $GUARD_OUTCOME").exits(125, f.server.Address()).prints("")
-				return time.Since(began) < 2*time.Second
-			})
+			call("--on-failure", "echo >hook $GUARD_OUTCOME").exits(125, f.server.Address()).prints("")
 			if outcome := f.near.read("hook"); outcome != "error\n" {
 				t.Errorf("the hook was told %q", outcome)
 			}

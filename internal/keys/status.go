@@ -117,9 +117,18 @@ func (tx *transaction) status(configured *Claim) (Status, error) {
 	return status, nil
 }
 
+// CheckStore fails if the store could never admit the request, as when a Redis Cluster keeps its keys apart.
+func (k Keys) CheckStore(ctx context.Context, request Request) error {
+	var asked rules.Record
+	for _, claim := range request.claims() {
+		asked.Remember(claim.Policy)
+	}
+	return k.Store.CheckUpdate(ctx, request.refs(), asked.Reach(time.Now()) > syncBeyond)
+}
+
 // Preview judges a request as Acquire would, and changes nothing. It takes the lock files for an instant.
 func (k Keys) Preview(ctx context.Context, request Request) (Verdict, error) {
-	if err := k.Store.CheckUpdate(ctx, request.refs()); err != nil {
+	if err := k.CheckStore(ctx, request); err != nil {
 		return Verdict{}, err
 	}
 	txs, err := k.read(ctx, request.refsToJudge()...)

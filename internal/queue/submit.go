@@ -37,7 +37,10 @@ type Submission struct {
 // Submit stores a job and sees to a worker. It also returns the ids of the jobs that this one replaces.
 // Once the job is stored, every fault is only a warning: a caller that saw a failure would schedule it again.
 func (q Queue) Submit(ctx context.Context, s Submission) (job *Job, replaced []string, err error) {
-	if job, err = q.prepare(ctx, &s); err != nil {
+	if job, err = q.prepare(ctx, &s); err == nil && len(job.Spec.Call.AndKeys) > 0 {
+		err = q.Keys().CheckStore(ctx, job.Spec.Request())
+	}
+	if err != nil {
 		return nil, nil, err
 	}
 	if err := q.checkWorkerWillLast(ctx, job); err != nil {
@@ -110,9 +113,8 @@ func ownOrigin() (*Origin, error) {
 func (q Queue) addAndSupersede(ctx context.Context, draft *Job, s Submission) (job *Job, replaced []string, err error) {
 	job, err = q.add(ctx, *draft, s.Delay, s.Input)
 	switch {
-	case errors.Is(err, state.ErrUnavailable) && job.Signature != "":
-		// A job is signed just before it is sent, and only the reply may have been lost.
-		return nil, nil, fmt.Errorf("%w; job %s may have been stored, so look in guard jobs before trying again", err, job.Spec.ID)
+	case errors.Is(err, state.ErrUnconfirmed):
+		return nil, nil, fmt.Errorf("%w, so look for job %s in guard jobs before trying again", err, job.Spec.ID)
 	case err != nil:
 		return nil, nil, err
 	case job.State.Ended():

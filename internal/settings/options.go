@@ -36,7 +36,7 @@ func (s *Settings) StoreOptions() []Option {
 	return group(storeGroup,
 		Value("state-dir", &s.store.StateDir, path("DIR", "/var/lib/guard"), "Keep state here (GUARD_STATE_DIR; default ~/.local/state/guard)"),
 		Value("redis", &s.store.Redis, secretURL("redis://db1:6379", nil), "Share keys and jobs between hosts (GUARD_REDIS, GUARD_REDIS_PASSWORD)"),
-		Value("lease", &s.store.Lease, Duration(backend.MinLease), "On Redis, how long a silent holder keeps its slot (default 15s)"),
+		Value("lease", &s.store.Lease, Duration(backend.MinLease), "On Redis, how long a silent holder keeps its slot (default 2m)"),
 		Value("on-store-error", &s.onStoreError, Choice("fail", "local", "run"), "When run cannot use the store: exit 125 (default), use local files, or run unguarded"),
 		Value("config", &s.configPath, path("PATH", "/srv/guard.toml"), "Read settings from this file alone (GUARD_CONFIG); see guard config"),
 	)

@@ -34,7 +34,7 @@ func (n NopStore) Update(ctx context.Context, refs []Ref, edit func([]Snapshot) 
 	return slices.Repeat([]Presence{nopPresence{}}, len(refs)), err
 }
 
-func (NopStore) CheckUpdate(context.Context, []Ref) error               { return nil }
+func (NopStore) CheckUpdate(context.Context, []Ref, bool) error         { return nil }
 func (NopStore) Each(context.Context, Kind, func(Snapshot) error) error { return nil }
 func (NopStore) Sweep(context.Context, Kind, Edit) error                { return nil }
 func (NopStore) UpdateAll(context.Context, Kind, Edit) (int, error)     { return 0, nil }

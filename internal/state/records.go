@@ -42,8 +42,8 @@ type Records interface {
 	// There is a Presence for each record, which is nil unless its change enters a run.
 	Update(ctx context.Context, refs []Ref, edit func([]Snapshot) ([]Change, error)) ([]Presence, error)
 	// CheckUpdate changes nothing. It fails if an update of these records is sure to, as when
-	// their directory cannot be written, or a cluster keeps them apart.
-	CheckUpdate(ctx context.Context, refs []Ref) error
+	// their directory cannot be written, a cluster keeps them apart, or the server could lose a change that is durable.
+	CheckUpdate(ctx context.Context, refs []Ref, durable bool) error
 	// Sweep updates a few records whose Keep has run out, for edit to delete or write again.
 	// It waits for no lock, and does nothing in a store whose records expire by themselves.
 	Sweep(ctx context.Context, kind Kind, edit Edit) error

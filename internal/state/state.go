@@ -38,6 +38,9 @@ type Traits struct {
 // Only these may lead to a fallback; a mistake, such as a wrong password, never wraps it.
 var ErrUnavailable = errors.New("the store is unavailable")
 
+// ErrUnconfirmed marks a failed change that may have taken effect all the same. Its caller must not act as if it had.
+var ErrUnconfirmed = errors.New("the change may have been stored")
+
 // UpdateOne is Update for a single record.
 func UpdateOne(ctx context.Context, store Records, ref Ref, edit Edit) (Presence, error) {
 	presences, err := store.Update(ctx, []Ref{ref}, func(snapshots []Snapshot) ([]Change, error) {

@@ -102,7 +102,7 @@ func TestCheckWritableAgreesWithUpdate(t *testing.T) {
 			}))
 			must(t, os.Chmod(path, 0o755))
 			f.become(firstUser)
-			predicted := f.CheckUpdate(t.Context(), []state.Ref{ref})
+			predicted := f.CheckUpdate(t.Context(), []state.Ref{ref}, false)
 			made := f.files("")
 			_, actual := f.try(ref, busyChange())
 			f.become(0)

@@ -12,7 +12,7 @@ import (
 )
 
 // CheckUpdate implements state.Records.
-func (s *Store) CheckUpdate(_ context.Context, refs []state.Ref) (err error) {
+func (s *Store) CheckUpdate(_ context.Context, refs []state.Ref, _ bool) (err error) {
 	for _, ref := range refs {
 		area := s.areaPath(ref.Kind)
 		shard, runs := filepath.Join(area, shardPath(ref.Kind, hashOf(ref))), filepath.Join(area, runsDir(ref.Kind))

@@ -67,7 +67,7 @@ func (r *router) findMasters(silence time.Duration) ([]string, error) {
 	if err != nil {
 		return nil, &fault{home, err}
 	}
-	// The ACL that guard 0.1 asked for denies NODES. Its users go without the masters that have no slots.
+	// A user who is denied NODES goes without the masters that have no slots.
 	table, _ := results[1].ToString()
 	masters = append(masters, mastersWithoutSlots(home, table, slices.ContainsFunc(masters, hasName))...)
 
@@ -155,4 +155,19 @@ func (r *router) place(key, address string) {
 	if !slices.Contains(r.nodes, address) {
 		r.nodes = append(r.nodes, address)
 	}
+}
+
+// replicasOfSlot counts those that CLUSTER SLOTS lists. It leaves out a replica once most masters agree that it has failed.
+func replicasOfSlot(slot uint16, result rueidis.RedisResult) (int, error) {
+	const firstReplica = 3
+	rows, err := result.ToArray()
+	for _, row := range rows {
+		if columns, _ := row.ToArray(); len(columns) >= firstReplica {
+			first, _ := columns[0].AsInt64()
+			if last, _ := columns[1].AsInt64(); first <= int64(slot) && int64(slot) <= last {
+				return len(columns) - firstReplica, nil
+			}
+		}
+	}
+	return 0, err
 }

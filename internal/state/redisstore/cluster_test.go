@@ -3,6 +3,7 @@ package redisstore
 import (
 	"slices"
 	"testing"
+	"time"
 
 	"guard/internal/state"
 	"guard/internal/testkit/redistest"
@@ -62,6 +63,49 @@ func TestSlotMigration(t *testing.T) {
 	}
 	leave(t, s, run)
 	receive(t, "Watch", returned)
+}
+
+func TestQueueWorksWhileItsSlotMoves(t *testing.T) {
+	slow(t)
+	t.Parallel()
+	cluster := redistest.NewCluster(t, steady)
+	s, due := open(t, asGuard(t, cluster.URL(), cluster.Nodes...), longLease), time.Now().Add(-time.Hour)
+	change := func(job string, change state.Change) {
+		t.Helper()
+		change.Data, change.Keep = []byte("{}"), state.Forever
+		must(t, second(state.UpdateOne(t.Context(), s, state.Ref{Kind: state.Jobs, Name: job}, always(change))))
+	}
+	add := func(job string) { change(job, state.Change{Enqueue: due, List: []state.Member{{List: "l", Job: job}}}) }
+	end := func(job string) {
+		change(job, state.Change{Dequeue: due, Unlist: []state.Member{{List: "l", Job: job}}})
+	}
+	want := func(jobs ...string) {
+		t.Helper()
+		entries, _, err := s.Due(t.Context())
+		must(t, err)
+		listed, err := s.Listed(t.Context(), "l")
+		if err != nil || !slices.Equal(listed, jobs) || !slices.EqualFunc(entries, jobs, func(e state.DueJob, job string) bool { return e.Job == job }) {
+			t.Fatalf("%v are due and %q listed (%v), want %q", entries, listed, err, jobs)
+		}
+	}
+	add("a")
+	_, owner, err := cluster.Locate(s.layout.dueIndex())
+	must(t, err)
+	heir := (owner + 1) % len(cluster.Nodes)
+
+	must(t, cluster.OpenMigration(s.layout.dueIndex(), heir))
+	add("b")
+	add("c")
+	end("b")
+	want("a", "c")
+
+	finish, err := cluster.MigrateTo(s.layout.dueIndex(), heir)
+	must(t, err)
+	add("d")
+	end("a")
+	want("c", "d")
+	must(t, finish())
+	want("c", "d")
 }
 
 func TestClusterFailover(t *testing.T) {

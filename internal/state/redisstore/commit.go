@@ -15,7 +15,6 @@ const (
 	statusApplied   = "applied"
 	statusConflict  = "conflict"
 	statusQueued    = "queued"
-	statusOutdated  = "outdated"
 	statusForgotten = "forgotten"
 )
 
@@ -33,62 +32,64 @@ type commit struct {
 	keys    []string
 	changes []state.Change
 	wire    wireCommit
-	// otherKeys are the reused read-only records, then the lists that change, and then the due index if it changes.
-	otherKeys []string
+	// window is how long after its snapshot the commit is valid, besides the time for its upload.
+	window time.Duration
+	readAt time.Time
 
 	// These are set by send.
-	request *request
-	status  string
-	// turnOf is whose turn it was, if the commit was queued.
-	turnOf string
+	call   *serverCall
+	status string
+	// If the commit was queued, waitsAt is the key and turnOf is whose turn it was there.
+	waitsAt, turnOf string
 }
 
 // isConditional is false for a change that only adds events: a stream of refusals must not starve a run.
 func isConditional(c state.Change) bool {
 	return c.Data != nil || c.Delete || c.SetAside || c.Enter != nil || len(c.Leave) > 0 ||
-		len(c.DropOutputs) > 0 || len(c.TakeOver) > 0 || len(c.List)+len(c.Unlist) > 0 || changesDueIndex(c)
+		len(c.DropOutputs) > 0 || len(c.TakeOver) > 0 || len(c.List)+len(c.Unlist) > 0 || !c.Enqueue.IsZero() || !c.Dequeue.IsZero()
 }
-
-func changesDueIndex(c state.Change) bool { return !c.Enqueue.IsZero() || !c.Dequeue.IsZero() }
 
 func hasEffect(c state.Change) bool { return isConditional(c) || len(c.Events) > 0 }
 
 // newCommit ignores the changes of read-only records, and returns nil if the others do not change.
 func (s *Store) newCommit(refs []state.Ref, bases []version, changes []state.Change) *commit {
-	deadline := bases[0].Now.Add(commitWindow)
-	c := &commit{wire: wireCommit{
-		Token:      state.NewRunID(),
-		Deadline:   deadline.UnixMilli(),
-		ReceiptEnd: deadline.Add(s.maxWait() + time.Second).UnixMilli(),
-		LogLength:  state.LogLength,
-	}}
+	c := &commit{window: commitWindow, readAt: bases[0].Now, wire: wireCommit{Token: state.NewRunID(), LogLength: state.LogLength}}
 	for i, base := range bases {
-		switch {
-		case !refs[i].ReadOnly:
+		if !refs[i].ReadOnly {
 			c.keys, c.changes = append(c.keys, base.Place), append(c.changes, changes[i])
-			c.wire.Changes = append(c.wire.Changes, s.newWireChange(refs[i].Name, base.revision, changes[i]))
-		case base.reused:
-			c.otherKeys, c.wire.Reused = append(c.otherKeys, base.Place), append(c.wire.Reused, base.revision)
+			c.wire.Changes = append(c.wire.Changes, s.newWireChange(base.revision, changes[i]))
+			c.wire.Indexes = append(c.wire.Indexes, s.indexEdits(refs[i].Name, changes[i])...)
 		}
 	}
 	if !slices.ContainsFunc(c.changes, hasEffect) {
 		return nil
 	}
-	s.addLists(c)
-	if slices.ContainsFunc(c.changes, changesDueIndex) {
-		c.otherKeys = append(c.otherKeys, s.layout.dueIndex())
-	}
 	c.wire.Conditional = slices.ContainsFunc(c.changes, isConditional)
 	return c
 }
 
-func (s *Store) encode(c *commit) *request {
-	encoded, _ := json.Marshal(c.wire) // Strings and integers always encode.
-	arguments := []string{string(encoded), s.layout.goneChannels()}
+func (s *Store) encode(c *commit) *serverCall {
+	source, keys := turnsScript, slices.Clone(c.keys)
+	if len(c.wire.Indexes) > 0 {
+		source += indexesScript
+	}
+	for _, edit := range c.wire.Indexes {
+		keys = append(keys, edit.key)
+	}
+	arguments := []string{"", s.layout.goneChannels()}
 	for _, change := range c.changes {
 		arguments = append(arguments, string(change.Data))
 	}
-	return script(turnsScript+commitScript, slices.Concat(c.keys, c.otherKeys), arguments...)
+	call := script(source+commitScript, keys, arguments...)
+	call.mustReplicate, call.canSplit = c.wire.Conditional, len(c.keys) == 1 && len(keys) > 1
+
+	deadline := c.readAt.Add(c.window + call.uploadTime())
+	c.wire.Deadline, c.wire.ReceiptEnd = deadline.UnixMilli(), deadline.Add(s.followUp(s.maxWait())+time.Second).UnixMilli()
+	encoded, _ := json.Marshal(c.wire) // Strings and integers always encode.
+	call.command[len(call.command)-len(arguments)] = string(encoded)
+	// A copy that went in another form may have been applied too.
+	call.inDoubt.Store(c.call != nil && c.call.inDoubt.Load())
+	return call
 }
 
 // send delivers commits and fills in their outcomes.
@@ -96,27 +97,40 @@ func (s *Store) send(ctx context.Context, commits ...*commit) error {
 	if ctx.Err() != nil {
 		return s.interrupted(ctx)
 	}
-	requests := make([]*request, len(commits))
+	requests := make([]*serverCall, len(commits))
 	for i, c := range commits {
-		c.request = s.encode(c)
-		requests[i] = c.request
+		c.call = s.encode(c)
+		requests[i] = c.call
 		defer s.expectLeaving(c)()
 	}
-	ctx, cancel := withGrace(ctx)
+	ctx, cancel := withReplyGrace(ctx)
 	defer cancel()
-	if err := s.exchange(ctx, s.maxWait(), requests...); err != nil {
+	if err := s.write(ctx, s.maxWait(), requests...); err != nil {
 		return err
 	}
 	for _, c := range commits {
-		if err := s.conclude(c); err != nil {
+		if err := s.conclude(ctx, c); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// withGrace returns a context that ends replyGrace after its parent, with the same cause.
-func withGrace(parent context.Context) (context.Context, context.CancelFunc) {
+// giveBack ends the leases that a commit was granted but could not confirm, so that they hold up nobody.
+func (s *Store) giveBack(c *commit) {
+	var releases []*serverCall
+	for i, change := range c.changes {
+		if change.Enter != nil && c.call != nil && c.call.wasApplied {
+			releases = append(releases, s.release(leaseName{c.keys[i], change.Enter.ID}))
+		}
+	}
+	if releases != nil {
+		s.tryBriefly(leaveWithin, releases...)
+	}
+}
+
+// withReplyGrace returns a context that ends replyGrace after its parent, with the same cause.
+func withReplyGrace(parent context.Context) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancelCause(context.WithoutCancel(parent))
 	stop := context.AfterFunc(parent, func() {
 		sleep(ctx, replyGrace)
@@ -156,19 +170,21 @@ func (s *Store) endLeftBy(c *commit) {
 	}
 }
 
-func (s *Store) conclude(c *commit) error {
-	fields, err := c.request.strings()
-	if err != nil {
+func (s *Store) conclude(ctx context.Context, c *commit) error {
+	fields, err := c.call.strings()
+	if serverSaid(err, "TRYAGAIN") {
+		return s.sendApart(ctx, c)
+	} else if err != nil {
 		return err
 	} else if len(fields) < 2 {
 		return errStrangeReply
 	}
 	c.status = fields[0]
 	if c.status == statusQueued {
-		c.turnOf = fields[1]
+		c.turnOf, c.waitsAt = fields[1], fields[len(fields)-1]
 	}
-	if c.status == statusForgotten && c.request.inDoubt {
-		return fmt.Errorf("%w: the reply to a change of %s was lost, and it is too late to ask again", state.ErrUnavailable, c.keys[0])
+	if c.status == statusForgotten && c.call.inDoubt.Load() {
+		return fmt.Errorf("%w: a reply about %s was lost, and it is too late to ask again; %w", state.ErrUnavailable, c.keys[0], state.ErrUnconfirmed)
 	}
 	if c.status != statusApplied {
 		return nil
@@ -176,7 +192,7 @@ func (s *Store) conclude(c *commit) error {
 	s.endLeftBy(c)
 	if fields[1] == "" {
 		// The slot may be another's by now, so the caller must not start.
-		return fmt.Errorf("%w: the lease on %s ran out before Redis could confirm it", state.ErrUnavailable, c.keys[0])
+		return fmt.Errorf("%w: the lease on %s ran out before Redis could confirm it; %w", state.ErrUnavailable, c.keys[0], state.ErrUnconfirmed)
 	}
 	return nil
 }

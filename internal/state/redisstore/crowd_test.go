@@ -2,10 +2,12 @@ package redisstore
 
 import (
 	"fmt"
+	"slices"
 	"sync"
 	"testing"
 	"time"
 
+	"guard/internal/pid"
 	"guard/internal/state"
 	"guard/internal/testkit/redistest"
 )
@@ -52,6 +54,30 @@ func TestHundredRacersTakeTurns(t *testing.T) {
 		t.Errorf("each racer ran %d scripts", each)
 	}
 	wantCount(t, open(t, proxy.URL(), longLease), 2*racers)
+}
+
+func TestRacersOnOverlappingKeysAllGetIn(t *testing.T) {
+	slow(t)
+	server, proxy := newProxied(t)
+	proxy.Delay(5 * time.Millisecond)
+	a, b := pair[1], state.Ref{Kind: state.Keys, Name: "b"}
+	sets := [][]state.Ref{{k}, {a, k}, {k, a}, {b, k}, {k, a, b}, {a}, {b, a}}
+	const rounds = 10
+	var crowd sync.WaitGroup
+	for _, refs := range slices.Repeat(sets, rounds) {
+		s := open(t, proxy.URL(), longLease)
+		crowd.Go(func() {
+			if _, err := s.Update(t.Context(), refs, enterAll(state.Occupant{ID: state.NewRunID(), Guard: pid.Self()})); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	crowd.Wait()
+	// Retrying takes over 30.
+	if each := server.ScriptsRun() / (len(sets) * rounds); each > 12 {
+		t.Errorf("each racer ran %d scripts", each)
+	}
+	wantCount(t, open(t, server.URL(), longLease), 5*rounds)
 }
 
 func TestRacersWhoMayNotSubscribeTakeTurnsToo(t *testing.T) {

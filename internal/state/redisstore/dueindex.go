@@ -9,20 +9,6 @@ import (
 	"guard/internal/state"
 )
 
-// wireEntry is a member of the due index's sorted set. The member repeats the time, so that removing
-// a job's old entry cannot remove its new one.
-type wireEntry struct {
-	Member string `json:"member"`
-	Due    int64  `json:"due"`
-}
-
-func newWireEntry(job string, due time.Time) *wireEntry {
-	if due.IsZero() {
-		return nil
-	}
-	return &wireEntry{Member: decimal(due.UnixMilli()) + ":" + job, Due: due.UnixMilli()}
-}
-
 func parseEntry(member string) (entry state.DueJob, ok bool) {
 	due, job, _ := strings.Cut(member, ":")
 	millis, err := strconv.ParseInt(due, 10, 64)

@@ -5,6 +5,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -16,6 +17,9 @@ var (
 	errRedirectionLoop = errors.New("the cluster's nodes keep redirecting to each other")
 	errStrangeReply    = errors.New("a reply is not what Redis would send")
 	errDemoted         = errors.New("the sentinels name it as master, but it is a replica")
+	errDeposed         = errors.New("it is no longer the master")
+	errUnreplicated    = errors.New("a replica has not confirmed the change")
+	errFewSentinels    = errors.New("a replica is missing, and too few sentinels answer to rule out a failover")
 	errNoHello         = mistake("it does not take HELLO: guard needs Redis 6.2 or later, and no proxy that refuses that command")
 )
 
@@ -89,14 +93,15 @@ func describe(err error) string {
 func isOutage(err error) bool {
 	if _, ok := errors.AsType[*rueidis.RedisError](err); ok {
 		return serverSaid(err, "LOADING", "CLUSTERDOWN", "READONLY", "OOM", "MASTERDOWN", "TRYAGAIN",
-			"BUSY", "MISCONF", "NOREPLICAS", "max number of clients")
+			"BUSY", "MISCONF", "NOREPLICAS", "UNBLOCKED", "max number of clients")
 	}
 	if operation, ok := errors.AsType[*net.OpError](err); ok {
 		// crypto/tls reports its alerts as these two operations.
 		return operation.Op != "remote error" && operation.Op != "local error" && !errors.Is(err, os.ErrPermission)
 	}
 	_, isLookup := errors.AsType[*net.DNSError](err)
-	return isLookup || isHangUp(err) || errors.Is(err, errSilent) || errors.Is(err, errDemoted) || errors.Is(err, errRedirectionLoop)
+	outages := []error{errSilent, errDemoted, errDeposed, errUnreplicated, errFewSentinels, errRedirectionLoop}
+	return isLookup || isHangUp(err) || slices.ContainsFunc(outages, func(outage error) bool { return errors.Is(err, outage) })
 }
 
 func isHangUp(err error) bool {

@@ -17,7 +17,7 @@ const (
 	statusMore = "more"
 )
 
-func readEvents(key string, since time.Time, most int, logs ...state.EventLog) *request {
+func readEvents(key string, since time.Time, most int, logs ...state.EventLog) *serverCall {
 	roundedUp := since.Add(time.Microsecond - 1).UnixMicro()
 	arguments := []string{decimal(roundedUp), strconv.Itoa(most)}
 	for _, log := range logs {
@@ -34,10 +34,10 @@ func (s *Store) Events(ctx context.Context, ref state.Ref, log state.EventLog) (
 
 // EachWithEvents implements state.Logs.
 func (s *Store) EachWithEvents(ctx context.Context, kind state.Kind, since time.Time, visit func(state.Snapshot, []state.Event) error) error {
-	ask := func(key string, most int) *request {
+	ask := func(key string, most int) *serverCall {
 		return readEvents(key, since, most, state.RunLog, state.RefusalLog)
 	}
-	return s.scan(ctx, kind, func(key string) *request { return ask(key, batchEvents) }, func(batch []description) error {
+	return s.scan(ctx, kind, func(key string) *serverCall { return ask(key, batchEvents) }, func(batch []description) error {
 		for _, read := range batch {
 			if read.status == statusMore {
 				var err error

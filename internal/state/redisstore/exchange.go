@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/redis/rueidis"
@@ -19,20 +20,28 @@ const (
 	shortestAttempt = 100 * time.Millisecond
 	// maxRedirections ends a round of nodes that point at each other.
 	maxRedirections = 5
+	// bulkSize is the size of a request that goes by a connection of its own.
+	bulkSize = 32 << 10
+	// slowUplink, in bytes a second, is allowed for even behind a tunnel or a proxy, where an upload shows no progress.
+	slowUplink = 100_000
 )
 
-// request is a command that may be sent any number of times, and its outcome.
-type request struct {
+// serverCall is a command that may be sent any number of times, and its outcome.
+type serverCall struct {
 	// key chooses the server, unless pinnedTo does.
 	key      string
 	pinnedTo string
 	command  []string
+	// mustReplicate marks a script whose answer "applied" counts only once the replicas have its change.
+	mustReplicate bool
+	// canSplit makes TRYAGAIN an answer, where it would be an outage. A cluster says that while it moves some of a script's keys.
+	canSplit bool
 
 	askAt string
 	// sentAt is the uptime at the last attempt.
 	sentAt time.Duration
-	// inDoubt is set when an attempt got no reply, and so may have been carried out.
-	inDoubt bool
+	// inDoubt is set while an attempt has no reply, or one that was not confirmed. It may have been carried out.
+	inDoubt atomic.Bool
 	// outage is the last failure that held up the exchange.
 	outage error
 
@@ -40,29 +49,50 @@ type request struct {
 	reply    rueidis.RedisResult
 	// link is the connection that brought the reply.
 	link *link
+	// replication is what the server said right after a reply that mustReplicate.
+	replication *replication
+	// wasApplied is set once a master has applied the change, confirmed or not.
+	wasApplied bool
 	// err is the server's refusal of this one request, for a reason that retrying cannot cure.
 	err error
+}
+
+// uploadTime is how much longer a large request may take, as a server answers only when it has all of it.
+func (r *serverCall) uploadTime() time.Duration {
+	size := 0
+	for _, word := range r.command {
+		size += len(word)
+	}
+	return time.Duration(max(size-bulkSize, 0)) * time.Second / slowUplink
 }
 
 // maxWait is how long to retry. With a presence to lose, it is better to outlast a failover.
 func (s *Store) maxWait() time.Duration {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if len(s.held) > 0 {
-		return max(s.lease, noticeWithin)
+	longest := noticeWithin
+	for _, l := range s.held {
+		longest = max(longest, l.length)
 	}
-	return noticeWithin
+	return longest
+}
+
+// tryBriefly sends requests that only save others some waiting.
+func (s *Store) tryBriefly(within time.Duration, requests ...*serverCall) {
+	ctx, cancel := context.WithTimeout(s.open, within)
+	defer cancel()
+	_ = s.exchange(ctx, within, requests...)
 }
 
 // call exchanges one request, for a reply that is a list of strings.
-func (s *Store) call(ctx context.Context, r *request) ([]string, error) {
+func (s *Store) call(ctx context.Context, r *serverCall) ([]string, error) {
 	if err := s.exchange(ctx, s.maxWait(), r); err != nil {
 		return nil, err
 	}
 	return r.strings()
 }
 
-func (r *request) strings() ([]string, error) {
+func (r *serverCall) strings() ([]string, error) {
 	if r.err != nil {
 		return nil, r.err
 	}
@@ -70,7 +100,7 @@ func (r *request) strings() ([]string, error) {
 }
 
 // exchange gets every request answered, in one pipeline for each server.
-func (s *Store) exchange(ctx context.Context, maxWait time.Duration, requests ...*request) error {
+func (s *Store) exchange(ctx context.Context, maxWait time.Duration, requests ...*serverCall) error {
 	return s.retry(ctx, maxWait, func(silence func() time.Duration) error {
 		err := s.sendUnanswered(requests, silence)
 		for _, r := range requests {
@@ -80,12 +110,12 @@ func (s *Store) exchange(ctx context.Context, maxWait time.Duration, requests ..
 	})
 }
 
-func (s *Store) sendUnanswered(requests []*request, silence func() time.Duration) error {
+func (s *Store) sendUnanswered(requests []*serverCall, silence func() time.Duration) error {
 	if err := s.router.prepare(silence()); err != nil {
 		return err
 	}
 	for range maxRedirections {
-		batches := map[string][]*request{}
+		batches := map[string][]*serverCall{}
 		for _, r := range requests {
 			if !r.answered {
 				address := cmp.Or(r.pinnedTo, r.askAt, s.router.addressOf(r.key))
@@ -103,33 +133,36 @@ func (s *Store) sendUnanswered(requests []*request, silence func() time.Duration
 		if failure != nil {
 			return failure
 		}
-		if !slices.ContainsFunc(requests, func(r *request) bool { return !r.answered }) {
+		if !slices.ContainsFunc(requests, func(r *serverCall) bool { return !r.answered }) {
 			return nil
 		}
 	}
 	return errRedirectionLoop
 }
 
-func (s *Store) sendBatch(address string, batch []*request, silence func() time.Duration) error {
+func (s *Store) sendBatch(address string, batch []*serverCall, silence func() time.Duration) error {
+	pool, upload := s.router.links, time.Duration(0)
+	for _, r := range batch {
+		if upload += r.uploadTime(); upload > 0 {
+			pool = s.router.bulk
+		}
+	}
+	l, err := pool.get(address, silence())
+	if err != nil {
+		return err
+	}
 	var commands [][]string
-	positions := make([]int, len(batch))
+	positions, wasInDoubt := make([]int, len(batch)), make([]bool, len(batch))
 	for i, r := range batch {
 		if r.askAt != "" {
 			commands = append(commands, []string{"ASKING"})
 		}
 		positions[i] = len(commands)
 		commands = append(commands, r.command)
-		r.askAt, r.sentAt = "", s.uptime()
+		r.askAt, r.sentAt, wasInDoubt[i] = "", s.uptime(), r.inDoubt.Swap(true)
 	}
-	l, err := s.router.links.get(address, silence())
+	results, err := s.router.sendWithQuestions(l, silence()+upload, batch, commands)
 	if err != nil {
-		return err
-	}
-	results, err := l.send(silence(), commands...)
-	if err != nil {
-		for _, r := range batch {
-			r.inDoubt = true
-		}
 		return err
 	}
 	s.router.reached.Store(true)
@@ -137,6 +170,7 @@ func (s *Store) sendBatch(address string, batch []*request, silence func() time.
 	var outage error
 	for i, r := range batch {
 		r.reply, r.link = results[positions[i]], l
+		r.inDoubt.Store(wasInDoubt[i] || r.mustReplicate && r.isApplied())
 		err := r.reply.Error()
 		switch elsewhere, once := redirection(address, err); {
 		case err == nil || rueidis.IsRedisNil(err):
@@ -145,7 +179,7 @@ func (s *Store) sendBatch(address string, batch []*request, silence func() time.
 			r.askAt = elsewhere
 		case elsewhere != "":
 			s.router.place(r.key, elsewhere)
-		case isOutage(err):
+		case isOutage(err) && (!r.canSplit || !serverSaid(err, "TRYAGAIN")):
 			outage = &fault{address, err}
 		default:
 			r.answered, r.err = true, &fault{address, err}

@@ -8,10 +8,13 @@ import (
 	"time"
 
 	"guard/internal/pid"
+	"guard/internal/state"
 )
 
 // goneGrace is the time between TERM and KILL for a command whose slot may already be another's.
 const goneGrace = 100 * time.Millisecond
+
+const renewalsPerLease = 5
 
 // leaseName is a run in a record.
 type leaseName struct {
@@ -21,7 +24,10 @@ type leaseName struct {
 // lease is a presence that this process keeps renewing.
 type lease struct {
 	leaseName
-	store *Store
+	store  *Store
+	length time.Duration
+	// ofHolder is set if a renewal counts only once the replicas have it.
+	ofHolder bool
 	// live ends when the lease is left, closed or lost.
 	live context.Context
 	stop context.CancelFunc
@@ -37,11 +43,20 @@ type lease struct {
 	wakeups   chan struct{}
 }
 
-func (s *Store) renewalInterval() time.Duration { return s.lease / 5 }
+// isHolder is false for a waiter and for a worker.
+func isHolder(who state.Occupant) bool { return who.Guard != pid.Identity{} }
+
+func (s *Store) leaseFor(who state.Occupant) time.Duration {
+	if isHolder(who) {
+		return s.lease
+	}
+	return min(s.lease, maxWaiterLease)
+}
 
 // hold keeps a lease that was granted by a request sent at that uptime.
-func (s *Store) hold(name leaseName, sentAt time.Duration) *lease {
-	l := &lease{leaseName: name, store: s, lost: make(chan time.Time, 1)}
+func (s *Store) hold(key string, who state.Occupant, sentAt time.Duration) *lease {
+	name := leaseName{key, who.ID}
+	l := &lease{leaseName: name, store: s, length: s.leaseFor(who), ofHolder: isHolder(who), lost: make(chan time.Time, 1)}
 	l.live, l.stop = context.WithCancel(s.open)
 	l.confirmed.Store(int64(sentAt))
 	for _, replaced := range s.ownLeases(name.key, []string{name.id}) {
@@ -52,7 +67,7 @@ func (s *Store) hold(name leaseName, sentAt time.Duration) *lease {
 	s.mu.Unlock()
 
 	// Renewal starts late, so that a short command costs no goroutine.
-	time.AfterFunc(min(s.renewalInterval()-l.age(), l.checkInterval()), func() {
+	time.AfterFunc(min(l.length/renewalsPerLease-l.age(), l.checkInterval()), func() {
 		if l.live.Err() == nil {
 			go l.keepRenewing()
 			l.awaitExpiry()
@@ -77,13 +92,14 @@ func (s *Store) ownLeases(key string, ids []string) []*lease {
 func (l *lease) age() time.Duration { return l.store.uptime() - time.Duration(l.confirmed.Load()) }
 
 // checkInterval bounds how late a suspend is noticed, as timers stand still during one.
-func (l *lease) checkInterval() time.Duration { return min(l.store.lease/10, 500*time.Millisecond) }
+func (l *lease) checkInterval() time.Duration { return min(l.length/10, 500*time.Millisecond) }
 
 func (l *lease) keepRenewing() {
-	s := l.store
-	for sleep(l.live, max(s.renewalInterval()-l.age(), s.renewalInterval()/4)) {
-		r := script(renewScript, []string{l.key}, l.id, decimal(milliseconds(s.lease)))
-		if s.exchange(l.live, s.lease-l.age(), r) != nil {
+	interval := l.length / renewalsPerLease
+	for sleep(l.live, max(interval-l.age(), interval/4)) {
+		r := script(renewScript, []string{l.key}, l.id, decimal(milliseconds(l.length)))
+		r.mustReplicate = l.ofHolder
+		if l.store.write(l.live, l.length-l.age(), r) != nil {
 			continue // Whatever the cause, awaitExpiry decides when it has gone on too long.
 		}
 		switch renewed, err := r.strings(); {
@@ -98,7 +114,7 @@ func (l *lease) keepRenewing() {
 
 // awaitExpiry runs apart from renewal, which may be stuck on a silent server.
 func (l *lease) awaitExpiry() {
-	giveUpAt, killBy := l.store.lease/3*2, l.store.lease/10*9
+	giveUpAt, killBy := l.length/3*2, l.length/10*9
 	for sleep(l.live, min(giveUpAt-l.age(), l.checkInterval())) {
 		if age := l.age(); age >= giveUpAt {
 			l.lose(max(killBy-age, 0))
@@ -144,8 +160,9 @@ func (l *lease) Close() {
 	if l.ended.Swap(true) {
 		return
 	}
-	s := l.store
-	ctx, cancel := context.WithTimeout(s.open, s.router.silence)
-	defer cancel()
-	_ = s.exchange(ctx, s.router.silence, script(releaseScript, []string{l.key}, l.id, s.layout.goneChannels()))
+	l.store.tryBriefly(l.store.router.silence, l.store.release(l.leaseName))
+}
+
+func (s *Store) release(name leaseName) *serverCall {
+	return script(releaseScript, []string{name.key}, name.id, s.layout.goneChannels())
 }

@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"net"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/redis/rueidis"
@@ -16,12 +17,14 @@ type link struct {
 	socket  *socket
 	client  rueidis.Client
 	accept  func(identity) error
+	// survey is set by the first reply, unless the URL turns the checks off.
+	survey atomic.Pointer[survey]
 }
 
 // identity is what a server says of itself in its reply to HELLO.
 type identity struct{ mode, role string }
 
-// socket counts its reads, which tells a long reply from a silent server.
+// socket tells a long request or reply from a silent server.
 type socket struct {
 	net.Conn
 	reads  atomic.Int64
@@ -32,6 +35,17 @@ func (s *socket) Read(buffer []byte) (int, error) {
 	n, err := s.Conn.Read(buffer)
 	s.reads.Add(1)
 	return n, err
+}
+
+// progress changes whenever bytes arrive, or the other end acknowledges some.
+func (s *socket) progress() int64 {
+	var unsent int
+	if conn, ok := s.Conn.(syscall.Conn); ok {
+		if raw, err := conn.SyscallConn(); err == nil {
+			_ = raw.Control(func(fd uintptr) { unsent, _ = unacknowledged(int(fd)) })
+		}
+	}
+	return s.reads.Load()<<32 + int64(unsent)
 }
 
 func (s *socket) Close() error {
@@ -68,7 +82,7 @@ func (p *links) dial(address, network, endpoint string, silence time.Duration) (
 func connect(ctx context.Context, network, address string, silence time.Duration) (net.Conn, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	dog := startWatchdog(silence, new(atomic.Int64), cancel)
+	dog := startWatchdog(silence, new(atomic.Int64).Load, cancel)
 	conn, err := new(net.Dialer).DialContext(ctx, network, address)
 	if dog.stop() && err != nil {
 		return nil, errSilent
@@ -140,7 +154,7 @@ func (l *link) send(silence time.Duration, commands ...[]string) (results []ruei
 
 // unlessSilent interrupts work, by closing the link, when the server sends nothing for too long.
 func (l *link) unlessSilent(silence time.Duration, work func() error) error {
-	dog := startWatchdog(silence, &l.socket.reads, l.close)
+	dog := startWatchdog(silence, l.socket.progress, l.close)
 	err := work()
 	if dog.stop() && err != nil {
 		return errSilent

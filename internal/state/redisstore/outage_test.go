@@ -1,24 +1,36 @@
 package redisstore
 
 import (
+	"fmt"
+	"io"
 	"net"
 	"strconv"
+	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"guard/internal/state"
 	"guard/internal/testkit/redistest"
 )
 
-// wantPromptOutage allows the promised two seconds.
-func wantPromptOutage(t *testing.T, s *Store, text string) {
+func wantUpdateOutage(t *testing.T, s *Store, text string) {
 	t.Helper()
-	started := time.Now()
 	_, err := state.UpdateOne(t.Context(), s, k, increment)
 	wantOutage(t, err, text)
-	if took := time.Since(started); took > 2*time.Second {
-		t.Errorf("noticing took %v", took)
-	}
+}
+
+func TestSilenceIsGivenUpWithinTwoSeconds(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s, began := open(t, "redis://unused.invalid", longLease), time.Now()
+		err := s.retry(t.Context(), s.maxWait(), func(silence func() time.Duration) error {
+			time.Sleep(silence())
+			return errSilent
+		})
+		if wantOutage(t, err, "no answer"); time.Since(began) > 2*time.Second {
+			t.Errorf("noticing took %v of fake time", time.Since(began))
+		}
+	})
 }
 
 func TestStoppedServer(t *testing.T) {
@@ -28,9 +40,9 @@ func TestStoppedServer(t *testing.T) {
 	connected := open(t, server.URL(), longLease)
 	update(t, connected, increment)
 	server.Stop()
-	wantPromptOutage(t, open(t, server.URL(), longLease), "connection refused")
-	wantPromptOutage(t, open(t, "unix://"+server.Socket(), longLease), "no such file")
-	wantPromptOutage(t, connected, server.Address())
+	wantUpdateOutage(t, open(t, server.URL(), longLease), "connection refused")
+	wantUpdateOutage(t, open(t, "unix://"+server.Socket(), longLease), "no such file")
+	wantUpdateOutage(t, connected, server.Address())
 	must(t, server.Restart())
 	update(t, connected, increment)
 }
@@ -44,12 +56,10 @@ func TestFrozenServer(t *testing.T) {
 	enter(t, idle)
 	server.Freeze()
 
-	started := time.Now()
-	if idle.Close(); time.Since(started) > 500*time.Millisecond {
-		t.Errorf("Close took %v", time.Since(started))
-	}
-	wantPromptOutage(t, open(t, server.URL(), longLease), "no answer")
-	wantPromptOutage(t, connected, "no answer")
+	// This would hang if it waited for the server.
+	idle.Close()
+	wantUpdateOutage(t, open(t, server.URL(), longLease), "no answer")
+	wantUpdateOutage(t, connected, "no answer")
 	server.Thaw()
 	wantCount(t, connected, 2)
 }
@@ -70,7 +80,7 @@ func TestServerThatRefusesWrites(t *testing.T) {
 			}
 			do(t, server, command...)
 			s := open(t, server.URL(), longLease)
-			wantPromptOutage(t, s, said)
+			wantUpdateOutage(t, s, said)
 			wantCount(t, s, 0)
 		})
 	}
@@ -80,7 +90,7 @@ func TestClusterThatIsDown(t *testing.T) {
 	slow(t)
 	t.Parallel()
 	node := redistest.NewServer(t, redistest.Options{Config: []string{"cluster-enabled yes"}})
-	wantPromptOutage(t, open(t, node.URL(), longLease), "CLUSTERDOWN")
+	wantUpdateOutage(t, open(t, node.URL(), longLease), "CLUSTERDOWN")
 }
 
 func TestServerThatIsLoading(t *testing.T) {
@@ -98,7 +108,7 @@ func TestServerThatIsLoading(t *testing.T) {
 		_, err := server.Do("EXISTS", kKey)
 		return serverSaid(err, "LOADING")
 	})
-	wantPromptOutage(t, open(t, server.URL(), longLease), "LOADING")
+	wantUpdateOutage(t, open(t, server.URL(), longLease), "LOADING")
 }
 
 func TestHolderOutlastsAFullServer(t *testing.T) {
@@ -168,8 +178,9 @@ func TestForeignKeyIsReported(t *testing.T) {
 func TestScanMissesNothingAcrossARestart(t *testing.T) {
 	slow(t)
 	t.Parallel()
-	const records = 1000
+	const records = 4 * readsAtOnce
 	server := redistest.NewServer(t, redistest.Options{Persist: true, Config: []string{"appendfsync no"}})
+	addForeignKeys(t, server, 50_000)
 	s := open(t, server.URL(), longLease)
 	for n := range records {
 		_, err := state.UpdateOne(t.Context(), s, state.Ref{Kind: state.Keys, Name: strconv.Itoa(n)}, increment)
@@ -186,4 +197,58 @@ func TestScanMissesNothingAcrossARestart(t *testing.T) {
 	if visits != records {
 		t.Errorf("the scan met %d of %d records", visits, records)
 	}
+}
+
+func addForeignKeys(t *testing.T, server *redistest.Server, count int) {
+	t.Helper()
+	do(t, server, "EVAL", "for i = 1, tonumber(ARGV[1]) do redis.call('SET', 'theirs:' .. i, '') end return 0", "0", strconv.Itoa(count))
+}
+
+func TestListingBesideForeignKeysTakesFewRoundTrips(t *testing.T) {
+	t.Parallel()
+	server, proxy := newProxied(t)
+	addForeignKeys(t, server, 100_000)
+	fill(t, open(t, server.URL(), longLease), 30)
+	wantListed(t, open(t, proxy.URL(), longLease), 30, func() {})
+	if trips := proxy.RoundTrips(); trips > 20 {
+		t.Errorf("the listing took %d round trips", trips)
+	}
+}
+
+func TestSlowUploadIsNoOutageAndHoldsUpNothingElse(t *testing.T) {
+	slow(t)
+	t.Parallel()
+	_, proxy := newProxied(t)
+	s := open(t, proxy.URL(), shortLease)
+	_, presence := enter(t, s)
+	proxy.Throttle(125_000)
+	large := fmt.Appendf(nil, `{"n":7,"input":%q}`, strings.Repeat("x", 300_000))
+	// Each upload takes longer than the lease.
+	must(t, s.AppendOutput(t.Context(), state.Output{Ref: k}, state.Chunk{Writer: "w", Data: large}))
+	update(t, s, always(state.Change{Data: large, Keep: time.Hour}))
+	awaitRenewal(t, presence, 0)
+	wantCount(t, s, 7)
+}
+
+func TestUploadThatTheOtherEndTakesCountsAsLife(t *testing.T) {
+	t.Parallel()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	must(t, err)
+	defer listener.Close()
+	conn, err := net.Dial("tcp", listener.Addr().String())
+	must(t, err)
+	sender := &socket{Conn: conn}
+	defer sender.Close()
+	receiver, err := listener.Accept()
+	must(t, err)
+	defer receiver.Close()
+
+	idle := sender.progress()
+	const size = 32 << 20
+	go func() { _, _ = sender.Write(make([]byte, size)) }()
+	await(t, "bytes wait to be taken", func() bool { return sender.progress() != idle })
+	waiting := sender.progress()
+	_, err = io.CopyN(io.Discard, receiver, size)
+	must(t, err)
+	await(t, "their going shows", func() bool { return sender.progress() != waiting })
 }

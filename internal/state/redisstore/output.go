@@ -12,7 +12,6 @@ import (
 const outputPage = 32 << 10
 
 // outputFields tells how the names of an output's fields start: those of its pages, and of its writers.
-// A job's log, which has no name, keeps the fields that guard 0.1 reads.
 func outputFields(name string) (pages, writers string) {
 	if name == "" {
 		return "output:", "writer:"

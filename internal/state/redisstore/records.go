@@ -25,12 +25,13 @@ func (s *Store) Now(ctx context.Context) (time.Time, error) {
 	return time.UnixMicro(micros), err
 }
 
-// CheckUpdate implements state.Records. Only several records can lie in different slots of a cluster.
-func (s *Store) CheckUpdate(ctx context.Context, refs []state.Ref) (err error) {
-	if len(refs) > 1 {
-		_, err = s.read(ctx, refs)
+// CheckUpdate implements state.Records. The read fails if a cluster keeps the records apart.
+func (s *Store) CheckUpdate(ctx context.Context, refs []state.Ref, durable bool) error {
+	versions, err := s.read(ctx, refs)
+	if err != nil {
+		return err
 	}
-	return err
+	return s.checkDurability(versions[0].server, state.Change{Durable: durable})
 }
 
 // Read implements state.Records.
@@ -42,7 +43,7 @@ func (s *Store) Read(ctx context.Context, ref state.Ref) (state.Snapshot, error)
 	return read.versions[0].Snapshot, nil
 }
 
-func readRecord(key string) *request { return script(readScript, []string{key}) }
+func readRecord(key string) *serverCall { return script(readScript, []string{key}) }
 
 // read takes one round trip. The records that may change are read by one script,
 // and each read-only record by its own, as it may be on another node of a cluster.
@@ -56,7 +57,7 @@ func (s *Store) read(ctx context.Context, refs []state.Ref) ([]version, error) {
 		}
 	}
 	groups = slices.DeleteFunc(groups, func(keys []string) bool { return keys == nil })
-	requests := make([]*request, len(groups))
+	requests := make([]*serverCall, len(groups))
 	for i, keys := range groups {
 		requests[i] = script(readScript, keys)
 	}

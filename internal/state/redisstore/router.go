@@ -12,9 +12,11 @@ import (
 // router knows which server holds a key. Given one address, it tries that at no extra cost.
 // In a cluster it keeps no table of slots: it asks any node, and remembers where it was redirected.
 type router struct {
-	target    target
-	open      context.Context
-	links     *links
+	target target
+	open   context.Context
+	links  *links
+	// bulk carries large requests, so that none holds up a renewal.
+	bulk      *links
 	sentinels *links
 	interval  time.Duration
 	// silence is how long a server may say nothing before its connection is given up.
@@ -22,7 +24,9 @@ type router struct {
 	// reached is set once a server has answered, which proves the URL right.
 	reached   atomic.Bool
 	clustered atomic.Bool
-	following sync.Once
+	// replicated is set once a server is known to have replicas, and so may fail over.
+	replicated atomic.Bool
+	following  sync.Once
 
 	mu sync.Mutex
 	// home takes every key that has not been redirected.
@@ -31,6 +35,8 @@ type router struct {
 	stale bool
 	// epoch numbers the latest failover that a sentinel has told of.
 	epoch int64
+	// knownReplicas is how many the sentinels know of, dead or alive.
+	knownReplicas int
 	// moved and nodes are what is known of a cluster.
 	moved map[uint16]string
 	nodes []string
@@ -47,7 +53,8 @@ func newRouter(open context.Context, t target, interval time.Duration) *router {
 		moved:    map[uint16]string{},
 		nodes:    slices.Clone(t.addresses),
 	}
-	r.links, r.sentinels = newLinks(open, t, t.server, r.acceptServer), newLinks(open, t, t.sentinel, acceptSentinel)
+	r.links, r.bulk = newLinks(open, t, t.server, r.acceptServer), newLinks(open, t, t.server, r.acceptServer)
+	r.sentinels = newLinks(open, t, t.sentinel, acceptSentinel)
 	if !r.stale {
 		r.home = t.addresses[0]
 	}
@@ -56,6 +63,7 @@ func newRouter(open context.Context, t target, interval time.Duration) *router {
 
 func (r *router) close() {
 	r.links.closeAll()
+	r.bulk.closeAll()
 	r.sentinels.closeAll()
 }
 

@@ -9,8 +9,12 @@ import (
 	"guard/internal/state"
 )
 
-// scanCount is about how many keys are looked at, and so read at most, in a round trip.
-const scanCount = "200"
+const (
+	// scanCount is about how many keys the server looks at in a round trip, which takes it a few milliseconds. Most may be another program's.
+	scanCount = "10000"
+	// readsAtOnce bounds the memory of a listing.
+	readsAtOnce = 200
+)
 
 // Each implements state.Records.
 func (s *Store) Each(ctx context.Context, kind state.Kind, visit func(state.Snapshot) error) error {
@@ -61,6 +65,9 @@ func (s *Store) editBatch(kind state.Kind, batch []description, edit state.Edit)
 			return commits, err
 		}
 		if c := s.newCommit([]state.Ref{s.layout.ref(kind, current.Place)}, read.versions, []state.Change{change}); c != nil {
+			if err := s.checkDurability(current.server, change); err != nil {
+				return commits, err
+			}
 			commits = append(commits, c)
 		}
 	}
@@ -83,7 +90,7 @@ func (s *Store) editAgain(ctx context.Context, ref state.Ref, edit state.Edit) (
 type keyDigests map[[12]byte]struct{}
 
 // scan reads the records of a kind from every master, a batch at a time.
-func (s *Store) scan(ctx context.Context, kind state.Kind, read func(key string) *request, visit func([]description) error) error {
+func (s *Store) scan(ctx context.Context, kind state.Kind, read func(key string) *serverCall, visit func([]description) error) error {
 	// Keys repeat while a table shrinks or a slot moves, and when a scan starts over.
 	seen := keyDigests{}
 	// In a cluster, a key can move to a master that has been scanned already. A second pass finds it there.
@@ -106,31 +113,38 @@ func (s *Store) scan(ctx context.Context, kind state.Kind, read func(key string)
 }
 
 func (s *Store) scanMaster(ctx context.Context, master string, kind state.Kind, seen keyDigests,
-	read func(key string) *request, visit func([]description) error,
+	read func(key string) *serverCall, visit func([]description) error,
 ) error {
-	for at := (cursor{master: master}); ; {
+	var unread []string
+	for at := (cursor{master: master}); !at.ended; {
 		next, keys, err := s.scanPage(ctx, kind, at)
 		if err != nil {
 			return err
 		}
-		var reads []*request
 		for _, key := range keys {
 			sum := sha256.Sum256([]byte(key))
 			if _, repeated := seen[[12]byte(sum[:])]; !repeated {
 				seen[[12]byte(sum[:])] = struct{}{}
 				s.router.place(key, master)
-				reads = append(reads, read(key))
+				unread = append(unread, key)
 			}
 		}
-		batch, err := s.readBatch(ctx, reads)
-		if err != nil {
-			return err
+		for at = next; len(unread) >= readsAtOnce || at.ended && len(unread) > 0; {
+			reads := make([]*serverCall, min(len(unread), readsAtOnce))
+			for i := range reads {
+				reads[i] = read(unread[i])
+			}
+			unread = unread[len(reads):]
+			batch, err := s.readBatch(ctx, reads)
+			if err == nil {
+				err = visit(batch)
+			}
+			if err != nil {
+				return err
+			}
 		}
-		if err := visit(batch); err != nil || next.ended {
-			return err
-		}
-		at = next
 	}
+	return nil
 }
 
 // cursor is a place in a scan. It means nothing to another server, or to the same one after a restart,
@@ -144,7 +158,7 @@ type cursor struct {
 
 // scanPage asks only the cursor's server, even after a failover. After a reconnection, it goes back to the start.
 func (s *Store) scanPage(ctx context.Context, kind state.Kind, at cursor) (next cursor, keys []string, err error) {
-	r := &request{pinnedTo: at.master, command: []string{"SCAN", strconv.FormatUint(at.position, 10), "MATCH", s.layout.pattern(kind), "COUNT", scanCount}}
+	r := &serverCall{pinnedTo: at.master, command: []string{"SCAN", strconv.FormatUint(at.position, 10), "MATCH", s.layout.pattern(kind), "COUNT", scanCount}}
 	if err := s.exchange(ctx, s.maxWait(), r); err != nil {
 		return at, nil, err
 	} else if r.err != nil {
@@ -158,7 +172,7 @@ func (s *Store) scanPage(ctx context.Context, kind state.Kind, at cursor) (next 
 }
 
 // readBatch leaves out the hashes that hold no record, only leases or receipts.
-func (s *Store) readBatch(ctx context.Context, reads []*request) ([]description, error) {
+func (s *Store) readBatch(ctx context.Context, reads []*serverCall) ([]description, error) {
 	if err := s.exchange(ctx, s.maxWait(), reads...); err != nil {
 		return nil, err
 	}

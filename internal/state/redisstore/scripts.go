@@ -15,6 +15,8 @@ var (
 	commitScript string
 	//go:embed lua/turns.lua
 	turnsScript string
+	//go:embed lua/indexes.lua
+	indexesScript string
 	//go:embed lua/renew.lua
 	renewScript string
 	//go:embed lua/events.lua
@@ -32,15 +34,16 @@ const (
 	listedScript     = "return redis.call('ZRANGEBYSCORE', KEYS[1], now, '+inf')"
 	readScript       = "return snapshots('read', #KEYS)"
 	remainingScript  = "return {tostring(math.max(lease_end(ARGV[1]) - now, 0))}"
-	leaveTurnsScript = "leave_turns(cjson.decode(ARGV[1]), {}) return {}"
+	leaveTurnsScript = "for _, key in ipairs(KEYS) do record = key leave_turns(decode(ARGV[1]), {}, #KEYS) end return {}"
+	editIndexScript  = "edit_index(KEYS[1], decode(ARGV[1])) return {'applied'}"
 	releaseScript    = "if lease_end(ARGV[1]) > 0 then end_lease(ARGV[1], ARGV[2]) renew_expiry() end return {}"
 )
 
 // script sends the whole source. EVALSHA would save some kilobytes, but costs a round trip at each
-// server that has restarted or taken over, and the ACL that guard 0.1 asked for denies it.
-func script(body string, keys []string, arguments ...string) *request {
+// server that has restarted or taken over.
+func script(body string, keys []string, arguments ...string) *serverCall {
 	command := append([]string{"EVAL", compact(recordScript + body), strconv.Itoa(len(keys))}, keys...)
-	return &request{key: keys[0], command: append(command, arguments...)}
+	return &serverCall{key: keys[0], command: append(command, arguments...)}
 }
 
 // compact drops comment lines and indentation. That keeps a commit within the 14 kB that a new TCP connection

@@ -70,7 +70,7 @@ func TestSentinelFaultsAndMistakes(t *testing.T) {
 	wantMistake(t, open(t, sentinel.URL(), longLease).Each(t.Context(), state.Keys, nil), "add master_set")
 	wantMistake(t, try(t, Options{URL: newServer(t).URL() + "?master_set=main"}), "not a sentinel")
 
-	do(t, sentinel, "ACL", "SETUSER", "guard", "on", ">pw", "+sentinel|get-master-addr-by-name", "+sentinel|master")
+	do(t, sentinel, "ACL", "SETUSER", "guard", "on", ">pw", "+sentinel|get-master-addr-by-name", "+sentinel|master", "+sentinel|replicas")
 	must(t, try(t, Options{URL: sentinel.URL() + "?master_set=main&sentinel_username=guard&sentinel_password=pw"}))
 
 	sentinel.Freeze()
@@ -78,6 +78,6 @@ func TestSentinelFaultsAndMistakes(t *testing.T) {
 	connected := open(t, set.URL(), longLease)
 	update(t, connected, increment)
 	set.Sentinels[2].Freeze()
-	wantPromptOutage(t, open(t, set.URL(), longLease), "Redis at")
+	wantUpdateOutage(t, open(t, set.URL(), longLease), "Redis at")
 	update(t, connected, increment)
 }

@@ -36,7 +36,7 @@ func TestNameWithSilentAddressesBeforeAHealthyOne(t *testing.T) {
 		t.Cleanup(func() { _ = listener.Close() })
 	}
 	update(t, openByName(t, server.Port, func() []string { return slices.Concat(silent, []string{"127.0.0.1"}) }), increment)
-	wantPromptOutage(t, openByName(t, server.Port, func() []string { return silent }), "no answer")
+	wantUpdateOutage(t, openByName(t, server.Port, func() []string { return silent }), "no answer")
 }
 
 func TestLookupMayTakeLongerThanAnOutageTakesToNotice(t *testing.T) {
@@ -141,8 +141,8 @@ func TestSentinelThatIsWrongAboutTheMaster(t *testing.T) {
 	connected := open(t, url, longLease)
 	update(t, connected, increment)
 	do(t, demoted, "REPLICAOF", "127.0.0.1", strconv.Itoa(newServer(t).Port))
-	wantPromptOutage(t, connected, "it is a replica")
-	wantPromptOutage(t, open(t, url, longLease), "it is a replica")
+	wantUpdateOutage(t, connected, "it is a replica")
+	wantUpdateOutage(t, open(t, url, longLease), "it is a replica")
 
 	// The first sentinel has missed a failover, and the server that it names still takes itself for the master.
 	must(t, set.Switchover())
@@ -196,7 +196,7 @@ func TestServerWithNoHelloIsAMistake(t *testing.T) {
 	// A proxy that hangs up on everything has lost its server.
 	_, proxy := newProxied(t)
 	proxy.Cut()
-	wantPromptOutage(t, open(t, proxy.URL(), longLease), "closed")
+	wantUpdateOutage(t, open(t, proxy.URL(), longLease), "closed")
 }
 
 func TestMissingPermissionInAScriptIsExplained(t *testing.T) {

@@ -16,8 +16,8 @@ import (
 type version struct {
 	state.Snapshot
 	revision string
-	// reused marks a read-only record that was read for an earlier attempt.
-	reused bool
+	// server is nil if the version came with a turn, or the URL turns the checks off.
+	server *survey
 }
 
 // description is a script's account of some records.
@@ -29,7 +29,7 @@ type description struct {
 }
 
 // describe exchanges a request whose reply starts with the snapshot of its key.
-func (s *Store) describe(ctx context.Context, r *request) (description, error) {
+func (s *Store) describe(ctx context.Context, r *serverCall) (description, error) {
 	if err := s.exchange(ctx, s.maxWait(), r); err != nil {
 		return description{}, err
 	}
@@ -37,7 +37,7 @@ func (s *Store) describe(ctx context.Context, r *request) (description, error) {
 }
 
 // descriptionIn reads a reply that starts with the snapshots of these keys.
-func descriptionIn(r *request, keys ...string) (description, error) {
+func descriptionIn(r *serverCall, keys ...string) (description, error) {
 	fields, err := r.strings()
 	switch {
 	case serverSaid(err, "WRONGTYPE"):
@@ -48,7 +48,11 @@ func descriptionIn(r *request, keys ...string) (description, error) {
 	case err != nil:
 		return description{}, err
 	}
-	return parseDescription(fields, keys)
+	read, err := parseDescription(fields, keys)
+	for i := range read.versions {
+		read.versions[i].server = r.link.survey.Load()
+	}
+	return read, err
 }
 
 // parseDescription reads what the function snapshots of record.lua returns.

@@ -4,13 +4,13 @@
 // migration take all of it or none. An update reads the hash with the server's time, decides in Go,
 // and commits if the revision is unchanged. Every request may be sent twice without harm, which is
 // what lets exchange retry after a lost reply. Callers whose commits conflict take turns: see turn.go.
+// A commit counts only once the replicas have it (replicas.go), and a server that would forget it is refused (durability.go).
 //
 // rueidis speaks the protocol on each connection, and router chooses the connection. Under a layer of
 // about 200 lines, the Sentinel and Cluster clients of rueidis 1.0.80 pass this package's outage tests too.
 // They are not used, as they were measured to do worse in three ways:
 //
-//   - They need ROLE, SENTINEL SENTINELS and, on Redis 8, CLUSTER SHARDS. The ACL that guard 0.1 asked for
-//     denies those, so an upgrade would make every call of its users fail.
+//   - They need more permissions: ROLE, SENTINEL SENTINELS and, on Redis 8, CLUSTER SHARDS.
 //   - They believe the first sentinel that answers. One that has missed a failover leads them to the old master.
 //   - They take two more round trips to find the master of a Sentinel set.
 package redisstore
@@ -25,10 +25,13 @@ import (
 	"guard/internal/state"
 )
 
-// The bounds of Options.Lease.
 const (
-	DefaultLease = 15 * time.Second
-	MinLease     = time.Second
+	// DefaultLease lets a run outlast a failover with the default settings of Sentinel and Cluster.
+	DefaultLease = 2 * time.Minute
+	// MinLease is the least Options.Lease.
+	MinLease = time.Second
+	// maxWaiterLease bounds the lease of a waiter or a worker. Either loses little with it, and holds up others while it lasts.
+	maxWaiterLease = 15 * time.Second
 )
 
 // Options says where the server is, and how to hold a presence there.
@@ -78,6 +81,11 @@ func New(options Options) (*Store, error) {
 	s.open, s.close = context.WithCancel(context.Background())
 	s.router = newRouter(s.open, target, s.renewalInterval())
 	return s, nil
+}
+
+// renewalInterval is that of the shortest lease, and so the pace at which a broken or deposed server is noticed.
+func (s *Store) renewalInterval() time.Duration {
+	return min(s.lease, maxWaiterLease) / renewalsPerLease
 }
 
 // Close drops every connection at once. Leases that are still held run out by themselves.

@@ -12,3 +12,7 @@ func uptime() time.Duration {
 	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now) // It fails only for an unknown clock.
 	return time.Duration(now.Nano())
 }
+
+func unacknowledged(socket int) (bytes int, err error) {
+	return unix.GetsockoptInt(socket, unix.SOL_SOCKET, unix.SO_NWRITE)
+}

@@ -11,3 +11,7 @@ func uptime() time.Duration {
 	_ = unix.ClockGettime(unix.CLOCK_BOOTTIME, &now) // It fails only for an unknown clock.
 	return time.Duration(now.Nano())
 }
+
+func unacknowledged(socket int) (bytes int, err error) {
+	return unix.IoctlGetInt(socket, unix.SIOCOUTQ)
+}

@@ -19,14 +19,16 @@ import (
 // record's queue, and the caller listens on a channel of its own. The script that applies a commit
 // passes the turn on, and sends the next caller a snapshot, so that each turn takes one round trip.
 //
+// A commit of several records needs the turn at each. Its caller waits at one of them at a time, and keeps no turn
+// meanwhile. When its turn has come there, it takes the others from any caller with a later ticket, so the earliest always gets in.
+//
 // A change that needs no decision, such as the end of a run, should not cost the crowd a turn. Its caller
 // leaves a handover with its ticket, and the server sends that along with each turn. The commit that takes it
 // over leaves a receipt under the ticket's name. The caller finds that when it is told or next asks, and so does
-// any further commit of its own, which is then not applied. Until then the caller keeps its lease, so the record
-// is at all times what guard 0.1 would have made it.
+// any further commit of its own, which is then not applied. Until then the caller keeps its lease.
 //
 // Turns only save work: every commit is still checked against its revision. So it does no harm that
-// guard 0.1 knows no turns, that a message is lost, or that a turn lapses because its caller has died.
+// UpdateAll takes no turns, that a message is lost, or that a turn lapses because its caller has died.
 
 const (
 	// turnLength is how long a caller that has died or stopped holds up the others.
@@ -64,8 +66,9 @@ type turnListener struct {
 // turn is one update's place among the callers of a record.
 type turn struct {
 	wireTurn
-	store     *Store
-	key, name string
+	store *Store
+	keys  []string
+	name  string
 	// joined is set while the server has the ticket.
 	joined   bool
 	messages chan string
@@ -85,12 +88,12 @@ func (s *Store) newTurn(c *commit, since time.Time) *turn {
 		rank = "0"
 	}
 	name := rank + decimal(since.UnixMicro()) + state.NewRunID()
-	t := &turn{store: s, key: c.keys[0], name: name, messages: make(chan string, 1), missed: make(chan struct{}, 1)}
+	t := &turn{store: s, keys: c.keys, name: name, messages: make(chan string, 1), missed: make(chan struct{}, 1)}
 	t.wireTurn = wireTurn{
 		Ticket:   name + "." + s.turns.id + "." + state.NewRunID(),
 		Channels: s.layout.turnChannels(),
 		Length:   milliseconds(turnLength),
-		Share:    strings.HasPrefix(t.key, s.layout.family(state.Keys)),
+		Share:    strings.HasPrefix(c.keys[0], s.layout.family(state.Keys)),
 		Handover: handover,
 	}
 	s.turns.byName.Store(name, t)
@@ -120,11 +123,11 @@ func (s *Store) listenForTurns(key string) {
 	})
 }
 
-// await blocks until it is time to commit again, or fails with errTakenOver. It returns the record's version if that came
+// await blocks until it is time to commit again, or fails with errTakenOver. It returns the versions that came
 // with the turn. It also asks now and then whose turn it is, as a message may be lost, and nobody tells of a turn that lapses.
-func (t *turn) await(ctx context.Context, turnOf string) ([]version, error) {
+func (t *turn) await(ctx context.Context, key, turnOf string) ([]version, error) {
 	s := t.store
-	s.turns.start.Do(func() { go s.listenForTurns(t.key) })
+	s.turns.start.Do(func() { go s.listenForTurns(key) })
 	for since := time.Now(); ; {
 		interval := deafInterval
 		if s.turns.subscribed.Load() {
@@ -140,7 +143,7 @@ func (t *turn) await(ctx context.Context, turnOf string) ([]version, error) {
 		case <-t.missed:
 		case <-time.After(interval):
 		}
-		current, err := t.whose(ctx)
+		current, err := t.whose(ctx, key)
 		if errors.Is(err, errTakenOver) {
 			t.joined = false
 		}
@@ -158,10 +161,10 @@ func (t *turn) await(ctx context.Context, turnOf string) ([]version, error) {
 }
 
 // whose reads the field 'turn', which is empty when nobody has the turn. It fails with errTakenOver if it no longer matters.
-func (t *turn) whose(ctx context.Context) (string, error) {
-	r := &request{key: t.key, command: []string{"HGET", t.key, "turn"}}
-	requests := []*request{r}
-	receipt := &request{key: t.key, command: []string{"HGET", t.key, "receipt-taken:" + t.name}}
+func (t *turn) whose(ctx context.Context, key string) (string, error) {
+	r := &serverCall{key: key, command: []string{"HGET", key, "turn"}}
+	requests := []*serverCall{r}
+	receipt := &serverCall{key: key, command: []string{"HGET", key, "receipt-taken:" + t.name}}
 	if t.Handover != "" {
 		requests = append(requests, receipt)
 	}
@@ -177,14 +180,15 @@ func (t *turn) whose(ctx context.Context) (string, error) {
 
 // versionsIn believes only a message that shows the whole ticket: anyone may be able to publish on its channel.
 func (t *turn) versionsIn(message string) []version {
-	var fields []string
-	if json.Unmarshal([]byte(message), &fields) != nil {
+	var sent struct{ Keys, Fields []string }
+	if json.Unmarshal([]byte(message), &sent) != nil || len(sent.Keys) == 0 {
 		return nil
 	}
-	told, err := parseDescription(fields, []string{t.key})
+	told, err := parseDescription(sent.Fields, sent.Keys)
 	if err != nil || told.status != t.Ticket || len(told.rest)%2 != 0 {
 		return nil
 	}
+	// The first is the record whose turn it is.
 	record := &told.versions[0]
 	for pair := range slices.Chunk(told.rest, 2) {
 		record.Handovers = append(record.Handovers, state.Handover{ID: pair[0], Data: []byte(pair[1])})
@@ -195,10 +199,8 @@ func (t *turn) versionsIn(message string) []version {
 // leave gives up the ticket of an update that ends with no commit applied. It tries only briefly, as a turn lapses anyway.
 func (t *turn) leave() {
 	if t.joined {
-		ctx, cancel := context.WithTimeout(t.store.open, leaveWithin)
-		defer cancel()
 		encoded, _ := json.Marshal(t.wireTurn) // Strings and integers always encode.
-		_ = t.store.exchange(ctx, leaveWithin, script(turnsScript+leaveTurnsScript, []string{t.key}, string(encoded)))
+		t.store.tryBriefly(leaveWithin, script(turnsScript+leaveTurnsScript, t.keys, string(encoded)))
 	}
 	t.store.turns.byName.Delete(t.name)
 }

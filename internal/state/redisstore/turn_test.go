@@ -36,7 +36,7 @@ func (c crowded) lapseAt(at time.Time) {
 }
 
 func (c crowded) passTurn() {
-	(&turn{wireTurn: c.own, store: c.store, key: kKey, joined: true}).leave()
+	(&turn{wireTurn: c.own, store: c.store, keys: []string{kKey}, joined: true}).leave()
 }
 
 func (c crowded) waiting() (tickets []string) {
@@ -162,7 +162,7 @@ func TestCommitWithNoTicketIsNeitherHeldUpNorOverwritten(t *testing.T) {
 	done := c.queueEdit(t.Context(), func(snapshot state.Snapshot) (state.Change, error) {
 		edits++
 		if edits == 2 {
-			// UpdateAll takes no turn, like guard 0.1.
+			// UpdateAll takes no turn.
 			if _, err := c.store.UpdateAll(t.Context(), state.Keys, increment); err != nil {
 				t.Error(err)
 			}
@@ -174,26 +174,6 @@ func TestCommitWithNoTicketIsNeitherHeldUpNorOverwritten(t *testing.T) {
 	wantCount(t, c.store, 3)
 }
 
-func TestReadOnlyRecordThatChangedDuringTheWaitIsReadAgain(t *testing.T) {
-	t.Parallel()
-	c := newCrowded(t)
-	s := open(t, c.server.URL(), longLease)
-	var paused bool
-	done := c.queue(s, func() error {
-		return second(s.Update(t.Context(), []state.Ref{allPaused, k}, func(snapshots []state.Snapshot) ([]state.Change, error) {
-			paused = snapshots[0].Data != nil
-			return enterAll(state.Occupant{ID: "x"})(snapshots)
-		}))
-	})
-	_, err := state.UpdateOne(t.Context(), c.store, state.Ref{Kind: allPaused.Kind, Name: allPaused.Name}, increment)
-	must(t, err)
-	c.passTurn()
-	if must(t, receive(t, "the update", done)); !paused {
-		t.Error("the change that was applied had not seen the pause")
-	}
-	wantCount(t, c.store, 2)
-}
-
 func TestCopyOfAQueuedCommitIsNotAppliedLater(t *testing.T) {
 	t.Parallel()
 	c := newCrowded(t)
@@ -201,8 +181,7 @@ func TestCopyOfAQueuedCommitIsNotAppliedLater(t *testing.T) {
 	must(t, err)
 	sent := c.store.newCommit([]state.Ref{k}, base, []state.Change{{Data: []byte(`{"n":9}`), Keep: time.Hour}})
 	sent.wire.Turn = &c.store.newTurn(sent, base[0].Now).wireTurn
-	sent.wire.Deadline = base[0].Now.Add(longLease).UnixMilli()
-	sent.wire.ReceiptEnd = sent.wire.Deadline
+	sent.window = longLease
 	if must(t, c.store.send(t.Context(), sent)); sent.status != statusQueued {
 		t.Fatalf("the commit is %s", sent.status)
 	}
@@ -218,11 +197,67 @@ func TestOnlyAKeysSnapshotGoesByChannelAndOnlyWithTheTicket(t *testing.T) {
 		t.Error("a job, with its variables, would be published")
 	}
 	own := s.newTurn(&commit{keys: []string{kKey}}, time.Now())
-	message := `["` + own.Ticket + `","1","revision","1","{}","","0"]`
+	message := `{"keys":["k"],"fields":["` + own.Ticket + `","1","revision","1","{}","","0"]}`
 	if !own.Share || len(own.versionsIn(message)) != 1 {
 		t.Error("a key's snapshot is not passed on")
 	}
 	if own.versionsIn(strings.Replace(message, own.Ticket, own.name+"."+s.turns.id+".guess", 1)) != nil {
 		t.Error("a snapshot without the ticket's secret was believed")
 	}
+}
+
+func TestCallerWaitsForItsTurnOnAFurtherRecord(t *testing.T) {
+	t.Parallel()
+	c := newCrowded(t)
+	s, own := open(t, c.server.URL(), longLease), state.Ref{Kind: state.Keys, Name: "own"}
+	done := c.queue(s, func() error {
+		return second(s.Update(t.Context(), []state.Ref{own, k}, enterAll(state.Occupant{ID: "x"})))
+	})
+	wantCount(t, c.store, 1)
+	// It keeps no turn at its own record while it waits, and notices what changes there.
+	must(t, second(state.UpdateOne(t.Context(), c.store, own, increment)))
+	c.passTurn()
+	must(t, receive(t, "the update", done))
+	wantCount(t, c.store, 2)
+	if snapshot, err := s.Read(t.Context(), own); err != nil || countIn(snapshot) != 2 {
+		t.Errorf("its own record holds %s (%v)", snapshot.Data, err)
+	}
+	c.wantNoTurns()
+}
+
+func TestEarliestCallerTakesTheTurnAtItsOtherRecord(t *testing.T) {
+	t.Parallel()
+	c := newCrowded(t)
+	const otherKey, later = "guard:keys:{other}", "z.y.x"
+	must(t, second(state.UpdateOne(t.Context(), c.store, pair[1], increment)))
+	do(t, c.server, "HSET", otherKey, "turn", later+" "+decimal(time.Now().Add(longLease).UnixMilli()))
+	s := open(t, c.server.URL(), longLease)
+	done := c.queue(s, func() error { return second(s.Update(t.Context(), pair, enterAll(state.Occupant{ID: "x"}))) })
+	c.passTurn()
+	must(t, receive(t, "the update", done))
+	if turn, err := c.server.Strings("HMGET", otherKey, "turn"); err != nil || !strings.HasPrefix(turn[0], later) {
+		t.Errorf("the turn is %q (%v), want it back with the later caller", turn, err)
+	}
+}
+
+func TestUpdateThatChangesNothingDecidesOnNoOldVersion(t *testing.T) {
+	t.Parallel()
+	c := newCrowded(t)
+	s, saw := open(t, c.server.URL(), longLease), -1
+	done := c.queue(s, func() error {
+		return second(s.Update(t.Context(), pair, func(snapshots []state.Snapshot) ([]state.Change, error) {
+			if saw < 0 {
+				saw = 0
+				return enterAll(state.Occupant{ID: "x"})(snapshots)
+			}
+			saw = countIn(snapshots[1])
+			return make([]state.Change, len(snapshots)), nil
+		}))
+	})
+	must(t, second(state.UpdateOne(t.Context(), c.store, pair[1], increment)))
+	c.passTurn()
+	if must(t, receive(t, "the update", done)); saw != 1 {
+		t.Errorf("the last decision saw the count %d", saw)
+	}
+	c.wantNoTurns()
 }

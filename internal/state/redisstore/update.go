@@ -23,6 +23,10 @@ type transaction struct {
 	refs  []state.Ref
 	// current is what the next edit sees.
 	current []version
+	// isPatched is set if current has a record to be changed that is as it was for an earlier attempt.
+	isPatched bool
+	// slowness is how long the last commit took, if it reached a healthy server too late.
+	slowness time.Duration
 	// turn is nil until the first commit.
 	turn *turn
 
@@ -38,14 +42,24 @@ func (s *Store) Update(ctx context.Context, refs []state.Ref, edit func([]state.
 		return nil, err
 	}
 	tx := &transaction{store: s, refs: refs, current: current, lastQueued: time.Now(), lastOnTime: time.Now()}
+	server := current[max(slices.IndexFunc(refs, func(ref state.Ref) bool { return !ref.ReadOnly }), 0)].server
 	for {
 		changes, err := edit(tx.snapshots())
 		if err != nil {
 			return nil, err
 		}
 		c := s.newCommit(refs, tx.current, changes)
-		if c == nil {
+		if tx.isPatched && (c == nil || !c.wire.Conditional) {
+			// No commit would notice that the decision rests on an old version.
+			if err := tx.read(ctx); err != nil {
+				return nil, err
+			}
+			continue
+		} else if c == nil {
 			return make([]state.Presence, len(refs)), nil
+		}
+		if err := s.checkDurability(server, c.changes...); err != nil {
+			return nil, err
 		}
 		if tx.turn == nil {
 			tx.turn = s.newTurn(c, current[0].Now)
@@ -54,8 +68,10 @@ func (s *Store) Update(ctx context.Context, refs []state.Ref, edit func([]state.
 				defer s.expectLeaving(c)()
 			}
 		}
-		c.wire.Turn = &tx.turn.wireTurn
+		c.wire.Turn, c.window = &tx.turn.wireTurn, c.window+2*tx.slowness
 		if err := s.send(ctx, c); err != nil {
+			tx.turn.joined = tx.turn.joined && (c.call == nil || !c.call.wasApplied)
+			s.giveBack(c)
 			return nil, err
 		}
 		if c.status == statusApplied {
@@ -65,10 +81,13 @@ func (s *Store) Update(ctx context.Context, refs []state.Ref, edit func([]state.
 		if err := tx.noteRefusal(c); err != nil {
 			return nil, err
 		}
-		if err := tx.refresh(ctx, c); errors.Is(err, errTakenOver) {
+		switch err := tx.refresh(ctx, c); {
+		case errors.Is(err, errTakenOver) && s.router.replicated.Load():
+			// The next commit finds the receipt, and waits until the replicas have it.
+		case errors.Is(err, errTakenOver):
 			s.endLeftBy(c)
 			return make([]state.Presence, len(refs)), nil
-		} else if err != nil {
+		case err != nil:
 			return nil, err
 		}
 	}
@@ -87,7 +106,7 @@ func (tx *transaction) holdEntered(c *commit) []state.Presence {
 	presences := make([]state.Presence, len(tx.refs))
 	for i, record := range tx.current {
 		if at := slices.Index(c.keys, record.Place); at >= 0 && c.changes[at].Enter != nil {
-			presences[i] = tx.store.hold(leaseName{record.Place, c.changes[at].Enter.ID}, c.request.sentAt)
+			presences[i] = tx.store.hold(record.Place, *c.changes[at].Enter, c.call.sentAt)
 		}
 	}
 	return presences
@@ -98,51 +117,57 @@ func (tx *transaction) noteRefusal(c *commit) error {
 	switch c.status {
 	case statusQueued:
 		tx.turn.joined = true
-	case statusConflict, statusOutdated:
+	case statusConflict:
 		tx.turn.joined, tx.lastOnTime, tx.unexplainedLate = true, time.Now(), 0
 		if took := time.Since(tx.lastQueued); took > max(contentionLimit, 2*tx.store.lease) {
 			return fmt.Errorf("other callers kept changing %s for %v", c.keys[0], took.Round(time.Second))
 		}
 	default:
-		// A server that reads but will not write answers each commit "late" in the end.
-		if c.request.outage != nil && time.Since(tx.lastOnTime) > tx.store.maxWait()-noticeWithin/2 {
-			return fmt.Errorf("%w: %w", state.ErrUnavailable, c.request.outage)
-		} else if c.request.outage == nil {
-			tx.unexplainedLate++
+		switch {
+		case c.call.inDoubt.Load() && tx.store.router.replicated.Load():
+			// A new master never got the change, which may now be decided afresh.
+			tx.lastOnTime, tx.unexplainedLate = time.Now(), tx.unexplainedLate+1
+		case c.call.outage == nil:
+			tx.slowness, tx.unexplainedLate = tx.store.uptime()-c.call.sentAt, tx.unexplainedLate+1
+		case time.Since(tx.lastOnTime) > tx.store.maxWait()-noticeWithin/2:
+			// A server that reads but will not write answers each commit "late" in the end.
+			return fmt.Errorf("%w: %w", state.ErrUnavailable, c.call.outage)
 		}
 		if tx.unexplainedLate == maxLate {
-			return fmt.Errorf("%w: changes to %s take over %v to reach Redis", state.ErrUnavailable, c.keys[0], commitWindow)
+			return fmt.Errorf("%w: changes to %s take over %v to reach Redis", state.ErrUnavailable, c.keys[0], c.window)
 		}
 	}
 	return nil
 }
 
 // refresh gets the versions for the next attempt, after waiting for its turn if it must.
-// It reads only if the server has not sent all that is needed, with the conflict or with the turn.
+// If the server has sent some, with the conflict or with the turn, the others are taken to be unchanged.
 func (tx *transaction) refresh(ctx context.Context, c *commit) (err error) {
 	var sent []version
 	switch c.status {
 	case statusQueued:
-		sent, err = tx.turn.await(ctx, c.turnOf)
+		sent, err = tx.turn.await(ctx, c.waitsAt, c.turnOf)
 		tx.lastQueued, tx.lastOnTime, tx.unexplainedLate = time.Now(), time.Now(), 0
 	case statusConflict:
 		var conflict description
-		conflict, err = descriptionIn(c.request, c.keys...)
+		conflict, err = descriptionIn(c.call, c.keys...)
 		sent = conflict.versions
 	}
 	if err != nil {
 		return err
 	}
-	// The commit will check that the read-only records are still as they were read, which a cluster cannot do.
-	hasReadOnly := len(c.keys) < len(tx.refs)
-	if len(sent) < len(c.keys) || hasReadOnly && tx.store.router.clustered.Load() {
-		tx.current, err = tx.store.read(ctx, tx.refs)
-		return err
+	if len(sent) == 0 {
+		return tx.read(ctx)
 	}
-	for _, earlier := range tx.current {
-		earlier.reused = true
-		sent = append(sent, earlier)
-	}
-	tx.current = tx.store.inOrder(tx.refs, sent)
+	tx.isPatched = slices.ContainsFunc(c.keys, func(key string) bool {
+		return !slices.ContainsFunc(sent, func(v version) bool { return v.Place == key })
+	})
+	tx.current = tx.store.inOrder(tx.refs, append(sent, tx.current...))
 	return nil
+}
+
+func (tx *transaction) read(ctx context.Context) (err error) {
+	tx.current, err = tx.store.read(ctx, tx.refs)
+	tx.isPatched = false
+	return err
 }

@@ -21,6 +21,8 @@ type target struct {
 	server, sentinel login
 	tls              *tls.Config
 	prefix           string
+	// unchecked is set by check_durability=false.
+	unchecked bool
 }
 
 func (t target) isOneAddress() bool { return t.masterSet == "" && len(t.addresses) == 1 }
@@ -36,7 +38,7 @@ const (
 	serverPort    = "6379"
 	sentinelPort  = "26379"
 
-	optionNames = "addr db prefix master_set sentinel_username sentinel_password ca_file cert_file key_file"
+	optionNames = "addr db prefix master_set sentinel_username sentinel_password ca_file cert_file key_file check_durability"
 	escapeHint  = "percent-encode @ / ? # % and & in a password or path, or put the password in GUARD_REDIS_PASSWORD"
 )
 
@@ -65,6 +67,13 @@ func parseURL(text string) (target, error) {
 	}
 	if t.server.db, err = parseDB(parsed, options); err != nil {
 		return target{}, err
+	}
+	switch strings.ToLower(options.Get("check_durability")) {
+	case "false":
+		t.unchecked = true
+	case "true", "":
+	default:
+		return target{}, errors.New("option check_durability is true or false")
 	}
 	t.tls, err = loadTLS(parsed.Scheme, options)
 	return t, err

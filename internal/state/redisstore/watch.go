@@ -50,7 +50,7 @@ func (s *Store) remaining(ctx context.Context, name leaseName) (time.Duration, e
 
 // Wake implements state.Presences.
 func (s *Store) Wake(ctx context.Context, ref state.Ref, id string) error {
-	r := &request{key: s.layout.record(ref), command: []string{"PUBLISH", s.layout.wakeupChannel(id), ""}}
+	r := &serverCall{key: s.layout.record(ref), command: []string{"PUBLISH", s.layout.wakeupChannel(id), ""}}
 	if err := s.exchange(ctx, s.maxWait(), r); err != nil {
 		return err
 	}

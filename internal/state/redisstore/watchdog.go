@@ -2,7 +2,6 @@ package redisstore
 
 import (
 	"sync"
-	"sync/atomic"
 	"time"
 )
 
@@ -10,7 +9,7 @@ import (
 // stopped, or starved of CPU, loses one tick, and gets to read the reply that has been waiting for it.
 type watchdog struct {
 	tick     time.Duration
-	progress *atomic.Int64
+	progress func() int64
 	expire   func()
 
 	mu      sync.Mutex
@@ -23,8 +22,8 @@ type watchdog struct {
 const silentTicks = 8
 
 // startWatchdog calls expire when progress has not changed for that long.
-func startWatchdog(silence time.Duration, progress *atomic.Int64, expire func()) *watchdog {
-	w := &watchdog{tick: silence / silentTicks, progress: progress, expire: expire, seen: progress.Load()}
+func startWatchdog(silence time.Duration, progress func() int64, expire func()) *watchdog {
+	w := &watchdog{tick: silence / silentTicks, progress: progress, expire: expire, seen: progress()}
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.timer = time.AfterFunc(w.tick, w.check)
@@ -38,7 +37,7 @@ func (w *watchdog) check() {
 		return
 	}
 	w.silent++
-	if now := w.progress.Load(); now != w.seen {
+	if now := w.progress(); now != w.seen {
 		w.seen, w.silent = now, 0
 	}
 	if w.silent == silentTicks {

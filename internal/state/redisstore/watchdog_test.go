@@ -11,7 +11,7 @@ func TestWatchdogWaitsForSilenceNotForTime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var progress atomic.Int64
 		var expired atomic.Bool
-		dog := startWatchdog(time.Second, &progress, func() { expired.Store(true) })
+		dog := startWatchdog(time.Second, progress.Load, func() { expired.Store(true) })
 		for range 10 {
 			time.Sleep(900 * time.Millisecond)
 			progress.Add(1)

@@ -3,7 +3,6 @@ package redisstore
 import (
 	"encoding/json"
 
-	"guard/internal/pid"
 	"guard/internal/state"
 )
 
@@ -17,27 +16,23 @@ type wireCommit struct {
 	ReceiptEnd  int64        `json:"receipt_end"`
 	LogLength   int          `json:"log_length"`
 	Changes     []wireChange `json:"changes"`
-	// Reused are the revisions that some read-only records must still have.
-	Reused []string  `json:"reused,omitempty"`
-	Turn   *wireTurn `json:"turn,omitempty"`
+	// Indexes has an edit for each key after the records.
+	Indexes []indexEdit `json:"indexes,omitempty"`
+	Turn    *wireTurn   `json:"turn,omitempty"`
 }
 
 type wireChange struct {
 	Revision    string `json:"revision"`
 	Conditional bool   `json:"conditional"`
 	// Keep is set when there is data, and is negative for ever.
-	Keep     *int64       `json:"keep,omitempty"`
-	Delete   bool         `json:"delete,omitempty"`
-	SetAside bool         `json:"set_aside,omitempty"`
-	Urgent   bool         `json:"urgent,omitempty"`
-	Enter    *wireLease   `json:"enter,omitempty"`
-	Leave    []string     `json:"leave,omitempty"`
-	Events   []wireEvent  `json:"events,omitempty"`
-	Enqueue  *wireEntry   `json:"enqueue,omitempty"`
-	Dequeue  *wireEntry   `json:"dequeue,omitempty"`
-	List     []wireMember `json:"list,omitempty"`
-	Unlist   []wireMember `json:"unlist,omitempty"`
-	TakeOver []string     `json:"take_over,omitempty"`
+	Keep     *int64      `json:"keep,omitempty"`
+	Delete   bool        `json:"delete,omitempty"`
+	SetAside bool        `json:"set_aside,omitempty"`
+	Urgent   bool        `json:"urgent,omitempty"`
+	Enter    *wireLease  `json:"enter,omitempty"`
+	Leave    []string    `json:"leave,omitempty"`
+	Events   []wireEvent `json:"events,omitempty"`
+	TakeOver []string    `json:"take_over,omitempty"`
 	// Drop is how the names of the fields to delete start.
 	Drop []string `json:"drop,omitempty"`
 }
@@ -56,7 +51,7 @@ type wireEvent struct {
 	Data  string         `json:"data"`
 }
 
-func (s *Store) newWireChange(name, revision string, change state.Change) wireChange {
+func (s *Store) newWireChange(revision string, change state.Change) wireChange {
 	wire := wireChange{
 		Revision:    revision,
 		Conditional: isConditional(change),
@@ -65,8 +60,6 @@ func (s *Store) newWireChange(name, revision string, change state.Change) wireCh
 		Urgent:      change.Urgent,
 		Leave:       change.Leave,
 		TakeOver:    change.TakeOver,
-		Enqueue:     newWireEntry(name, change.Enqueue),
-		Dequeue:     newWireEntry(name, change.Dequeue),
 	}
 	if change.Data != nil && !change.Delete {
 		wire.Keep = new(milliseconds(change.Keep))
@@ -75,8 +68,8 @@ func (s *Store) newWireChange(name, revision string, change state.Change) wireCh
 		}
 	}
 	if run := change.Enter; run != nil {
-		wire.Enter = &wireLease{ID: run.ID, Length: milliseconds(s.lease), Note: string(run.Note)}
-		if run.Guard != (pid.Identity{}) {
+		wire.Enter = &wireLease{ID: run.ID, Length: milliseconds(s.leaseFor(*run)), Note: string(run.Note)}
+		if isHolder(*run) {
 			holder, _ := json.Marshal(run) // Strings and integers always encode.
 			wire.Enter.Holder = string(holder)
 		}

@@ -98,7 +98,7 @@ func (s *Store) Now(ctx context.Context) (time.Time, error) {
 }
 
 // CheckUpdate implements state.Records.
-func (s *Store) CheckUpdate(ctx context.Context, _ []state.Ref) error {
+func (s *Store) CheckUpdate(ctx context.Context, _ []state.Ref, _ bool) error {
 	return s.locked(ctx, func() {})
 }
 

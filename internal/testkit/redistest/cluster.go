@@ -114,6 +114,18 @@ func (c *Cluster) Migrate(key string) (finish func() error, err error) {
 	return c.MigrateTo(key, (owner+1)%masterCount)
 }
 
+// OpenMigration begins to move a key's slot to Nodes[heir], and moves no key yet. New keys are made at the heir.
+func (c *Cluster) OpenMigration(key string, heir int) error {
+	number, owner, err := c.Locate(key)
+	if err != nil {
+		return err
+	}
+	slot, from, to := strconv.Itoa(number), c.Nodes[owner], c.Nodes[heir]
+	_, importErr := to.Do("CLUSTER", "SETSLOT", slot, "IMPORTING", from.nodeID())
+	_, migrateErr := from.Do("CLUSTER", "SETSLOT", slot, "MIGRATING", to.nodeID())
+	return errors.Join(importErr, migrateErr)
+}
+
 // MigrateTo is Migrate to the master Nodes[heir].
 func (c *Cluster) MigrateTo(key string, heir int) (finish func() error, err error) {
 	number, owner, err := c.Locate(key)
@@ -122,10 +134,9 @@ func (c *Cluster) MigrateTo(key string, heir int) (finish func() error, err erro
 	}
 	slot := strconv.Itoa(number)
 	from, to := c.Nodes[owner], c.Nodes[heir]
-	_, importErr := to.Do("CLUSTER", "SETSLOT", slot, "IMPORTING", from.nodeID())
-	_, migrateErr := from.Do("CLUSTER", "SETSLOT", slot, "MIGRATING", to.nodeID())
+	openErr := c.OpenMigration(key, heir)
 	keys, listErr := from.Strings("CLUSTER", "GETKEYSINSLOT", slot, "100000")
-	if err = errors.Join(importErr, migrateErr, listErr); err == nil && len(keys) > 0 {
+	if err = errors.Join(openErr, listErr); err == nil && len(keys) > 0 {
 		_, err = from.Do(append([]string{"MIGRATE", "127.0.0.1", strconv.Itoa(to.Port), "", "0", "5000", "KEYS"}, keys...)...)
 	}
 	return func() error {

@@ -21,6 +21,7 @@ type Proxy struct {
 	condition condition
 	delay     time.Duration
 	shift     time.Duration
+	uplink    int
 	traps     []*trap
 }
 
@@ -88,6 +89,9 @@ func (p *Proxy) Bytes() int { return int(p.bytes.Load()) }
 
 // Delay adds to each round trip.
 func (p *Proxy) Delay(delay time.Duration) { p.locked(func() { p.delay = delay }) }
+
+// Throttle passes on so many bytes a second of each connection's requests. It accepts them at once, as a tunnel does.
+func (p *Proxy) Throttle(bytesPerSecond int) { p.locked(func() { p.uplink = bytesPerSecond }) }
 
 // Cut closes every connection, and each new one until Restore.
 func (p *Proxy) Cut() {
@@ -219,6 +223,9 @@ func (p *Proxy) forwardRequest(passage *passage, data []byte, arrived time.Time)
 	var sprung *trap
 	p.locked(func() {
 		delay = p.delay
+		if p.uplink > 0 {
+			delay += time.Since(arrived) + time.Duration(len(data))*time.Second/time.Duration(p.uplink)
+		}
 		if len(p.traps) > 0 && bytes.Contains(data, p.traps[0].text) {
 			sprung, p.traps = p.traps[0], p.traps[1:]
 		}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"testing"
 )
 
 // MasterSet is the name by which the sentinels know the master.
@@ -55,6 +56,22 @@ func (set *SentinelSet) start(options Options) (err error) {
 	return set.awaitSentinels("the sentinels have met", func(sentinel *Server) bool {
 		return sentinel.says("slaves=1,sentinels=3", "INFO", "sentinel")
 	})
+}
+
+// NewReplica starts a server that follows this one, and returns once it has caught up.
+func (s *Server) NewReplica(t testing.TB) *Server {
+	t.Helper()
+	replica := NewServer(t, s.options)
+	err := replica.follow(s)
+	if err == nil {
+		err = Await("the replica has confirmed its first copy", func() bool {
+			return replica.says("master_link_status:up", "INFO", "replication") && !s.says(",offset=0,", "INFO", "replication")
+		})
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	return replica
 }
 
 func (s *Server) follow(master *Server) error {

@@ -22,13 +22,13 @@ import (
 	"github.com/redis/rueidis"
 )
 
-// Options describes a server. The zero value is an open one that keeps nothing on disk.
+// Options describes a server. The zero value is an open one that guard takes for durable, and that forgets all at a restart.
 type Options struct {
 	// Password is the default user's.
 	Password string
 	// TLS, unless nil, makes the port speak only TLS, with this authority's certificate.
 	TLS *Authority
-	// Persist keeps the data across a restart, in an append-only file.
+	// Persist keeps the append-only file across a restart, and syncs it. "appendonly no" in Config does away with that file.
 	Persist bool
 	// Config is further lines of redis.conf, such as "user alice on >secret ~* +@all".
 	Config []string
@@ -85,10 +85,10 @@ func (s *Server) config() string {
 		lines = append(lines, fmt.Sprintf("requirepass %q", password), fmt.Sprintf("masterauth %q", password))
 	}
 	if !s.sentinel {
-		lines = append(lines, `save ""`, "repl-diskless-sync-delay 0", "repl-ping-replica-period 1")
+		lines = append(lines, `save ""`, "repl-diskless-sync-delay 0", "repl-ping-replica-period 1", "appendonly yes", "appendfsync no")
 	}
 	if s.options.Persist {
-		lines = append(lines, "appendonly yes", "appendfsync always")
+		lines = append(lines, "appendfsync always")
 	}
 	return strings.Join(append(lines, s.options.Config...), "\n") + "\n"
 }
@@ -165,7 +165,17 @@ func (s *Server) Strings(words ...string) ([]string, error) {
 func (s *Server) MajorVersion() int { return int(s.infoNumber("server", "redis_version:")) }
 
 // ScriptsRun counts the calls of EVAL so far.
-func (s *Server) ScriptsRun() int { return int(s.infoNumber("commandstats", "cmdstat_eval:calls=")) }
+func (s *Server) ScriptsRun() int { return s.Calls("eval") }
+
+// Calls counts those of a command, which is named in lower case.
+func (s *Server) Calls(command string) int {
+	return int(s.infoNumber("commandstats", "cmdstat_"+command+":calls="))
+}
+
+// ReplicaLag is for how long this master has not heard from its first replica.
+func (s *Server) ReplicaLag() time.Duration {
+	return time.Duration(s.infoNumber("replication", ",lag=")) * time.Second
+}
 
 // says reports whether a command's reply, which is text, contains want.
 func (s *Server) says(want string, words ...string) bool {
@@ -180,6 +190,12 @@ func (s *Server) says(want string, words ...string) bool {
 // Restart starts the server again on the same port, after killing it if it still runs.
 func (s *Server) Restart() error {
 	s.Kill()
+	if !s.options.Persist {
+		// Before Redis 7 it is one file.
+		if err := errors.Join(os.RemoveAll(s.path("appendonlydir")), os.RemoveAll(s.path("appendonly.aof"))); err != nil {
+			return err
+		}
+	}
 	arguments := []string{s.path("redis.conf")}
 	if s.sentinel {
 		arguments = append(arguments, "--sentinel")

@@ -1,9 +1,9 @@
 -- Applies a change to each of some records: all or none, and once.
--- KEYS: the records, then those that are only checked, then the lists that change, then the due index if a change needs it.
+-- KEYS: the records, then an index for each edit of one.
 -- ARGV: the commit as JSON, the start of the channels' names, then each record's data.
--- Returns {'applied', '1' if every run that entered is present}, or {'queued', whose turn it is} if the sender
+-- Returns {'applied', '1' if every run that entered is present}, or {'queued', whose turn it is, at which key} if the sender
 -- must wait, or else snapshots whose status says why nothing was applied.
-local commit = cjson.decode(ARGV[1])
+local commit = decode(ARGV[1])
 local changes, turn = commit.changes, commit.turn
 
 -- any visits the records until the visitor returns true, and tells whether it did.
@@ -53,22 +53,18 @@ if any(function() return get('receipt:' .. commit.token) end) then
   end)
   return {'applied', '1'}
 end
+record = KEYS[1]
 if turn and turn.handover and get('receipt-taken:' .. name_of(turn.ticket)) then return {'applied', '1'} end
 if now >= commit.receipt_end then return snapshots('forgotten', #changes) end
 if now >= commit.deadline then return snapshots('late', #changes) end
 
-local function is_outdated()
-  for i, wanted in ipairs(commit.reused or {}) do
-    record = KEYS[#changes + i]
-    if revision() ~= wanted then return true end
-  end
-end
+local function is_anothers_turn() return (current_turn() or turn.ticket) ~= turn.ticket end
 
 if commit.conditional then
-  local conflict, outdated = any(function(change) return change.revision ~= revision() end), is_outdated()
+  local conflict, refusal = any(function(change) return change.revision ~= revision() end), commit.token .. '-refused'
+  local must_wait = turn and any(is_anothers_turn)
   record = KEYS[1]
-  local first, refusal = turn and current_turn(), commit.token .. '-refused'
-  if conflict or outdated or first and first ~= turn.ticket or get('receipt:' .. refusal) then
+  if conflict or must_wait or get('receipt:' .. refusal) then
     pass_full_server()
     -- The sender will decide again, so a copy of this commit that comes later must be refused too.
     -- After a conflict, its revision sees to that.
@@ -76,9 +72,9 @@ if commit.conditional then
       leave_receipt(refusal)
       keep_expiry()
     end
-    -- A hash with no expiry is one that is gone, and must not come back for the sake of a turn.
-    if turn and get('expires') and not queue_up(turn) then return {'queued', get('turn')} end
-    return snapshots(outdated and 'outdated' or 'conflict', #changes)
+    record = turn and queue_up(turn, #changes)
+    if record then return {'queued', get('turn'), record} end
+    return snapshots('conflict', #changes)
   end
 end
 
@@ -92,7 +88,7 @@ local function unset_where(prefixes, wanted)
 end
 
 local function add_tally(name)
-  local tallies = cjson.decode(get('tallies') or '{}')
+  local tallies = decode(get('tallies') or '{}')
   tallies[name] = (tallies[name] or 0) + 1
   set_json('tallies', tallies)
 end
@@ -122,15 +118,6 @@ local function add_lease(enter)
   hold_lease(enter)
 end
 
--- A record expires by itself, so its place on a list must too.
-local function add_to_list(list, job, keep)
-  local is_kept = not keep or keep < 0
-  redis.call('ZADD', list, is_kept and '+inf' or now + keep, job)
-  if is_kept then return end
-  for _, old in ipairs(redis.call('ZRANGEBYSCORE', list, '-inf', '(' .. now, 'LIMIT', 0, 16)) do redis.call('ZREM', list, old) end
-  redis.call('PEXPIREAT', list, now + keep)
-end
-
 local function apply(change, data)
   if not (change.conditional or change.events and exists()) then return end
   local damaged = change.set_aside and exists() and get('data')
@@ -143,10 +130,6 @@ local function apply(change, data)
   if damaged then set('damaged', damaged, 'keep', 7 * 24 * 3600 * 1000) end
   if change.keep then set('data', data, 'keep', change.keep) end
   for _, event in ipairs(change.events or {}) do add_event(event) end
-  if change.dequeue then redis.call('ZREM', KEYS[#KEYS], change.dequeue.member) end
-  if change.enqueue then redis.call('ZADD', KEYS[#KEYS], change.enqueue.due, change.enqueue.member) end
-  for _, member in ipairs(change.unlist or {}) do redis.call('ZREM', KEYS[member.list], member.job) end
-  for _, member in ipairs(change.list or {}) do add_to_list(KEYS[member.list], member.job, change.keep) end
   if change.enter then add_lease(change.enter) end
   if change.conditional then set('revision', commit.token) end
   if change.keep or change.delete or change.leave or change.enter or not exists() then
@@ -177,6 +160,6 @@ each(function(change)
   for _, id in ipairs(change.leave or {}) do end_lease(id, ARGV[2]) end
 end)
 each(apply)
-record = KEYS[1]
-if turn then leave_turns(turn, take_over(changes[1].take_over or {})) end
+for i, edit in ipairs(commit.indexes or {}) do edit_index(KEYS[#changes + i], edit) end
+if turn then each(function(change) leave_turns(turn, take_over(change.take_over or {}), #changes) end) end
 return {'applied', '1'}

@@ -1,7 +1,16 @@
 -- What all scripts share. Times are the server's, in milliseconds.
 local clock = redis.call('TIME')
 local micros = clock[1] .. string.format('%06d', clock[2])
-local now = clock[1] * 1000 + math.floor(clock[2] / 1000)
+local now = tonumber(clock[1]) * 1000 + math.floor(clock[2] / 1000)
+
+-- Some servers have Lua 5.4, which writes a float as 1.0 where 5.1 writes 1. JSON and division give floats, and math.floor an integer.
+local function floored(value)
+  if type(value) == 'table' then
+    for name, item in pairs(value) do value[name] = floored(item) end
+  end
+  return type(value) == 'number' and math.floor(value) or value
+end
+local function decode(json) return floored(cjson.decode(json)) end
 
 -- record is the hash on which the functions below act. A script with several sets it to each in turn.
 local record = KEYS[1]
@@ -37,8 +46,7 @@ local function lease_end(id)
   return tonumber(ends), holder
 end
 
--- The notes of all leases share one field. guard 0.1 ends leases without knowing of notes,
--- so a field for each would be left behind.
+-- The notes of all leases share one field.
 local function lease_notes() return cjson.decode(get('lease-notes') or '{}') end
 
 local function set_json(field, items)
@@ -72,15 +80,15 @@ local function renew_expiry()
   expire_at(kept_from(last))
 end
 
--- snapshots describes the first records of KEYS: {status, time}, and then for each its revision, '1' if it
+-- snapshots describes the first records of keys, or of KEYS: {status, time}, and then for each its revision, '1' if it
 -- has data, the data, the tallies, the number of live leases, and the id, holder and note of each of those.
-local function snapshots(status, count)
+local function snapshots(status, count, keys)
   local reply = {status, micros}
   local function add(...)
     for _, field in ipairs({...}) do reply[#reply + 1] = field end
   end
   for i = 1, count do
-    record = KEYS[i]
+    record = (keys or KEYS)[i]
     local data, notes = exists() and get('data'), lease_notes()
     add(revision(), data and '1' or '', data or '', data and get('tallies') or '', '')
     local header = #reply
@@ -88,7 +96,7 @@ local function snapshots(status, count)
       local ends, holder = lease_end(id)
       if ends > now then add(id, holder, notes[id] or '') end
     end
-    reply[header] = tostring((#reply - header) / 3)
+    reply[header] = tostring(math.floor((#reply - header) / 3))
   end
   return reply
 end

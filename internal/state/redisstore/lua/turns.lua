@@ -34,24 +34,25 @@ local function set_waiting(waiting, turn)
   return listed
 end
 
--- queue_up gives a ticket the turn and returns true, or else has it wait.
-local function queue_up(turn)
-  local first, lapses = current_turn()
+-- line_up puts a ticket among those that wait, in the place of the caller's own.
+local function line_up(turn, ticket)
   local waiting = waiting_except(turn.ticket)
-  if first and first ~= turn.ticket then
-    if tonumber(lapses) > now then
-      waiting[#waiting + 1] = turn.ticket
-      table.sort(waiting)
-      set_waiting(waiting, turn)
-      return false
-    end
-    -- Others may have died with the caller whose turn lapsed. The living queue up again, with the same tickets.
-    for _, ticket in ipairs(waiting) do tell(turn, ticket, '') end
-    waiting = {}
-  end
+  waiting[#waiting + 1] = ticket
+  table.sort(waiting)
   set_waiting(waiting, turn)
+end
+
+-- take_turn sends the caller who has the turn back to wait.
+local function take_turn(turn)
+  local first, lapses = current_turn()
+  if first and first ~= turn.ticket and tonumber(lapses) <= now then
+    -- Others may have died with the caller whose turn lapsed. The living queue up again, with the same tickets.
+    for _, ticket in ipairs(waiting_except(turn.ticket)) do tell(turn, ticket, '') end
+    set_waiting({}, turn)
+  else
+    line_up(turn, first ~= turn.ticket and first or nil)
+  end
   start_turn(turn, turn.ticket)
-  return true
 end
 
 -- next_in_turn is the position of the first ticket. But once a caller has passed handovers by, it is that of
@@ -65,8 +66,8 @@ local function next_in_turn(waiting, passed_by)
 end
 
 -- leave_turns takes a ticket out, and those whose changes it has taken over. If it had the turn,
--- the next gets that, with a snapshot to decide on and the handovers of the rest.
-local function leave_turns(turn, taken)
+-- the next gets that, with the handovers of the rest, and snapshots of the caller's records, which are the first of KEYS.
+local function leave_turns(turn, taken, count)
   local first = current_turn()
   if not first then return end
   local waiting = {}
@@ -82,7 +83,37 @@ local function leave_turns(turn, taken)
   start_turn(turn, heir)
   if #handovers > 0 then set('turn-offered', 1) end
   if not turn.share then return tell(turn, heir, '') end
-  local message = snapshots(heir, 1)
-  for _, field in ipairs(handovers) do message[#message + 1] = field end
-  tell(turn, heir, cjson.encode(message))
+  local keys = {record}
+  for i = 1, count do
+    if KEYS[i] ~= record then keys[#keys + 1] = KEYS[i] end
+  end
+  local fields = snapshots(heir, #keys, keys)
+  for _, field in ipairs(handovers) do fields[#fields + 1] = field end
+  tell(turn, heir, cjson.encode({keys = keys, fields = fields}))
+end
+
+-- queue_up gives a ticket the turn at all the caller's records, or else returns the one at which it waits.
+local function queue_up(turn, count)
+  local has_turn, waits_at
+  for i = 1, count do
+    record = KEYS[i]
+    has_turn = has_turn or current_turn() == turn.ticket
+  end
+  for i = count, 1, -1 do
+    record = KEYS[i]
+    local first, lapses = current_turn()
+    if first and first ~= turn.ticket and tonumber(lapses) > now and not (has_turn and turn.ticket < first) then waits_at = record end
+  end
+  for i = 1, count do
+    record = KEYS[i]
+    if record == waits_at then
+      line_up(turn, turn.ticket)
+    elseif waits_at then
+      leave_turns(turn, {}, count)
+    elseif get('expires') then
+      -- A hash with no expiry is one that is gone, and must not come back for the sake of a turn.
+      take_turn(turn)
+    end
+  end
+  return waits_at
 end
