@@ -28,7 +28,7 @@ func explainFlagError(command *cobra.Command, err error) error {
 		return explainUnknownFlag(command, unknown)
 	}
 	beforeValue, _, _ := strings.Cut(err.Error(), "=")
-	return fmt.Errorf("%s; see %s --help", settings.Shorten(beforeValue), command.CommandPath())
+	return fmt.Errorf("%s; %s", settings.Shorten(beforeValue), seeHelp(command))
 }
 
 func explainUnknownFlag(command *cobra.Command, unknown *pflag.NotExistError) error {
@@ -41,7 +41,7 @@ func explainUnknownFlag(command *cobra.Command, unknown *pflag.NotExistError) er
 		if long, _, _ := strings.Cut(letters, "="); command.Flags().Lookup(long) != nil {
 			return fmt.Errorf("-%s needs two dashes", long)
 		}
-		return fmt.Errorf("unknown flag: -%s; see %s --help", name, command.CommandPath())
+		return fmt.Errorf("unknown flag: -%s; %s", name, seeHelp(command))
 	}
 	var names, owners []string
 	command.Flags().VisitAll(func(flag *pflag.Flag) {
@@ -54,13 +54,19 @@ func explainUnknownFlag(command *cobra.Command, unknown *pflag.NotExistError) er
 			owners = append(owners, other.Name())
 		}
 	}
-	advice := "see " + command.CommandPath() + " --help"
+	advice := seeHelp(command)
 	if len(owners) > 0 {
 		advice = "it is a flag of guard " + strings.Join(owners, ", ")
+	} else if way := settings.WayTo(name); way != "" && command.Flags().Lookup("cooldown") != nil {
+		advice = way
 	} else if meant := settings.Nearest(name, names); meant != "" {
 		advice = "did you mean --" + meant + "?"
 	}
 	return fmt.Errorf("unknown flag: --%s; %s", settings.Shorten(name), advice)
+}
+
+func seeHelp(command *cobra.Command) string {
+	return "see guard help" + strings.TrimPrefix(command.CommandPath(), "guard")
 }
 
 func flagName(flag *pflag.Flag) string {

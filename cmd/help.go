@@ -3,6 +3,7 @@ package cmd
 import (
 	"fmt"
 	"io"
+	"os"
 	"slices"
 	"strings"
 
@@ -12,8 +13,49 @@ import (
 
 const helpWidth = 100
 
-// printHelp takes the place of cobra's templates, which would cost every call start-up time.
-func printHelp(out io.Writer, command *cobra.Command) {
+// commonFlags are those that --help lists for a command with too many for one screen.
+// Any other command lists all its own flags, and leaves out only those of the store.
+func commonFlags(command string) []string {
+	switch command {
+	case "run":
+		return []string{
+			"key", "concurrency", "cooldown", "once-per", "limit", "wait", "skip-on", "quiet",
+			"command", "timeout", "retry", "log", "output-on-failure", "alert", "dry-run",
+		}
+	case "schedule":
+		return []string{"in", "at", "after", "replace", "expire", "key", "concurrency", "limit", "command", "timeout", "retry", "alert"}
+	case "acquire":
+		return []string{"key", "concurrency", "cooldown", "once-per", "limit", "wait", "quiet", "pid", "owner", "for"}
+	}
+	return nil
+}
+
+// printShortHelp answers --help. It and printFullHelp replace cobra's templates, which would cost every call start-up time.
+func printShortHelp(out io.Writer, command *cobra.Command) {
+	own := command.LocalNonPersistentFlags()
+	names := commonFlags(command.Name())
+	if names == nil {
+		own.VisitAll(func(flag *pflag.Flag) { names = append(names, flag.Name) })
+	}
+	shown := newSection("Flags")
+	for _, name := range names {
+		if flag := own.Lookup(name); flag != nil && len(flag.Annotations[groupAnnotation]) > 0 {
+			shown.AddFlag(flag)
+		}
+	}
+	last := "\nFor all flags, see: guard help " + command.Name() + "\n"
+	if !command.HasParent() {
+		last = "\nguard COMMAND --help shows a command's main flags, and guard help COMMAND shows them all.\n"
+	}
+	_, _ = io.WriteString(out, helpText(command, shown)+last)
+}
+
+// printFullHelp answers guard help.
+func printFullHelp(out io.Writer, command *cobra.Command) {
+	_, _ = io.WriteString(out, helpText(command, FlagSections(command)...))
+}
+
+func helpText(command *cobra.Command, sections ...*pflag.FlagSet) string {
 	var help strings.Builder
 	fmt.Fprintf(&help, "%s.\n", command.Short)
 	if command.Example != "" {
@@ -28,10 +70,19 @@ func printHelp(out io.Writer, command *cobra.Command) {
 			}
 		}
 	}
-	for _, section := range FlagSections(command) {
-		fmt.Fprintf(&help, "\n%s:\n%s", section.Name(), section.FlagUsagesWrapped(helpWidth))
+	for _, section := range sections {
+		if section.HasAvailableFlags() {
+			fmt.Fprintf(&help, "\n%s:\n%s", section.Name(), section.FlagUsagesWrapped(helpWidth))
+		}
 	}
-	_, _ = io.WriteString(out, help.String())
+	return help.String()
+}
+
+// newSection is a set of flags that are listed under a title, in the order in which they are added.
+func newSection(title string) *pflag.FlagSet {
+	section := pflag.NewFlagSet(title, pflag.ContinueOnError)
+	section.SortFlags = false
+	return section
 }
 
 // Synopsis is how a command is called.
@@ -62,15 +113,14 @@ func wrap(prose string) string {
 	return strings.Join(paragraphs, "\n\n")
 }
 
-// FlagSections returns a command's flags as its help and its man page list them: a set for each heading, named by it.
+// FlagSections returns a command's flags as its full help and its man page list them: a set for each heading, named by it.
 func FlagSections(command *cobra.Command) (sections []*pflag.FlagSet) {
 	command.InitDefaultHelpFlag()
 	command.Flags().Lookup("help").Usage = "Print this help"
 	add := func(title string, flag *pflag.Flag) {
 		i := slices.IndexFunc(sections, func(section *pflag.FlagSet) bool { return section.Name() == title })
 		if i < 0 {
-			i, sections = len(sections), append(sections, pflag.NewFlagSet(title, pflag.ContinueOnError))
-			sections[i].SortFlags = false
+			i, sections = len(sections), append(sections, newSection(title))
 		}
 		sections[i].AddFlag(flag)
 	}
@@ -96,7 +146,7 @@ func FlagSections(command *cobra.Command) (sections []*pflag.FlagSet) {
 func helpCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:    "help [COMMAND]",
-		Short:  "Show a command's help",
+		Short:  "Show a command's help, with all its flags",
 		Hidden: true,
 		Args:   takes(0, 1),
 		ValidArgsFunction: func(help *cobra.Command, args []string, prefix string) (names []string, _ cobra.ShellCompDirective) {
@@ -112,8 +162,8 @@ func helpCommand() *cobra.Command {
 			if len(rest) > 0 {
 				return rejectUnknownCommand(help.Root(), rest)
 			}
-			topic.InitDefaultHelpFlag()
-			return topic.Help()
+			printFullHelp(os.Stdout, topic)
+			return nil
 		},
 	}
 }

@@ -62,13 +62,13 @@ It keeps its state in files on one machine, or in Redis across many.`,
 		Args:              rejectUnknownCommand,
 		PersistentPreRunE: a.configure,
 		RunE: func(command *cobra.Command, _ []string) error {
-			printHelp(os.Stderr, command)
+			printShortHelp(os.Stderr, command)
 			return errors.New("no command was given")
 		},
 	}
 	// Declared here, since cobra's own would also take -v.
 	root.Flags().Bool("version", false, "Print the version")
-	root.SetHelpFunc(func(command *cobra.Command, _ []string) { printHelp(os.Stdout, command) })
+	root.SetHelpFunc(func(command *cobra.Command, _ []string) { printShortHelp(os.Stdout, command) })
 	root.SetFlagErrorFunc(explainFlagError)
 	addFlags(root.PersistentFlags(), a.settings.StoreOptions()...)
 	return root

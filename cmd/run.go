@@ -20,19 +20,12 @@ func (a *app) runCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "run [flags] [--] COMMAND [ARG...]",
 		Short: "Run a command now, if the key's rules allow it",
-		Long: `Most calls need only some of these five flags:
-  --key backup     the name under which calls share the rules; one of them runs at a time
-  --cooldown 10m   a pause after each run
-  --limit 10/1m    at most so many starts in any such time
-  --wait 5m        stand in line, in place of being refused
-  --timeout 1h     stop a command that hangs
+		Long: `Calls with the same key share its rules, and one of them runs at a time. A refused call says why,
+and spends nothing. The exit status is the command's own, or 75 if refused, 124 if timed out, 125 for
+guard's own failure, 126 if not executable and 127 if not found.
 
-Any long flag, and the command itself, can be kept in a file; see guard config --help.
-"guard run backup" then runs the key backup. After --, a word is always a program.
-
-All rules are judged in one atomic step, and a refused call spends nothing.
-The exit status is the command's own, or 75 if refused, 124 if timed out, 125 for
-guard's own failure, 126 if not executable and 127 if not found.`,
+A settings file can hold any long flag and the command itself; see guard config --help.
+"guard run backup" then runs the key backup. After --, a word is always a program.`,
 		Example: `  guard run --key backup --cooldown 60s -- ./job.sh
   guard run -q --once-per day --timeout 2h --output-on-failure -- ./backup.sh
   guard run --key api --rate 20/s --concurrency 8 --wait forever -c 'curl -s "$URL"'`,

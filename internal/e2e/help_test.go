@@ -53,8 +53,7 @@ func TestHelpOpensWithExamplesAndGroupsEveryFlag(t *testing.T) {
 		t.Run(command, func(t *testing.T) {
 			t.Parallel()
 			s := newSandbox(t)
-			help := s.guard(command, "--help").exits(0).silently().stdout
-			s.guard("help", command).exits(0).prints(help)
+			help := s.guard("help", command).exits(0).silently().stdout
 
 			paragraphs := strings.Split(help, "\n\n")
 			if len(paragraphs) < 3 || !strings.HasPrefix(paragraphs[1], "Examples:\n") || !strings.Contains(paragraphs[1], "guard "+command) {
@@ -75,6 +74,21 @@ func TestHelpOpensWithExamplesAndGroupsEveryFlag(t *testing.T) {
 				t.Error("asking for help made a state directory")
 			}
 		})
+	}
+}
+
+func TestShortHelpFitsOneScreen(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	for _, command := range append([]string{""}, publicCommands...) {
+		help := s.guard(strings.Fields(command + " --help")...).exits(0).silently().stdout
+		lines := strings.Split(strings.TrimSuffix(help, "\n"), "\n")
+		if len(lines) > 45 || slices.ContainsFunc(lines, func(line string) bool { return len(line) > 100 }) {
+			t.Errorf("guard %s --help is over 45 lines or 100 columns:\n%s", command, help)
+		}
+		if !strings.Contains(help, "\nExamples:\n") || !strings.Contains(lines[len(lines)-1], "guard help "+command) {
+			t.Errorf("guard %s --help lacks examples, or does not end with the way to all flags:\n%s", command, help)
+		}
 	}
 }
 

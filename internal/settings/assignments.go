@@ -77,6 +77,9 @@ func (t *table) unknown(name string, options []Option) error {
 		}
 		return fmt.Errorf("unknown table [%[1]s]; a key's heading is [keys.%[1]s]", Shorten(name))
 	}
+	if way := WayTo(name); way != "" {
+		return fmt.Errorf("unknown setting %q; each setting is a long flag, and %s", Shorten(name), way)
+	}
 	var names []string
 	for _, option := range options {
 		names = append(names, option.Name)
