@@ -13,13 +13,15 @@ import (
 	"time"
 )
 
+const quotasPage = "docs/recipes-rules.md"
+
 // recipeOnBothStores runs a test on each store, with the blocks under a heading.
 func recipeOnBothStores(t *testing.T, heading string, count int, test func(t *testing.T, s *sandbox, blocks []string)) {
 	t.Helper()
 	for _, store := range stores {
 		t.Run(store, func(t *testing.T) {
 			t.Parallel()
-			s, blocks := recipeOn(t, "docs/recipes-rules.md", heading, count)
+			s, blocks := recipeOn(t, quotasPage, heading, count)
 			if store == "redis" {
 				s.moveToRedis()
 			}
@@ -167,4 +169,42 @@ func TestRecipeBackupsAndAPrune(t *testing.T) {
 		prune.wait().exits(0).silently()
 		late.wait().exits(0).silently()
 	})
+}
+
+func TestRecipeFiveAlertsPerHost(t *testing.T) {
+	t.Parallel()
+	s, blocks := recipeOn(t, quotasPage, "Five alerts per host per minute", 1)
+	s.standIn("send-alert", "")
+	s.sh("for host in db1 db1 db1 db1 db1 db1 db1 db1 db2; do {\n" + blocks[0] + "echo $?; } & done; wait").silently().prints(strings.Repeat("0\n", 9))
+	if calls := s.read("send-alert.calls"); strings.Count(calls, "db1 is down\n") != 5 || strings.Count(calls, "db2 is down\n") != 1 {
+		t.Errorf("the alerts were %q", calls)
+	}
+}
+
+func TestRecipePacingXargs(t *testing.T) {
+	slow(t)
+	t.Parallel()
+	s, blocks := recipeOn(t, quotasPage, "Pacing xargs -P", 1)
+	urls := strings.Split("abcdefghij", "")
+	s.write("urls.txt", strings.Join(urls, "\n")+"\n")
+	s.standIn("fetch.sh", gated("$1"))
+	pipeline := s.startShell(blocks[0])
+	s.until("four run", func() bool { return len(s.lines("fetch.sh.calls")) >= 4 })
+	s.untilWaiting("api", 4)
+	if calls := s.lines("fetch.sh.calls"); len(calls) != 4 {
+		t.Errorf("%q run at once", calls)
+	}
+	for _, url := range urls {
+		s.open(url)
+	}
+	pipeline.wait().exits(0).silently()
+	if calls := slices.Sorted(slices.Values(s.lines("fetch.sh.calls"))); !slices.Equal(calls, urls) {
+		t.Errorf("fetched %q", calls)
+	}
+	history := s.history("api")
+	for i := range history[1:] {
+		if gap := history[i+1].At.Sub(history[i].At); gap < 100*time.Millisecond-time.Microsecond {
+			t.Errorf("two starts are %v apart", gap)
+		}
+	}
 }
