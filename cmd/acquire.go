@@ -30,7 +30,7 @@ The exit status is 0 once the key is held, 75 if refused, and 125 for guard's ow
 		RunE: func(command *cobra.Command, _ []string) error { return a.acquire(command, holder) },
 	}
 	command.Flags().SortFlags = false
-	addFlags(command.Flags(), a.settings.RuleOptions()...)
+	addFlags(command.Flags(), append(a.settings.RuleOptions(), a.settings.ResultOption())...)
 	command.Flags().Lookup("key").Usage = "Calls with the same key share the rules"
 	process := settings.Count(1, math.MaxInt32)
 	process.Placeholder = "PID"
@@ -44,8 +44,9 @@ func (a *app) acquire(command *cobra.Command, holder int) error {
 		if jobs, err := queue.Open(a.settings.Backend(), report.Warn); err == nil {
 			jobs.ReviveStranded(command.Context())
 		}
-		outcome, err := section.Start(command.Context(), holder, a.listen())
-		return cmp.Or(err, exitAs(outcome))
+		summary, status, err := section.Start(command.Context(), holder, a.listen())
+		a.summary = summary
+		return cmp.Or[error](err, exit{status: status})
 	}
 	signals := a.listen()
 	spec, err := a.settings.Rules()
@@ -62,5 +63,6 @@ func (a *app) acquire(command *cobra.Command, holder int) error {
 		Store: store, Progress: report.NewProgress(spec, nil), Signals: signals, Environ: os.Environ(), Exempt: queue.IsServing,
 	}
 	surroundings.Fallback, surroundings.FallbackNote = a.settings.Fallback()
-	return exitAs(section.Keep(command.Context(), spec, script, surroundings))
+	call := section.NewCall(spec, script, surroundings)
+	return a.exitAs(call, section.Keep(command.Context(), call))
 }

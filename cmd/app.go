@@ -24,6 +24,10 @@ type app struct {
 	signals  *proc.Signals
 	// byName is set if the only argument of run or schedule is a key.
 	byName bool
+	// summary is how the call ended. It goes to result, unless resultPath is empty or could not be opened.
+	summary    guard.Summary
+	result     *report.ResultFile
+	resultPath string
 }
 
 func (a *app) listen() *proc.Signals {
@@ -53,7 +57,10 @@ func (a *app) configure(command *cobra.Command, args []string) error {
 	case "check", "wait":
 		return cmp.Or(a.settings.Load(), a.settings.CheckStateDir())
 	case "run", "schedule", "acquire", "release":
-		return a.configureCall(flags, args)
+		if err := a.configureCall(flags, args); err != nil {
+			return err
+		}
+		return a.openResult(a.settings.Result)
 	}
 	return a.settings.Load()
 }

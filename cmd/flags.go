@@ -88,7 +88,11 @@ func looksLikeFlag(set *pflag.FlagSet, word string) bool {
 }
 
 // words are those of guard's own part of the command line: its flags, and the values that stand apart from theirs.
-type words struct{ flags, values []string }
+type words struct {
+	flags, values []string
+	// result is the value of --result.
+	result string
+}
 
 // ownWords tells what pflag does not: how a value was written. It stops where the guarded command begins.
 func ownWords() (own words) {
@@ -104,6 +108,11 @@ func ownWords() (own words) {
 		if flag := endingFlag(set, args[i]); flag != nil && flag.NoOptDefVal == "" && i+1 < len(args) {
 			i++
 			own.values = append(own.values, args[i])
+			if flag.Name == "result" && !looksLikeFlag(set, args[i]) {
+				own.result = args[i]
+			}
+		} else if path, ok := strings.CutPrefix(args[i], "--result="); ok && set.Lookup("result") != nil {
+			own.result = path
 		}
 	}
 	return own

@@ -1,7 +1,7 @@
 // Package cmd is guard's command line. Each command has a file, which parses, calls, prints and chooses the exit status.
 //
 // For "guard run", cobra stores the flags in settings.Settings, app.configure adds what the settings files say,
-// app.run hands the resulting Spec to guard.Run, and exitStatus turns the error that comes back into the status.
+// app.run hands the resulting Spec to guard.Run, and app.end turns the error that comes back into the status.
 package cmd
 
 import (
@@ -37,10 +37,10 @@ func Main() int {
 		app.listen()
 		root := app.root()
 		root.AddCommand(app.runCommand())
-		return exitStatus(root.Execute())
+		return app.end(root.Execute())
 	}
 	headroom.UseAllProcessors()
-	return exitStatus(app.tree().Execute())
+	return app.end(app.tree().Execute())
 }
 
 // Tree returns all the commands.

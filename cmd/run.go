@@ -50,7 +50,8 @@ func (a *app) run(command *cobra.Command, args []string) error {
 	if errors.Is(err, secret.ErrUnreadable) && !a.settings.DryRun {
 		// There is no store to record it in, but the hooks and the monitor must hear of it.
 		alone := guard.Surroundings{Store: state.NopStore{}, Progress: report.NewProgress(spec, nil), Signals: a.listen(), Environ: os.Environ()}
-		return exitAs(guard.NewCall(spec, alone).Finish(nil, guard.NotStarted(err)))
+		call := guard.NewCall(spec, alone)
+		return a.exitAs(call, call.Finish(nil, guard.NotStarted(err)))
 	} else if err != nil {
 		return err
 	}
@@ -68,34 +69,39 @@ func (a *app) run(command *cobra.Command, args []string) error {
 	surroundings.Fallback, surroundings.FallbackNote = a.settings.Fallback()
 	call := guard.NewCall(spec, surroundings)
 	if a.settings.DryRun {
-		return dryRun(command.Context(), call)
+		return a.dryRun(command.Context(), call)
 	}
 	jobs.ReviveStranded(command.Context())
 	if a.settings.Defer {
-		return runOrDefer(command.Context(), jobs, call)
+		return a.runOrDefer(command.Context(), jobs, call)
 	}
-	return exitAs(guard.Run(command.Context(), call))
+	return a.exitAs(call, guard.Run(command.Context(), call))
 }
 
-func dryRun(ctx context.Context, call *guard.Call) error {
+func (a *app) dryRun(ctx context.Context, call *guard.Call) error {
 	plan, outcome := call.Preview(ctx)
 	if plan == "" {
 		call.Progress.Ended(call.Spec.Key, outcome)
 	} else if !call.Spec.Quiet {
 		report.Say(fmt.Sprintf("key %q %s", call.Spec.Key, plan))
 	}
-	return exitAs(outcome)
+	if plan != "" {
+		outcome.Outcome, outcome.Reason = "skipped", "dry-run"
+	}
+	return a.exitAs(call, outcome)
 }
 
-func runOrDefer(ctx context.Context, jobs queue.Queue, call *guard.Call) error {
+func (a *app) runOrDefer(ctx context.Context, jobs queue.Queue, call *guard.Call) error {
 	outcome, job, err := jobs.RunOrDefer(ctx, call)
 	switch {
 	case err != nil:
 		return err
 	case job == nil:
-		return exitAs(outcome)
+		return a.exitAs(call, outcome)
 	case !call.Spec.Quiet:
 		report.Deferred(job, outcome.Refusal)
 	}
+	a.summary = call.Summarize(outcome)
+	a.summary.Row.Outcome, a.summary.Row.ID, a.summary.Row.Job = guard.Deferred, job.Spec.ID, job.Spec.ID
 	return nil
 }

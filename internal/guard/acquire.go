@@ -36,6 +36,9 @@ func (c *Call) Acquire(ctx context.Context) (*keys.Slot, Ending) {
 	if err != nil {
 		return nil, Ending{}.cutShort(err)
 	}
+	if slot != nil {
+		c.summary = summaryOf(slot.Holder())
+	}
 	return slot, ending
 }
 

@@ -66,6 +66,8 @@ type Call struct {
 	copyHeld func() error
 	log      *logOutputs
 	monitor  *ping.Monitor
+	// summary has what the steps so far know of the run: the call's own, or the one that it has joined.
+	summary Summary
 	// start is startProcess, or a test's stand-in.
 	start func(proc.Program, proc.Setup) (pid.Identity, waitFunc, error)
 }

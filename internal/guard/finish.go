@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"syscall"
+	"time"
 
 	"guard/internal/keys"
 	"guard/internal/rules"
@@ -73,7 +74,7 @@ func (c *Call) record(ctx context.Context, slot *keys.Slot, ending Ending, keepS
 	// The log goes first, so that it is there for whoever learns of the result.
 	result, kept := ending.Recorded(), c.closeLog(ctx)
 	if slot != nil {
-		slot.Kept = kept
+		slot.Kept, c.summary.Row.FinishedAt = kept, slot.Verdict.StoreTime(time.Now())
 	}
 	switch {
 	case keepSlot:

@@ -91,5 +91,5 @@ func (c *Call) awaitWrite(ctx context.Context, limit time.Duration, write func()
 	if limit > 0 {
 		defer time.AfterFunc(limit, func() { giveUp(cmp.Or(context.Cause(ctx), proc.ErrStalled)) }).Stop()
 	}
-	return abandonable(waiting, write)
+	return Abandonable(waiting, write)
 }

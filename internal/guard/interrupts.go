@@ -38,8 +38,8 @@ func (c *Call) withGrace(work func(context.Context)) syscall.Signal {
 	return interrupted.Signal
 }
 
-// abandonable does work that cannot be cancelled, such as a write to a stalled reader, and leaves it behind if ctx ends.
-func abandonable(ctx context.Context, work func() error) error {
+// Abandonable does work that cannot be cancelled, such as a write to a stalled reader, and leaves it behind if ctx ends.
+func Abandonable(ctx context.Context, work func() error) error {
 	done := make(chan error, 1)
 	go func() { done <- work() }()
 	select {

@@ -117,12 +117,14 @@ func (c *Call) replay(ctx context.Context, key string, log rules.LoggedRun) Endi
 	if c.Spec.OutputOnFailure && log.Outcome == rules.Succeeded {
 		to = io.Discard
 	}
-	err := abandonable(ctx, func() error {
+	err := Abandonable(ctx, func() error {
 		return output.CopyWhole(ctx, c.Store, keys.OutputsOf(key, log.ID).Stdout, *log.Stdout, to)
 	})
 	if err != nil && !errors.Is(err, syscall.EPIPE) {
 		return Ending{}.cutShort(fmt.Errorf("key %q: cannot print the stdout of run %s: %w", key, log.ID, err))
 	}
+	c.summary.Row.Result = log.Result
+	c.summary.Row.Outcome = Joined
 	if log.Outcome == rules.Succeeded {
 		return Ending{}
 	}

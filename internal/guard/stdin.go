@@ -53,7 +53,7 @@ func TakeInput(ctx context.Context, keepStdin bool, most int64) (*Input, error) 
 		}
 	}
 	input := &Input{}
-	if err := abandonable(ctx, func() error { return input.fill(io.LimitReader(from, cmp.Or(most, limit)+1)) }); err != nil {
+	if err := Abandonable(ctx, func() error { return input.fill(io.LimitReader(from, cmp.Or(most, limit)+1)) }); err != nil {
 		return nil, fmt.Errorf("cannot keep the input on stdin: %w", err)
 	}
 	if input.Size > limit {

@@ -85,17 +85,21 @@ func (tx *transaction) dropLog(holder rules.Holder) {
 	}
 }
 
+// Row is a refusal as the history of one of the call's keys shows it.
+func (v Verdict) Row(key string) Row {
+	row := Row{Result: rules.Result{StartedAt: v.Now, Outcome: rules.Rejected, Reason: v.Reason}, LockFile: v.LockFile != "", OtherKey: key != v.Record.Key}
+	if len(v.Blockers) > 0 {
+		row.Host, row.HolderPID = v.Blockers[0].Host, v.Blockers[0].PID()
+	}
+	return row
+}
+
 // refuse adds a refusal to the history of the call's own key, and of the key that refused it.
 // Refusals with one reason and no run between them form a row, but that of a job has a row to itself.
 func refuse(txs []*transaction, v Verdict, job string) {
 	for i, tx := range txs {
-		row := Row{
-			Result:   rules.Result{ID: job, Job: job, StartedAt: tx.now, Outcome: rules.Rejected, Reason: v.Reason},
-			LockFile: v.LockFile != "", OtherKey: tx.Key != v.Record.Key,
-		}
-		if len(v.Blockers) > 0 {
-			row.Host, row.HolderPID = v.Blockers[0].Host, v.Blockers[0].PID()
-		}
+		row := v.Row(tx.Key)
+		row.ID, row.Job = job, job
 		if i == 0 || !row.OtherKey {
 			tx.log(state.Event{Log: state.RefusalLog, Row: cmp.Or(job, string(v.Reason)+"-"+strconv.Itoa(tx.Totals.Admitted)), Tally: string(v.Reason)}, row)
 		}

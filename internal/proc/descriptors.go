@@ -2,7 +2,9 @@ package proc
 
 import (
 	"errors"
+	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"syscall"
 
@@ -61,6 +63,18 @@ func SealDescriptors() {
 	for _, fd := range InheritedDescriptors() {
 		syscall.CloseOnExec(fd)
 	}
+}
+
+// KeepForWriting checks that guard was given a descriptor to write to. Beyond stderr, no child will inherit it.
+func KeepForWriting(fd int) error {
+	mode, err := unix.FcntlInt(uintptr(fd), unix.F_GETFL, 0)
+	if err != nil || mode&unix.O_ACCMODE == unix.O_RDONLY || fd > 2 && !slices.Contains(InheritedDescriptors(), fd) {
+		return fmt.Errorf("descriptor %d is not open for writing", fd)
+	}
+	if fd > 2 {
+		syscall.CloseOnExec(fd)
+	}
+	return nil
 }
 
 // InheritedDescriptors lists those beyond stderr that a new process would be given.

@@ -32,18 +32,22 @@ type entryJSON struct {
 	Key        string        `json:"key"`
 }
 
+func entryOf(e keys.Row) entryJSON {
+	entry := entryJSON{
+		At: jsonTime(e.StartedAt), Outcome: e.Outcome, Reason: orNull(e.Reason), ExitCode: e.ExitCode, Count: e.Count,
+		FinishedAt: jsonTime(e.FinishedAt), Attempts: e.Attempts, Host: e.Host, Job: e.Job, HolderPID: e.HolderPID,
+		OtherKey: e.OtherKey, ID: orNull(e.ID), Key: e.Key,
+	}
+	if e.Outcome == rules.Rejected {
+		entry.LastAt = jsonTime(e.LastAt)
+	}
+	return entry
+}
+
 func printHistoryJSON(entries iter.Seq[keys.Row]) error {
 	array := jsonArray[entryJSON]{screen: newScreen()}
 	for e := range entries {
-		entry := entryJSON{
-			At: jsonTime(e.StartedAt), Outcome: e.Outcome, Reason: orNull(e.Reason), ExitCode: e.ExitCode, Count: e.Count,
-			FinishedAt: jsonTime(e.FinishedAt), Attempts: e.Attempts, Host: e.Host, Job: e.Job, HolderPID: e.HolderPID,
-			OtherKey: e.OtherKey, ID: orNull(e.ID), Key: e.Key,
-		}
-		if e.Outcome == rules.Rejected {
-			entry.LastAt = jsonTime(e.LastAt)
-		}
-		if err := array.add(entry); err != nil {
+		if err := array.add(entryOf(e)); err != nil {
 			return err
 		}
 	}

@@ -62,7 +62,7 @@ func jsonTime(t time.Time) *string {
 }
 
 // orNull is null for an empty string, or for zero.
-func orNull[T ~string | ~int](value T) *T {
+func orNull[T ~string | ~int | ~int64](value T) *T {
 	var zero T
 	if value == zero {
 		return nil

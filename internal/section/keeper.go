@@ -2,8 +2,8 @@
 // Since acquire must return while the key stays held, a process of its own, the keeper, holds the key for a script.
 //
 // The protocol. guard acquire starts itself again, as the keeper, with a socket for its stdin. The keeper waits
-// for the slot on the caller's stdout and stderr, and if it gets none, exits with the status for acquire to pass on.
-// If it gets one, it lets go of all that it shares with the caller, sends a byte, and waits for one in return.
+// for the slot on the caller's stdout and stderr, and if it gets none, exits with the summary and the status for acquire to pass on.
+// If it gets one, it lets go of all that it shares with the caller, sends a summary of the call, and waits for a byte in return.
 // It then holds the slot until the script releases it, or has ended with its foreground command (work.go).
 // If the socket closes before that byte comes,
 // acquire was interrupted or has died, and the script must think that it failed, so the keeper gives up.
@@ -29,8 +29,8 @@ import (
 	"guard/internal/rules"
 )
 
-// Keep is the keeper's end: the steps of a run, with the handshake between them.
-func Keep(ctx context.Context, spec guard.Spec, script pid.Identity, surroundings guard.Surroundings) guard.Ending {
+// NewCall is the call that takes a key for a script.
+func NewCall(spec guard.Spec, script pid.Identity, surroundings guard.Surroundings) *guard.Call {
 	name := "script"
 	if args := pid.Arguments(script.PID); len(args) > 0 {
 		// A login shell's name starts with a dash.
@@ -38,6 +38,12 @@ func Keep(ctx context.Context, spec guard.Spec, script pid.Identity, surrounding
 	}
 	call := newCall(spec, name, surroundings)
 	call.Request.Holder.Command, call.Request.Holder.Section = script, true
+	return call
+}
+
+// Keep is the keeper's end: the steps of a run, with the handshake between them.
+func Keep(ctx context.Context, call *guard.Call) guard.Ending {
+	spec, script := call.Spec, call.Request.Holder.Command
 	waiting, abandon := context.WithCancelCause(ctx)
 	defer abandon(nil)
 	go func() {
@@ -57,7 +63,8 @@ func Keep(ctx context.Context, spec guard.Spec, script pid.Identity, surrounding
 	}
 	if call.Store.Traits().Unguarded && len(spec.LockFiles) == 0 {
 		// There is nothing to hold, and no release could find this process.
-		return call.Finish(slot, guard.Ending{})
+		call.Finish(slot, guard.Ending{})
+		return guard.Held
 	}
 	cutTether := func() {}
 	if slot.IsLeased() || len(spec.LockFiles) > 0 {
@@ -72,7 +79,7 @@ func Keep(ctx context.Context, spec guard.Spec, script pid.Identity, surrounding
 	}
 	// The script cannot start a command before it is told that it has the key, and may die at any time after.
 	process, lives := script.Lookup()
-	if !lives || !send(os.Stdin) || !<-confirmed {
+	if !lives || !Tell(call.Summarize(guard.Held)) || !<-confirmed {
 		return call.Finish(slot, guard.Ending{})
 	}
 	outcome = hold(ctx, slot, process)

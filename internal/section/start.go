@@ -2,6 +2,7 @@ package section
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -12,7 +13,6 @@ import (
 	"guard/internal/guard"
 	"guard/internal/pid"
 	"guard/internal/proc"
-	"guard/internal/rules"
 )
 
 // scriptVariable makes guard acquire the keeper. Its value is the pid and the start time of the script.
@@ -31,46 +31,47 @@ func Script() (script pid.Identity, isKeeper bool) {
 }
 
 // Start is acquire's end. The key is for a process or, if that is zero, for the calling shell.
-// The outcome is zero once the key is held, and otherwise tells how the keeper ended.
-func Start(ctx context.Context, holder int, signals *proc.Signals) (_ guard.Ending, err error) {
+// The status is zero once the key is held, and otherwise the keeper's.
+func Start(ctx context.Context, holder int, signals *proc.Signals) (summary guard.Summary, status int, err error) {
 	if holder == 0 {
 		if holder, err = callingShell(); err != nil {
-			return guard.Ending{}, err
+			return summary, 0, err
 		}
 	}
 	script := pid.Of(holder)
 	if script.Liveness() != pid.Alive {
-		return guard.Ending{}, fmt.Errorf("there is no process %d to hold the key, or it cannot be seen from here", holder)
+		return summary, 0, fmt.Errorf("there is no process %d to hold the key, or it cannot be seen from here", holder)
 	}
 	keeper, socket, err := startKeeper(script)
 	if err != nil {
-		return guard.Ending{}, fmt.Errorf("cannot start the process that holds the key: %w", err)
+		return summary, 0, fmt.Errorf("cannot start the process that holds the key: %w", err)
 	}
 	defer socket.Close()
 	waiting, stopListening := signals.Interruptible(ctx)
+	var told guard.Summary
 	admitted := make(chan bool, 1)
 	go func() {
-		admitted <- receive(socket)
+		admitted <- json.NewDecoder(socket).Decode(&told) == nil && told.Row.Outcome == guard.Held.Outcome
 		stopListening()
 	}()
 	<-waiting.Done()
 	interrupted, wasInterrupted := errors.AsType[proc.Interrupted](context.Cause(waiting))
 	if !wasInterrupted && <-admitted && send(socket) {
-		return guard.Ending{}, nil
+		return told, 0, nil
 	}
 	// The script may ask again at once, so the keeper must have left the line first.
 	_ = unix.Shutdown(int(socket.Fd()), unix.SHUT_WR)
 	ended, err := keeper.Wait()
 	switch {
 	case wasInterrupted:
-		return guard.Ending{}, interrupted
+		return summary, 0, interrupted
 	case err != nil:
-		return guard.Ending{}, err
+		return summary, 0, err
 	}
 	if status, ok := ended.Sys().(syscall.WaitStatus); ok && status.Signaled() {
-		return guard.Ending{}, proc.Interrupted{Signal: status.Signal()}
+		return summary, 0, proc.Interrupted{Signal: status.Signal()}
 	}
-	return guard.Ending{Result: rules.Result{ExitCode: new(ended.ExitCode())}}, nil
+	return told, ended.ExitCode(), nil
 }
 
 func startKeeper(script pid.Identity) (keeper *os.Process, socket *os.File, err error) {
@@ -89,6 +90,12 @@ func startKeeper(script pid.Identity) (keeper *os.Process, socket *os.File, err 
 	env := append([]string{fmt.Sprintf("%s=%d %d", scriptVariable, script.PID, script.Start)}, os.Environ()...)
 	keeper, err = os.StartProcess(self, os.Args, &os.ProcAttr{Env: env, Files: []*os.File{far, os.Stdout, os.Stderr}})
 	return keeper, near, err
+}
+
+// Tell sends acquire the summary of its call, if this process is a keeper. It reports whether that was done.
+func Tell(summary guard.Summary) bool {
+	_, isKeeper := Script()
+	return isKeeper && json.NewEncoder(os.Stdin).Encode(summary) == nil
 }
 
 func send(socket *os.File) bool {

@@ -119,5 +119,11 @@ func (s *Settings) RunOptions() []Option {
 		Switch("defer", &s.Defer, "Schedule one run for the earliest allowed time, and exit 0"),
 		Switch("join", &s.spec.Join, "Take the stdout and the status of the run that refuses this call"),
 		Switch("dry-run", &s.DryRun, "Judge and report; run nothing and change nothing"),
+		s.ResultOption(),
 	)
+}
+
+// ResultOption is for the commands that end as their call does.
+func (s *Settings) ResultOption() Option {
+	return group("When refused", Value("result", &s.Result, path("FILE", "/dev/fd/3"), "Write how the call ended there, as JSON"))[0]
 }

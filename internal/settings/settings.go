@@ -31,6 +31,8 @@ var ErrNoCommand = errors.New("there is no command to run")
 // Settings is where the options store their values.
 type Settings struct {
 	Defer, DryRun bool
+	// Result is the path of --result.
+	Result string
 	// IsCandidate lets the files belong to anyone. It is for a command that runs nothing.
 	IsCandidate bool
 
@@ -52,6 +54,9 @@ type Settings struct {
 	// command is the configured one, if that is a list of words.
 	command []string
 }
+
+// Key is the call's own, unless that is derived.
+func (s *Settings) Key() string { return s.spec.Key }
 
 // Given tells whether an option was set.
 type Given func(name string) bool
