@@ -195,6 +195,18 @@ func TestRecipePrometheusAlertsOnFailingOverdueAndHungKeys(t *testing.T) {
   - {eval_time: 6h10m, alertname: GuardHung, exp_alerts: [{exp_labels: {key: hung}}]}
   - {eval_time: 5m, alertname: GuardMetricsStale}
   - {eval_time: 20m, alertname: GuardMetricsStale, exp_alerts: [{exp_labels: {file: guard.prom}}]}
+  - {eval_time: 20m, alertname: GuardMetricsMissing}
+- name: no file was ever written
+  alert_rule_test:
+  - {eval_time: 20m, alertname: GuardMetricsMissing, exp_alerts: [{exp_labels: {}}]}
+- name: one user's file grows old, and another's is deleted
+  interval: 1m
+  input_series:
+  - {series: 'node_textfile_mtime_seconds{file="/textfiles/guard-www.prom"}', values: 0+0x60}
+  - {series: 'node_textfile_mtime_seconds{file="/textfiles/guard-db.prom"}', values: 0 60 stale}
+  alert_rule_test:
+  - {eval_time: 20m, alertname: GuardMetricsStale, exp_alerts: [{exp_labels: {file: /textfiles/guard-www.prom}}]}
+  - {eval_time: 20m, alertname: GuardMetricsMissing, exp_alerts: [{exp_labels: {file: /textfiles/guard-db.prom}}]}
 `)
 	s.launch(s.command(promtool, "test", "rules", "cases.yml")).wait().exits(0)
 }
