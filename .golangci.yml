@@ -39,7 +39,7 @@ linters:
       require-explanation: true
       require-specific: true
 
-    # Imports run one way: cmd → {settings, report} → queue → guard → {keys → {rules → window, state}, output, proc}.
+    # Imports run one way: cmd → {settings, report} → inspect → queue → guard → {keys → {rules → window, state}, output, proc}.
     # Anyone may import the leaves: pid, ping, text and timespec. Tests may import anything.
     depguard:
       rules:
@@ -73,6 +73,7 @@ linters:
               desc: imports run one way, and only state/backend knows a concrete store
           allow:
             - guard/internal/guard$
+            - guard/internal/inspect$
             - guard/internal/keys$
             - guard/internal/output$
             - guard/internal/pid$
@@ -82,6 +83,18 @@ linters:
             - guard/internal/rules$
             - guard/internal/state$
             - guard/internal/state/backend$
+            - guard/internal/text$
+            - guard/internal/timespec$
+        inspect:
+          list-mode: lax
+          files: ["**/internal/inspect/*.go", "!$test"]
+          deny: *upwards
+          allow:
+            - guard/internal/keys$
+            - guard/internal/output$
+            - guard/internal/queue$
+            - guard/internal/rules$
+            - guard/internal/state$
             - guard/internal/text$
             - guard/internal/timespec$
         queue:

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"guard/internal/guard"
+	"guard/internal/inspect"
 	"guard/internal/keys"
 	"guard/internal/proc"
 	"guard/internal/queue"
@@ -113,6 +114,23 @@ func (a *app) onStore(do work) func(*cobra.Command, []string) error {
 			return err
 		}
 		return do(command.Context(), jobs, args)
+	}
+}
+
+// onSelection makes work of something to do with the keys that the first argument names. With no argument, those are all keys.
+func (a *app) onSelection(do func(context.Context, inspect.Selection) error) work {
+	return func(ctx context.Context, jobs queue.Queue, args []string) error {
+		overview := a.overview(jobs)
+		if len(args) == 0 {
+			return do(ctx, inspect.Selection{Overview: overview})
+		}
+		return onKey(func(ctx context.Context, _ keys.Keys, key string) error {
+			selection, err := inspect.Select(ctx, overview, key)
+			if err != nil {
+				return err
+			}
+			return do(ctx, selection)
+		})(ctx, jobs, args)
 	}
 }
 

@@ -69,7 +69,7 @@ func (b *bench) status() keys.Status {
 // wantHistory takes each entry as its outcome and its reason, if any.
 func (b *bench) wantHistory(want ...string) {
 	b.Helper()
-	entries, err := b.keys().History(b.Context(), "k", keys.Filter{})
+	entries, err := b.keys().History(b.Context(), "k")
 	must(b.T, err)
 	var got []string
 	for _, entry := range entries {

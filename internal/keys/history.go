@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"iter"
 	"slices"
 	"strconv"
 	"strings"
@@ -23,12 +22,19 @@ type Row struct {
 	LockFile bool `json:"lock_file,omitempty"`
 	// OtherKey is set when it was another of the call's keys that refused it.
 	OtherKey bool `json:"other_key,omitempty"`
+	// Further is set when this key was an --and-key of the call.
+	Further bool `json:"further,omitempty"`
 
 	Key string `json:"-"`
 	// Logged is set while the key still has the run's log.
 	Logged bool      `json:"-"`
 	Count  int       `json:"-"`
 	LastAt time.Time `json:"-"`
+}
+
+// Duration is unknown for what never started, and for a run whose end nobody saw.
+func (r Row) Duration() (duration time.Duration, known bool) {
+	return r.FinishedAt.Sub(r.StartedAt), r.ExitCode != nil && r.Outcome.HasRun()
 }
 
 // maxDetail is how much of a result's Detail a key keeps.
@@ -43,6 +49,7 @@ func shorten(detail string, length int) string {
 }
 
 func (tx *transaction) log(event state.Event, row Row) {
+	row.Further = tx.isFurther
 	event.Data, _ = json.Marshal(row)
 	for length := len(row.Detail) / 2; len(event.Data) > state.MaxEventSize && length > 0; length /= 2 {
 		row.Detail = shorten(row.Detail, length)
@@ -106,49 +113,8 @@ func refuse(txs []*transaction, v Verdict, job string) {
 	}
 }
 
-// Filter picks rows from a history. The zero Filter picks them all.
-type Filter struct {
-	// Since leaves out what ended longer ago than this.
-	Since time.Duration
-	// Failed leaves out all but failed runs.
-	Failed bool
-	// Last leaves out all but the newest so many.
-	Last int
-}
-
-func (f Filter) matches(row Row, now time.Time) bool {
-	ended := cmp.Or(row.FinishedAt, row.LastAt)
-	return (f.Since == 0 || now.Sub(ended) <= f.Since) && (!f.Failed || row.Outcome.IsFailure())
-}
-
-// trim puts rows in order, and keeps the newest. It takes pointers, as a growing slice of whole rows would double the memory of a long listing.
-func (f Filter) trim(rows []*Row) []*Row {
-	slices.SortStableFunc(rows, func(a, b *Row) int { return a.StartedAt.Compare(b.StartedAt) })
-	if f.Last > 0 && len(rows) > f.Last {
-		return slices.Delete(rows, 0, len(rows)-f.Last)
-	}
-	return rows
-}
-
-func appendCopies(to []*Row, rows []Row) []*Row {
-	for _, row := range rows {
-		to = append(to, &row)
-	}
-	return to
-}
-
-func valuesOf(rows []*Row) iter.Seq[Row] {
-	return func(yield func(Row) bool) {
-		for _, row := range rows {
-			if !yield(*row) {
-				return
-			}
-		}
-	}
-}
-
 // History lists a key's ended runs and its refusals, oldest first.
-func (k Keys) History(ctx context.Context, key string, filter Filter) ([]Row, error) {
+func (k Keys) History(ctx context.Context, key string) ([]Row, error) {
 	tx, err := k.readOne(ctx, key)
 	if err == nil {
 		err = tx.mustExist()
@@ -157,13 +123,17 @@ func (k Keys) History(ctx context.Context, key string, filter Filter) ([]Row, er
 		return nil, err
 	}
 	events, err := k.events(ctx, key, state.RunLog, state.RefusalLog)
-	rows := tx.rows(events, filter)
+	return tx.history(events), err
+}
+
+func (tx *transaction) history(events []state.Event) []Row {
+	rows := tx.rows(events)
 	// On files the last result is in the record a moment before it is in the history.
-	if last := tx.Last; last != nil && last.ID != "" && filter.matches(Row{Result: *last}, tx.now) &&
-		!slices.ContainsFunc(rows, func(row Row) bool { return row.ID == last.ID }) {
-		rows = append(rows, Row{Result: *last, Key: key, Count: 1})
+	if last := tx.Last; last != nil && last.ID != "" && !slices.ContainsFunc(rows, func(row Row) bool { return row.ID == last.ID }) {
+		rows = append(rows, Row{Result: *last, Key: tx.Key, Count: 1})
 	}
-	return slices.Collect(valuesOf(filter.trim(appendCopies(nil, rows)))), err
+	slices.SortStableFunc(rows, func(a, b Row) int { return a.StartedAt.Compare(b.StartedAt) })
+	return rows
 }
 
 func (k Keys) events(ctx context.Context, key string, logs ...state.EventLog) (events []state.Event, err error) {
@@ -177,38 +147,25 @@ func (k Keys) events(ctx context.Context, key string, logs ...state.EventLog) (e
 	return events, nil
 }
 
-// HistoryOfAll is History across all keys. Its memory grows only with the rows that it returns.
-func (k Keys) HistoryOfAll(ctx context.Context, filter Filter) (iter.Seq[Row], error) {
-	var rows []*Row
-	var since time.Time
-	if filter.Since > 0 {
-		now, err := k.Store.Now(ctx)
-		if err != nil {
-			return nil, err
-		}
-		since = now.Add(-filter.Since)
-	}
-	err := k.Store.EachWithEvents(ctx, state.Keys, since, func(snapshot state.Snapshot, events []state.Event) error {
+// EachHistory gives the history of each key that is wanted, in no order of keys. It may leave out what ended before since.
+func (k Keys) EachHistory(ctx context.Context, since time.Time, isWanted func(key string) bool, visit func([]Row)) error {
+	return k.Store.EachWithEvents(ctx, state.Keys, since, func(snapshot state.Snapshot, events []state.Event) error {
 		tx, err := begin(snapshot, "")
 		if err == nil {
 			err = tx.damage
 		}
 		if err != nil {
 			k.Warn(err)
-			return nil
-		}
-		rows = appendCopies(rows, tx.rows(events, filter))
-		if filter.Last > 0 && len(rows) > 2*filter.Last {
-			rows = filter.trim(rows)
+		} else if isWanted(tx.Key) {
+			visit(tx.history(events))
 		}
 		return nil
 	})
-	return valuesOf(filter.trim(rows)), err
 }
 
 // rows gives a job one row, its last. A job has more only if a crash made someone record its end again,
 // or if a runner died between taking a slot and starting the job.
-func (tx *transaction) rows(events []state.Event, filter Filter) (rows []Row) {
+func (tx *transaction) rows(events []state.Event) (rows []Row) {
 	rowOfJob := map[string]int{}
 	// Runs that have died unseen are not in the log until the key's next call.
 	for _, event := range slices.Concat(events, tx.change.Events) {
@@ -223,5 +180,5 @@ func (tx *transaction) rows(events []state.Event, filter Filter) (rows []Row) {
 			rows[i] = row
 		}
 	}
-	return slices.DeleteFunc(rows, func(row Row) bool { return !filter.matches(row, tx.now) })
+	return rows
 }

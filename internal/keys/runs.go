@@ -125,7 +125,7 @@ func (k Keys) findRun(ctx context.Context, key string, matches func(rules.Result
 	if err != nil {
 		return Run{}, err
 	}
-	for _, row := range slices.Concat(tx.recordedRows(), tx.rows(events, Filter{})) {
+	for _, row := range slices.Concat(tx.recordedRows(), tx.rows(events)) {
 		isLatest := !cmp.Or(row.FinishedAt, row.StartedAt).Before(run.FinishedAt)
 		if isLatest && matches(row.Result) && (run.Holder == nil || row.ID == run.ID) {
 			run.Result = row.Result

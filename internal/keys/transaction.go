@@ -29,6 +29,8 @@ type transaction struct {
 	// damage is why the stored record was given up.
 	damage    error
 	allPaused *rules.Pause
+	// isFurther is set for each key of a call but its own.
+	isFurther bool
 	// isHeldByOlderGuard keeps the record in its old format, and onlyMarks allows the one change that is then possible; see older.go.
 	isHeldByOlderGuard, onlyMarks bool
 }
@@ -109,7 +111,7 @@ func beginAll(refs []state.Ref, snapshots []state.Snapshot) (txs []*transaction,
 		if err != nil {
 			return nil, err
 		}
-		tx.allPaused, txs = allPaused, append(txs, tx)
+		tx.allPaused, tx.isFurther, txs = allPaused, i > 0, append(txs, tx)
 	}
 	return txs, nil
 }

@@ -76,7 +76,7 @@ func (o Overview) KeyInFull(ctx context.Context, key string) (KeyDetail, error) 
 	if err != nil {
 		return detail, err
 	}
-	detail.History, err = o.Queue.Keys().History(ctx, key, keys.Filter{})
+	detail.History, err = o.Queue.Keys().History(ctx, key)
 	if ignore(err, keys.ErrNoKey) != nil {
 		o.Queue.Warn(err)
 	}

@@ -48,7 +48,7 @@ func (s *screen) strip(history []keys.Row) string {
 func (s *screen) durations(history []keys.Row) string {
 	const length = 24
 	runs := slices.DeleteFunc(slices.Clone(history), func(entry keys.Row) bool {
-		_, known := durationOf(entry)
+		_, known := entry.Duration()
 		return !known || entry.Outcome == rules.Superseded
 	})
 	runs = runs[max(0, len(runs)-length):]
@@ -57,7 +57,7 @@ func (s *screen) durations(history []keys.Row) string {
 	}
 	took := make([]time.Duration, len(runs))
 	for i, run := range runs {
-		took[i], _ = durationOf(run)
+		took[i], _ = run.Duration()
 	}
 	sorted := slices.Sorted(slices.Values(took))
 	typical, longest := sorted[(len(sorted)-1)/2], sorted[len(sorted)-1]

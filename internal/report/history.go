@@ -3,11 +3,12 @@ package report
 import (
 	"cmp"
 	"fmt"
-	"iter"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
+	"guard/internal/inspect"
 	"guard/internal/keys"
 	"guard/internal/rules"
 	"guard/internal/timespec"
@@ -23,6 +24,7 @@ type entryJSON struct {
 	Count      int           `json:"count"`
 	LastAt     *string       `json:"last_at,omitempty"`
 	FinishedAt *string       `json:"finished_at,omitempty"`
+	Duration   *float64      `json:"duration_seconds"`
 	Attempts   int           `json:"attempts,omitempty"`
 	Host       string        `json:"host,omitempty"`
 	Job        string        `json:"job,omitempty"`
@@ -30,6 +32,7 @@ type entryJSON struct {
 	OtherKey   bool          `json:"other_key,omitempty"`
 	ID         *string       `json:"id"`
 	Key        string        `json:"key"`
+	AndKeys    []string      `json:"and_keys,omitempty"`
 }
 
 func entryOf(e keys.Row) entryJSON {
@@ -38,16 +41,21 @@ func entryOf(e keys.Row) entryJSON {
 		FinishedAt: jsonTime(e.FinishedAt), Attempts: e.Attempts, Host: e.Host, Job: e.Job, HolderPID: e.HolderPID,
 		OtherKey: e.OtherKey, ID: orNull(e.ID), Key: e.Key,
 	}
+	if duration, known := e.Duration(); known {
+		entry.Duration = new(duration.Round(time.Microsecond).Seconds())
+	}
 	if e.Outcome == rules.Rejected {
 		entry.LastAt = jsonTime(e.LastAt)
 	}
 	return entry
 }
 
-func printHistoryJSON(entries iter.Seq[keys.Row]) error {
+func printHistoryJSON(entries []*inspect.Entry) error {
 	array := jsonArray[entryJSON]{screen: newScreen()}
-	for e := range entries {
-		if err := array.add(entryOf(e)); err != nil {
+	for _, e := range entries {
+		entry := entryOf(e.Row)
+		entry.AndKeys = e.AndKeys
+		if err := array.add(entry); err != nil {
 			return err
 		}
 	}
@@ -56,9 +64,9 @@ func printHistoryJSON(entries iter.Seq[keys.Row]) error {
 
 // History is a list of runs and refusals.
 type History struct {
-	Entries iter.Seq[keys.Row]
-	// OfAllKeys adds a column for the key.
-	OfAllKeys bool
+	Entries []*inspect.Entry
+	// WithKeys adds a column for the key.
+	WithKeys bool
 	// CommandOf gives a run's command line, if that is known.
 	CommandOf func(keys.Row) string
 }
@@ -73,7 +81,7 @@ func (h History) Print(asJSON bool) error {
 	if withHosts {
 		listing.header = slices.Insert(listing.header, 5, "HOST")
 	}
-	if h.OfAllKeys {
+	if h.WithKeys {
 		listing.header = slices.Insert(listing.header, 1, "KEY")
 	}
 	for i, name := range listing.header {
@@ -82,7 +90,7 @@ func (h History) Print(asJSON bool) error {
 		}
 	}
 	var rows []row
-	for entry := range h.Entries {
+	for _, entry := range h.Entries {
 		rows = append(rows, h.row(listing.screen, entry, withHosts))
 		if len(rows) == listingBatch {
 			listing.printRows(rows)
@@ -94,9 +102,9 @@ func (h History) Print(asJSON bool) error {
 }
 
 // hostsDiffer looks at runs only, as the host of a refusal is that of the run in its way.
-func hostsDiffer(entries iter.Seq[keys.Row]) bool {
+func hostsDiffer(entries []*inspect.Entry) bool {
 	var first string
-	for entry := range entries {
+	for _, entry := range entries {
 		if entry.Outcome == rules.Rejected || entry.Host == "" {
 			continue
 		}
@@ -108,10 +116,10 @@ func hostsDiffer(entries iter.Seq[keys.Row]) bool {
 	return false
 }
 
-func (h History) row(out *screen, entry keys.Row, withHost bool) row {
+func (h History) row(out *screen, entry *inspect.Entry, withHost bool) row {
 	cells := []string{out.time(entry.StartedAt)}
-	if h.OfAllKeys {
-		cells = append(cells, entry.Key)
+	if h.WithKeys {
+		cells = append(cells, strings.Join(append([]string{entry.Key}, entry.AndKeys...), " +"))
 	}
 	r := row{accent: outcomeColour(entry.Outcome), accents: len(cells)}
 	cells = append(cells, string(entry.Outcome))
@@ -119,7 +127,7 @@ func (h History) row(out *screen, entry keys.Row, withHost bool) row {
 	// On a terminal, the reason for a refusal takes the room of the columns that only runs have.
 	if isRun || !out.isTerminal {
 		took := "-"
-		if duration, known := durationOf(entry); known {
+		if duration, known := entry.Duration(); known {
 			took = timespec.Elapsed(duration)
 		}
 		cells = append(cells, exitCell(entry.ExitCode), took, cmp.Or(entry.ID, "-"))
@@ -129,8 +137,8 @@ func (h History) row(out *screen, entry keys.Row, withHost bool) row {
 			cells = append(cells, "-")
 		}
 	}
-	detail := entryPhrases(entry, out.time)
-	if command := h.CommandOf(entry); command != "" {
+	detail := entryPhrases(entry.Row, out.time)
+	if command := h.CommandOf(entry.Row); command != "" {
 		detail.add(cutEnd(command, maxCommandWidth))
 	}
 	r.cells = append(cells, detail.String())
@@ -149,11 +157,6 @@ func (s *screen) time(t time.Time) string {
 		return t.In(timespec.LocalZone()).Format("Jan _2 2006")
 	}
 	return t.In(timespec.LocalZone()).Format(time.Stamp)
-}
-
-// durationOf is unknown for what never started, and for a run whose end nobody saw.
-func durationOf(entry keys.Row) (duration time.Duration, known bool) {
-	return entry.FinishedAt.Sub(entry.StartedAt), entry.ExitCode != nil && entry.Outcome.HasRun()
 }
 
 func exitCell(code *int) string {

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"unicode/utf8"
+
+	"guard/internal/text"
 )
 
 // maxPatterns bounds the work for each key, which is compared with every pattern.
@@ -47,7 +49,7 @@ func (c *catalog) add(files []*file) {
 func (c *catalog) keyTablesFor(key string) []*table {
 	var fitting []*table
 	for _, t := range c.patterns {
-		if matches(t.key, key) {
+		if text.Matches(t.key, key) {
 			fitting = append(fitting, t)
 		}
 	}

@@ -4,10 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -56,24 +54,6 @@ func TestOnlyAProgramsTildeIsExpanded(t *testing.T) {
 	spec, err := s.Spec(nil)
 	if got := strings.Join(spec.Argv(), " "); err != nil || got != home+"/job ~/x $HOME {key}" || string(spec.LockFiles[0]) != home+"/$HOME" {
 		t.Errorf("the command is %q and the lock file %q: %v", got, spec.LockFiles, err)
-	}
-}
-
-func TestPatternsAgreeWithRegularExpressions(t *testing.T) {
-	random := rand.New(rand.NewPCG(1, 2))
-	word := func(alphabet string) string {
-		letters := make([]byte, random.IntN(5))
-		for i := range letters {
-			letters[i] = alphabet[random.IntN(len(alphabet))]
-		}
-		return string(letters)
-	}
-	for range 5000 {
-		pattern, key := word("aa/?*")+"*"+word("aa/?*"), word("aa/?")+word("aa/?")
-		want := regexp.MustCompile("^" + strings.ReplaceAll(regexp.QuoteMeta(pattern), `\*`, ".*") + "$").MatchString(key)
-		if matches(pattern, key) != want {
-			t.Fatalf("matches(%q, %q) is not %t", pattern, key, want)
-		}
 	}
 }
 

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/BurntSushi/toml"
+
+	"guard/internal/text"
 )
 
 // file is a settings file, cut into its tables.
@@ -98,7 +100,7 @@ func (t *table) String() string {
 
 func (t *table) names() []string { return slices.Sorted(maps.Keys(t.values)) }
 
-func (t *table) isPattern() bool { return strings.Contains(t.key, "*") }
+func (t *table) isPattern() bool { return text.IsPattern(t.key) }
 
 // hasCommand is false for "command = []", which turns one off.
 func (t *table) hasCommand() bool {
@@ -110,18 +112,3 @@ func (t *table) hasCommand() bool {
 func (t *table) isOwnTableOf(key string) bool { return t.section == "keys" && t.key == key }
 
 func byKey(a, b *table) int { return cmp.Compare(a.key, b.key) }
-
-// matches reports whether a key fits a pattern with at least one "*". path.Match would not do,
-// since keys hold "/", "?" and "[" as plain text.
-func matches(pattern, key string) bool {
-	var hasMore bool
-	part, pattern, _ := strings.Cut(pattern, "*")
-	rest, found := strings.CutPrefix(key, part)
-	for found {
-		if part, pattern, hasMore = strings.Cut(pattern, "*"); !hasMore {
-			return strings.HasSuffix(rest, part)
-		}
-		_, rest, found = strings.Cut(rest, part)
-	}
-	return false
-}

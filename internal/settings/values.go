@@ -144,6 +144,13 @@ func parseTime(text string) (time.Time, error) {
 	return timespec.ParseTime(text, time.Now(), timespec.ZoneName())
 }
 
+// Past is a duration before now, or a time that has passed.
+func Past() Kind[timespec.Past] {
+	return newKind(Timing, "T", "12h (or 02:00, or 'yesterday 22:00')", func(text string) (timespec.Past, error) {
+		return timespec.ParsePast(text, time.Now(), timespec.ZoneName())
+	})
+}
+
 func orForever(k Kind[time.Duration]) Kind[time.Duration] {
 	forever := orWord(k, "forever", guard.Forever)
 	forever.Parse = func(text string) (time.Duration, error) {

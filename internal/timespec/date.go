@@ -19,6 +19,7 @@ type dayKind int
 
 const (
 	anyDay dayKind = iota
+	yesterday
 	today
 	tomorrow
 	byWeekday
@@ -38,6 +39,8 @@ type date struct {
 // days later it applies again: 0 if it never does.
 func (n dayName) firstDate(currentDate time.Time) (first time.Time, recursInDays int, err error) {
 	switch n.kind {
+	case yesterday:
+		return currentDate.Add(-day), 0, nil
 	case today:
 		return currentDate, 0, nil
 	case tomorrow:
@@ -75,9 +78,11 @@ func (d date) in(year int) (reading time.Time, exists bool) {
 	return reading, reading.Day() == d.day
 }
 
-// dayByWord knows "today", "tomorrow", and weekdays.
+// dayByWord knows "yesterday", "today", "tomorrow", and weekdays.
 func dayByWord(word string) (dayName, bool) {
 	switch strings.ToLower(word) {
+	case "yesterday":
+		return dayName{kind: yesterday}, true
 	case "today":
 		return dayName{kind: today}, true
 	case "tomorrow":

@@ -80,7 +80,7 @@ var refusedTimes = map[string][]string{
 	"not a zone offset":       {"15:00 +2", "15:00+24:00", "15:00 +02:60", "15:00 +", "15:00 + 30", "15:00+14:30"},
 	"unknown time zone":       {"15:00 Mars/Olympus", "15:00 Europe/../Europe/Berlin"},
 	"after the zone":          {"15:00 UTC tomorrow", "15:00Z UTC"},
-	"unknown word":            {"tomorow 15:00", "yesterday 15:00", "teatime", "15:00 Local", "nowhere", "pm", "15:00 /zone", "Jul 31 2031 10:00 sharp", "9am at"},
+	"unknown word":            {"tomorow 15:00", "teatime", "15:00 Local", "nowhere", "pm", "15:00 /zone", "Jul 31 2031 10:00 sharp", "9am at"},
 	"seconds since 1970":      {"@", "@-1", "@1e9", "@1925000000 UTC"},
 	`can follow "now"`:        {"now 2h", "now tomorrow"},
 	"minutes or months":       {"now + 1M", "4pm + 1M"},
