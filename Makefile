@@ -24,7 +24,7 @@ PLATFORMS := linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
 TEST_NEEDS := redis-server:redis-server curl:curl dash:dash gcc:gcc git:git perl:perl zsh:zsh tzdata:/usr/share/zoneinfo/Europe/Berlin
 ifeq ($(shell uname -s),Linux)
 TEST_NEEDS += libc6-dev:/usr/include/stdlib.h bash-completion:/usr/share/bash-completion/bash_completion
-TEST_NEEDS += procps:ps strace:strace util-linux:flock mount:mount
+TEST_NEEDS += lua5.4:lua5.4 lua-cjson:/usr/share/doc/lua-cjson procps:ps strace:strace util-linux:flock mount:mount
 TEST_NEEDS += at:at btrfs-progs:/sbin/mkfs.btrfs busybox:busybox e2fsprogs:/sbin/mkfs.ext4 faketime:faketime
 endif
 BENCH_NEEDS := moreutils:chronic parallel:sem nq:nq task-spooler:tsp at:at time:/usr/bin/time redis-server:redis-server

@@ -97,7 +97,8 @@ func TestKeysInDifferentSlotsOfAClusterAreAMistake(t *testing.T) {
 	for _, flags := range []string{"", "--wait forever", "--on-store-error run", "--dry-run"} {
 		s.guard(onKey("--and-key other "+flags, "touch", "ran")...).exits(125, "different slots", "nest").inOneLine()
 	}
-	if s.exists("ran") || len(s.keys()) > 0 {
+	s.guard("schedule", "--key", "k", "--and-key", "other", "--in", "1h", "true").exits(125, "different slots").prints("")
+	if s.exists("ran") || len(s.keys())+len(s.jobs()) > 0 {
 		t.Error("the call had an effect")
 	}
 }

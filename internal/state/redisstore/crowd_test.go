@@ -3,6 +3,7 @@ package redisstore
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"sync"
 	"testing"
 	"time"
@@ -95,6 +96,27 @@ func TestRacersInACluster(t *testing.T) {
 	url := asGuard(t, cluster.URL(), cluster.Nodes...)
 	race(t, url, 20)
 	wantCount(t, open(t, url, longLease), 40)
+}
+
+// Such a database calls itself a single server, and yet keeps each script to one slot.
+func TestRacersOnAShardedDatabaseBehindOneEndpoint(t *testing.T) {
+	slow(t)
+	t.Parallel()
+	node := redistest.NewServer(t, redistest.Options{Config: []string{"cluster-enabled yes"}})
+	claim := []string{"CLUSTER", "ADDSLOTS"}
+	for slot := range 16384 {
+		claim = append(claim, strconv.Itoa(slot))
+	}
+	do(t, node, claim...)
+	await(t, "the node serves its slots", func() bool { return second(node.Do("EXISTS", kKey)) == nil })
+	proxy := redistest.NewProxy(t, node)
+	proxy.HideCluster()
+	proxy.Delay(5 * time.Millisecond)
+	race(t, proxy.URL(), 12)
+	s := open(t, proxy.URL(), longLease)
+	if wantCount(t, s, 24); s.router.clustered.Load() {
+		t.Error("the store saw through the proxy")
+	}
 }
 
 // BenchmarkCrowd starts callers at once, each with its own connection, and has each run once on one key.

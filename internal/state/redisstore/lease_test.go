@@ -27,10 +27,9 @@ func TestLeaseOutlastsItsLengthAndEndsWithItsHost(t *testing.T) {
 	wantCount(t, other, 1)
 
 	host.Close()
-	died := time.Now()
 	receive(t, "Watch", returned)
-	if took := time.Since(died); took < shortLease/2 || took > shortLease+time.Second {
-		t.Errorf("the slot was free after %v", took)
+	if age := presence.(*lease).age(); age < shortLease-time.Millisecond {
+		t.Errorf("the slot was free %v after its last renewal", age)
 	}
 	if snapshot := read(t, other); snapshot.Present(run) || snapshot.Data != nil {
 		t.Errorf("present = %v and data = %s, want both gone", snapshot.Present(run), snapshot.Data)

@@ -20,7 +20,7 @@ func openWithJob(t *testing.T, url string) *Store {
 	return s
 }
 
-func TestOutputIsAppendedOnceToTheFieldsOfFormat1(t *testing.T) {
+func TestOutputIsAppendedOnce(t *testing.T) {
 	t.Parallel()
 	server, proxy := newProxied(t)
 	s := openWithJob(t, proxy.URL())

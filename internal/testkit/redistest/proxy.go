@@ -1,6 +1,7 @@
 package redistest
 
 import (
+	"bufio"
 	"bytes"
 	"io"
 	"net"
@@ -20,9 +21,11 @@ type Proxy struct {
 	passages  map[*passage]bool
 	condition condition
 	delay     time.Duration
-	shift     time.Duration
 	uplink    int
 	traps     []*trap
+	// rewrite, unless nil, replaces each EVAL of later connections.
+	rewrite      func(eval []string) []string
+	hidesCluster bool
 }
 
 type condition int
@@ -93,6 +96,9 @@ func (p *Proxy) Delay(delay time.Duration) { p.locked(func() { p.delay = delay }
 // Throttle passes on so many bytes a second of each connection's requests. It accepts them at once, as a tunnel does.
 func (p *Proxy) Throttle(bytesPerSecond int) { p.locked(func() { p.uplink = bytesPerSecond }) }
 
+// HideCluster has a cluster's node call itself a single server, as a sharded database behind one endpoint does.
+func (p *Proxy) HideCluster() { p.locked(func() { p.hidesCluster = true }) }
+
 // Cut closes every connection, and each new one until Restore.
 func (p *Proxy) Cut() {
 	p.locked(func() {
@@ -160,8 +166,8 @@ func (p *Proxy) serve(client net.Conn) {
 	var requests io.Reader = client
 	p.locked(func() {
 		p.passages[passage], refused = true, p.condition == cut
-		if p.shift != 0 {
-			requests = newClockShifter(client, p.shift)
+		if p.rewrite != nil {
+			requests = &scriptRewriter{client: bufio.NewReader(client), rewrite: p.rewrite}
 		}
 	})
 	defer p.locked(func() { delete(p.passages, passage) })
@@ -247,6 +253,11 @@ func (p *Proxy) forwardRequest(passage *passage, data []byte, arrived time.Time)
 func (p *Proxy) forwardReply(passage *passage, data []byte) {
 	p.bytes.Add(int64(len(data)))
 	passage.asking.Store(false)
+	p.locked(func() {
+		if p.hidesCluster {
+			data = bytes.Replace(data, []byte("mode\r\n$7\r\ncluster"), []byte("mode\r\n$10\r\nstandalone"), 1)
+		}
+	})
 	if sprung := passage.losing.Swap(nil); sprung != nil {
 		passage.dead.Store(true)
 		close(sprung.answered)
