@@ -76,7 +76,6 @@ func (w *waiter) awaitLock(ctx context.Context, path string) {
 
 // watchObstacle starts a wait for each event that could clear one key's obstacle.
 func (w *waiter) watchObstacle(ctx context.Context, v Verdict, on func(event func())) {
-	watch := func(run state.Occupant) { on(func() { w.keys.Store.Watch(ctx, keyRef(v.Record.Key), run) }) }
 	wakeAt := func(at time.Time, margin time.Duration) {
 		if !at.IsZero() {
 			on(func() { Sleep(ctx, max(at.Sub(v.Now), 0)+margin-time.Since(v.judgedAt)) })
@@ -84,7 +83,7 @@ func (w *waiter) watchObstacle(ctx context.Context, v Verdict, on func(event fun
 	}
 	switch {
 	case v.justAhead.Ticket != "":
-		watch(state.Occupant{ID: v.justAhead.Ticket})
+		on(func() { w.keys.Store.Watch(ctx, keyRef(v.Record.Key), state.Occupant{ID: v.justAhead.Ticket}) })
 		on(func() {
 			for Sleep(ctx, recheckEvery) && !v.justAhead.isGone(v.StoreTime(time.Now())) {
 			}
@@ -100,7 +99,7 @@ func (w *waiter) watchObstacle(ctx context.Context, v Verdict, on func(event fun
 			wakeAt(v.NotBefore, 0)
 		}
 		for _, holder := range v.Blockers {
-			watch(runOf(holder))
+			on(func() { w.keys.watch(ctx, v.Record.Key, holder) })
 			if w.keys.mayOutliveTimeout(holder) {
 				wakeAt(holder.Deadline, recheckEvery)
 			}

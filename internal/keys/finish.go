@@ -40,6 +40,9 @@ func (s *Slot) Record(ctx context.Context, result rules.Result) Failures {
 // Release frees the slot. It records a result only if Record has failed to. If nothing has started, the quota is refunded.
 func (s *Slot) Release(ctx context.Context) {
 	defer s.close(ctx)
+	if s.isRenewal {
+		return
+	}
 	s.keys.record(ctx, s.request, func(i int, tx *transaction) {
 		switch holder := tx.Holder(s.Holder().ID); {
 		case holder == nil || holder.Ended:

@@ -61,7 +61,7 @@ func (tx *transaction) log(event state.Event, row Row) {
 // end is where every ending is recorded. It adds the result to the history, and counts it for the key's health and rules.
 func (tx *transaction) end(holder rules.Holder, result rules.Result, kept rules.Kept) {
 	result.ID, result.Job, result.Host, result.Detail = holder.RunID(), holder.Job, holder.Host, shorten(result.Detail, maxDetail)
-	result.StartedAt, result.FinishedAt = holder.StartedAt, tx.now
+	result.StartedAt, result.FinishedAt = holder.StartedAt, cmp.Or(result.FinishedAt, tx.now)
 	if result.StartedAt.IsZero() || result.StartedAt.After(tx.now) {
 		result.StartedAt = tx.now
 	}

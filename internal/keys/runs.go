@@ -186,5 +186,5 @@ func (k Keys) watchHolder(ctx context.Context, key string, holder rules.Holder) 
 		ctx, cancel = context.WithTimeout(ctx, max(time.Until(holder.Deadline), recheckEvery))
 		defer cancel()
 	}
-	k.Store.Watch(ctx, keyRef(key), runOf(holder))
+	k.watch(ctx, key, holder)
 }

@@ -43,6 +43,8 @@ type Slot struct {
 	markClosed context.CancelFunc
 	// unspent is set while an attempt has been charged but not started.
 	unspent bool
+	// isRenewal is set if the slot is that of an earlier call's hold, which is not this call's to give back.
+	isRenewal bool
 	// result is what Record was given, if it was called.
 	result *rules.Result
 	// stopHeeded is set once a section has been told to stop, and waits only for its release.

@@ -37,6 +37,8 @@ type step struct {
 	// holders has one for each key if the caller was admitted, and slot is then the result.
 	holders []rules.Holder
 	slot    *Slot
+	// isRenewal is set if those holders were there before; see hold.go.
+	isRenewal bool
 	// orphans have outlived their guard and their deadline, and superseded are in the caller's way.
 	orphans, superseded []keyHolder
 
@@ -72,7 +74,11 @@ func (w *waiter) try(ctx context.Context) (s step, err error) {
 	if s.action == stayInLine {
 		w.superseding = len(s.superseded) > 0 || w.superseding && s.verdict.Reason == rules.Busy
 	}
-	if s.holders != nil {
+	if s.isRenewal {
+		s.slot = w.keys.newSlot(w.request, s.verdict, s.holders, nil, w.locks)
+		s.slot.isRenewal = true
+		return s, nil
+	} else if s.holders != nil {
 		s.slot = w.keys.newSlot(w.request, s.verdict, s.holders, presences, w.locks)
 		return w.confirm(ctx, s)
 	}
@@ -104,6 +110,10 @@ func (w *waiter) confirm(ctx context.Context, s step) (step, error) {
 func (w *waiter) decide(txs []*transaction) (step, error) {
 	if v, refused := w.refusalByOlderGuard(txs); refused {
 		return step{action: finish, verdict: v}, errOlderGuard
+	}
+	if holders, err := renew(txs, w.request); holders != nil || err != nil {
+		w.dropTicket(txs)
+		return step{action: finish, holders: holders, isRenewal: true}, err
 	}
 	if orphans := w.markOrphans(txs); len(orphans) > 0 {
 		return step{action: stopOrphans, orphans: orphans}, nil

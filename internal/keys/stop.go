@@ -110,6 +110,9 @@ func (w *waiter) remind(ctx context.Context, holders []keyHolder) {
 // tellToStop gets a marked holder on its way. Its guard does the stopping, wherever it is; for a dead one on this host, this process does.
 func (k Keys) tellToStop(ctx context.Context, holder keyHolder) {
 	switch liveness := holder.Guard.Liveness(); {
+	case holder.Owner != "":
+		// The mark has ended the hold on this key. It must end on its others too.
+		_, _ = k.endUnkept(context.WithoutCancel(ctx), holder.Holder, func(other *rules.Holder, _ time.Time) { other.Stop = holder.Stop })
 	case holder.Released != nil:
 		// There is nothing to stop, and its keeper has only to record the end.
 	case liveness == pid.Dead && holder.Section:
@@ -247,7 +250,7 @@ func (k Keys) untilGone(ctx context.Context, key, id string, mark func(*rules.Ho
 		}
 		k.tellToStop(ctx, *marked)
 		watching, cancel := context.WithTimeout(ctx, remindEvery)
-		k.Store.Watch(watching, keyRef(key), runOf(marked.Holder))
+		k.watch(watching, key, marked.Holder)
 		cancel()
 	}
 	return context.Cause(ctx)

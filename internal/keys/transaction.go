@@ -167,7 +167,7 @@ func runOf(holder rules.Holder) state.Occupant {
 // buryDead counts a run whose end nobody saw as a failure that ended now.
 func (tx *transaction) buryDead() {
 	for _, holder := range slices.Clone(tx.Holders) {
-		if !isEndedSection(holder) && tx.snapshot.Present(runOf(holder)) {
+		if holder.IsLastingHold(tx.now) || holder.Owner == "" && !isEndedSection(holder) && tx.snapshot.Present(runOf(holder)) {
 			continue
 		}
 		if !holder.Ended {
@@ -207,7 +207,7 @@ func (tx *transaction) keep() time.Duration {
 	// After the clock was set back, only the record keeps the next fence above the last.
 	keep := max(until.Sub(tx.now)+tx.Policy.ForgetAfter, time.UnixMicro(tx.Fence).Sub(tx.now))
 	if tx.Occupied() {
-		return max(keep, tx.Reach(tx.now)+tx.Policy.ForgetAfter, occupiedKeep)
+		return max(keep, tx.holdsFor()+tx.Reach(tx.now)+tx.Policy.ForgetAfter, occupiedKeep)
 	}
 	return keep
 }
@@ -222,7 +222,7 @@ func (tx *transaction) commit() (_ state.Change, err error) {
 		tx.change.Delete, tx.change.Events, tx.change.DropOutputs = tx.stored(), nil, nil
 		return tx.change, nil
 	}
-	tx.change.Durable = tx.Pause != nil || tx.Reach(tx.now) > syncBeyond
+	tx.change.Durable = tx.Pause != nil || tx.holdsFor() > 0 || tx.Reach(tx.now) > syncBeyond
 	tx.Version = state.Version
 	tx.change.Data, err = json.Marshal(&tx.Record)
 	return tx.change, err

@@ -42,6 +42,8 @@ type holderJSON struct {
 	ID        string  `json:"id"`
 	Slots     []int   `json:"slots"`
 	RetryAt   *string `json:"retry_at"`
+	Owner     string  `json:"owner,omitempty"`
+	Deadline  *string `json:"deadline,omitempty"`
 }
 
 type limitJSON struct {
@@ -75,7 +77,7 @@ func statusAsJSON(v queue.KeyStatus) statusJSON {
 	for _, h := range record.Holders {
 		status.Running = append(status.Running, holderJSON{
 			Host: h.Host, PID: h.PID(), GuardPID: h.Guard.PID, Program: h.Program, Job: orNull(h.Job), StartedAt: jsonTime(h.StartedAt),
-			ID: h.RunID(), Slots: append([]int{}, h.Slots...), RetryAt: jsonTime(h.RetryAt),
+			ID: h.RunID(), Slots: append([]int{}, h.Slots...), RetryAt: jsonTime(h.RetryAt), Owner: h.Owner, Deadline: jsonTime(h.Deadline),
 		})
 	}
 	for _, w := range v.Line {

@@ -178,7 +178,9 @@ func Paused(key string, paused keys.Paused) string {
 }
 
 func describeHolder(holder rules.Holder, now time.Time) string {
-	if holder.Program == "" {
+	if holder.Owner != "" {
+		return fmt.Sprintf("owner %q for %s", holder.Owner, timespec.Elapsed(now.Sub(holder.StartedAt)))
+	} else if holder.Program == "" {
 		// All else about it went with a lost record.
 		return fmt.Sprintf("pid %d", holder.PID())
 	}

@@ -56,6 +56,9 @@ type Terms struct {
 	Section bool `json:"section,omitempty"`
 	// NeedsStatus is set if a section's rules treat success and failure differently, so that guard must not guess which it was.
 	NeedsStatus bool `json:"needs_status,omitempty"`
+	// Owner is set for a hold: a section with no process behind it. It lasts until Deadline, which each renewal puts For ahead.
+	Owner string        `json:"owner,omitempty"`
+	For   time.Duration `json:"for_ns,omitempty"`
 	// Keys are all that a section holds, its own first.
 	Keys []string `json:"keys,omitempty"`
 }

@@ -23,7 +23,11 @@ func (r *Record) Advance(now time.Time) {
 		r.SuccessStart = now
 	}
 	for i := range r.Holders {
-		pullBack(&r.Holders[i].StartedAt)
+		holder := &r.Holders[i]
+		pullBack(&holder.StartedAt)
+		if holder.Owner != "" && holder.Deadline.Sub(now) > holder.For {
+			holder.Deadline = now.Add(holder.For)
+		}
 	}
 	r.Starts = r.Starts.Clamp(now) //nolint:staticcheck // It concerns the starts, not the whole record.
 	for i, bucket := range r.Buckets {
@@ -82,7 +86,7 @@ func (r *Record) End(result Result) {
 	if result.Outcome.IsFailure() {
 		own, other = other, own
 	}
-	*own = result.FinishedAt
+	*own = latest(*own, result.FinishedAt)
 	// A later run's cooldown replaces an earlier one's; runs that overlapped each keep theirs.
 	if !other.After(result.StartedAt) {
 		*other = time.Time{}

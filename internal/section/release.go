@@ -18,6 +18,8 @@ var ErrNotHolder = errors.New("does not hold it")
 // Release is what guard release asks for.
 type Release struct {
 	Key string
+	// Owner, if set, names the hold to end, in place of the caller's own section.
+	Owner string
 	// Status is the section's result, or rules.NoStatus if none was given.
 	Status int
 }
@@ -45,20 +47,34 @@ func (r Release) from(ctx context.Context, store keys.Keys) error {
 		return err
 	}
 	section, found := r.ownAmong(holders)
-	if !found {
+	if !found && r.Owner != "" {
+		return r.notOwner()
+	} else if !found {
 		return fmt.Errorf("cannot release key %q: this script %w; a key that is acquired in a subshell is free when that ends, unless acquire has --pid $$", r.Key, ErrNotHolder)
 	}
 	if r.Status == rules.NoStatus && !section.NeedsStatus {
 		r.Status = 0
 	}
-	if err := store.Release(ctx, r.Key, section, r.Status); err != nil || r.Status != rules.NoStatus {
+	if r.Owner == "" {
+		err = store.Release(ctx, r.Key, section, r.Status)
+	} else if found, err = store.ReleaseHold(ctx, section, r.Status); err == nil && !found {
+		err = r.notOwner()
+	}
+	if err != nil || r.Status != rules.NoStatus {
 		return err
 	}
 	return fmt.Errorf("key %q is free, but counts as failed: under --once-per, --failure-cooldown or --expect-every, release needs the result, as in --exit $?", r.Key)
 }
 
-// ownAmong finds the section of the calling shell, or of the nearest shell that it is a subshell of.
+func (r Release) notOwner() error {
+	return fmt.Errorf("cannot release key %q: owner %q %w; if it did, guard history shows how that hold ended", r.Key, r.Owner, ErrNotHolder)
+}
+
+// ownAmong finds the owner's hold, or else the section of the calling shell, or of the nearest shell that it is a subshell of.
 func (r Release) ownAmong(holders []rules.Holder) (section rules.Holder, found bool) {
+	if r.Owner != "" {
+		return (&rules.Record{Holders: holders}).HoldOf(r.Owner)
+	}
 	// A script may end with "exec guard release".
 	self, _ := pid.Self().Lookup()
 	for _, shell := range append([]pid.Process{self}, callers()...) {

@@ -126,6 +126,8 @@ func (s *Settings) lacksPartner(e assignment, call Invocation) bool {
 		return s.spec.Retries == 0
 	case "ping-output":
 		return s.spec.Ping == ""
+	case "for":
+		return s.Hold.Owner == ""
 	case "max-delay":
 		return !s.submission.Replace
 	case "keep-stdin":

@@ -26,7 +26,7 @@ const storeGroup = "Store"
 // Options is the whole table.
 func (s *Settings) Options() []Option {
 	if s.options == nil {
-		s.options = slices.Concat(s.CallOptions(), s.RunOptions(), s.ScheduleOptions(), s.StoreOptions())
+		s.options = slices.Concat(s.CallOptions(), s.RunOptions(), s.ScheduleOptions(), s.HoldOptions(), s.StoreOptions())
 	}
 	return s.options
 }

@@ -33,6 +33,7 @@ type Settings struct {
 	Defer, DryRun bool
 	// Result is the path of --result.
 	Result string
+	Hold   Hold
 	// IsCandidate lets the files belong to anyone. It is for a command that runs nothing.
 	IsCandidate bool
 
