@@ -16,12 +16,12 @@ import (
 const quotasPage = "docs/recipes-rules.md"
 
 // recipeOnBothStores runs a test on each store, with the blocks under a heading.
-func recipeOnBothStores(t *testing.T, heading string, count int, test func(t *testing.T, s *sandbox, blocks []string)) {
+func recipeOnBothStores(t *testing.T, page, heading string, count int, test func(t *testing.T, s *sandbox, blocks []string)) {
 	t.Helper()
 	for _, store := range stores {
 		t.Run(store, func(t *testing.T) {
 			t.Parallel()
-			s, blocks := recipeOn(t, quotasPage, heading, count)
+			s, blocks := recipeOn(t, page, heading, count)
 			if store == "redis" {
 				s.moveToRedis()
 			}
@@ -69,7 +69,7 @@ func TestRecipeAPIWithALimitAndABudget(t *testing.T) {
 	if _, err := exec.LookPath("curl"); err != nil {
 		t.Skip(err)
 	}
-	recipeOnBothStores(t, "An API with a request limit and a token budget", 3, func(t *testing.T, s *sandbox, blocks []string) {
+	recipeOnBothStores(t, quotasPage, "An API with a request limit and a token budget", 3, func(t *testing.T, s *sandbox, blocks []string) {
 		const items = 500
 		api := &flakyAPI{requests: map[int]int{}}
 		server := httptest.NewServer(api)
@@ -108,7 +108,7 @@ func TestRecipeAPIWithALimitAndABudget(t *testing.T) {
 
 func TestRecipeAQuotaInsideAGlobalOne(t *testing.T) {
 	t.Parallel()
-	recipeOnBothStores(t, "A quota for each user inside a global one", 1, func(t *testing.T, s *sandbox, blocks []string) {
+	recipeOnBothStores(t, quotasPage, "A quota for each user inside a global one", 1, func(t *testing.T, s *sandbox, blocks []string) {
 		s.standIn("send-sms", "")
 		s.with("user=ann").sh("for i in $(seq 12); do {\n" + blocks[0] + "} & done; wait").exits(0)
 		s.hasLines("send-sms.calls", "ann", "ann", "ann")
@@ -127,7 +127,7 @@ func TestRecipeAQuotaInsideAGlobalOne(t *testing.T) {
 
 func TestRecipeJobsOnTwoGPUs(t *testing.T) {
 	t.Parallel()
-	recipeOnBothStores(t, "Jobs on two GPUs", 2, func(t *testing.T, s *sandbox, blocks []string) {
+	recipeOnBothStores(t, quotasPage, "Jobs on two GPUs", 2, func(t *testing.T, s *sandbox, blocks []string) {
 		// A GPU is a directory, which only one job at a time can make.
 		s.standIn("train", `gpus=$(echo "$CUDA_VISIBLE_DEVICES" | tr , ' '); mkdir $gpus || exit
 			echo "$1 $CUDA_VISIBLE_DEVICES" >>trained; until [ -e go ] || [ ! -e jobs.txt ]; do sleep 0.02; done; sleep 0.02; rmdir $gpus`)
@@ -146,7 +146,7 @@ func TestRecipeJobsOnTwoGPUs(t *testing.T) {
 
 func TestRecipeBackupsAndAPrune(t *testing.T) {
 	t.Parallel()
-	recipeOnBothStores(t, "Backups that share a repository, and a prune that needs it alone", 2, func(_ *testing.T, s *sandbox, blocks []string) {
+	recipeOnBothStores(t, quotasPage, "Backups that share a repository, and a prune that needs it alone", 2, func(_ *testing.T, s *sandbox, blocks []string) {
 		s.standIn("restic", gated(`"${2:-$1}"`))
 		backUp := func(dir string) *process { return s.with("dir=" + dir).startShell("exec " + blocks[0]) }
 		for _, dir := range []string{"a", "b"} {

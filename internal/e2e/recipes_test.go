@@ -51,7 +51,7 @@ func TestEveryRecipeHasATest(t *testing.T) {
 		must(t, err)
 		tests += string(source)
 	}
-	for _, page := range []string{recipesPage, movingPage, monitoringPage, quotasPage} {
+	for _, page := range []string{recipesPage, movingPage, monitoringPage, quotasPage, programsPage} {
 		for _, block := range readManualPage(t, page).blocks {
 			if !strings.Contains(tests, fmt.Sprintf(", %q, ", block.heading)) {
 				t.Errorf("%s:%d is run by no test", page, block.line)
