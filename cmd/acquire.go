@@ -32,6 +32,7 @@ The exit status is 0 once the key is held, 75 if refused, and 125 for guard's ow
 	}
 	command.Flags().SortFlags = false
 	addFlags(command.Flags(), append(a.settings.RuleOptions(), a.settings.ResultOption())...)
+	addFlags(command.Flags(), a.settings.AlertOptions()...)
 	command.Flags().Lookup("key").Usage = "Calls with the same key share the rules"
 	process := settings.Count(1, math.MaxInt32)
 	process.Placeholder = "PID"

@@ -12,6 +12,7 @@ import (
 	"guard/internal/guard"
 	"guard/internal/queue"
 	"guard/internal/report"
+	"guard/internal/rules"
 	"guard/internal/secret"
 	"guard/internal/state"
 )
@@ -80,6 +81,9 @@ func (a *app) run(command *cobra.Command, args []string) error {
 
 func (a *app) dryRun(ctx context.Context, call *guard.Call) error {
 	plan, outcome := call.Preview(ctx)
+	if outcome.Outcome == rules.Skipped {
+		plan = "would be skipped: --skip-on lists " + string(outcome.Reason)
+	}
 	if plan == "" {
 		call.Progress.Ended(call.Spec.Key, outcome)
 	} else if !call.Spec.Quiet {

@@ -31,7 +31,7 @@ func (c *Call) Acquire(ctx context.Context) (*keys.Slot, Ending) {
 	})
 	if err != nil && slot != nil {
 		// The signal came just as the call was admitted.
-		c.withGrace(slot.Release)
+		c.giveBack(slot)
 	}
 	if err != nil {
 		return nil, Ending{}.cutShort(err)
@@ -115,6 +115,8 @@ func (c *Call) notAdmitted(verdict keys.Verdict, err error) Ending {
 		return NotStarted(err)
 	case err != nil:
 		return Ending{}.cutShort(err)
+	case verdict.Skipped != "":
+		return Ending{Result: rules.Result{Outcome: rules.Skipped, Reason: verdict.Skipped}, Refusal: verdict}
 	}
 	return Ending{Result: rules.Result{Reason: verdict.Reason}, Refusal: verdict}.as(rules.Rejected, c.Spec.RejectExit)
 }

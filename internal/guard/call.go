@@ -68,6 +68,8 @@ type Call struct {
 	monitor  *ping.Monitor
 	// summary has what the steps so far know of the run: the call's own, or the one that it has joined.
 	summary Summary
+	// alertFailed keeps a call from trying a broken --alert twice.
+	alertFailed bool
 	// start is startProcess, or a test's stand-in.
 	start func(proc.Program, proc.Setup) (pid.Identity, waitFunc, error)
 }
@@ -87,7 +89,7 @@ func NewCall(spec Spec, surroundings Surroundings) *Call {
 
 // NewSection is a call with no command, for package section, which takes its own step in place of Execute. The name stands for the program's.
 func NewSection(spec Spec, name string, surroundings Surroundings) *Call {
-	c := &Call{Surroundings: surroundings, Spec: spec}
+	c := &Call{Surroundings: surroundings, Spec: spec, start: startProcess}
 	c.prepareRequest(programName(name))
 	return c
 }

@@ -23,7 +23,7 @@ type Ending struct {
 	Signal syscall.Signal
 	// Duration is the sum of the attempts.
 	Duration time.Duration
-	// Refusal explains Rejected. Err explains Errored, or why a run made no more attempts.
+	// Refusal explains Rejected, and Skipped if nothing ran. Err explains Errored, or why a run made no more attempts.
 	Refusal keys.Verdict
 	Err     error
 
@@ -47,14 +47,16 @@ func NotStarted(cause error) Ending {
 }
 
 // afterAttempt adds the end of an attempt to the ending of those before it.
-func (e Ending) afterAttempt(exit proc.Exit, took time.Duration, alsoSuccess []int) Ending {
+func (e Ending) afterAttempt(exit proc.Exit, took time.Duration, spec Spec) Ending {
 	e = Ending{Result: rules.Result{Attempts: e.Attempts + 1}, Signal: exit.Signal, Duration: e.Duration + took}.as(rules.Failed, exit.Status)
 	e.signalled = exit.Interrupt != 0
 	switch {
 	case exit.TimedOut:
 		e.Outcome, e.ExitCode, e.Signal = rules.TimedOut, new(rules.StatusTimedOut), 0
 	case exit.Cancelled:
-	case exit.Status == 0 || slices.Contains(alsoSuccess, exit.Status):
+	case slices.Contains(spec.SkipOn.Statuses, exit.Status):
+		e.Outcome, e.Signal = rules.Skipped, 0
+	case exit.Status == 0 || slices.Contains(spec.SuccessExit, exit.Status):
 		e.Outcome, e.Signal = rules.Succeeded, 0
 	default:
 		e.CutShort = exit.Interrupt != 0 || exit.Signal == syscall.SIGKILL || proc.IsInterrupt(exit.Signal)

@@ -21,6 +21,7 @@ var toldVariables = [...]string{
 	runsVariable, "GUARD_KEY", "GUARD_ATTEMPT", "GUARD_JOB_ID", "GUARD_LIMIT", "GUARD_REMAINING", "GUARD_RESET",
 	"GUARD_COMMAND", "GUARD_OUTCOME", "GUARD_EXIT_CODE", "GUARD_DURATION", "GUARD_FAILURES", "GUARD_REASON",
 	"GUARD_RETRY_AFTER", "GUARD_OUTPUT_FILE", "GUARD_RUN_ID", "GUARD_SLOT", "GUARD_FENCE", "GUARD_PREVIOUS_FAILURES", "GUARD_ERROR",
+	"GUARD_HEALTH",
 }
 
 // maxCommandVariable stays under Linux's 128 KiB for one variable, past which no hook would start.
@@ -82,7 +83,8 @@ func (c *Call) hookEnv(slot *keys.Slot, ending Ending, failures keys.Failures) [
 	if wait, known := verdict.RetryAfter(verdict.Now); known {
 		env = append(env, "GUARD_RETRY_AFTER="+wholeSeconds(wait))
 	}
-	if c.held != nil {
+	if c.held != nil && ending.ID == "" {
+		// An ending has an id only if it is an earlier run's, in an alert.
 		env = append(env, "GUARD_OUTPUT_FILE="+c.held.File.Name())
 	}
 	return env

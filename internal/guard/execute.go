@@ -22,6 +22,12 @@ func (c *Call) Execute(ctx context.Context, slot *keys.Slot) (ending Ending) {
 	trackDescendants := c.Spec.Timeout > 0 || slot.IsLeased() || ctx.Done() != nil
 	ctx, release := slot.Context(ctx)
 	defer release()
+	// The command may run for hours, or be killed with its guard as the last one was.
+	if slot.Verdict.OwesAlert {
+		if interrupt := c.sendAlerts(Ending{}); interrupt != 0 {
+			return ending.cutShort(proc.Interrupted{Signal: interrupt})
+		}
+	}
 	program, removeScript, err := c.programToStart()
 	if err != nil {
 		return NotStarted(err)
@@ -118,7 +124,7 @@ func (c *Call) attempt(ctx context.Context, slot *keys.Slot, program proc.Progra
 		Timeout: c.Spec.Timeout, Signal: c.Spec.Signal, KillAfter: c.Spec.KillAfter, Lost: slot.KillBy(), Mark: slot.Holder().ID,
 	})
 	took := exit.At.Sub(began)
-	ending := soFar.afterAttempt(exit, took, c.Spec.SuccessExit)
+	ending := soFar.afterAttempt(exit, took, c.Spec)
 	// A reader that has left wants no more.
 	if exit.OutputErr != nil && !errors.Is(exit.OutputErr, syscall.EPIPE) {
 		ending = ending.withLostOutput(exit.OutputErr, false)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"syscall"
 	"time"
 
@@ -33,7 +34,7 @@ func (c *Call) giveBack(slot *keys.Slot) {
 	}
 }
 
-// conclude records the result, runs the hook and frees the slot. It returns the signal that cut that short, if any.
+// conclude records the result, runs the hook, frees the slot and sends the alerts. It returns the signal that cut that short, if any.
 // The result goes first, so that a crash during the hook cannot turn a success into a failure.
 func (c *Call) conclude(slot *keys.Slot, ending Ending) syscall.Signal {
 	hook := c.hookFor(ending.Outcome)
@@ -47,14 +48,17 @@ func (c *Call) conclude(slot *keys.Slot, ending Ending) syscall.Signal {
 		interrupt = cmp.Or(c.runHook(hook, slot, ending, failures), interrupt)
 	}
 	if hookHoldsSlot {
-		interrupt = cmp.Or(interrupt, c.withGrace(slot.Release))
+		interrupt = cmp.Or(interrupt, c.withGrace(func(ctx context.Context) { failures = slot.Release(ctx) }))
+	}
+	if interrupt == 0 {
+		interrupt = c.alert(ending, failures)
 	}
 	return c.showHeld(ending, interrupt, 0)
 }
 
-// pingEnd tells the monitor, and returns the signal that cut that short, if any. A superseded run sends nothing, since its successor will.
+// pingEnd tells the monitor, and returns the signal that cut that short, if any. It hears only of successes and failures.
 func (c *Call) pingEnd(ending Ending) syscall.Signal {
-	if c.monitor == nil || ending.Outcome == NoRun || ending.Outcome == rules.Rejected || ending.Outcome == rules.Superseded {
+	if c.monitor == nil || slices.Contains([]rules.Outcome{NoRun, rules.Rejected, rules.Superseded, rules.Skipped}, ending.Outcome) {
 		return 0
 	}
 	return c.withGrace(func(ctx context.Context) {
@@ -83,10 +87,10 @@ func (c *Call) record(ctx context.Context, slot *keys.Slot, ending Ending, keepS
 		return slot.Finish(ctx, result)
 	case ending.Outcome == rules.Expired || ending.Reason == rules.ReasonNotStarted || ending.Reason == rules.ReasonPrerequisite:
 		return c.keys().RecordFailedStart(ctx, c.Request, result)
-	case ending.Outcome == rules.Rejected:
+	case ending.Outcome == rules.Rejected || ending.Outcome == rules.Skipped:
 		// Acquire has recorded it.
-		return keys.Failures{Before: ending.Refusal.Record.Failures, After: ending.Refusal.Record.Failures}
+		return keys.Failures{Before: ending.Refusal.Record.Failures, After: ending.Refusal.Record.Failures, OwesAlert: ending.Refusal.OwesAlert}
 	}
 	// The store has failed.
-	return keys.Failures{}
+	return keys.Failures{Uncounted: ending.Err}
 }

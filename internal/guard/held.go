@@ -56,7 +56,7 @@ func (s *streams) endStaging(toStdout bool) {
 func (e Ending) withLostOutput(cause error, fails bool) Ending {
 	e.Err = fmt.Errorf("some of the command's output was lost: %w", cause)
 	// guard itself may have closed the command's pipe.
-	if fails && (e.Outcome == rules.Succeeded || e.Code() == 128+int(syscall.SIGPIPE)) {
+	if fails && (e.Outcome == rules.Succeeded || e.Outcome == rules.Skipped || e.Code() == 128+int(syscall.SIGPIPE)) {
 		e.Signal = 0
 		return e.as(rules.Failed, rules.StatusFault)
 	}

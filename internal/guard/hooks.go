@@ -27,20 +27,25 @@ func (c *Call) hookFor(kind rules.Outcome) hook {
 		return hook{"--on-success", c.Spec.OnSuccess}
 	case rules.Rejected:
 		return hook{"--on-rejected", c.Spec.OnRejected}
-	case rules.Superseded:
+	case rules.Superseded, rules.Skipped:
 		return hook{}
 	}
 	return hook{"--on-failure", c.Spec.OnFailure}
 }
 
-// runHook only warns of what goes wrong. It returns the signal, if one that was sent to guard ended the hook.
-func (c *Call) runHook(h hook, slot *keys.Slot, ending Ending, failures keys.Failures) syscall.Signal {
-	c.Progress.Step("running the " + h.flag + " hook")
+func (c *Call) hookLimits() proc.Limits {
 	limits := proc.Limits{Timeout: c.Spec.HookTimeout, KillAfter: c.Spec.KillAfter, Mark: c.Request.Holder.ID}
 	if limits.KillAfter == Forever {
 		// That is meant for the command. A hook must not keep the slot for good.
 		limits.KillAfter = keys.DefaultKillAfter
 	}
+	return limits
+}
+
+// runHook only warns of what goes wrong. It returns the signal, if one that was sent to guard ended the hook.
+func (c *Call) runHook(h hook, slot *keys.Slot, ending Ending, failures keys.Failures) syscall.Signal {
+	c.Progress.Step("running the " + h.flag + " hook")
+	limits := c.hookLimits()
 	var held *keys.Slot
 	if slot != nil && ending.Reason != rules.ReasonLost {
 		held, limits.Lost = slot, slot.KillBy()
@@ -49,7 +54,9 @@ func (c *Call) runHook(h hook, slot *keys.Slot, ending Ending, failures keys.Fai
 	ctx, release := untilCancelled(slot, ending)
 	defer release()
 	for _, script := range h.scripts {
-		err := c.runScript(ctx, held, string(script), c.hookEnv(slot, ending, failures), limits)
+		// A signal that is still pending was meant for the command, and must not end its hook.
+		c.Signals.Pending()
+		_, err := c.runScript(ctx, held, string(script), c.hookEnv(slot, ending, failures), limits)
 		if err != nil {
 			c.Progress.Warn(fmt.Errorf("the %s hook failed: %w", h.flag, err))
 		}
@@ -79,23 +86,22 @@ func untilCancelled(slot *keys.Slot, ending Ending) (context.Context, func()) {
 }
 
 // runScript runs a command string. Given a slot, the script holds it as the command did, even if guard is killed.
-func (c *Call) runScript(ctx context.Context, slot *keys.Slot, script string, env []string, limits proc.Limits) error {
+// It returns the interrupt that guard got meanwhile, if any, whatever the script made of it.
+func (c *Call) runScript(ctx context.Context, slot *keys.Slot, script string, env []string, limits proc.Limits) (syscall.Signal, error) {
 	where, leave, err := c.hookPlace()
 	if err != nil {
-		return err
+		return 0, err
 	}
 	defer leave()
 	program, err := where.Find(c.Spec.argvOf(script))
 	if err != nil {
-		return err
+		return 0, err
 	}
 	empty, err := os.Open(os.DevNull)
 	if err != nil {
-		return err
+		return 0, err
 	}
 	defer empty.Close()
-	// A signal that is still pending was meant for the command, and must not end its hook.
-	c.Signals.Pending()
 	setup := proc.Setup{
 		Env: where.over(env), Streams: [3]*os.File{empty, os.Stderr, nil}, Relays: relayTo(c.Output), Stoppable: true, Signals: c.Signals, Exempt: c.Exempt,
 	}
@@ -107,12 +113,18 @@ func (c *Call) runScript(ctx context.Context, slot *keys.Slot, script string, en
 	}
 	process, wait, err := c.start(program, setup)
 	if err != nil {
-		return err
+		interrupted, _ := errors.AsType[proc.Interrupted](err)
+		return interrupted.Signal, err
 	}
 	if slot != nil {
 		defer slot.Started(process)()
 	}
-	switch exit := wait(ctx, limits); {
+	exit := wait(ctx, limits)
+	return exit.Interrupt, hookError(exit, limits)
+}
+
+func hookError(exit proc.Exit, limits proc.Limits) error {
+	switch {
 	case exit.TimedOut:
 		return fmt.Errorf("it timed out after %s (--hook-timeout)", timespec.FormatDuration(limits.Timeout))
 	case exit.Cancelled:

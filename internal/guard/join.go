@@ -65,7 +65,7 @@ func (c *Call) giveUpJoining(ctx context.Context, refusal keys.Verdict) (*keys.S
 
 func hasResultSince(since time.Time) func(rules.LoggedRun) bool {
 	return func(log rules.LoggedRun) bool {
-		return log.FinishedAt.After(since) && !log.CutShort && log.Outcome != rules.Superseded
+		return log.FinishedAt.After(since) && keys.Run{Result: log.Result}.LeftResult()
 	}
 }
 

@@ -37,7 +37,7 @@ func (s Spec) readPlace() (place, error) {
 		}
 	}
 	if err != nil {
-		return where, &proc.StartError{Name: s.Argv()[0], Cause: err.Error(), Status: rules.StatusFault, Transient: proc.IsShortage(err)}
+		return where, &proc.StartError{Name: append(s.Argv(), "")[0], Cause: err.Error(), Status: rules.StatusFault, Transient: proc.IsShortage(err)}
 	}
 	return where, nil
 }

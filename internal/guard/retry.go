@@ -40,7 +40,7 @@ func (r *retries) shouldRetry(last Ending, err error) bool {
 		return false
 	case err != nil:
 		return NotStarted(err).IsShortage()
-	case last.Outcome == rules.Succeeded || last.signalled || last.Signal == syscall.SIGINT:
+	case !last.Outcome.IsFailure() || last.signalled || last.Signal == syscall.SIGINT:
 		return false
 	}
 	return len(wanted) == 0 || slices.Contains(wanted, last.Code()) || last.Outcome == rules.TimedOut && slices.Contains(wanted, RetryOnTimeout)

@@ -52,6 +52,8 @@ type Spec struct {
 	OnSuccess   Hooks         `json:"on_success,omitempty"`
 	OnFailure   Hooks         `json:"on_failure,omitempty"`
 	OnRejected  Hooks         `json:"on_rejected,omitempty"`
+	Alert       Hooks         `json:"alert,omitempty"`
+	AlertAfter  int           `json:"alert_after,omitempty"`
 	HookTimeout time.Duration `json:"hook_timeout_ns"`
 
 	RejectExit   int      `json:"reject_exit"`
@@ -72,6 +74,8 @@ type Spec struct {
 
 	// SuccessExit are the statuses besides 0 that count as success.
 	SuccessExit []int `json:"success_exit,omitempty"`
+	// SkipOn is what --skip-on lists.
+	SkipOn Skips `json:"skip_on,omitzero"`
 	// RetryOn, unless empty, are the only statuses that are retried, with RetryOnTimeout for a timeout.
 	RetryOn []int `json:"retry_on,omitempty"`
 	// RetryDelayMax, if set, is where the doubling of RetryDelay stops.
@@ -86,9 +90,15 @@ type Spec struct {
 // Hooks are the command strings of one hook flag, which run in order.
 type Hooks []text.Raw
 
+// Skips are the refusals, and the statuses of the command, that end a call with status 0 and as neither a success nor a failure.
+type Skips struct {
+	Reasons  []rules.Reason `json:"reasons,omitempty"`
+	Statuses []int          `json:"statuses,omitempty"`
+}
+
 // Scripts lists every command string of the call.
 func (s Spec) Scripts() []text.Raw {
-	return slices.Concat(Hooks{s.Script}, s.OnSuccess, s.OnFailure, s.OnRejected)
+	return slices.Concat(Hooks{s.Script}, s.OnSuccess, s.OnFailure, s.OnRejected, s.Alert)
 }
 
 // RetryOnTimeout stands for a timeout among statuses.
@@ -99,7 +109,10 @@ func (s Spec) Request() keys.Request {
 	request := keys.Request{
 		Claim:   keys.Claim{Key: s.Key, Policy: s.Policy, Cost: s.Cost, Slots: s.Slots, ExpectEvery: s.ExpectEvery},
 		AndKeys: s.AndKeys, LockFiles: text.Convert[string](s.LockFiles),
-		Timeout: s.Timeout, MaxWait: s.Wait, Force: s.Force, Supersede: s.CancelInProgress, Join: s.Join,
+		Timeout: s.Timeout, MaxWait: s.Wait, Force: s.Force, Supersede: s.CancelInProgress, Join: s.Join, SkipOn: s.SkipOn.Reasons,
+	}
+	if len(s.Alert) > 0 {
+		request.AlertAfter = max(s.AlertAfter, 1)
 	}
 	request.Holder.Signal, request.Holder.KillAfter, request.Holder.Logged = s.Signal, s.KillAfter, s.Log
 	if s.Join {

@@ -13,7 +13,13 @@ import (
 // What is recorded after a command has run can fail only with a warning.
 
 // Failures counts a key's failures in a row, before a run's result and after it.
-type Failures struct{ Before, After int }
+type Failures struct {
+	Before, After int
+	// OwesAlert is set if the key has an alert for the caller to send.
+	OwesAlert bool
+	// Uncounted is why the store did not take the result, if it did not.
+	Uncounted error
+}
 
 // Finish records the result and frees the slot. In a crowd another caller may record the end of a command
 // that ended by itself, and the failures then leave out the runs that ended just before it. Record counts them all.
@@ -38,12 +44,12 @@ func (s *Slot) Record(ctx context.Context, result rules.Result) Failures {
 }
 
 // Release frees the slot. It records a result only if Record has failed to. If nothing has started, the quota is refunded.
-func (s *Slot) Release(ctx context.Context) {
+func (s *Slot) Release(ctx context.Context) Failures {
 	defer s.close(ctx)
 	if s.isRenewal {
-		return
+		return Failures{}
 	}
-	s.keys.record(ctx, s.request, func(i int, tx *transaction) {
+	return s.keys.record(ctx, s.request, func(i int, tx *transaction) {
 		switch holder := tx.Holder(s.Holder().ID); {
 		case holder == nil || holder.Ended:
 		case s.result != nil:
@@ -105,6 +111,8 @@ const (
 func (k Keys) record(ctx context.Context, request Request, edit func(int, *transaction)) (failures Failures) {
 	update := func() error {
 		_, err := k.update(ctx, request.refs(), func(txs []*transaction) error {
+			// A run that has died unseen gets its alert before this result can hide it.
+			txs[0].DecideAlert(request.AlertAfter)
 			failures.Before = txs[0].Failures
 			for i, claim := range request.claims() {
 				if tx := txs[i]; !tx.stored() || tx.damage != nil {
@@ -115,7 +123,7 @@ func (k Keys) record(ctx context.Context, request Request, edit func(int, *trans
 				}
 				edit(i, txs[i])
 			}
-			failures.After = txs[0].Failures
+			failures.After, failures.OwesAlert = txs[0].Failures, txs[0].DecideAlert(request.AlertAfter)
 			return nil
 		})
 		return err
@@ -125,7 +133,8 @@ func (k Keys) record(ctx context.Context, request Request, edit func(int, *trans
 		err = update()
 	}
 	if err != nil {
-		k.Warn(fmt.Errorf("the end of this run was not recorded: %w", err))
+		failures.Uncounted = fmt.Errorf("the end of this run was not recorded: %w", err)
+		k.Warn(failures.Uncounted)
 	}
 	return failures
 }

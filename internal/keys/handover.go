@@ -16,9 +16,10 @@ type runEnd struct {
 	Kept   rules.Kept   `json:"kept,omitzero"`
 }
 
-// handover describes what Finish does for a command that ended by itself, on one key. It is nil for any other end.
+// handover describes what Finish does for a command that ended by itself, on one key. It is nil for any other end,
+// and for a call with --alert, which must learn what its result has changed.
 func (s *Slot) handover(result rules.Result) []byte {
-	if !s.IsLeased() || len(s.holders) > 1 || s.unspent || s.Holder().Section || result.Reason != "" {
+	if !s.IsLeased() || len(s.holders) > 1 || s.unspent || s.Holder().Section || result.Reason != "" || s.request.AlertAfter > 0 {
 		return nil
 	}
 	data, _ := json.Marshal(runEnd{s.Holder(), s.request.Policy, result, s.Kept})

@@ -94,8 +94,8 @@ func (tx *transaction) dropLog(holder rules.Holder) {
 
 // Row is a refusal as the history of one of the call's keys shows it.
 func (v Verdict) Row(key string) Row {
-	row := Row{Result: rules.Result{StartedAt: v.Now, Outcome: rules.Rejected, Reason: v.Reason}, LockFile: v.LockFile != "", OtherKey: key != v.Record.Key}
-	if len(v.Blockers) > 0 {
+	row := Row{Result: rules.Result{StartedAt: v.Now, Outcome: rules.Rejected, Reason: cmp.Or(v.Skipped, v.Reason)}, LockFile: v.LockFile != "", OtherKey: key != v.Record.Key}
+	if len(v.Blockers) > 0 && row.Reason == rules.Busy {
 		row.Host, row.HolderPID = v.Blockers[0].Host, v.Blockers[0].PID()
 	}
 	return row
@@ -108,7 +108,7 @@ func refuse(txs []*transaction, v Verdict, job string) {
 		row := v.Row(tx.Key)
 		row.ID, row.Job = job, job
 		if i == 0 || !row.OtherKey {
-			tx.log(state.Event{Log: state.RefusalLog, Row: cmp.Or(job, string(v.Reason)+"-"+strconv.Itoa(tx.Totals.Admitted)), Tally: string(v.Reason)}, row)
+			tx.log(state.Event{Log: state.RefusalLog, Row: cmp.Or(job, string(row.Reason)+"-"+strconv.Itoa(tx.Totals.Admitted)), Tally: string(row.Reason)}, row)
 		}
 	}
 }

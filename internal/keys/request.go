@@ -38,6 +38,10 @@ type Request struct {
 	Supersede bool
 	// Join returns at once, and records nothing, if the refusal is one whose cause has a result to share.
 	Join bool
+	// SkipOn are the reasons of refusal for which the caller neither waits nor joins.
+	SkipOn []rules.Reason
+	// AlertAfter is the number of failures in a row that calls for an alert on the call's own key. It is zero with no --alert.
+	AlertAfter int
 
 	// OnWait, if set, is told of each new reason to wait.
 	OnWait func(Verdict)

@@ -146,7 +146,7 @@ func (k Keys) Preview(ctx context.Context, request Request) (Verdict, error) {
 
 // foresee is the verdict that a call would meet, once it had stopped the runs that it may stop.
 func (k Keys) foresee(txs []*transaction, request Request, verdicts []Verdict) Verdict {
-	if request.Supersede && len(k.newWaiter(request).supersede(txs, verdicts)) > 0 {
+	if request.Supersede && mostInTheWay(verdicts).Skipped == "" && len(k.newWaiter(request).supersede(txs, verdicts)) > 0 {
 		return Verdict{Record: &txs[0].Record, Now: txs[0].now, Supersedes: true}
 	}
 	return mostInTheWay(verdicts)

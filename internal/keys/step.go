@@ -128,10 +128,11 @@ func (w *waiter) decide(txs []*transaction) (step, error) {
 	s := step{action: finish, verdicts: verdicts, verdict: mostInTheWay(verdicts)}
 	if w.superseding && !txs[0].isInLine(w.ticket) {
 		s.verdict.Obstacle, s.verdict.Outrun = rules.Obstacle{Reason: rules.Busy}, true
-	} else if w.request.Supersede {
+	} else if w.request.Supersede && s.verdict.Skipped == "" {
 		s.superseded = w.supersede(txs, verdicts)
 		s.verdict = mostInTheWay(verdicts)
 	}
+	s.verdict.OwesAlert = txs[0].DecideAlert(w.request.AlertAfter)
 	switch {
 	case w.willWait(s):
 		s.action = stayInLine
@@ -145,7 +146,7 @@ func (w *waiter) decide(txs []*transaction) (step, error) {
 		s.holders = admit(txs, w.request)
 		s.verdict.Allowances = txs[0].judgeRetry(w.request, w.request.Claim).Allowances
 		w.dropTicket(txs)
-	case w.request.WillAskAgain:
+	case w.request.WillAskAgain && s.verdict.Skipped == "":
 		// The place belongs to the process that will ask.
 	case s.verdict.CanBeJoined():
 		w.dropTicket(txs)
@@ -158,7 +159,7 @@ func (w *waiter) decide(txs []*transaction) (step, error) {
 
 func (w *waiter) willWait(s step) bool {
 	switch v := s.verdict; {
-	case v.Allowed(), v.Outrun, v.CanBeJoined():
+	case v.Allowed(), v.Outrun, v.CanBeJoined(), v.Skipped != "", v.IsFinal():
 		return false
 	case len(s.superseded) > 0:
 		return w.request.MaxWait == 0 || w.timeLeft() > 0

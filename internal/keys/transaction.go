@@ -206,6 +206,10 @@ func (tx *transaction) keep() time.Duration {
 	}
 	// After the clock was set back, only the record keeps the next fence above the last.
 	keep := max(until.Sub(tx.now)+tx.Policy.ForgetAfter, time.UnixMicro(tx.Fence).Sub(tx.now))
+	if tx.Alerts.IsRaised() || len(tx.Alerts.Unsent) > 0 {
+		// However short --forget-after is, a key that forgot its alert would send it again.
+		keep = max(keep, rules.DefaultForgetAfter-tx.now.Sub(tx.UsedAt))
+	}
 	if tx.Occupied() {
 		return max(keep, tx.holdsFor()+tx.Reach(tx.now)+tx.Policy.ForgetAfter, occupiedKeep)
 	}

@@ -27,6 +27,10 @@ type Verdict struct {
 	Outrun bool
 	// Supersedes is set by Preview and Explain when the call is allowed only by stopping a run.
 	Supersedes bool
+	// Skipped is the reason, if one of those that refuse the call is in its SkipOn.
+	Skipped rules.Reason
+	// OwesAlert is set if the call's own key has an alert for the caller to send.
+	OwesAlert bool
 
 	asked rules.Demand
 	// justAhead is the waiter to watch, if there is one.
@@ -43,7 +47,7 @@ func (v Verdict) CouldChangeWithin(span time.Duration) bool { return v.NotBefore
 
 // CanBeJoined reports whether the call wants to join, and a run of its own key, under way or ended, refuses it.
 func (v Verdict) CanBeJoined() bool {
-	return v.asked.Join && (len(v.Blockers) > 0 && !v.Nested || v.Reason == rules.Cooldown || v.Reason == rules.Period)
+	return v.asked.Join && v.Skipped == "" && (len(v.Blockers) > 0 && !v.Nested || v.Reason == rules.Cooldown || v.Reason == rules.Period)
 }
 
 // judge asks the rules of each key on behalf of a ticket, or of a newcomer. Only if they allow the call does it
@@ -62,8 +66,15 @@ func judge(txs []*transaction, request Request, ticket string, tryLocks func() (
 	}
 	if own.asked.HeldLockFile, err = tryLocks(); own.asked.HeldLockFile != "" {
 		own.Decision = rules.Judge(request.Policy, own.Record, own.asked, own.Now)
+		own.noteSkip(request)
 	}
 	return verdicts, err
+}
+
+func (v *Verdict) noteSkip(request Request) {
+	if i := slices.IndexFunc(v.Reasons, func(reason rules.Reason) bool { return slices.Contains(request.SkipOn, reason) }); i >= 0 {
+		v.Skipped = v.Reasons[i]
+	}
 }
 
 func (tx *transaction) judge(request Request, claim Claim, ticket string) Verdict {
@@ -87,6 +98,7 @@ func (tx *transaction) judge(request Request, claim Claim, ticket string) Verdic
 		v.asked.Standing, v.justAhead = rules.Behind, justAhead
 	}
 	v.Decision = rules.Judge(claim.Policy, &tx.Record, v.asked, tx.now)
+	v.noteSkip(request)
 	return v
 }
 
@@ -106,7 +118,12 @@ func (tx *transaction) judgeRetry(request Request, claim Claim) Verdict {
 // mostInTheWay ranks the verdicts of several keys as the rules rank the reasons of one.
 func mostInTheWay(verdicts []Verdict) Verdict {
 	rank := func(v Verdict) int {
-		if v.Reason == rules.Paused && v.RetryAt.IsZero() {
+		switch {
+		case v.Skipped != "":
+			return 4 // It ends the call, whatever the other keys say.
+		case v.IsFinal():
+			return 3
+		case v.Reason == rules.Paused && v.RetryAt.IsZero():
 			return 2 // A pause with no end outlasts any other.
 		}
 		return slices.Index([]rules.Reason{rules.Busy, rules.Paused}, v.Reason)

@@ -102,17 +102,17 @@ func (s *Signals) requeue(sig os.Signal) {
 	}
 }
 
-// Received delivers the signals.
+// Received delivers the signals. A nil *Signals has none.
 func (s *Signals) Received() <-chan os.Signal {
+	if s == nil {
+		return nil
+	}
 	<-s.ready
 	return s.received
 }
 
 // Pending takes the signals that have arrived, and returns one that would end a process, or 0. A nil *Signals has none.
 func (s *Signals) Pending() (fatal syscall.Signal) {
-	if s == nil {
-		return 0
-	}
 	for {
 		select {
 		case sig := <-s.Received():
@@ -126,7 +126,7 @@ func (s *Signals) Pending() (fatal syscall.Signal) {
 // arrived counts the signals that are waiting to be read, with those still on their way through the runtime.
 func (s *Signals) arrived() int {
 	flushSignals()
-	return len(s.received)
+	return len(s.Received())
 }
 
 // flushSignals returns when the runtime has passed on every signal that it has caught, as signal.Stop does.

@@ -20,7 +20,7 @@ func (q Queue) RunOrDefer(ctx context.Context, call *guard.Call) (guard.Ending, 
 	if traits := call.Store.Traits(); !traits.ManyHosts && (slot != nil || !traits.Unguarded) {
 		q.Store, q.Secret = call.Store, ""
 	}
-	if outcome.Outcome == rules.Rejected {
+	if outcome.Outcome == rules.Rejected && !outcome.Refusal.IsFinal() {
 		spec := JobSpec{Call: call.Spec, Env: call.Spec.Sent, Deferred: true, CreatedAt: outcome.Refusal.StoreTime(began), DueAt: outcome.Refusal.NotBefore}
 		spec.Call.Wait, spec.Call.Jitter = 0, 0
 		var job *Job

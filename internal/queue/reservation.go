@@ -119,7 +119,7 @@ func (r *Reservation) Finish(ctx context.Context, outcome guard.Ending) error {
 		final = Cancelled
 	case outcome.Outcome == rules.Superseded:
 		final, note = Cancelled, "a newer call took its place"
-	case outcome.Outcome == rules.Succeeded:
+	case outcome.Outcome == rules.Succeeded || outcome.Outcome == rules.Skipped:
 		final = Succeeded
 	case outcome.Outcome == rules.TimedOut:
 		note = "it timed out"

@@ -35,7 +35,7 @@ func (s *screen) strip(history []keys.Row) string {
 			mark = "✓"
 		case rules.Rejected:
 			mark = "·"
-		case rules.Superseded, rules.Ended, rules.Cancelled:
+		case rules.Superseded, rules.Ended, rules.Skipped, rules.Cancelled:
 			mark = "○"
 		}
 		marks.WriteString(s.paint(outcomeColour(entry.Outcome), mark))
@@ -49,7 +49,7 @@ func (s *screen) durations(history []keys.Row) string {
 	const length = 24
 	runs := slices.DeleteFunc(slices.Clone(history), func(entry keys.Row) bool {
 		_, known := entry.Duration()
-		return !known || entry.Outcome == rules.Superseded
+		return !known || entry.Outcome == rules.Superseded || entry.Outcome == rules.Skipped
 	})
 	runs = runs[max(0, len(runs)-length):]
 	if len(runs) < 2 {

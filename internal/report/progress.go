@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"strings"
@@ -59,6 +60,9 @@ func (p *progress) Ended(key string, outcome guard.Ending) {
 	case outcome.Outcome == rules.Failed && p.spec.OutputOnFailure:
 		// The output went to stdout, which may have been thrown away.
 		p.tell(fmt.Sprintf("key %q failed with status %d", key, outcome.Code()))
+	}
+	if outcome.Outcome == rules.Skipped {
+		p.Step(fmt.Sprintf("key %q is skipped: --skip-on lists %s", key, cmp.Or(string(outcome.Reason), fmt.Sprint("status ", outcome.Code()))))
 	}
 	if outcome.Outcome == rules.Rejected && !p.spec.Quiet {
 		p.tell(refusalLine(p.spec, outcome.Refusal))

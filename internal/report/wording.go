@@ -57,6 +57,9 @@ func Counted(n int, noun string) string {
 
 func refusalLine(spec guard.Spec, v keys.Verdict) string {
 	line := fmt.Sprintf("key %q refused: %s", v.Record.Key, explain(v))
+	if v.IsFinal() {
+		return line
+	}
 	// A caller that would wait for a holder, or stop it, wants to know why that is not enough.
 	if (spec.Wait > 0 || spec.CancelInProgress && v.Timed) && v.Reason == rules.Busy && v.NotBefore.After(v.Now) {
 		line += "; its other rules allow no run for at least " + timespec.Roughly(v.NotBefore.Sub(v.Now))

@@ -62,7 +62,12 @@ type Decision struct {
 	Timed bool
 	// Allowances are what is left of each limit, and then of the rate.
 	Allowances []Allowance
+	// Reasons are those of every rule that refuses the call.
+	Reasons []Reason
 }
+
+// IsFinal reports whether no wait would help, as the key has had its one success under --once-per forever.
+func (d Decision) IsFinal() bool { return !d.NotBefore.Before(timespec.Never) }
 
 // Obstacle is the rule that refuses a call. It is zero when the call may run.
 type Obstacle struct {
@@ -112,15 +117,21 @@ func Judge(p Policy, r *Record, demand Demand, now time.Time) Decision {
 		return d
 	}
 	if !demand.Force {
-		d.judgeLastRun(p, r, demand)
+		d.judgeLastRun(p, r, demand, now)
 	}
 	d.judgeHolders(p, r, demand, now)
 	d.judgePause(r.Pause, false)
 	d.judgePause(demand.AllPaused, true)
+	if d.IsFinal() {
+		d.RetryAt = time.Time{}
+	}
 	return d
 }
 
-func (d *Decision) blockIfLonger(obstacle Obstacle) {
+func (d *Decision) blockIfLonger(obstacle Obstacle, now time.Time) {
+	if obstacle.RetryAt.After(now) {
+		d.Reasons = append(d.Reasons, obstacle.Reason)
+	}
 	if obstacle.RetryAt.After(d.NotBefore) {
 		d.Obstacle, d.NotBefore, d.Timed = obstacle, obstacle.RetryAt, true
 	}
@@ -134,14 +145,14 @@ func (d *Decision) judgeQuotas(p Policy, r *Record, demand Demand, now time.Time
 		usage := r.Usage(limit.Count, limit.Per, now)
 		d.Allowances = append(d.Allowances, Allowance{Limit, limit, limit.Count, usage})
 		if usage.Remaining < needed(limit.Count) && !demand.Force {
-			d.blockIfLonger(Obstacle{Reason: Limit, Quota: limit, RetryAt: r.ReadyAt(limit.Count, limit.Per, needed(limit.Count), now)})
+			d.blockIfLonger(Obstacle{Reason: Limit, Quota: limit, RetryAt: r.ReadyAt(limit.Count, limit.Per, needed(limit.Count), now)}, now)
 		}
 	}
 	if p.HasRate() {
 		bucket := r.bucket(p, now)
 		d.Allowances = append(d.Allowances, Allowance{Rate, p.Rate, p.Burst, window.Usage{Remaining: bucket.Tokens(now)}})
 		if !demand.Force {
-			d.blockIfLonger(Obstacle{Reason: Rate, Quota: p.Rate, RetryAt: bucket.ReadyFor(needed(p.Burst))})
+			d.blockIfLonger(Obstacle{Reason: Rate, Quota: p.Rate, RetryAt: bucket.ReadyFor(needed(p.Burst))}, now)
 		}
 	}
 }
@@ -156,14 +167,14 @@ func (r *Record) costOfDearerRetries(demand Demand) (cost int) {
 	return cost
 }
 
-func (d *Decision) judgeLastRun(p Policy, r *Record, demand Demand) {
-	d.blockIfLonger(Obstacle{Reason: Cooldown, Cooldown: p.Cooldown, RetryAt: r.SuccessEnd.Add(p.Cooldown)})
+func (d *Decision) judgeLastRun(p Policy, r *Record, demand Demand, now time.Time) {
+	d.blockIfLonger(Obstacle{Reason: Cooldown, Cooldown: p.Cooldown, RetryAt: r.SuccessEnd.Add(p.Cooldown)}, now)
 	if takesOver := demand.Join && r.Last != nil && r.Last.CutShort; !takesOver {
 		cooldown := p.cooldownAfter(r.Failures)
-		d.blockIfLonger(Obstacle{Reason: Cooldown, Cooldown: cooldown, AfterFailure: true, RetryAt: r.FailureEnd.Add(cooldown)})
+		d.blockIfLonger(Obstacle{Reason: Cooldown, Cooldown: cooldown, AfterFailure: true, RetryAt: r.FailureEnd.Add(cooldown)}, now)
 	}
 	if p.hasPeriod() && !r.SuccessStart.IsZero() {
-		d.blockIfLonger(Obstacle{Reason: Period, RetryAt: p.OncePer.End(r.SuccessStart)})
+		d.blockIfLonger(Obstacle{Reason: Period, RetryAt: p.OncePer.End(r.SuccessStart)}, now)
 	}
 }
 
@@ -183,12 +194,16 @@ func (d *Decision) judgeHolders(p Policy, r *Record, demand Demand, now time.Tim
 	case demand.HeldLockFile != "":
 		d.Obstacle = Obstacle{Reason: Busy, LockFile: demand.HeldLockFile}
 	}
+	if d.Reason == Busy {
+		d.Reasons = append(d.Reasons, Busy)
+	}
 }
 
 func (d *Decision) judgePause(pause *Pause, ofAll bool) {
 	if pause == nil || d.Pause != nil && d.Pause.Outlasts(*pause) {
 		return
 	}
+	d.Reasons = append(d.Reasons, Paused)
 	d.Obstacle, d.Timed = Obstacle{Reason: Paused, Pause: pause, AllPaused: ofAll}, true
 	if pause.For > 0 {
 		d.NotBefore = latest(d.NotBefore, pause.Until())

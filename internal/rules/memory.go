@@ -59,7 +59,7 @@ func (r *Record) Remember(p Policy) {
 
 func newest[T any](items []T) []T { return items[max(0, len(items)-maxRemembered):] }
 
-// NeededUntil is when the last rule is done with the record. It is false for a pause with no end, and for a key that is expected to run.
+// NeededUntil is when the last rule is done with the record. It is false for a pause or a period with no end, and for a key that is expected to run.
 func (r *Record) NeededUntil() (time.Time, bool) {
 	until := latest(r.UsedAt,
 		r.SuccessEnd.Add(r.Memory.Cooldown), r.FailureEnd.Add(r.Memory.Failure))
@@ -74,10 +74,11 @@ func (r *Record) NeededUntil() (time.Time, bool) {
 			until = latest(until, period.End(r.SuccessStart))
 		}
 	}
+	bounded := r.Expected == nil && until.Before(timespec.Never)
 	if r.Pause != nil {
-		return latest(until, r.Pause.Until()), r.Pause.For > 0 && r.Expected == nil
+		return latest(until, r.Pause.Until()), bounded && r.Pause.For > 0
 	}
-	return until, r.Expected == nil
+	return until, bounded
 }
 
 // Reach is the longest that a run starting or ending now could matter to a rule.
@@ -89,7 +90,7 @@ func (r *Record) Reach(now time.Time) time.Duration {
 	for _, period := range r.Memory.Periods {
 		reach = max(reach, period.End(now).Sub(now))
 	}
-	return reach
+	return min(reach, timespec.MaxDuration)
 }
 
 func latest(times ...time.Time) time.Time { return slices.MaxFunc(times, time.Time.Compare) }

@@ -39,8 +39,11 @@ type Record struct {
 	Last        *Result   `json:"last,omitempty"`
 	SucceededAt time.Time `json:"succeeded_at,omitzero"`
 	// Failures counts those since the last success.
-	Failures int    `json:"failures,omitempty"`
-	Totals   Totals `json:"totals"`
+	Failures int `json:"failures,omitempty"`
+	// Recovered is the number of failures in a row that the last success ended. The next failure clears it.
+	Recovered int    `json:"recovered,omitempty"`
+	Totals    Totals `json:"totals"`
+	Alerts    Alerts `json:"alerts,omitzero"`
 	// UsedAt is the last start, end, pause or resume. A refusal does not move it.
 	UsedAt time.Time `json:"used_at"`
 	// Fence is that of the latest run.

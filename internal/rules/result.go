@@ -16,6 +16,8 @@ const (
 	// Neither is a success or a failure.
 	Superseded Outcome = "superseded"
 	Ended      Outcome = "ended"
+	// Skipped is a call that --skip-on let off, at a refusal or by its command's status. It too is neither.
+	Skipped Outcome = "skipped"
 	// Cancelled is a job that was withdrawn before it started, and Expired one that could not start in time.
 	Cancelled Outcome = "cancelled"
 	Expired   Outcome = "expired"
@@ -92,7 +94,7 @@ func (r Result) WasStopped() bool {
 // A run that was stopped must not pass for a success, even if its command exited 0.
 func (r Result) Status() int {
 	switch {
-	case r.Outcome == Succeeded || r.Outcome == Ended:
+	case r.Outcome == Succeeded || r.Outcome == Ended || r.Outcome == Skipped:
 		return 0
 	case r.Code() != 0:
 		return r.Code()

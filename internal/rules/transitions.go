@@ -68,18 +68,18 @@ func (r *Record) Refund(demand Demand, spentAt, now time.Time) {
 	}
 }
 
-// End notes a run's result. A command that could not be started, or was superseded, starts no cooldown.
+// End notes a run's result. A command that could not be started, was superseded or skipped its work starts no cooldown.
 func (r *Record) End(result Result) {
 	r.Last, r.UsedAt = &result, result.FinishedAt
 	if result.Outcome == Succeeded {
 		r.Totals.Succeeded++
-		r.Failures, r.SucceededAt = 0, result.FinishedAt
+		r.Failures, r.Recovered, r.SucceededAt = 0, r.Failures, result.FinishedAt
 		r.SuccessStart = latest(r.SuccessStart, result.StartedAt)
 	} else if result.Outcome.IsFailure() {
 		r.Totals.Failed++
-		r.Failures++
+		r.Failures, r.Recovered = r.Failures+1, 0
 	}
-	if !result.Outcome.HasRun() || result.Outcome == Superseded {
+	if !result.Outcome.HasRun() || result.Outcome == Superseded || result.Outcome == Skipped {
 		return
 	}
 	own, other := &r.SuccessEnd, &r.FailureEnd

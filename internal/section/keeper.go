@@ -27,6 +27,7 @@ import (
 	"guard/internal/pid"
 	"guard/internal/proc"
 	"guard/internal/rules"
+	"guard/internal/text"
 )
 
 // NewCall is the call that takes a key for a script.
@@ -91,6 +92,9 @@ func Keep(ctx context.Context, call *guard.Call) guard.Ending {
 
 // newCall is the call for a section. Under rules that tell a success from a failure, its release must say which it was.
 func newCall(spec guard.Spec, name string, surroundings guard.Surroundings) *guard.Call {
+	// The keeper leaves the script's directory, where an alert must still run.
+	dir, _ := os.Getwd()
+	spec.Dir = text.Raw(dir)
 	call := guard.NewSection(spec, name, surroundings)
 	holder := &call.Request.Holder
 	for _, claim := range append([]keys.Claim{call.Request.Claim}, call.Request.AndKeys...) {

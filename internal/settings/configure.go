@@ -124,6 +124,8 @@ func (s *Settings) lacksPartner(e assignment, call Invocation) bool {
 	switch e.option.Name {
 	case "retry-on":
 		return s.spec.Retries == 0
+	case "alert-after":
+		return len(s.spec.Alert) == 0
 	case "ping-output":
 		return s.spec.Ping == ""
 	case "for":

@@ -54,7 +54,7 @@ func (s *Settings) RuleOptions() []Option {
 			func(c *claimDraft, span time.Duration) { c.Policy.Cooldown = span }),
 		rule(s, "failure-cooldown", spanRange("1m..1h"), "Replaces --cooldown after a failed run; a range doubles with each failure in a row",
 			func(c *claimDraft, spans growing) { c.failureCooldown = &spans }),
-		rule(s, "once-per", newKind(Word, "PERIOD", "day", parsePeriod), "One successful run per calendar minute, hour, day, week or month, or per span such as 6h",
+		rule(s, "once-per", newKind(Word, "PERIOD", "day", parsePeriod), "One successful run per calendar minute, hour, day, week or month, per span such as 6h, or forever",
 			func(c *claimDraft, period timespec.Period) { c.Policy.OncePer = period }),
 		repeatable(rule(s, "limit", newKind(Timing, "N/DUR", "10/1m", timespec.ParseQuota), "At most N starts in any DUR; repeatable",
 			func(c *claimDraft, limit timespec.Quota) { c.Policy.Limits = append(c.Policy.Limits, limit) })),
@@ -96,6 +96,7 @@ func (s *Settings) CallOptions() []Option {
 		Value("kill-after", &spec.KillAfter, orForever(duration), "Send KILL this long after TERM (default 10s)"),
 		Value("signal", &spec.Signal, newKind(Word, "NAME", "INT", parseSignal), "What a timeout or a cancel sends in place of TERM"),
 		List("success-exit", &s.successExit, statuses(false), "These exit statuses count as success too"),
+		List("skip-on", &s.skipOn, newKind(Word, "LIST", "period,paused,3", parseSkips), "At these refusals, or these statuses of the command, end in silence with status 0"),
 		Value("retry", &spec.Retries, Count(0, maxRetries), "Make up to N more attempts"),
 		List("retry-on", &s.retryOn, statuses(true), "Retry only these exit statuses, or timeout"),
 		Value("retry-delay", &s.retryDelay, spanRange("1s..30s"), "The first delay between attempts, which doubles up to the second (default 1s)"),
@@ -103,7 +104,7 @@ func (s *Settings) CallOptions() []Option {
 		Value("jitter", &spec.Jitter, duration, "Sleep a random time up to DUR before asking"),
 		Switch("output-on-failure", &spec.OutputOnFailure, "Hold the output, and show it only if the run fails"),
 		Switch("log", &spec.Log, "Keep the last MiB of the output, for guard logs"),
-	), group("Hooks",
+	), s.AlertOptions(), group("Hooks",
 		hook("on-success", &spec.OnSuccess, "Run after a success, before the slot is freed"),
 		hook("on-failure", &spec.OnFailure, "Run after a failure, a timeout, a failed start or a store error"),
 		hook("on-rejected", &spec.OnRejected, "Run after a refusal"),
@@ -111,6 +112,14 @@ func (s *Settings) CallOptions() []Option {
 		Value("ping", &spec.Ping, secretURL("https://hc.example.com/ping/abc", ping.Check), "Report the start and the end to a Healthchecks URL, or to the one in file:PATH"),
 		Switch("ping-output", &spec.PingOutput, "Send the monitor the end of the output too"),
 	))
+}
+
+// AlertOptions are the hooks that acquire has too.
+func (s *Settings) AlertOptions() []Option {
+	return group("Hooks",
+		hook("alert", &s.spec.Alert, "Run once when the key starts failing, and once when it recovers; GUARD_HEALTH says which"),
+		Value("alert-after", &s.spec.AlertAfter, Count(1, maxCount), "Alert only at the Nth failure in a row (default 1)"),
+	)
 }
 
 // RunOptions are those of run alone.

@@ -42,6 +42,7 @@ type Settings struct {
 	claims               []*claimDraft
 	lockFiles, variables []string
 	successExit, retryOn [][]int
+	skipOn               []guard.Skips
 	retryDelay           growing
 	submission           queue.Submission
 	store                backend.Choice
@@ -81,6 +82,9 @@ func (s *Settings) Spec(args []string) (guard.Spec, error) {
 	spec, err := s.Rules()
 	spec.Args = text.Convert[text.Raw](args)
 	spec.SuccessExit, spec.RetryOn = slices.Concat(s.successExit...), slices.Concat(s.retryOn...)
+	for _, skips := range s.skipOn {
+		spec.SkipOn.Reasons, spec.SkipOn.Statuses = append(spec.SkipOn.Reasons, skips.Reasons...), append(spec.SkipOn.Statuses, skips.Statuses...)
+	}
 	spec.RetryDelay, spec.RetryDelayMax = s.retryDelay.first, s.retryDelay.most
 	spec.Log = spec.Log || spec.Join || spec.PingOutput && !spec.OutputOnFailure
 	spec.Env, spec.Sent = s.splitVariables()
@@ -93,6 +97,8 @@ func (s *Settings) Spec(args []string) (guard.Spec, error) {
 		return spec, fmt.Errorf("-c takes one string, but %q follows it; quote the whole command: -c 'make all'", Shorten(args[0]))
 	case len(spec.RetryOn) > 0 && spec.Retries == 0:
 		return spec, errors.New("--retry-on needs a number of attempts; example: --retry 3 --retry-on 75")
+	case slices.ContainsFunc(spec.SuccessExit, func(status int) bool { return slices.Contains(spec.SkipOn.Statuses, status) }):
+		return spec, errors.New("--skip-on and --success-exit name the same status; a run is either skipped or a success")
 	case spec.PingOutput && spec.Ping == "":
 		return spec, errors.New("--ping-output needs a monitor; example: --ping https://hc.example.com/ping/abc --ping-output")
 	case s.Defer && s.checkSent() != nil:
@@ -111,6 +117,9 @@ func (s *Settings) Rules() (guard.Spec, error) {
 	}
 	if len(s.lockFiles) > maxLockFiles {
 		return spec, fmt.Errorf("--lock-file may be given at most %d times", maxLockFiles)
+	}
+	if spec.AlertAfter > 0 && len(spec.Alert) == 0 {
+		return spec, errors.New(`--alert-after needs a command; example: --alert 'logger "$GUARD_KEY is $GUARD_HEALTH"' --alert-after 3`)
 	}
 	spec.LockFiles = text.Convert[text.Raw](s.lockFiles)
 	named := []string{spec.Key}

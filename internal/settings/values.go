@@ -15,6 +15,7 @@ import (
 	"guard/internal/guard"
 	"guard/internal/proc"
 	"guard/internal/queue"
+	"guard/internal/rules"
 	"guard/internal/secret"
 	"guard/internal/state/backend"
 	"guard/internal/text"
@@ -202,6 +203,21 @@ func statuses(withTimeout bool) Kind[[]int] {
 		}
 		return codes, nil
 	})
+}
+
+// parseSkips reads "period,paused,3-5".
+func parseSkips(text string) (skips guard.Skips, err error) {
+	reasons := []rules.Reason{rules.Period, rules.Cooldown, rules.Limit, rules.Rate, rules.Busy, rules.Paused}
+	for part := range strings.SplitSeq(text, ",") {
+		if i := slices.IndexFunc(reasons, func(reason rules.Reason) bool { return isWord(part, string(reason)) }); i >= 0 {
+			skips.Reasons = append(skips.Reasons, reasons[i])
+		} else if codes, err := statuses(false).Parse(part); err == nil && codes[0] > 0 {
+			skips.Statuses = append(skips.Statuses, codes...)
+		} else {
+			return skips, errors.New("it must list period, cooldown, limit, rate, busy, paused or statuses from 1 to 255, with commas between")
+		}
+	}
+	return skips, nil
 }
 
 // parseSignal takes what kill(1) does: TERM, sigterm or 15.

@@ -9,14 +9,17 @@ import (
 
 // Period is a kind of calendar period in a time zone, such as a day in Berlin.
 type Period struct {
-	// Unit is "minute", "hour", "day", "week", "month", or a span as FormatDuration writes it.
+	// Unit is "minute", "hour", "day", "week", "month", "forever", or a span as FormatDuration writes it.
 	Unit string `json:"unit"`
 	// Zone is a name for LoadZone.
 	Zone string `json:"zone,omitempty"`
 }
 
 // periodChoices ends every complaint about a period.
-const periodChoices = "the period must be minute, hour, day, week or month, or a span that divides an hour or a day, such as 5m or 6h"
+const periodChoices = "the period must be minute, hour, day, week, month or forever, or a span that divides an hour or a day, such as 5m or 6h"
+
+// Never is the end of the period "forever".
+var Never = time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC)
 
 // ParsePeriod reads a unit ("day"), its adverb ("daily") or a span ("5m"), and
 // checks that the zone loads.
@@ -34,7 +37,7 @@ func ParsePeriod(text, zoneName string) (Period, error) {
 // parsePeriodUnit gives every spelling of a period the same Unit.
 func parsePeriodUnit(text string) (string, error) {
 	switch lower := strings.ToLower(text); lower {
-	case "minute", "hour", "day", "week", "month":
+	case "minute", "hour", "day", "week", "month", "forever":
 		return lower, nil
 	case "daily":
 		return "day", nil
@@ -78,6 +81,8 @@ func (p Period) Current() string {
 		return "in this " + p.Unit + " period"
 	case p.Unit == "day":
 		return "today"
+	case p.Unit == "forever":
+		return "once, which counts until guard reset"
 	}
 	return "this " + p.Unit
 }
@@ -92,6 +97,9 @@ func (p Period) Current() string {
 //
 // A zone that no longer loads counts as UTC, and an invalid unit as a day.
 func (p Period) End(t time.Time) time.Time {
+	if p.Unit == "forever" {
+		return Never
+	}
 	local := t.In(zoneOrUTC(p.Zone))
 	reading := readingAt(local)
 	next := p.nextStart(reading)

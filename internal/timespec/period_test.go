@@ -31,7 +31,7 @@ func TestParsePeriod(t *testing.T) {
 	}
 	for _, text := range []string{"", "year", "m", "2 days", "dayly", "0", "1 month", "-5m"} {
 		_, err := ParsePeriod(text, "UTC")
-		wantCause(t, text, err, "minute, hour, day, week or month")
+		wantCause(t, text, err, "minute, hour, day, week, month or forever")
 	}
 	for text, cause := range map[string]string{"7m": "7m does not divide", "5h": "5h does not divide", "1w": "7d does not divide", "5M": "minutes or months"} {
 		_, err := ParsePeriod(text, "UTC")
