@@ -28,6 +28,14 @@ func (s Status) Health() rules.Health { return rules.HealthOf(s.Record, s.Decisi
 // NeedsAttention reports whether the key is failing or overdue, even if it is paused too.
 func (s Status) NeedsAttention() bool { return s.Record.NeedsAttention(s.Now) }
 
+// Trouble is failing or overdue for a key that needs attention, and ok for any other, even if it runs or is paused.
+func (s Status) Trouble() rules.Health {
+	if !s.NeedsAttention() {
+		return rules.HealthOK
+	}
+	return rules.HealthOf(s.Record, rules.Decision{}, s.Now)
+}
+
 // Status waits for nothing and changes nothing. For a key with no record it returns ErrNoKey, and the status of a new key.
 func (k Keys) Status(ctx context.Context, key string) (Status, error) {
 	return k.StatusWith(ctx, key, nil)

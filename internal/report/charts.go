@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"guard/internal/inspect"
 	"guard/internal/keys"
 	"guard/internal/rules"
 	"guard/internal/timespec"
@@ -43,15 +44,14 @@ func (s *screen) strip(history []keys.Row) string {
 	return marks.String()
 }
 
-// durations tells the median and the longest of the latest runs, after a chart of them on a terminal.
+// durations tells the typical and the longest of the latest runs, after a chart of them on a terminal.
 // It is empty for fewer than two runs. A run that a newer call stopped says nothing of how long the work takes.
 func (s *screen) durations(history []keys.Row) string {
-	const length = 24
 	runs := slices.DeleteFunc(slices.Clone(history), func(entry keys.Row) bool {
 		_, known := entry.Duration()
 		return !known || entry.Outcome == rules.Superseded || entry.Outcome == rules.Skipped
 	})
-	runs = runs[max(0, len(runs)-length):]
+	runs = runs[max(0, len(runs)-inspect.RecentRuns):]
 	if len(runs) < 2 {
 		return ""
 	}
@@ -59,19 +59,22 @@ func (s *screen) durations(history []keys.Row) string {
 	for i, run := range runs {
 		took[i], _ = run.Duration()
 	}
-	sorted := slices.Sorted(slices.Values(took))
-	typical, longest := sorted[(len(sorted)-1)/2], sorted[len(sorted)-1]
-	summary := fmt.Sprintf("typical %s, longest %s", timespec.Elapsed(typical), timespec.Elapsed(longest))
+	longest := slices.Max(took)
+	summary := fmt.Sprintf("typical %s, longest %s", timespec.Elapsed(inspect.Typical(history)), timespec.Elapsed(longest))
 	if !s.isTerminal {
 		return summary
 	}
-	levels := []rune("▁▂▃▄▅▆▇█")
 	var chart strings.Builder
 	for i, run := range runs {
-		level := int(float64(len(levels)-1) * float64(max(took[i], 0)) / float64(max(longest, 1)))
-		chart.WriteString(s.paint(outcomeColour(run.Outcome), string(levels[level])))
+		chart.WriteString(s.paint(outcomeColour(run.Outcome), level(took[i], longest)))
 	}
 	return chart.String() + " " + summary
+}
+
+// level is a block as tall as the part's share of the whole. It is never empty, and never touches the line above.
+func level(part, whole time.Duration) string {
+	levels := []rune("▁▂▃▄▅▆▇")
+	return string(levels[int(float64(len(levels)-1)*float64(max(min(part, whole), 0))/float64(max(whole, 1)))])
 }
 
 func outcomeColour(outcome rules.Outcome) colour {

@@ -48,11 +48,7 @@ func Check(v keys.Status, within time.Duration) (line string, ok bool) {
 
 // checkLine starts with the word that decides the exit status, which neither a pause nor a run changes.
 func checkLine(v keys.Status) string {
-	health := rules.HealthOK
-	if v.NeedsAttention() {
-		health = rules.HealthOf(v.Record, rules.Decision{}, v.Now)
-	}
-	line := fmt.Sprintf("%s: key %q %s", health, v.Record.Key, describeHealth(v))
+	line := fmt.Sprintf("%s: key %q %s", v.Trouble(), v.Record.Key, describeHealth(v))
 	if v.Reason == rules.Paused {
 		line += "; it is paused"
 	}

@@ -31,6 +31,8 @@ type screen struct {
 	isTerminal, coloured bool
 	// width is the terminal's. It is unbounded in a pipe or a file, where nothing is cut or wrapped.
 	width int
+	// height is zero if it is not known.
+	height int
 }
 
 // usualWidth is that of a terminal which does not tell its own.
@@ -38,8 +40,8 @@ const usualWidth = 80
 
 func newScreen() *screen {
 	s := &screen{Writer: bufio.NewWriter(os.Stdout), width: math.MaxInt32}
-	if width, _, err := term.GetSize(int(os.Stdout.Fd())); err == nil {
-		s.isTerminal, s.width = true, cmp.Or(width, usualWidth)
+	if width, height, err := term.GetSize(int(os.Stdout.Fd())); err == nil {
+		s.isTerminal, s.width, s.height = true, cmp.Or(width, usualWidth), height
 		s.coloured = os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
 	}
 	return s
@@ -53,7 +55,7 @@ func (s *screen) print(parts ...string) {
 }
 
 func (s *screen) paint(c colour, content string) string {
-	if !s.coloured || c == plain {
+	if !s.coloured || c == plain || content == "" {
 		return content
 	}
 	return "\x1b[" + string(c) + "m" + content + "\x1b[0m"
