@@ -110,8 +110,8 @@ func (a *app) completeJobs(wanted func(queue.State) bool) cobra.CompletionFunc {
 		if jobs, err := queue.Open(a.settings.Backend(), func(error) {}); err == nil && command.ValidateArgs(append(named, prefix)) == nil {
 			_ = jobs.Each(command.Context(), func(job *queue.Job, _ time.Time) {
 				id := job.Spec.ID
-				if wanted(job.State) && strings.HasPrefix(id, prefix) && !slices.Contains(named, id) && len(found) < maxCompletions {
-					found = append(found, cobra.CompletionWithDesc(id, text.Escape(string(job.State)+", "+job.Spec.Call.Key)))
+				if wanted(job.State()) && strings.HasPrefix(id, prefix) && !slices.Contains(named, id) && len(found) < maxCompletions {
+					found = append(found, cobra.CompletionWithDesc(id, text.Escape(string(job.State())+", "+job.Spec.Call.Key)))
 				}
 			})
 		}

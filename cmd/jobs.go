@@ -14,9 +14,10 @@ import (
 )
 
 func (a *app) jobsCommand() *cobra.Command {
-	var all, asJSON bool
+	var selection queue.Selection
+	var asJSON bool
 	command := &cobra.Command{
-		Use:   "jobs [KEY] [--all] [--json]",
+		Use:   "jobs [KEY] [--all | --failed] [--json]",
 		Short: "List pending and running jobs, soonest first",
 		Long: `Says why each due job has not started, and warns when jobs are pending and no worker runs.
 Ended jobs are kept for 30 days.`,
@@ -32,7 +33,8 @@ Ended jobs are kept for 30 days.`,
 					return settings.BadValue("key", args[0], err, "backup")
 				}
 			}
-			listed, err := jobs.List(ctx, key, all)
+			selection.Key = key
+			listed, err := jobs.List(ctx, selection)
 			if err != nil {
 				return err
 			}
@@ -43,6 +45,7 @@ Ended jobs are kept for 30 days.`,
 			return report.Jobs(listed, asJSON)
 		}),
 	}
-	addFlags(command.Flags(), settings.Switch("all", &all, "Include ended jobs"), jsonOption(&asJSON))
+	addFlags(command.Flags(), settings.Switch("all", &selection.Ended, "Include ended jobs"),
+		settings.Switch("failed", &selection.Failed, "List only the failed jobs that have not been run again"), jsonOption(&asJSON))
 	return command
 }

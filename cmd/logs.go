@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"guard/internal/inspect"
 	"guard/internal/queue"
 	"guard/internal/report"
 	"guard/internal/settings"
@@ -12,7 +13,7 @@ import (
 
 func (a *app) logsCommand() *cobra.Command {
 	var named targets
-	var follow, failed bool
+	request := inspect.LogRequest{Say: report.Say}
 	command := &cobra.Command{
 		Use:   "logs [-f] [--failed] TARGET",
 		Short: "Print the output of a job, or of a run with --log",
@@ -23,21 +24,15 @@ Stdout and stderr share one log. Of a run, and on Redis of a job, the last MiB i
 		Args:              named.count(1, 1),
 		ValidArgsFunction: a.completeTargets(func(queue.State) bool { return true }),
 		RunE: a.onStore(func(ctx context.Context, jobs queue.Queue, args []string) error {
-			for t, err := range named.resolve(ctx, jobs, args) {
-				if err != nil {
-					return err
-				}
-				work, err := a.latest(ctx, jobs, t, failed)
-				if err != nil {
-					return err
-				}
-				return report.Log(ctx, jobs, work, follow)
+			found, errs := named.resolve(ctx, jobs, args)
+			if len(errs) > 0 {
+				return errs[0]
 			}
-			return nil
+			return a.targetsIn(jobs).PrintLog(ctx, found[0], request)
 		}),
 	}
 	addFlags(command.Flags(), named.option(),
-		settings.Switch("follow,f", &follow, "Keep printing until it ends"),
-		settings.Switch("failed", &failed, "For a key, take its latest failed run"))
+		settings.Switch("follow,f", &request.Follow, "Keep printing until it ends"),
+		settings.Switch("failed", &request.Failed, "For a key, take its latest failed run"))
 	return command
 }

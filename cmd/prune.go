@@ -49,7 +49,7 @@ func listPrunable(ctx context.Context, jobs queue.Queue, idle time.Duration) err
 	})
 	jobsErr := jobs.Prunable(ctx, idle, func(job *queue.Job) error {
 		jobCount++
-		return report.Line(fmt.Sprintf("job %s (%s, key %q)", job.Spec.ID, job.State, job.Spec.Call.Key))
+		return report.Line(fmt.Sprintf("job %s (%s, key %q)", job.Spec.ID, job.State(), job.Spec.Call.Key))
 	})
 	if err := cmp.Or(keysErr, jobsErr); err != nil {
 		return err

@@ -13,10 +13,11 @@ import (
 func (a *app) rescheduleCommand() *cobra.Command {
 	var quiet bool
 	command := &cobra.Command{
-		Use:   "reschedule ID (--in DUR | --at TIME)",
+		Use:   "reschedule ID (--in DUR | --at TIME | --first)",
 		Short: "Move a pending job, or run an ended one again",
 		Long: `A pending job keeps its id. For an ended job, a new one is stored with the same command,
-flags and directory, and this environment. Prints the id. Exits 1 if the job is unknown or running.`,
+flags and directory, and this environment. It waits for the reruns of its prerequisites. Prints the id.
+Exits 1 if the job is unknown or running, or a prerequisite has failed and has no rerun.`,
 		Example: `  guard reschedule 7f3k2a --in 0
   guard reschedule 7f3k2a --at 'tomorrow 15:00'`,
 		Args:              takes(1, 1),
@@ -30,13 +31,13 @@ flags and directory, and this environment. Prints the id. Exits 1 if the job is 
 			if err != nil {
 				return err
 			}
-			job, err := jobs.Reschedule(command.Context(), strings.ToLower(strings.TrimSpace(args[0])), when)
+			job, err := jobs.Reschedule(command.Context(), strings.ToLower(strings.TrimSpace(args[0])), when, a.settings.SecretsOf)
 			if err == nil {
-				announceJob(command.Context(), jobs, job, when, quiet)
+				announceJob(job, when, quiet)
 			}
 			return err
 		},
 	}
-	addFlags(command.Flags(), append(a.settings.TimeOptions(), settings.Switch("quiet,q", &quiet, "Print only the id"))...)
+	addFlags(command.Flags(), append(a.settings.RescheduleOptions(), settings.Switch("quiet,q", &quiet, "Print only the id"))...)
 	return command
 }

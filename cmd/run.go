@@ -41,6 +41,9 @@ func (a *app) run(command *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
+	if a.settings.Replaces() && !a.settings.Defer {
+		return errors.New("--replace needs --defer, and then replaces pending jobs; to stop the run under way, use --cancel-in-progress")
+	}
 	open := queue.Open
 	if a.settings.DryRun {
 		spec.Wait = 0
@@ -96,7 +99,7 @@ func (a *app) dryRun(ctx context.Context, call *guard.Call) error {
 }
 
 func (a *app) runOrDefer(ctx context.Context, jobs queue.Queue, call *guard.Call) error {
-	outcome, job, err := jobs.RunOrDefer(ctx, call)
+	outcome, job, err := jobs.RunOrDefer(ctx, call, a.settings.Replaces())
 	switch {
 	case err != nil:
 		return err

@@ -2,7 +2,6 @@ package cmd
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -51,7 +50,7 @@ func (a *app) schedule(command *cobra.Command, args []string) error {
 	if !job.Spec.Call.Quiet {
 		report.Replaced(job, replaced)
 	}
-	announceJob(command.Context(), jobs, job, submission, job.Spec.Call.Quiet)
+	announceJob(job, submission, job.Spec.Call.Quiet)
 	return nil
 }
 
@@ -81,9 +80,9 @@ func (a *app) submission(command *cobra.Command, args []string) (queue.Submissio
 }
 
 // announceJob prints a stored job's id and, unless quiet, when it will start.
-func announceJob(ctx context.Context, jobs queue.Queue, job *queue.Job, asked queue.Submission, quiet bool) {
-	if !quiet && !job.State.Ended() {
-		report.Scheduled(job, asked, jobs.CapacityFor(ctx, job))
+func announceJob(job *queue.Job, asked queue.Submission, quiet bool) {
+	if !quiet && !job.Ended() {
+		report.Scheduled(job, asked)
 	}
 	if _, err := fmt.Fprintln(proc.Stdout, job.Spec.ID); err != nil {
 		report.Warn(fmt.Errorf("job %s is stored, but its id could not be printed: %w", job.Spec.ID, err))

@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"iter"
-	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"guard/internal/inspect"
 	"guard/internal/queue"
 	"guard/internal/report"
 	"guard/internal/rules"
@@ -42,15 +42,26 @@ expired before it ran gives 75, and a job or run that died unseen gives 125.`,
 				ctx, cancel = context.WithTimeout(ctx, timeout)
 				defer cancel()
 			}
-			if everyKey {
-				named.keys = []string{""}
+			found, errs := named.resolve(ctx, jobs, args)
+			if len(errs) > 0 {
+				return errs[0]
 			}
-			err := a.wait(ctx, jobs, named.resolve(ctx, jobs, args), !onlyRunning)
+			var doubt error
+			if everyKey {
+				found, jobs = []inspect.Target{{}}, failOnWarning(jobs, &doubt, "cannot tell whether everything has ended")
+			}
+			scope := queue.WithUnreported
+			if onlyRunning {
+				scope = queue.OnlyRuns
+			}
+			var waiting report.Waiting
+			status, left, err := a.targetsIn(jobs).Wait(ctx, found, scope, &waiting)
+			waiting.Close()
 			if errors.Is(err, context.DeadlineExceeded) {
-				report.Say("gave up waiting after " + timespec.FormatDuration(timeout))
+				report.Say(strings.TrimSuffix("gave up waiting after "+timespec.FormatDuration(timeout)+" for "+report.Left(left), " for "))
 				return exit{status: rules.StatusTimedOut}
 			}
-			return err
+			return cmp.Or[error](err, doubt, exit{status: status})
 		}),
 	}
 	addFlags(command.Flags(), named.option(),
@@ -58,39 +69,4 @@ expired before it ran gives 75, and a job or run that died unseen gives 125.`,
 		settings.Switch("running", &onlyRunning, "Leave out pending jobs"),
 		settings.Value("timeout", &timeout, settings.Duration(0), "Give up after DUR, with status 124"))
 	return command
-}
-
-func (a *app) wait(ctx context.Context, jobs queue.Queue, targets iter.Seq2[target, error], withPending bool) error {
-	// A wrong target is reported before any wait.
-	var all []queue.Work
-	var doubt error
-	for t, err := range targets {
-		if err != nil {
-			return err
-		}
-		listing := jobs
-		if t.isEveryKey() {
-			listing = failOnWarning(jobs, &doubt, "cannot tell whether everything has ended")
-		}
-		found, err := a.unfinished(ctx, listing, t, withPending)
-		if err != nil {
-			return err
-		}
-		// A guarded script may well wait for all the others.
-		all = append(all, slices.DeleteFunc(found, queue.Work.EnclosesCaller)...)
-	}
-	status := 0
-	for _, work := range all {
-		ended, err := jobs.Await(ctx, work)
-		switch {
-		case errors.Is(err, queue.ErrResultLost):
-			status = cmp.Or(status, exitStatus(err))
-		case err != nil:
-			return err
-		case report.EndNeedsSaying(ended):
-			report.Say(report.End(ended))
-		}
-		status = cmp.Or(status, ended.Status())
-	}
-	return cmp.Or[error](doubt, exit{status: status})
 }

@@ -13,7 +13,7 @@ import (
 )
 
 func (a *app) workerCommand() *cobra.Command {
-	w := worker.Worker{PoolSize: queue.DefaultPoolSize}
+	var w worker.Worker
 	command := &cobra.Command{
 		Use:   "worker [--workers N] [--until-idle]",
 		Short: "Run due jobs, in the foreground",
@@ -37,7 +37,7 @@ and waits for those running; after a second signal it leaves them to finish by t
 		},
 	}
 	addFlags(command.Flags(),
-		settings.Value("workers", &w.PoolSize, settings.PoolSize(), "Jobs to run at once (default 4)"),
+		settings.Value("workers", &w.PoolSize, settings.PoolSize(), "Jobs to run at once (default 4, and 64 for timed jobs)"),
 		settings.Switch("until-idle", &w.UntilIdle, "Leave when no job is pending or running"),
 		settings.Switch("background", &w.Background, "Set for the worker that schedule starts"))
 	_ = command.Flags().MarkHidden("background")

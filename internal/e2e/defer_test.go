@@ -32,7 +32,7 @@ func TestDeferredJobIsDueWhenAllowedAndYieldsToANewerRun(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)
 	call := func(word string) result {
-		return s.guard("run", "--defer", "--key", "k", "--cooldown", "1h", "-c", "echo "+word+" >>runs")
+		return s.guard("run", "--defer", "--replace", "--key", "k", "--cooldown", "1h", "-c", "echo "+word+" >>runs")
 	}
 	call("first").exits(0).silently()
 	call("stale").exits(0, "deferred", "cooldown")

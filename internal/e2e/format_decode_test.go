@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"encoding/json"
+	"errors"
 	"maps"
 	"testing"
 	"time"
@@ -60,7 +61,7 @@ func holdsTheSavedRecords(t *testing.T, sample savedState, store state.Store) {
 	}
 }
 
-// holdsTheSavedJobs looks inside each spec, which a job keeps as bytes until it ends and is encoded anew.
+// holdsTheSavedJobs looks inside each order, which a job keeps as bytes.
 func holdsTheSavedJobs(t *testing.T, sample savedState, store state.Store) {
 	t.Helper()
 	jobs := queue.Queue{Store: store, Warn: func(err error) { t.Error(err) }}
@@ -69,20 +70,28 @@ func holdsTheSavedJobs(t *testing.T, sample savedState, store state.Store) {
 	}
 	stranger := queue.Queue{Secret: "another secret"}
 	var all, pending int
-	must(t, jobs.Each(t.Context(), func(job *queue.Job, _ time.Time) {
+	must(t, store.Each(t.Context(), state.Jobs, func(snapshot state.Snapshot) error {
 		all++
+		var saved struct {
+			State queue.State
+			Order json.RawMessage
+		}
+		job := &queue.Job{}
+		must(t, errors.Join(json.Unmarshal(snapshot.Data, &saved), state.Decode(snapshot, job)))
+		if sample < 3 && job.State() != saved.State {
+			t.Errorf("job %s was saved as %s, and is read as %s", job.Spec.ID, saved.State, job.State())
+		}
+		if job.State() == queue.Pending {
+			pending++
+			if err := jobs.Unseal(job); err != nil || stranger.Unseal(job) == nil {
+				t.Errorf("job %s must open with its own secret (%v), and with no other", job.Spec.ID, err)
+			}
+		}
 		again, err := json.Marshal(&job.Spec)
-		must(t, err)
-		holdsEveryValue(t, job.StoredSpec, again)
-		if job.State != queue.Pending {
-			return
-		}
-		pending++
-		if err := jobs.Verify(job); err != nil || stranger.Verify(job) == nil {
-			t.Errorf("job %s must verify with its own secret (%v), and with no other", job.Spec.ID, err)
-		}
+		holdsEveryValue(t, saved.Order, again)
+		return err
 	}))
-	if wantPending := map[savedState]int{1: 2, 2: 4}[sample]; all != 4+wantPending || pending != wantPending {
+	if wantPending := map[savedState]int{1: 2, 2: 4, 3: 4}[sample]; all != 4+wantPending || pending != wantPending {
 		t.Errorf("%d jobs were read and %d are pending, want %d and %d", all, pending, 4+wantPending, wantPending)
 	}
 }
@@ -102,6 +111,7 @@ func keepsEveryField(t *testing.T, store state.Store, kind state.Kind, empty fun
 var movedFields = map[string]string{
 	".lock_file": ".lock_files", ".more_lock_files": ".lock_files", ".spec.lock_file": ".spec.lock_files", ".spec.more_lock_files": ".spec.lock_files",
 	".last.started_at": ".last.at", ".logs.started_at": ".logs.at",
+	".started_at": ".result.at", ".finished_at": ".result.finished_at", ".exit_code": ".result.exit_code", ".host": ".result.host", ".note": ".result.detail",
 }
 
 func holdsEveryValue(t *testing.T, saved, again []byte) {
@@ -109,7 +119,8 @@ func holdsEveryValue(t *testing.T, saved, again []byte) {
 	kept := map[[2]string]bool{}
 	eachValue(again, "", func(path, value string) { kept[[2]string{path, value}] = true })
 	eachValue(saved, "", func(path, value string) {
-		if !kept[[2]string{path, value}] && !kept[[2]string{movedFields[path], value}] {
+		// holdsTheSavedJobs checks a job's state, which format 3 derives.
+		if path != ".state" && path != ".cancelling" && !kept[[2]string{".full_" + path[1:], value}] && !kept[[2]string{path, value}] && !kept[[2]string{movedFields[path], value}] {
 			t.Errorf("%s, which is %s, is lost from\n%s\nwhen that is written back as\n%s", path, value, saved, again)
 		}
 	})

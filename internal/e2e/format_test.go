@@ -93,7 +93,7 @@ func (s *sandbox) carriesOnFromTheSavedState(sample savedState) {
 	s.guard("wait", ids["failed"]).exits(3)
 
 	s.storeJob("true", "--key", "later", "--replace")
-	s.hasJobState(ids["later"], "cancelled")
+	s.guard("wait", ids["later"]).exits(75, "replaced")
 	if log := s.drainQueue().stderr; strings.Contains(log, "guard:") {
 		s.t.Errorf("the worker complained: %s", log)
 	}

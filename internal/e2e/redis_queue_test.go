@@ -142,7 +142,7 @@ func TestRedisDeferredCallsOfManyHostsCollapse(t *testing.T) {
 	f := newRedisFleet(t, redistest.Options{})
 	holder := f.near.hold("holder", "--key", "k")
 	for i, host := range []*sandbox{f.near, f.far, f.near, f.far} {
-		host.guard("run", "--key", "k", "--defer", "-c", fmt.Sprint("echo >>runs call", i)).exits(0)
+		host.guard("run", "--key", "k", "--defer", "--replace", "-c", fmt.Sprint("echo >>runs call", i)).exits(0)
 	}
 	worker := f.far.startWorker("--until-idle")
 	f.near.open("holder")

@@ -239,7 +239,7 @@ func TestWaitEnforcesTheTimeoutOfAJobWhoseRunnerWasKilled(t *testing.T) {
 	s.untilHolds("k", command)
 	s.killRunner("hung")
 	s.age("k", 2*time.Hour)
-	s.guard("wait", id).exits(125, "interrupted")
+	s.guard("wait", id).exits(124, "timed out")
 	s.areDead(command)
 	s.hasHistory("k", "timeout 124")
 }

@@ -38,13 +38,26 @@ type Surroundings struct {
 	FallbackNote string
 	Progress     Progress
 	Signals      *proc.Signals
-	// Environ is the command's environment, to which Told and guard's own variables are added.
-	Environ, Told []string
+	// Environ is the command's environment, to which guard's own variables are added.
+	Environ []string
 	// Stdin and Output, unless nil, take the place of this process's own streams.
 	Stdin  *os.File
 	Output io.Writer
 	// Exempt picks out descendants that a timeout or a cancel must leave alone.
 	Exempt func(pid.Process) bool
+	// Job is nil unless a worker has started this process for a job.
+	Job *Job
+}
+
+// Job is what a worker has settled for a call before it is made.
+type Job struct {
+	ID string `json:"job"`
+	// Run is the id under which the call is present, by which the worker knows its own runners.
+	Run string `json:"run"`
+	// Ticket is the place in the key's line that the worker kept.
+	Ticket string `json:"ticket,omitempty"`
+	// Final makes a refusal end the job, as its --wait is used up.
+	Final bool `json:"final,omitempty"`
 }
 
 // Call is a spec that is about to be run.
@@ -100,6 +113,11 @@ func (c *Call) prepareRequest(program string) {
 	holder.ID, holder.Program, holder.Guard = keys.NewRunID(c.Spec.Key), program, pid.Self()
 	holder.Host, _ = os.Hostname()
 	c.Request.OnWait, c.Request.IsInside = c.Progress.Waiting, InsideOf(c.Environ)
+	if job := c.Job; job != nil {
+		// The worker has done the waiting, and a job is no part of the run that happened to start its worker.
+		c.Request.MaxWait, c.Request.IsInside = 0, nil
+		holder.ID, holder.Job, c.Request.Ticket, c.Request.WillAskAgain = job.Run, job.ID, job.Ticket, !job.Final
+	}
 }
 
 type waitFunc func(context.Context, proc.Limits) proc.Exit

@@ -45,7 +45,10 @@ func (c *Call) commandEnv(attempt int, slot *keys.Slot, verdict keys.Verdict) []
 		"GUARD_KEY=" + c.Spec.Key,
 		"GUARD_ATTEMPT=" + strconv.Itoa(attempt),
 		runsVariable + "=" + strings.Join(append(enclosingRuns(c.Environ), c.Request.Holder.ID), " "),
-	}, c.Told)
+	})
+	if c.Job != nil {
+		env = append(env, "GUARD_JOB_ID="+c.Job.ID)
+	}
 	if slot != nil {
 		var numbers []string
 		for _, number := range slot.Holder().Slots {

@@ -19,7 +19,7 @@ import (
 // Execute is the second step. It makes attempts until one succeeds, none is left, or ctx ends.
 func (c *Call) Execute(ctx context.Context, slot *keys.Slot) (ending Ending) {
 	// Keeping track of descendants can be noticed, so it is done only where a stop is to be expected.
-	trackDescendants := c.Spec.Timeout > 0 || slot.IsLeased() || ctx.Done() != nil
+	trackDescendants := c.Spec.Timeout > 0 || slot.IsLeased() || c.Job != nil
 	ctx, release := slot.Context(ctx)
 	defer release()
 	// The command may run for hours, or be killed with its guard as the last one was.

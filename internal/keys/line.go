@@ -20,6 +20,7 @@ type Waiter struct {
 	Host   string       `json:"host,omitempty"`
 	Guard  pid.Identity `json:"guard,omitzero"`
 	Job    string       `json:"job,omitempty"`
+	User   int          `json:"uid,omitempty"`
 	// Until is when it will give up, if ever.
 	Until time.Time `json:"until,omitzero"`
 	// HeldUntil is when timed rules will let it go, if they are known to hold it back.

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"sync/atomic"
 	"time"
 
@@ -31,9 +30,9 @@ type Slot struct {
 	keys    Keys
 	request Request
 	locks   lockFiles
-	// holders and presences have one for each key, and shared are further presences that the command keeps alive.
-	holders           []rules.Holder
-	presences, shared []state.Presence
+	// holders and presences have one for each key.
+	holders   []rules.Holder
+	presences []state.Presence
 	// lease ends, with ErrLeaseLost, when a presence does.
 	lease     context.Context
 	loseLease context.CancelCauseFunc
@@ -67,12 +66,6 @@ func (k Keys) newSlot(request Request, verdict Verdict, holders []rules.Holder, 
 // Holder is the run as its own key knows it.
 func (s *Slot) Holder() rules.Holder { return s.holders[0] }
 
-// Share has the command keep a further presence alive, and makes the loss of that presence the loss of the slot.
-func (s *Slot) Share(presence state.Presence) {
-	s.shared = append(s.shared, presence)
-	s.watchLease(presence)
-}
-
 func (s *Slot) watchLease(presence state.Presence) {
 	if lost := presence.Lost(); lost != nil {
 		go func() {
@@ -99,7 +92,7 @@ func (s *Slot) IsLeased() bool { return s.keys.Store.Traits().Leases }
 
 // Descriptors are the locks for the command to inherit, so that it keeps the slot if guard is killed.
 func (s *Slot) Descriptors() (files []*os.File) {
-	for _, presence := range slices.Concat(s.presences, s.shared) {
+	for _, presence := range s.presences {
 		if file := presence.Descriptor(); file != nil {
 			files = append(files, file)
 		}
@@ -217,9 +210,6 @@ func (s *Slot) attach(command pid.Identity) {
 		holder := s.holders[i]
 		holder.Deadline = deadlineAfter(s.Verdict.Now, s.request.Timeout)
 		presence.Attach(command, noteOf(holder))
-	}
-	for _, presence := range s.shared {
-		presence.Attach(command, nil)
 	}
 }
 

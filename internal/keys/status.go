@@ -20,20 +20,31 @@ type Status struct {
 	Line []Waiter
 	// Refusals counts them by reason. It reads the store, so it is for those who need it.
 	Refusals func() map[string]int
+	// HasStrandedJob is set, by whoever knows the queue, if a job is due and no worker is there to start it.
+	HasStrandedJob bool
 }
 
 // Health is the status in a word.
-func (s Status) Health() rules.Health { return rules.HealthOf(s.Record, s.Decision, s.Now) }
+func (s Status) Health() rules.Health {
+	if s.HasStrandedJob && s.Reason != rules.Paused {
+		return rules.HealthOverdue
+	}
+	return rules.HealthOf(s.Record, s.Decision, s.Now)
+}
+
+// IsOverdue reports whether a success or a job's start is late.
+func (s Status) IsOverdue() bool { return s.HasStrandedJob || s.Record.IsOverdue(s.Now) }
 
 // NeedsAttention reports whether the key is failing or overdue, even if it is paused too.
-func (s Status) NeedsAttention() bool { return s.Record.NeedsAttention(s.Now) }
+func (s Status) NeedsAttention() bool { return s.HasStrandedJob || s.Record.NeedsAttention(s.Now) }
 
 // Trouble is failing or overdue for a key that needs attention, and ok for any other, even if it runs or is paused.
 func (s Status) Trouble() rules.Health {
 	if !s.NeedsAttention() {
 		return rules.HealthOK
 	}
-	return rules.HealthOf(s.Record, rules.Decision{}, s.Now)
+	s.Decision = rules.Decision{}
+	return s.Health()
 }
 
 // Status waits for nothing and changes nothing. For a key with no record it returns ErrNoKey, and the status of a new key.

@@ -198,7 +198,7 @@ func (w *waiter) keepPlace(txs []*transaction, s *step) {
 }
 
 func (w *waiter) describe(now time.Time) Waiter {
-	waiter := Waiter{Ticket: state.NewRunID(), Guard: pid.Self(), Job: w.request.Holder.Job}
+	waiter := Waiter{Ticket: state.NewRunID(), Guard: pid.Self(), Job: w.request.Holder.Job, User: os.Getuid()}
 	waiter.Host, _ = os.Hostname()
 	if w.hasDeadline() {
 		waiter.Until = now.Add(w.timeLeft())

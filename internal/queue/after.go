@@ -7,15 +7,12 @@ import (
 	"slices"
 	"time"
 
+	"guard/internal/rules"
 	"guard/internal/state"
 )
 
 // A job that waits for others (--after) has no entry in the due index, and so costs a worker nothing.
-// Each of its prerequisites lists it as a dependant. A job that ends with dependants keeps an entry that is due,
-// and cannot be pruned, until all of them have its result. So a worker finishes what a crash leaves half done.
-
-// wakeEvery is how many dependants are told between two wakeups of the workers.
-const wakeEvery = 32
+// Each of its prerequisites lists it as a dependant, and gives it the result when it is settled.
 
 // dependOn makes a new job wait for a prerequisite, and returns the change to that one.
 func (j *Job) dependOn(id string, snapshot state.Snapshot) (state.Change, error) {
@@ -25,17 +22,16 @@ func (j *Job) dependOn(id string, snapshot state.Snapshot) (state.Change, error)
 	} else if err != nil {
 		return state.Change{}, fmt.Errorf("--after %s: %w", id, err)
 	}
-	if j.State.Ended() {
+	if j.Ended() {
 		// An earlier prerequisite has cancelled it.
 		return state.Change{}, nil
 	}
 	j.Awaited = append(j.Awaited, id)
-	prerequisite.noticeEnd(snapshot)
 	switch {
-	case prerequisite.State.Ended():
+	case prerequisite.Ended():
 		j.takeResult(prerequisite, snapshot.Now)
 		return state.Change{}, nil
-	case prerequisite.State == Running && prerequisite.Version < state.Version:
+	case prerequisite.hasRunner && prerequisite.Version < state.Version:
 		return state.Change{}, fmt.Errorf("--after %s: an older guard is running that job, and would start none after it; use guard wait %[1]s first", id)
 	}
 	prerequisite.Dependants = append(prerequisite.Dependants, j.Spec.ID)
@@ -61,46 +57,21 @@ func (q Queue) awaitedBy(ctx context.Context, job *Job) (map[string]bool, error)
 }
 
 // takeResult tells a job of a prerequisite's end, and reports whether that was news.
+// A cancel or a skip passes down a chain as a cancel. Any other end but success is a failure of each dependant, which nobody asked for.
 func (j *Job) takeResult(prerequisite *Job, now time.Time) bool {
 	i := slices.Index(j.Awaited, prerequisite.Spec.ID)
-	if i < 0 || j.State != Pending {
+	if i < 0 || j.State() != Pending {
 		return false
 	}
 	j.Awaited, j.ReadyAt = slices.Delete(j.Awaited, i, i+1), now.Truncate(time.Millisecond).UTC()
-	if prerequisite.State != Succeeded {
-		j.end(Cancelled, fmt.Sprintf("it was to run after job %s, which ended as %s", prerequisite.Spec.ID, prerequisite.State), now)
+	if prerequisite.State() != Succeeded {
+		result := rules.Result{Outcome: rules.Errored, Reason: rules.ReasonPrerequisite}
+		if prerequisite.Result.Reason == rules.ReasonCancelled || prerequisite.State() == Skipped {
+			result = cancelled()
+		}
+		result.Detail = fmt.Sprintf("it was to run after job %s, which ended as %s", prerequisite.Spec.ID, prerequisite.State())
+		j.endOutsideKey(result, now)
+		j.endedBy = prerequisite.Spec.ID
 	}
 	return true
-}
-
-func (j *Job) owesResult() bool { return j.State.Ended() && len(j.Dependants) > 0 }
-
-// passOnResult gives an ended job's result to its dependants, and to theirs if that cancels them. It may be repeated.
-func (q Queue) passOnResult(ctx context.Context, first *Job) error {
-	for owing := []*Job{first}; len(owing) > 0; owing = owing[1:] {
-		job := owing[0]
-		if !job.owesResult() {
-			continue
-		}
-		for i, id := range job.Dependants {
-			dependant, err := q.edit(ctx, id, func(dependant *Job, now time.Time) bool { return dependant.takeResult(job, now) })
-			if err == nil {
-				owing = append(owing, &Job{State: dependant.State, Spec: JobSpec{ID: id}, Dependants: dependant.Dependants})
-			} else if !errors.Is(err, ErrNoJob) && !errors.Is(err, state.ErrDamaged) {
-				return fmt.Errorf("job %s has not been told of the end of job %s: %w", id, job.Spec.ID, err)
-			}
-			if i%wakeEvery == 0 || i == len(job.Dependants)-1 {
-				q.WakeWorkers(ctx)
-			}
-		}
-		_, err := q.edit(ctx, job.Spec.ID, func(job *Job, _ time.Time) bool {
-			owed := job.owesResult()
-			job.Dependants = nil
-			return owed
-		})
-		if err := ignore(err, ErrNoJob); err != nil {
-			return err
-		}
-	}
-	return nil
 }

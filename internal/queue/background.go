@@ -128,18 +128,17 @@ func (q Queue) summonWorker(ctx context.Context, job *Job, onlyWake bool) error 
 // startBackgroundWorker starts one that shares nothing with this call: no terminal, session, directory or variable.
 // The worker itself closes the descriptors that it inherits, since the command of a "guard run" still needs them.
 func (q Queue) startBackgroundWorker(job *Job, scope []string) error {
-	// The job's own --workers is also the bound for later jobs that have none.
-	poolSize := cmp.Or(job.Spec.Workers, DefaultPoolSize)
-	if poolSize == UnlimitedPool {
-		poolSize = DefaultPoolSize
-	}
 	dir, err := q.Backend.Dir()
 	if err != nil {
 		return err
 	}
-	worker, err := Command("worker", "--background", "--until-idle", "--workers", strconv.Itoa(poolSize))
+	worker, err := Command("worker", "--background", "--until-idle")
 	if err != nil {
 		return err
+	}
+	// The job's own --workers is also the bound for later jobs that have none.
+	if size := job.Spec.Workers; size != 0 && size != UnlimitedPool {
+		worker.Args = append(worker.Args, "--workers", strconv.Itoa(size))
 	}
 	if scope == nil {
 		worker.Args, worker.Env = append(worker.Args, "--state-dir", dir), []string{}

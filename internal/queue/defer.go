@@ -12,7 +12,7 @@ import (
 )
 
 // RunOrDefer is guard.Run, except that a refused call becomes a job, which it returns.
-func (q Queue) RunOrDefer(ctx context.Context, call *guard.Call) (guard.Ending, *Job, error) {
+func (q Queue) RunOrDefer(ctx context.Context, call *guard.Call, replace bool) (guard.Ending, *Job, error) {
 	began := time.Now()
 	slot, outcome := call.Acquire(ctx)
 	// Jobs go where the call was judged, which may be the fallback store. A lock file can refuse
@@ -25,14 +25,18 @@ func (q Queue) RunOrDefer(ctx context.Context, call *guard.Call) (guard.Ending, 
 		spec.Call.Wait, spec.Call.Jitter = 0, 0
 		var job *Job
 		err := call.Interruptibly(ctx, func(ctx context.Context) (err error) {
-			job, _, err = q.Submit(ctx, Submission{Spec: spec, Input: call.Input})
+			job, _, err = q.Submit(ctx, Submission{Spec: spec, Input: call.Input, Replace: replace})
 			return err
 		})
 		return outcome, job, err
 	}
 	if slot != nil {
 		err := call.Interruptibly(ctx, func(ctx context.Context) error {
-			return q.dropDeferred(ctx, call.Spec.Key, slot.Verdict.StoreTime(began))
+			allowed := &Job{Spec: JobSpec{Call: call.Spec, Deferred: true, CreatedAt: slot.Verdict.StoreTime(began)}, Replaces: replace}
+			if !q.Store.Traits().ManyHosts {
+				allowed.Spec.Origin, _ = ownOrigin()
+			}
+			return q.dropDeferred(ctx, allowed)
 		})
 		if _, interrupted := errors.AsType[proc.Interrupted](err); interrupted {
 			return call.Finish(slot, guard.Ending{}), nil, err

@@ -52,8 +52,8 @@ func (b *bench) want(job *Job, want State) *Job {
 	b.t.Helper()
 	now, err := b.Get(b.t.Context(), job.Spec.ID)
 	must(b.t, err)
-	if now.State != want {
-		b.t.Fatalf("job %s is %s, want %s", job.Spec.ID, now.State, want)
+	if now.State() != want {
+		b.t.Fatalf("job %s is %s, want %s", job.Spec.ID, now.State(), want)
 	}
 	return now
 }
@@ -64,7 +64,7 @@ func (b *bench) begin(id, runID string) (succeed func() error, err error) {
 	if reservation == nil {
 		return nil, err
 	}
-	_, err = reservation.MarkRunning(b.t.Context())
+	_, err = reservation.MarkStarted(b.t.Context())
 	return func() error {
 		defer reservation.Presence.Close()
 		return reservation.Finish(b.t.Context(), guard.Ending{Result: rules.Result{Outcome: rules.Succeeded, Attempts: 1}})

@@ -1,7 +1,7 @@
 package queue
 
 import (
-	"encoding/json"
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -16,7 +16,7 @@ import (
 // Retention is how long an ended job and its log are kept.
 const Retention = 30 * 24 * time.Hour
 
-// State is where a job is in its life.
+// State is where a job is in its life, in the word that guard jobs shows.
 type State string
 
 // A job is pending, then perhaps running, then in one of the other states for good.
@@ -25,6 +25,7 @@ const (
 	Pending     State = "pending"
 	Running     State = "running"
 	Succeeded   State = "succeeded"
+	Skipped     State = "skipped"
 	Failed      State = "failed"
 	Cancelled   State = "cancelled"
 	Expired     State = "expired"
@@ -49,7 +50,7 @@ type JobSpec struct {
 	Origin *Origin    `json:"origin,omitempty"`
 	Env    []text.Raw `json:"env,omitempty"`
 
-	// The rest needs format 2. After names the jobs that must succeed first.
+	// After names the jobs that must succeed first.
 	After []string `json:"after,omitempty"`
 	// Workers, unless zero, takes the place of a background worker's pool size.
 	Workers int `json:"workers,omitempty"`
@@ -66,45 +67,102 @@ type Origin struct {
 	Umask int      `json:"umask"`
 }
 
-// Job is a JobSpec, and what has become of it.
+// Job is a run that was ordered for later, and what has become of it.
 type Job struct {
-	Version int   `json:"version"`
-	State   State `json:"state"`
-	// StoredSpec is Spec as it was stored. Those are the bytes that are signed, so they are never encoded anew.
-	StoredSpec json.RawMessage `json:"order"`
-	Spec       JobSpec         `json:"-"`
-	Signature  string          `json:"signature,omitempty"`
+	Version int `json:"version"`
+	// Spec is decoded from the order, and so lacks the secrets until Queue.Unseal adds them.
+	Spec JobSpec `json:"-"`
+	orders
 
-	Run        state.Occupant `json:"run,omitzero"`
-	Host       string         `json:"host,omitempty"`
-	Cancelling bool           `json:"cancelling,omitempty"`
-	StartedAt  time.Time      `json:"started_at,omitzero"`
-	FinishedAt time.Time      `json:"finished_at,omitzero"`
-	ExitCode   *int           `json:"exit_code,omitempty"`
-	// Note says why the job ended as it did, where the state and the code do not.
-	Note string `json:"note,omitempty"`
+	// Run is the runner that has taken the job for good. It is the mark that the job has started.
+	Run    state.Occupant `json:"run,omitzero"`
+	Result rules.Result   `json:"result,omitzero"`
 
 	// Awaited are the prerequisites that have yet to succeed, and ReadyAt is when the latest one did.
-	Awaited    []string  `json:"awaited,omitempty"`
-	ReadyAt    time.Time `json:"ready_at,omitzero"`
-	Dependants []string  `json:"dependants,omitempty"`
-	// HadPing outlasts the monitor's URL, which is a secret, and is erased when the job ends.
-	HadPing bool `json:"had_ping,omitempty"`
+	Awaited []string  `json:"awaited,omitempty"`
+	ReadyAt time.Time `json:"ready_at,omitzero"`
+	// Place, unless zero, stands for the due time in the order of jobs. reschedule --first sets it.
+	Place time.Time `json:"place,omitzero"`
 
-	// The rest may be in a record of format 1. The first release passes over it, and drops it when it writes.
+	// These three are what an ended job may still owe; see settle.go.
+	Dependants []string `json:"dependants,omitempty"`
+	OwesRow    bool     `json:"owes_row,omitempty"`
+	OwesHooks  bool     `json:"owes_hooks,omitempty"`
+	// Unreported is set from a failure until guard wait has told of it.
+	Unreported bool `json:"unreported,omitempty"`
+	// Rerun is the job that guard reschedule made of this one, after it had ended.
+	Rerun string `json:"rerun,omitempty"`
+
+	// HadPing outlasts the monitor's URL, which is a secret, and is erased when the job ends.
+	HadPing bool            `json:"had_ping,omitempty"`
 	Context *ProcessContext `json:"context,omitempty"`
 	// NoWorker keeps later calls from starting a worker for the job.
 	NoWorker bool `json:"no_worker,omitempty"`
-	// FirstCallAt is the time of the earliest call that the job stands for, if it has replaced another under --max-delay.
+	// Replaces is set by --replace. FirstCallAt is then, under --max-delay, the time of the earliest call that the job stands for.
+	Replaces    bool      `json:"replaces,omitempty"`
 	FirstCallAt time.Time `json:"first_call_at,omitzero"`
-	// Variables are the names in Env, and EndedSignature signs them with what is left of the spec when the job has ended.
-	Variables      []string `json:"variables,omitempty"`
-	EndedSignature string   `json:"ended_signature,omitempty"`
 
 	// AskedAt is the store's time at the Submit or Reschedule that returned the job.
 	AskedAt time.Time `json:"-"`
-	// indexedAt is what EntryTime was when the record was read.
+	// indexedAt and listedOn are what EntryTime and lists gave when the record was read, and hasRunner is whether Run was alive then.
 	indexedAt time.Time
+	listedOn  []string
+	hasRunner bool
+	// isEndUnsaved is set if the reader has found an end that the record does not have.
+	isEndUnsaved bool
+	// endedBy is the prerequisite whose result has just ended the job.
+	endedBy string
+}
+
+// State sums up the mark of the start and the result.
+func (j *Job) State() State {
+	if !j.Ended() && j.Run.ID == "" {
+		return Pending
+	}
+	return StateOf(j.Result)
+}
+
+// StateOf is the state of a job that has started or has ended.
+func StateOf(result rules.Result) State {
+	switch {
+	case result.Outcome == "":
+		return Running
+	case result.Outcome == rules.Succeeded:
+		return Succeeded
+	case result.Outcome == rules.Skipped:
+		return Skipped
+	case result.WasStopped() || result.Reason == rules.ReasonPrerequisite:
+		return Cancelled
+	case result.Outcome == rules.Expired:
+		return Expired
+	case result.Reason == rules.ReasonUnseen:
+		return Interrupted
+	}
+	return Failed
+}
+
+// Ended reports whether the job has a result.
+func (j *Job) Ended() bool { return j.Result.Outcome != "" }
+
+// HasFailed reports whether the job ended badly, and not because someone stopped it.
+func (j *Job) HasFailed() bool { return j.Result.Status() != 0 && !j.Result.WasStopped() }
+
+// WasReplaced reports whether a later call took the job's place before it started.
+func (j *Job) WasReplaced() bool { return j.Result.Reason == rules.ReasonReplaced }
+
+// NoteOn says why a job ended as it did, where its state and exit code do not.
+func NoteOn(result rules.Result) string {
+	switch {
+	case result.Detail != "":
+		return result.Detail
+	case result.Outcome == rules.Superseded:
+		return "a newer call took its place"
+	case result.Outcome == rules.TimedOut:
+		return "it timed out"
+	case result.Reason == rules.ReasonUnseen:
+		return "it died unseen, and is not repeated"
+	}
+	return ""
 }
 
 // Due is the job's time or, if that came later, the end of its last prerequisite. --wait and --expire count from it.
@@ -117,18 +175,25 @@ func (j *Job) Due() time.Time {
 
 // IsReady reports whether the job is pending, and neither its time nor another job holds it back.
 func (j *Job) IsReady(now time.Time) bool {
-	return j.State == Pending && len(j.Awaited) == 0 && !j.Due().After(now)
+	return j.State() == Pending && len(j.Awaited) == 0 && !j.Due().After(now)
+}
+
+func (j *Job) place() time.Time { return cmp.Or(j.Place, j.Due()) }
+
+// compareJobs orders jobs as they start.
+func compareJobs(a, b *Job) int {
+	return cmp.Or(a.place().Compare(b.place()), a.Spec.CreatedAt.Compare(b.Spec.CreatedAt))
 }
 
 // EntryTime is where the job belongs in the due index, or zero if nowhere. Any other entry for it is stale.
 func (j *Job) EntryTime() time.Time {
 	switch {
-	case j.owesResult() && j.FinishedAt.Before(j.Due()):
-		return j.FinishedAt.Truncate(time.Millisecond)
-	case j.State.Ended() && !j.owesResult(), len(j.Awaited) > 0:
+	case j.isSettled(), len(j.Awaited) > 0:
 		return time.Time{}
+	case j.Ended() && j.Result.FinishedAt.Before(j.place()):
+		return j.Result.FinishedAt.Truncate(time.Millisecond)
 	}
-	return j.Due()
+	return j.place()
 }
 
 // WaitLimit is when a job's --wait runs out. Without one, a job waits for as long as it takes.
@@ -144,29 +209,19 @@ func (s *JobSpec) Request() keys.Request {
 	return request
 }
 
-// KeyQueue names the jobs that start strictly one after another: those with the same keys. A job with other further keys,
-// or with --force, must be able to pass one that a timed rule holds back, so only the keys' lines order those two.
-func (s *JobSpec) KeyQueue() string {
+// Keys are the job's own key, and then its further ones in order.
+func (s *JobSpec) Keys() []string {
 	names := []string{s.Call.Key}
 	for _, claim := range s.Call.AndKeys {
 		names = append(names, claim.Key)
 	}
 	slices.Sort(names[1:])
-	return fmt.Sprintf("%q %t", names, s.Call.Force)
+	return names
 }
+
+// KeyQueue names the jobs that start strictly one after another: those with the same keys. A job with other further keys,
+// or with --force, must be able to pass one that a timed rule holds back, so only the keys' lines order those two.
+func (s *JobSpec) KeyQueue() string { return fmt.Sprintf("%q %t", s.Keys(), s.Call.Force) }
 
 // Log names the job's log.
 func (j *Job) Log() state.Output { return state.Output{Ref: jobRef(j.Spec.ID)} }
-
-// Status is what waiting for an ended job exits with.
-func (j *Job) Status() int {
-	switch {
-	case j.State == Succeeded:
-		return 0
-	case j.ExitCode != nil && (*j.ExitCode != 0 || j.State != Cancelled):
-		return *j.ExitCode
-	case j.State == Interrupted:
-		return rules.StatusFault
-	}
-	return rules.StatusRefused
-}

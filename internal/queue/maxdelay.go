@@ -13,7 +13,7 @@ import (
 // If that time is already a pending job's, which would do just the same, it returns that job to stand for this call too:
 // a flood of calls could otherwise replace each job in the moment before its start.
 func (q Queue) applyMaxDelay(ctx context.Context, job *Job, s *Submission) (twin *Job, err error) {
-	pending, now, err := q.recentPending(ctx, job.Spec.Call.Key)
+	pending, now, err := q.pendingBefore(ctx, job)
 	if err != nil {
 		return nil, err
 	}
@@ -27,34 +27,31 @@ func (q Queue) applyMaxDelay(ctx context.Context, job *Job, s *Submission) (twin
 	if !dueTime(job.Spec.DueAt, s.Delay, now).After(latest) {
 		return nil, nil
 	}
-	if len(pending) == 1 && !pending[0].Due().After(dueTime(latest, 0, now)) && q.Verify(pending[0]) == nil && doTheSame(pending[0].Spec, job.Spec) {
-		pending[0].AskedAt = now
-		return pending[0], nil
+	if len(pending) == 1 && !pending[0].Due().After(dueTime(latest, 0, now)) {
+		if twin, err := q.Get(ctx, pending[0].Spec.ID); err == nil && twin.State() == Pending && q.Unseal(twin) == nil && doTheSame(twin.Spec, job.Spec) {
+			twin.AskedAt = now
+			return twin, nil
+		}
 	}
 	// A time that has passed would count against the job's --wait and --expire.
 	job.Spec.DueAt, s.Delay = slices.MaxFunc([]time.Time{latest, now}, time.Time.Compare), 0
 	return nil, nil
 }
 
-// recentPending finds a key's latest pending jobs. A racing replacement changes the list before it withdraws any, so it is not missed.
-func (q Queue) recentPending(ctx context.Context, key string) (pending []*Job, now time.Time, err error) {
-	for seen := map[string]bool{}; len(pending) == 0; {
-		var list *recentJobs
-		if list, now, err = q.readRecent(ctx, key); err != nil {
-			return nil, now, err
+// pendingBefore finds the jobs that a draft would replace. If all that were listed have ended by the time
+// they are read, a racing call has replaced them, and its job is on the list by now.
+func (q Queue) pendingBefore(ctx context.Context, draft *Job) (pending []*Job, now time.Time, err error) {
+	probe := Job{Spec: draft.Spec, Awaited: draft.Spec.After}
+	for before := []string{}; ; {
+		ids, err := q.openIDs(ctx, draft.Spec.Call.Key)
+		if err == nil {
+			pending, now, err = q.rivalsOf(ctx, &probe)
 		}
-		fresh := slices.DeleteFunc(list.Jobs, func(entry recentJob) bool { return seen[entry.ID] })
-		if len(fresh) == 0 {
-			break
+		if err != nil || len(pending) > 0 || slices.Equal(ids, before) {
+			return pending, now, err
 		}
-		for _, entry := range fresh {
-			seen[entry.ID] = true
-			if job, err := q.Get(ctx, entry.ID); err == nil && job.State == Pending {
-				pending = append(pending, job)
-			}
-		}
+		before = ids
 	}
-	return pending, now, nil
 }
 
 func doTheSame(a, b JobSpec) bool {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"guard/internal/keys"
 	"guard/internal/output"
@@ -40,17 +41,26 @@ type KeyDetail struct {
 // Each gives the status of every key, in no order.
 func (o Overview) Each(ctx context.Context, visit func(KeyStatus) error) error {
 	pending, known := map[string]int{}, map[string]*keys.Claim{}
-	err := o.eachPending(ctx, func(job *Job) {
-		pending[job.Spec.Call.Key]++
-		known[job.Spec.Call.Key] = nil
+	stranded, isStranded := map[string]bool{}, o.Queue.strandedTest(ctx)
+	err := o.Queue.scan(ctx, func(job *Job, now time.Time) error {
+		key := job.Spec.Call.Key
+		if job.State() == Pending {
+			pending[key]++
+			known[key] = nil
+		}
+		if isStranded(job, now) {
+			stranded[key], known[key] = true, nil
+		}
+		return nil
 	})
-	if err != nil {
+	if err := o.warnUnlessOutage(err); err != nil {
 		return err
 	}
 	for i, claim := range o.Configured {
 		known[claim.Key] = &o.Configured[i]
 	}
 	return o.Queue.Keys().EachWith(ctx, known, func(status keys.Status) error {
+		status.HasStrandedJob = stranded[status.Record.Key]
 		return visit(KeyStatus{status, pending[status.Record.Key]})
 	})
 }
@@ -58,13 +68,14 @@ func (o Overview) Each(ctx context.Context, visit func(KeyStatus) error) error {
 // Key gives a key's status and pending jobs. Its error is keys.ErrNoKey for a key that nothing names.
 func (o Overview) Key(ctx context.Context, key string) (detail KeyDetail, err error) {
 	// Jobs are read first: one that starts meanwhile has then made the key's record.
-	if detail.Jobs, err = o.pendingOf(ctx, key); err != nil {
+	var stranded bool
+	if detail.Jobs, stranded, err = o.pendingOf(ctx, key); err != nil {
 		return detail, err
 	}
 	detail.PendingJobs = len(detail.Jobs)
 	claim := o.claim(key)
 	detail.Status, err = o.Queue.Keys().StatusWith(ctx, key, claim)
-	if claim != nil || detail.PendingJobs > 0 {
+	if detail.HasStrandedJob = stranded; claim != nil || detail.PendingJobs > 0 || stranded {
 		err = ignore(err, keys.ErrNoKey)
 	}
 	return detail, err
@@ -115,7 +126,7 @@ func (o Overview) Knows(ctx context.Context, key string) bool {
 	if o.claim(key) != nil {
 		return true
 	}
-	jobs, _ := o.pendingOf(ctx, key)
+	jobs, _ := o.Queue.OfKey(ctx, key)
 	return len(jobs) > 0
 }
 
@@ -126,33 +137,16 @@ func (o Overview) claim(key string) *keys.Claim {
 	return nil
 }
 
-func (o Overview) pendingOf(ctx context.Context, key string) (jobs []*Job, err error) {
-	// Most keys never have a job, and need no search.
-	if recent, err := o.Queue.Store.Read(ctx, recentRef(key)); err != nil || recent.Data == nil {
-		return nil, o.warnUnlessOutage(err)
+// pendingOf finds the jobs that wait for a key. The second result says whether one of them is stranded.
+func (o Overview) pendingOf(ctx context.Context, key string) (pending []*Job, stranded bool, err error) {
+	jobs, err := o.Queue.OfKey(ctx, key)
+	if len(jobs) == 0 {
+		return nil, false, o.warnUnlessOutage(err)
 	}
-	err = o.eachPending(ctx, func(job *Job) {
-		if job.Spec.Call.Key == key {
-			job.eraseSecrets()
-			jobs = append(jobs, job)
-		}
-	})
-	slices.SortFunc(jobs, compareJobs)
-	return jobs, err
-}
-
-// eachPending differs from Queue.Each in that it never records an end that it notices.
-func (o Overview) eachPending(ctx context.Context, visit func(*Job)) error {
-	err := o.Queue.Store.Each(ctx, state.Jobs, func(snapshot state.Snapshot) error {
-		job, err := decodeJob(snapshot, "")
-		if ignore(err, ErrNoJob) != nil {
-			o.Queue.Warn(err)
-		} else if err == nil && job.State == Pending && !job.noticeEnd(snapshot) {
-			visit(job)
-		}
-		return nil
-	})
-	return o.warnUnlessOutage(err)
+	now, err := o.Queue.Store.Now(ctx)
+	isStranded := o.Queue.strandedTest(ctx)
+	stranded = slices.ContainsFunc(jobs, func(job *Job) bool { return job.Spec.Call.Key == key && isStranded(job, now) })
+	return slices.DeleteFunc(jobs, func(job *Job) bool { return job.State() != Pending || job.Spec.Call.Key != key }), stranded, err
 }
 
 // warnUnlessOutage keeps a fault in the queue from hiding the keys. A server that is down is not waited for twice.

@@ -1,7 +1,8 @@
 package queue
 
 import (
-	"cmp"
+	"math"
+	"time"
 
 	"guard/internal/pid"
 	"guard/internal/systemd"
@@ -9,8 +10,9 @@ import (
 
 // WorkerProfile is what a worker keeps with its presence, for schedulers to see.
 type WorkerProfile struct {
-	Guard    pid.Identity `json:"guard"`
-	PoolSize int          `json:"pool_size,omitempty"`
+	Guard pid.Identity `json:"guard"`
+	// PoolSize is its --workers, or zero if it was given none.
+	PoolSize int `json:"pool_size,omitempty"`
 	// Background marks one that a scheduler started.
 	Background bool            `json:"background,omitempty"`
 	Context    *ProcessContext `json:"context,omitempty"`
@@ -35,10 +37,26 @@ func (w WorkerProfile) CanRun(job *Job) bool {
 	return !w.Background || w.Context.canGive(job.Context)
 }
 
+// With no --workers, a worker runs a few jobs at once, so that a batch does not swamp the machine.
+// A job that was given a time, or a --concurrency of its own, has said what it needs, and has a wider pool.
+const (
+	defaultPoolSize = 4
+	WidePoolSize    = 64
+)
+
+// UnlimitedPool is the Workers of a job that passes a full pool.
+const UnlimitedPool = math.MaxInt32
+
 // PoolSizeFor is how many jobs may run, with this one, for the worker to start it.
 func (w WorkerProfile) PoolSizeFor(job *Job) int {
-	if w.Background {
-		return cmp.Or(job.Spec.Workers, w.PoolSize)
+	spec := job.Spec
+	switch {
+	case spec.Workers != 0 && (w.Background || w.PoolSize == 0):
+		return spec.Workers
+	case w.PoolSize != 0:
+		return w.PoolSize
+	case spec.DueAt.Sub(spec.CreatedAt) > time.Millisecond || spec.Call.Policy.Concurrency != 1:
+		return WidePoolSize
 	}
-	return w.PoolSize
+	return defaultPoolSize
 }

@@ -1,17 +1,17 @@
-// Package queue keeps delayed jobs, and sees that each starts at most once and that none is lost.
+// Package queue keeps jobs, which are runs that have not started. It sees that each starts at most once and that none is lost.
 //
-// The protocol. A job is a record of its own, with an entry in the due index until it ends
-// (after.go has the exceptions).
+// A job is a record of its own. It has an entry in the due index, and a place on each of its keys' lists, until it is settled.
 //
-//	pending ──> running ──> succeeded, failed, cancelled or interrupted
-//	   └──────> cancelled, expired or failed
+//	pending ──> running ──> ended ──> settled
+//	   └──────────────────────┘
 //
 // Submit stores the job, then wakes the workers, or starts one if none of them can run it.
 // A worker (package worker) decides which due job goes next, and starts a process for it (package runner).
-// That runner claims the job by becoming present in its record. A claim writes nothing, so a runner
-// that dies now leaves the job pending. Once it has the key's slot, the runner writes "running",
-// and only then starts the command; it also writes the result.
-// A running job with no presence has therefore died unseen, and whoever notices ends it as interrupted.
+// That runner reserves the job by becoming present in its record. This writes nothing, so a runner
+// that dies now leaves the job pending. Once it has the key's slot, the runner marks the job as started,
+// and only then starts the command. From there on the job is a run of its key, under the same id:
+// the key stops it, enforces its timeout and records its end. The runner copies the result into the job's record,
+// and if the runner has died, whoever reads the job next takes the result from the key.
 package queue
 
 import (
@@ -20,10 +20,12 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"sync"
 	"time"
 
 	"guard/internal/guard"
 	"guard/internal/keys"
+	"guard/internal/rules"
 	"guard/internal/state"
 	"guard/internal/state/backend"
 )
@@ -71,19 +73,45 @@ func (q Queue) Get(ctx context.Context, id string) (*Job, error) {
 	return job, err
 }
 
-// Inspect is Get, with the snapshot that tells the store's time and whether a runner has claimed the job.
+// Inspect is Get, with the snapshot that tells the store's time and whether a runner has reserved the job.
 func (q Queue) Inspect(ctx context.Context, id string) (*Job, state.Snapshot, error) {
 	job, snapshot, err := q.read(ctx, id)
-	if err != nil || !job.noticeEnd(snapshot) {
-		return job, snapshot, err
-	}
-	// A runner that was just in time may be writing the start of a job that looks expired,
-	// and a job that ended properly since the read looks just like one that died.
-	isStarting := job.State == Expired && len(snapshot.Holders()) > 0
-	if job, snapshot, err = q.read(ctx, id); err == nil && !isStarting {
-		job.noticeEnd(snapshot)
+	switch {
+	case err != nil:
+	case job.isOrphan():
+		return q.askKey(ctx, job, snapshot)
+	case job.noticeExpiry(snapshot.Now):
+		// A runner that was just in time may be writing the start of a job that looks expired.
+		isStarting := len(snapshot.Holders()) > 0
+		if job, snapshot, err = q.read(ctx, id); err == nil && !isStarting {
+			job.noticeExpiry(snapshot.Now)
+		}
 	}
 	return job, snapshot, err
+}
+
+// isOrphan reports whether the job has started and its runner is gone, so that only its key knows more.
+func (j *Job) isOrphan() bool { return j.State() == Running && !j.hasRunner }
+
+// askKey finds out what has become of an orphan. Its command may well run on.
+func (q Queue) askKey(ctx context.Context, orphan *Job, snapshot state.Snapshot) (*Job, state.Snapshot, error) {
+	run, err := q.Keys().Run(ctx, orphan.Spec.Call.Key, orphan.Spec.ID)
+	isUnknown := errors.Is(err, keys.ErrNoRun)
+	if !isUnknown && (err != nil || run.Holder != nil) {
+		return orphan, snapshot, err
+	}
+	// A job whose runner ended it or put it back since the first read looks just like an orphan.
+	job, snapshot, err := q.read(ctx, orphan.Spec.ID)
+	if err != nil || !job.isOrphan() || job.Run.ID != orphan.Run.ID {
+		return job, snapshot, err
+	}
+	if isUnknown {
+		run.Result = job.Result
+		run.Outcome, run.Reason = rules.Failed, rules.ReasonUnseen
+	}
+	job.end(run.Result, snapshot.Now)
+	job.OwesRow, job.isEndUnsaved = isUnknown, true
+	return job, snapshot, nil
 }
 
 func (q Queue) read(ctx context.Context, id string) (*Job, state.Snapshot, error) {
@@ -95,40 +123,45 @@ func (q Queue) read(ctx context.Context, id string) (*Job, state.Snapshot, error
 	return job, snapshot, err
 }
 
-// update is edit, after which the dependants of an ended job get its result. If that fails, a worker does it.
-func (q Queue) update(ctx context.Context, id string, edit func(job *Job, now time.Time) bool) (*Job, error) {
-	job, err := q.edit(ctx, id, edit)
-	if err == nil {
-		_ = q.passOnResult(ctx, job)
-	}
-	return job, err
-}
-
-// edit changes a job atomically, after noticing an end that nobody saw. The function reports whether it changed anything.
+// edit changes a job atomically, after noticing whether it has expired. The function reports whether it changed anything.
 func (q Queue) edit(ctx context.Context, id string, edit func(job *Job, now time.Time) bool) (job *Job, err error) {
 	_, err = state.UpdateOne(ctx, q.Store, jobRef(id), func(snapshot state.Snapshot) (_ state.Change, err error) {
 		if job, err = decodeJob(snapshot, id); err != nil {
 			return state.Change{}, err
 		}
-		noticed := job.noticeEnd(snapshot)
-		if edited := edit(job, snapshot.Now); !edited && !noticed {
+		expired := job.noticeExpiry(snapshot.Now)
+		if edited := edit(job, snapshot.Now); !edited && !expired {
 			return state.Change{}, nil
+		}
+		if job.WasReplaced() && job.Spec.Deferred && job.isSettled() && len(snapshot.Holders()) == 0 {
+			// A flood of deferred calls must not leave a flood of records.
+			change := job.drop()
+			change.Durable = true
+			return change, nil
 		}
 		return job.store(snapshot.Now)
 	})
 	return job, err
 }
 
-// recordEnd stores an end that nobody saw, which erases the job's environment.
-func (q Queue) recordEnd(ctx context.Context, id string) (*Job, error) {
-	return q.update(ctx, id, func(*Job, time.Time) bool { return false })
-}
+// ReadsAtOnce is how many calls Overlap has under way.
+const ReadsAtOnce = 64
 
-// recordUnattended is recordEnd for a reader. If a worker runs, that is left to it, so that its log tells of the end.
-func (q Queue) recordUnattended(ctx context.Context, job *Job) {
-	if (job.State == Expired || job.State == Interrupted) && (job.owesResult() || q.CheckWorkers(ctx) != nil) {
-		_, _ = q.recordEnd(ctx, job.Spec.ID)
+// Overlap calls read for each index below count. On a server the calls overlap, to share their round trips.
+// On files they do not, as each would take a thread and descriptors.
+func (q Queue) Overlap(count int, read func(i int)) {
+	var reads sync.WaitGroup
+	for i := range count {
+		if !q.Store.Traits().Remote {
+			read(i)
+			continue
+		}
+		if i%ReadsAtOnce == 0 {
+			reads.Wait()
+		}
+		reads.Go(func() { read(i) })
 	}
+	reads.Wait()
 }
 
 func ignore(err, harmless error) error {

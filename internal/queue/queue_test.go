@@ -44,10 +44,6 @@ func TestPruneDropsOnlyJobsThatEndedLongEnoughAgo(t *testing.T) {
 	t.Parallel()
 	b := newBench(t)
 	old, recent, pending := b.add(specFor("a"), 0), b.add(specFor("b"), 0), b.add(specFor("c"), 0)
-	for _, job := range []*Job{old, pending} {
-		_, err := b.Supersede(t.Context(), job, false)
-		must(t, err)
-	}
 	b.complete(old)
 	b.advance(2 * time.Hour)
 	b.complete(recent)
@@ -55,11 +51,10 @@ func TestPruneDropsOnlyJobsThatEndedLongEnoughAgo(t *testing.T) {
 		t.Fatalf("pruned %d (%v), want 1", count, err)
 	}
 	b.want(recent, Succeeded)
-	if snapshot, err := b.Store.Read(t.Context(), recentRef("a")); err != nil || snapshot.Data != nil {
-		t.Errorf("a key with no jobs keeps the recent jobs %s (%v)", snapshot.Data, err)
-	}
-	if replaced, err := b.Supersede(t.Context(), b.add(specFor("c"), time.Hour), true); err != nil || !slices.Equal(replaced, []string{pending.Spec.ID}) {
-		t.Errorf("after a prune, a replacement reached %v (%v)", replaced, err)
+	for key, want := range map[string][]string{"a": nil, "b": nil, "c": {pending.Spec.ID}} {
+		if ids, err := b.Store.Listed(t.Context(), openList(key)); err != nil || !slices.Equal(ids, want) {
+			t.Errorf("key %s lists %v (%v), want %v", key, ids, err, want)
+		}
 	}
 }
 
@@ -118,12 +113,12 @@ func TestRunnerPutsItsJobBackEvenAfterLosingItsPresence(t *testing.T) {
 	must(t, err)
 	// As on Redis, no process vouches for the run.
 	reservation.run.Guard = pid.Identity{}
-	_, err = reservation.MarkRunning(t.Context())
+	_, err = reservation.MarkStarted(t.Context())
 	must(t, err)
 	reservation.Presence.Close()
 	b.want(job, Interrupted)
 	must(t, reservation.PutBack(t.Context()))
-	if env := b.want(job, Pending).Spec.Env; len(env) == 0 {
+	if job = b.want(job, Pending); b.Unseal(job) != nil || len(job.Spec.Env) == 0 {
 		t.Error("the job has lost its environment")
 	}
 }

@@ -23,59 +23,54 @@ type Reservation struct {
 	marked bool
 }
 
-// Reserve enters a job under a run's id. It returns nil if the job is not due and pending, or another runner has it.
+// NeedsRunner reports whether the job is ready to start, or has failed without starting and still owes its hooks.
+func (j *Job) NeedsRunner(now time.Time) bool { return j.IsReady(now) || j.OwesHooks }
+
+// Reserve enters a job under a run's id, and unseals it. It returns nil if the job needs no runner now, or another runner has it.
 func (q Queue) Reserve(ctx context.Context, id, runID string) (r *Reservation, err error) {
 	r = &Reservation{queue: q, run: state.Occupant{ID: runID, Guard: pid.Self()}}
 	r.Presence, err = state.UpdateOne(ctx, q.Store, jobRef(id), func(snapshot state.Snapshot) (_ state.Change, err error) {
 		if r.Job, err = decodeJob(snapshot, id); err != nil {
 			return state.Change{}, ignore(err, ErrNoJob)
 		}
-		r.Job.noticeEnd(snapshot)
-		if !r.Job.IsReady(snapshot.Now) || len(snapshot.Holders()) > 0 {
+		if r.Job.noticeExpiry(snapshot.Now); !r.Job.NeedsRunner(snapshot.Now) || len(snapshot.Holders()) > 0 {
 			return state.Change{}, nil
 		}
-		return state.Change{Enter: &r.run}, q.Verify(r.Job)
+		// The signed spec has the last word on when the job is due.
+		if err := q.Unseal(r.Job); err != nil || !r.Job.NeedsRunner(snapshot.Now) {
+			return state.Change{}, err
+		}
+		return state.Change{Enter: &r.run}, nil
 	})
 	if r.Presence == nil {
+		return nil, err
+	}
+	if isHeldBack, err := q.isHeldBack(ctx, r.Job); isHeldBack {
+		r.Presence.Close()
 		return nil, err
 	}
 	return r, nil
 }
 
-// UntilCancelled returns a context that ends, with keys.ErrCancelled, when the job is cancelled.
-func (r *Reservation) UntilCancelled(parent context.Context) (context.Context, error) {
-	wakeups, err := r.Presence.Wakeups(parent)
-	if err != nil {
-		return nil, err
-	}
-	ctx, cancel := context.WithCancelCause(parent)
-	go func() {
-		for range wakeups {
-			if job, err := r.queue.Get(ctx, r.Job.Spec.ID); err == nil && job.Cancelling {
-				break
-			}
-		}
-		cancel(keys.ErrCancelled)
-	}()
-	return ctx, nil
-}
-
-// MarkRunning is the point of no return: it is on disk before the command starts.
+// MarkStarted is the point of no return: it is on disk before the command or a hook starts.
 // It is false if the job was cancelled, moved or has expired since it was reserved.
-func (r *Reservation) MarkRunning(ctx context.Context) (bool, error) {
+func (r *Reservation) MarkStarted(ctx context.Context) (bool, error) {
 	r.marked = true
-	job, err := r.queue.update(ctx, r.Job.Spec.ID, func(job *Job, now time.Time) bool {
-		if job.State != Pending || !job.Due().Equal(r.Job.Due()) {
+	job, err := r.queue.edit(ctx, r.Job.Spec.ID, func(job *Job, now time.Time) bool {
+		switch {
+		case r.Job.OwesHooks && job.OwesHooks:
+			job.eraseSecrets()
+		case job.State() == Pending && job.place().Equal(r.Job.place()):
+			job.Result.StartedAt = now.UTC()
+			job.Result.Host, _ = os.Hostname()
+		default:
 			return false
 		}
-		job.State, job.Run, job.StartedAt = Running, r.run, now.UTC()
-		job.Host, _ = os.Hostname()
+		job.Run, job.hasRunner = r.run, true
 		return true
 	})
-	return err == nil && r.isRunning(job), ignore(err, ErrNoJob)
+	return err == nil && job.Run.ID == r.run.ID, ignore(err, ErrNoJob)
 }
-
-func (r *Reservation) isRunning(job *Job) bool { return job.State == Running && job.Run.ID == r.run.ID }
 
 // A runner that is short of descriptors cannot write either, so it tries for a while to put its job back.
 const (
@@ -84,62 +79,45 @@ const (
 )
 
 // PutBack makes a job pending again when its command is known not to have started.
-func (r *Reservation) PutBack(ctx context.Context) error {
-	err := r.putBack(ctx)
-	for try := 1; errors.Is(err, state.ErrUnavailable) && r.marked && try < putBackTries && keys.Sleep(ctx, putBackPause); try++ {
-		err = r.putBack(ctx)
-	}
-	return err
-}
-
-// putBack does not look for an unseen end, which is how its own job would look after an outage longer than the lease.
-func (r *Reservation) putBack(ctx context.Context) error {
-	var job *Job
-	_, err := state.UpdateOne(ctx, r.queue.Store, jobRef(r.Job.Spec.ID), func(snapshot state.Snapshot) (_ state.Change, err error) {
-		if job, err = decodeJob(snapshot, r.Job.Spec.ID); err != nil || !r.isRunning(job) {
-			return state.Change{}, err
+func (r *Reservation) PutBack(ctx context.Context) (err error) {
+	for try := 0; r.marked && try < putBackTries; try++ {
+		_, err = r.queue.edit(ctx, r.Job.Spec.ID, func(job *Job, _ time.Time) bool {
+			if job.Ended() || job.Run.ID != r.run.ID {
+				return false
+			}
+			job.Run, job.Result = state.Occupant{}, rules.Result{}
+			return true
+		})
+		if !errors.Is(err, state.ErrUnavailable) || !keys.Sleep(ctx, putBackPause) {
+			break
 		}
-		job.State, job.Run, job.StartedAt, job.Host = Pending, state.Occupant{}, time.Time{}, ""
-		if job.Cancelling {
-			job.end(Cancelled, "", snapshot.Now)
-		}
-		return job.store(snapshot.Now)
-	})
-	if err == nil {
-		_ = r.queue.passOnResult(ctx, job)
 	}
 	return ignore(err, ErrNoJob)
 }
 
-// Finish ends the job with the outcome of its run.
-func (r *Reservation) Finish(ctx context.Context, outcome guard.Ending) error {
-	final, note := Failed, ""
-	switch {
-	case outcome.Reason == rules.ReasonCancelled:
-		final = Cancelled
-	case outcome.Outcome == rules.Superseded:
-		final, note = Cancelled, "a newer call took its place"
-	case outcome.Outcome == rules.Succeeded || outcome.Outcome == rules.Skipped:
-		final = Succeeded
-	case outcome.Outcome == rules.TimedOut:
-		note = "it timed out"
-	case outcome.Outcome == rules.Rejected:
-		note = "its --wait ran out (" + string(outcome.Refusal.Reason) + ")"
-	case outcome.Outcome == rules.Errored:
-		note = outcome.Err.Error()
+// Finish copies the result of the run into the job. That replaces Interrupted, if the runner was wrongly taken for dead.
+func (r *Reservation) Finish(ctx context.Context, ending guard.Ending) error {
+	result := ending.Recorded()
+	if result.Outcome == guard.NoRun {
+		result = cancelled()
+	} else if result.Outcome == rules.Rejected {
+		result.Detail = "its --wait ran out (" + string(result.Reason) + ")"
 	}
-	_, err := r.queue.update(ctx, r.Job.Spec.ID, func(job *Job, now time.Time) bool {
-		// A job taken for interrupted, when its lease ran out, still gets its true result.
-		if job.Run.ID != r.run.ID && job.State != Pending {
+	job, err := r.queue.edit(ctx, r.Job.Spec.ID, func(job *Job, now time.Time) bool {
+		if job.Run.ID != r.run.ID {
 			return false
 		}
-		job.Run, job.ExitCode = r.run, new(outcome.Code())
-		if outcome.Attempts == 0 {
-			job.StartedAt, job.Host = time.Time{}, ""
+		if result.Attempts > 0 {
+			result.StartedAt, result.Host = job.Result.StartedAt, job.Result.Host
 		}
-		job.end(final, note, now)
+		job.end(result, now)
+		// The key has recorded every ending but these two: a cancel just before the start, and a fault in the key itself.
+		job.OwesRow, job.hasRunner = result.Outcome == rules.Cancelled || result.Outcome == rules.Errored && result.Reason == "", false
 		return true
 	})
+	if err == nil {
+		_ = r.queue.settle(ctx, job)
+	}
 	r.queue.Sweep(ctx)
 	return ignore(err, ErrNoJob)
 }

@@ -3,6 +3,7 @@ package queue
 import (
 	"context"
 	"os"
+	"sync"
 	"time"
 
 	"guard/internal/keys"
@@ -25,7 +26,7 @@ func (q Queue) ReviveStranded(ctx context.Context) {
 	}
 	for _, entry := range due {
 		job, err := q.Get(ctx, entry.Job)
-		if err != nil || job.NoWorker || job.State == Running || len(workers.able(job)) > 0 {
+		if err != nil || job.NoWorker || job.IsUnderWay() || len(workers.able(job)) > 0 {
 			continue
 		}
 		if scope, err := q.placeWorker(job); err == nil {
@@ -43,4 +44,16 @@ func (q Queue) KeepReviving(ctx context.Context) {
 			q.ReviveStranded(ctx)
 		}
 	}()
+}
+
+// strandedTest returns a test for a job that is due, or has failed unrecorded, and has no worker. It reads the list of workers at most once.
+func (q Queue) strandedTest(ctx context.Context) func(job *Job, now time.Time) bool {
+	workers := sync.OnceValues(func() (workerList, error) { return q.workers(ctx) })
+	return func(job *Job, now time.Time) bool {
+		if !job.NeedsRunner(now) && (!job.OwesRow || !job.HasFailed() || job.hasRunner) {
+			return false
+		}
+		live, err := workers()
+		return err == nil && len(live.able(job)) == 0
+	}
 }

@@ -28,6 +28,8 @@ type Submission struct {
 	Delay    time.Duration
 	Replace  bool
 	NoWorker bool
+	// First is for Reschedule, which then puts the job ahead of its key's others.
+	First bool
 	// MaxDelay, unless zero, bounds the due time of a job that replaces others.
 	MaxDelay time.Duration
 	// Input is the job's stdin. If it is nil, Submit takes it from this process.
@@ -54,7 +56,7 @@ func (q Queue) Submit(ctx context.Context, s Submission) (job *Job, replaced []s
 	}
 	if twin != nil {
 		job = twin
-	} else if job, replaced, err = q.addAndSupersede(ctx, job, s); err != nil || job.State.Ended() {
+	} else if job, replaced, err = q.addAndSupersede(ctx, job, s); err != nil || job.isSettled() {
 		return job, nil, err
 	}
 	if err := q.summonWorker(ctx, job, s.NoWorker); err != nil {
@@ -66,7 +68,7 @@ func (q Queue) Submit(ctx context.Context, s Submission) (job *Job, replaced []s
 
 // prepare makes a job with what it takes from its caller. Where it may run on another host, that is little.
 func (q Queue) prepare(ctx context.Context, s *Submission) (job *Job, err error) {
-	job = &Job{Spec: s.Spec, NoWorker: s.NoWorker}
+	job = &Job{Spec: s.Spec, NoWorker: s.NoWorker, Replaces: s.Replace}
 	spec := &job.Spec
 	_, lookupErr := spec.Call.Resolve()
 	// A job has a log in any case. Jitter moves the due time, so that it does not occupy a worker.
@@ -117,11 +119,14 @@ func (q Queue) addAndSupersede(ctx context.Context, draft *Job, s Submission) (j
 		return nil, nil, fmt.Errorf("%w, so look for job %s in guard jobs before trying again", err, job.Spec.ID)
 	case err != nil:
 		return nil, nil, err
-	case job.State.Ended():
-		q.Warn(fmt.Errorf("job %s is cancelled: %s", job.Spec.ID, job.Note))
+	case job.Ended():
+		q.Warn(fmt.Errorf("job %s is cancelled: %s", job.Spec.ID, job.Result.Detail))
+		if q.settle(ctx, job) == nil && !job.OwesHooks {
+			job.OwesRow = false
+		}
 		return job, nil, nil
 	}
-	if replaced, err = q.Supersede(ctx, job, s.Replace); err != nil {
+	if replaced, err = q.Supersede(ctx, job); err != nil {
 		q.Warn(fmt.Errorf("job %s is stored, but may not replace or be replaced: %w", job.Spec.ID, err))
 	}
 	return job, replaced, nil
@@ -133,7 +138,7 @@ func (q Queue) Add(ctx context.Context, spec JobSpec, delay time.Duration) (*Job
 }
 
 func (q Queue) add(ctx context.Context, draft Job, delay time.Duration, input *guard.Input) (job *Job, err error) {
-	draft.State, draft.HadPing = Pending, draft.Spec.Call.Ping != ""
+	draft.HadPing = draft.Spec.Call.Ping != ""
 	for err = errIDTaken; errors.Is(err, errIDTaken); {
 		draft.Spec.ID = state.NewID(idLength)
 		job, err = &draft, q.storeInput(ctx, draft.Spec, input)
@@ -163,7 +168,7 @@ func (q Queue) create(ctx context.Context, draft Job, delay time.Duration) (*Job
 		job, changes = draft, make([]state.Change, len(snapshots))
 		job.AskedAt = now
 		job.Spec.CreatedAt, job.Spec.DueAt = cmp.Or(draft.Spec.CreatedAt, now).UTC(), dueTime(draft.Spec.DueAt, delay, now)
-		if err := q.encodeAndSign(&job); err != nil {
+		if job.orders, err = q.seal(job.Spec); err != nil {
 			return nil, err
 		}
 		for i, id := range draft.Spec.After {

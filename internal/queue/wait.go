@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"guard/internal/keys"
+	"guard/internal/rules"
 	"guard/internal/state"
 )
 
@@ -23,38 +24,57 @@ const strandedAfter = 2 * time.Second
 const soonForgotten = time.Minute
 
 // ErrResultLost is a run that went from the store although its key was to be remembered.
-var ErrResultLost = errors.New("its result is unknown, as the key was pruned or the store has lost it")
+var ErrResultLost = errors.New("its result is unknown, as it was pruned or the store has lost it")
 
-// Wait blocks until a job has ended, or ctx has. It waits out an outage of the store, as the job does.
-func (q Queue) Wait(ctx context.Context, spec JobSpec) (*Job, error) {
+// Await blocks until some work has ended, and returns it as it ended. It waits out an outage of the store, as the work does.
+// A run whose key was forgotten at once, and its result with it, comes back with no outcome.
+func (q Queue) Await(ctx context.Context, work Work) (Work, error) {
+	if work.job != nil {
+		job, err := q.awaitJob(ctx, work.Job)
+		if err == nil {
+			return job.asWork(), nil
+		} else if !errors.Is(err, ErrNoJob) {
+			return work, err
+		}
+	}
+	if work.Outcome != "" && work.Holder == nil {
+		return work, nil
+	}
+	run, err := q.Keys().Await(ctx, work.Key, work.ID)
+	switch {
+	case !errors.Is(err, keys.ErrNoRun):
+		return Work{Run: run}, err
+	case work.job != nil && work.job.Spec.Deferred:
+		// A deferred job that is replaced leaves no record.
+		work.job.Result = rules.Result{Outcome: rules.Cancelled, Reason: rules.ReasonReplaced, Detail: "replaced by a later call"}
+		return work.job.asWork(), nil
+	case work.job != nil || work.Job == "" && work.ForgetAfter >= soonForgotten:
+		return work, fmt.Errorf("%s: %w", work.Name(), ErrResultLost)
+	}
+	return work, nil
+}
+
+// awaitJob returns once the job has ended and, if a worker is there to see to them, its hooks have run.
+func (q Queue) awaitJob(ctx context.Context, id string) (*Job, error) {
 	warnedOfOutage, checkWorkersAt := false, time.Now().Add(strandedAfter)
 	for ctx.Err() == nil {
-		job, snapshot, err := q.Inspect(ctx, spec.ID)
+		job, snapshot, err := q.Inspect(ctx, id)
 		switch {
 		case errors.Is(err, state.ErrUnavailable):
 			if !warnedOfOutage {
-				q.Warn(fmt.Errorf("%w; still waiting for job %s", err, spec.ID))
+				q.Warn(fmt.Errorf("%w; still waiting for job %s", err, id))
 			}
 			warnedOfOutage = true
 			keys.Sleep(ctx, latestLook)
-		case errors.Is(err, ErrNoJob) && spec.Deferred:
-			// A deferred job that is replaced leaves no record.
-			return &Job{Spec: spec, State: Cancelled, Note: "replaced by a later call"}, nil
-		case errors.Is(err, ErrNoJob):
-			return nil, fmt.Errorf("%w: %s was removed during the wait, as by guard prune", err, spec.ID)
 		case err != nil:
 			return nil, err
-		case job.State.Ended():
-			q.recordUnattended(ctx, job)
-			return job, nil
-		case job.State == Running:
-			if job.Spec.Call.Timeout > 0 && !q.Store.Traits().Leases {
-				// This enforces the timeout if the runner dies. The result is read from the job.
-				_, _ = q.Keys().Await(ctx, job.Spec.Call.Key, spec.ID)
-			}
+		case job.IsUnderWay():
 			q.Watch(ctx, job)
+		case job.Ended() && (!job.OwesHooks || q.checkWorkersFor(ctx, job) != nil):
+			_, _ = q.save(ctx, job)
+			return job, nil
 		case !checkWorkersAt.IsZero() && time.Now().After(checkWorkersAt):
-			q.warnIfStranded(ctx, job, "job "+spec.ID+" is pending")
+			q.warnIfStranded(ctx, job, "job "+id+" is pending")
 			checkWorkersAt = time.Time{}
 		default:
 			keys.Sleep(ctx, min(max(job.Due().Sub(snapshot.Now).Abs(), soonestLook), latestLook))
@@ -63,33 +83,34 @@ func (q Queue) Wait(ctx context.Context, spec JobSpec) (*Job, error) {
 	return nil, context.Cause(ctx)
 }
 
-// Watch blocks until a running job may have ended, or ctx has.
-func (q Queue) Watch(ctx context.Context, job *Job) { q.Store.Watch(ctx, jobRef(job.Spec.ID), job.Run) }
+// IsUnderWay reports whether the job's command runs, or a runner runs the hooks of a job that never started.
+func (j *Job) IsUnderWay() bool { return j.State() == Running || j.OwesRow && j.hasRunner }
 
-// Status is what waiting for ended work exits with.
-func (w Work) Status() int {
-	if w.Job != nil {
-		return w.Job.Status()
-	} else if w.Run == nil {
-		return 0
+// Watch blocks until a job that is under way may have ended, or ctx has. For a job whose runner has died, it enforces the timeout.
+func (q Queue) Watch(ctx context.Context, job *Job) {
+	if job.hasRunner {
+		q.Store.Watch(ctx, jobRef(job.Spec.ID), job.Run)
+	} else if _, err := q.Keys().Await(ctx, job.Spec.Call.Key, job.Spec.ID); ignore(err, keys.ErrNoRun) != nil {
+		keys.Sleep(ctx, latestLook)
 	}
-	return w.Run.Status()
 }
 
-// Await blocks until a piece of work has ended, and returns it as it ended. That is zero for a run whose key was forgotten at once, and its result with it.
-func (q Queue) Await(ctx context.Context, work Work) (Work, error) {
-	if work.Job != nil {
-		job, err := q.Wait(ctx, work.Job.Spec)
-		return Work{Job: job}, err
+// MarkReported keeps guard wait from telling of a job's failure a second time.
+func (q Queue) MarkReported(ctx context.Context, work Work) {
+	if work.job != nil && work.job.Unreported {
+		_, _ = q.edit(ctx, work.Job, func(job *Job, _ time.Time) bool {
+			job.Unreported = false
+			return true
+		})
 	}
-	if work.Run.Holder == nil {
-		return Work{Run: work.Run}, nil
+}
+
+// HasEnded is false if that cannot be told.
+func (q Queue) HasEnded(ctx context.Context, work Work) bool {
+	if work.job != nil {
+		job, err := q.Get(ctx, work.Job)
+		return err == nil && job.Ended()
 	}
-	run, err := q.Keys().Await(ctx, work.Run.Key, work.Run.ID)
-	if errors.Is(err, keys.ErrNoRun) && work.Run.ForgetAfter >= soonForgotten {
-		return Work{}, fmt.Errorf("run %s of key %q: %w", work.Run.ID, work.Run.Key, ErrResultLost)
-	} else if err != nil {
-		return Work{}, ignore(err, keys.ErrNoRun)
-	}
-	return Work{Run: &run}, nil
+	run, err := q.Keys().Run(ctx, work.Key, work.ID)
+	return err == nil && run.Holder == nil
 }

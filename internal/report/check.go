@@ -59,6 +59,7 @@ func checkLine(v keys.Status) string {
 func describeHealth(v keys.Status) string {
 	record := v.Record
 	var parts phrases
+	parts.addIf(v.HasStrandedJob, "has a due job and no worker (guard worker starts one)")
 	parts.addIf(record.Failures == 1, "has failed once")
 	parts.addIf(record.Failures > 1, fmt.Sprintf("has failed %d times in a row", record.Failures))
 	switch {

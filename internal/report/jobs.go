@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -34,11 +35,11 @@ func Jobs(listed []queue.Listed, asJSON bool) error {
 		}
 		return array.finish()
 	}
-	listing := table{screen: newScreen(), header: []string{"ID", "STATE", "EXIT", "DUE", "KEY", "COMMAND"}}
+	listing := table{screen: newScreen(), header: []string{"ID", "STATE", "EXIT", "DUE", "KEY", "COMMAND"}, cuts: []int{4}}
 	var rows []row
 	for _, job := range listed {
-		rows = append(rows, jobRow(job))
-		if len(rows) == listingBatch {
+		rows = append(rows, jobRows(job, listing.fitsScreen())...)
+		if len(rows) >= listingBatch {
 			listing.printRows(rows)
 			rows = nil
 		}
@@ -53,7 +54,7 @@ func noteOn(job queue.Listed) string {
 	case len(job.Awaited) > 0:
 		return "waiting: for " + someJobs(job.Awaited)
 	case !job.IsReady(job.Now):
-		return job.Note
+		return queue.NoteOn(job.Result)
 	case job.Waiting != nil && job.Waiting.Record.Key != job.Spec.Call.Key:
 		return fmt.Sprintf("waiting: for key %q: %s", job.Waiting.Record.Key, explain(*job.Waiting))
 	case job.Waiting != nil:
@@ -62,8 +63,8 @@ func noteOn(job queue.Listed) string {
 		return "waiting: " + job.Stranded.Error()
 	case job.Behind > 0:
 		return "waiting: behind " + Counted(job.Behind, "earlier job") + " of its key"
-	case job.Capacity.IsFull():
-		return "waiting: " + describeFull(job.Capacity)
+	case job.FullPool > 0:
+		return fmt.Sprintf("waiting: the pool of %d is full", job.FullPool)
 	}
 	return "about to start"
 }
@@ -79,36 +80,43 @@ func someJobs(ids []string) string {
 	return "jobs " + strings.Join(ids, ", ")
 }
 
-func describeFull(c queue.Capacity) string {
-	return fmt.Sprintf("the pool of %d is full", c.Size)
-}
-
 func jobAsJSON(job queue.Listed) jobJSON {
 	return jobJSON{
-		ID: job.Spec.ID, Key: job.Spec.Call.Key, State: job.State, DueAt: jsonTime(job.Due()), Command: job.Spec.Call.CommandLine(),
-		ExitCode: job.ExitCode, StartedAt: jsonTime(job.StartedAt), FinishedAt: jsonTime(job.FinishedAt),
-		Host: orNull(job.Host), Note: orNull(noteOn(job)),
+		ID: job.Spec.ID, Key: job.Spec.Call.Key, State: job.State(), DueAt: jsonTime(job.Due()), Command: job.Spec.Call.CommandLine(),
+		ExitCode: job.Result.ExitCode, StartedAt: jsonTime(job.Result.StartedAt), FinishedAt: jsonTime(job.Result.FinishedAt),
+		Host: orNull(job.Result.Host), Note: orNull(noteOn(job)),
 	}
 }
 
-func jobRow(job queue.Listed) row {
-	due, command := localTime(job.Due()), job.Spec.Call.CommandLine()
-	if left := job.Due().Sub(job.Now); left > 0 && job.State == queue.Pending {
-		due += " (in " + timespec.Roughly(left) + ")"
-	} else if job.State == queue.Running {
-		due += " (for " + timespec.Roughly(max(job.Now.Sub(job.StartedAt), 0)) + ")"
+// jobRows is one row for a program. On a terminal the due time is short, and a note gets a line of its own, so that neither is cut off.
+func jobRows(job queue.Listed, onTerminal bool) []row {
+	due, span := localTime(job.Due()), ""
+	if left := job.Due().Sub(job.Now); left > 0 && job.State() == queue.Pending {
+		span = "in " + timespec.Roughly(left)
+	} else if job.State() == queue.Running {
+		span = "for " + timespec.Roughly(max(job.Now.Sub(job.Result.StartedAt), 0))
 	}
-	if note := noteOn(job); note != "" {
-		command += "  # " + note
+	command, note := job.Spec.Call.CommandLine(), noteOn(job)
+	if onTerminal {
+		due = cmp.Or(span, ago(job.Due(), job.Now))
+	} else if span != "" {
+		due += " (" + span + ")"
 	}
-	return row{accent: stateColour(job.State), accents: 1, cells: []string{
-		job.Spec.ID, string(job.State), exitCell(job.ExitCode), due, job.Spec.Call.Key, command,
-	}}
+	if note != "" && !onTerminal {
+		command, note = command+"  # "+note, ""
+	}
+	rows := []row{{accent: stateColour(job.State()), accents: 1, cells: []string{
+		job.Spec.ID, string(job.State()), exitCell(job.Result.ExitCode), due, job.Spec.Call.Key, command,
+	}}}
+	if note != "" {
+		rows = append(rows, row{cells: []string{"", note}})
+	}
+	return rows
 }
 
 func stateColour(state queue.State) colour {
 	switch state {
-	case queue.Pending, queue.Cancelled:
+	case queue.Pending, queue.Cancelled, queue.Skipped:
 		return plain
 	case queue.Running:
 		return yellow
@@ -125,8 +133,8 @@ func Replaced(job *queue.Job, replaced []string) {
 	}
 }
 
-// Scheduled says which instant was understood, in the zone in which it was given, and what may make the job late.
-func Scheduled(job *queue.Job, asked queue.Submission, capacity queue.Capacity) {
+// Scheduled says which instant was understood, in the zone in which it was given.
+func Scheduled(job *queue.Job, asked queue.Submission) {
 	spec, zone := job.Spec, timespec.LocalZone()
 	if !asked.Spec.DueAt.IsZero() {
 		zone = asked.Spec.DueAt.Location()
@@ -139,19 +147,6 @@ func Scheduled(job *queue.Job, asked queue.Submission, capacity queue.Capacity) 
 		when += ", and after " + someJobs(job.Awaited)
 	}
 	Say(fmt.Sprintf("job %s is due %s", spec.ID, when))
-	if capacity.ByHand && asked.Spec.Workers != 0 {
-		Say(fmt.Sprintf("--workers changes nothing: a worker that was started by hand keeps its own bound, here %d", capacity.Size))
-	}
-	if capacity.OtherIsolation {
-		Say("a worker that was started by hand may run it, whose namespaces, root or no_new_privs are not this call's")
-	}
-	if capacity.IsFull() {
-		wayOut := "--workers unlimited lets a job pass"
-		if capacity.ByHand {
-			wayOut = "another guard worker would make room"
-		}
-		Say(fmt.Sprintf("%s, so job %s is late unless a running job ends in time; %s", describeFull(capacity), spec.ID, wayOut))
-	}
 }
 
 // Deferred says what became of a call that was refused and put off.

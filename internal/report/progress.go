@@ -5,38 +5,31 @@ import (
 	"fmt"
 	"io"
 	"strings"
-	"sync"
 	"time"
-
-	"golang.org/x/term"
 
 	"guard/internal/guard"
 	"guard/internal/keys"
 	"guard/internal/proc"
 	"guard/internal/rules"
-	"guard/internal/text"
 	"guard/internal/timespec"
 )
-
-const clearLine = "\r\x1b[K"
 
 // progress is the guard.Progress that talks to a person.
 type progress struct {
 	spec           guard.Spec
 	stdout, stderr io.Writer
+	isJob          bool
 
-	// mutex guards the countdown, which a timer redraws.
-	mutex        sync.Mutex
-	verdict      keys.Verdict
-	began, heard time.Time
-	redraw       *time.Timer
-	drawn        bool
+	// countdown shows the latest verdict of a wait, and began is when that wait did.
+	countdown statusLine
+	verdict   keys.Verdict
+	began     time.Time
 }
 
-// NewProgress talks on this process's own streams, or into a log if that is not nil.
+// NewProgress talks on this process's own streams, or into a job's log if that is not nil.
 func NewProgress(spec guard.Spec, log io.Writer) guard.Progress {
 	if log != nil {
-		return &progress{spec: spec, stdout: log, stderr: log}
+		return &progress{spec: spec, stdout: log, stderr: log, isJob: true}
 	}
 	return &progress{spec: spec, stdout: proc.Stdout, stderr: proc.Stderr}
 }
@@ -48,10 +41,10 @@ func (p *progress) Ended(key string, outcome guard.Ending) {
 	case outcome.Err != nil:
 		p.Warn(outcome.Err)
 	}
-	switch isJob := p.stderr != proc.Stderr; {
+	switch {
 	case outcome.Outcome == rules.TimedOut:
 		p.tell(fmt.Sprintf("key %q timed out after %s", key, timespec.FormatDuration(p.spec.Timeout)))
-	case isJob:
+	case p.isJob:
 		// Its state says the rest.
 	case outcome.Outcome == rules.Superseded:
 		p.Note(fmt.Sprintf("key %q: this run was stopped, as a newer call takes its place", key))
@@ -87,65 +80,33 @@ func (p *progress) Step(step string) {
 }
 
 func (p *progress) tell(message string) {
-	p.mutex.Lock()
-	defer p.mutex.Unlock()
-	p.erase()
-	sayTo(p.stderr, message)
+	p.countdown.aside(func() { sayTo(p.stderr, message) })
 }
 
 func (p *progress) Waiting(v keys.Verdict) {
 	if p.spec.Verbose && (v.Reason != p.verdict.Reason || v.Ahead != p.verdict.Ahead) {
 		p.tell(fmt.Sprintf("key %q is waiting: %s", v.Record.Key, explain(v)))
 	}
-	p.mutex.Lock()
-	defer p.mutex.Unlock()
-	p.verdict, p.heard = v, time.Now()
-	if p.began.IsZero() && !p.spec.Quiet && term.IsTerminal(int(proc.Stderr)) {
-		// A brief wait shows nothing, or a paced loop would flicker.
-		p.began, p.redraw = p.heard, time.AfterFunc(200*time.Millisecond, p.draw)
+	heard := time.Now()
+	p.verdict, p.began = v, cmp.Or(p.began, heard)
+	if began := p.began; !p.spec.Quiet {
+		p.countdown.show(func() string { return p.describeWait(v, began, heard) })
 	}
 }
 
 func (p *progress) Waited() {
-	p.mutex.Lock()
-	defer p.mutex.Unlock()
-	if p.redraw != nil {
-		p.redraw.Stop()
-	}
-	p.began, p.redraw = time.Time{}, nil
-	p.erase()
+	p.countdown.hide()
+	p.began = time.Time{}
 }
 
-func (p *progress) erase() {
-	if p.drawn {
-		_, _ = proc.Stderr.Write([]byte(clearLine))
-		p.drawn = false
-	}
-}
-
-func (p *progress) draw() {
-	p.mutex.Lock()
-	defer p.mutex.Unlock()
-	if p.redraw == nil {
-		return
-	}
-	p.redraw.Reset(time.Second)
-	if !proc.Stderr.InForeground() {
-		return
-	}
-	v := p.verdict
-	v.Now = v.Now.Add(time.Since(p.heard))
+func (p *progress) describeWait(v keys.Verdict, began, heard time.Time) string {
+	v.Now = v.Now.Add(time.Since(heard))
 	// The clock comes first, where a narrow terminal cannot cut it off.
-	clock := timespec.Elapsed(time.Since(p.began).Round(time.Second)) + " so far"
+	clock := timespec.Elapsed(time.Since(began).Round(time.Second)) + " so far"
 	if wait, known := v.RetryAfter(v.Now); known && v.Ahead == 0 {
 		clock = timespec.Roughly(wait) + " left"
 	} else if p.spec.Wait > 0 && p.spec.Wait != guard.Forever {
-		clock = "up to " + timespec.Roughly(p.spec.Wait-time.Since(p.began)) + " more"
+		clock = "up to " + timespec.Roughly(p.spec.Wait-time.Since(began)) + " more"
 	}
-	line := text.Escape(fmt.Sprintf("guard: waiting (%s) for key %q: %s", clock, v.Record.Key, cause(v)))
-	if width, _, err := term.GetSize(int(proc.Stderr)); err == nil && width > 0 {
-		line = truncate(line, width-1)
-	}
-	_, _ = proc.Stderr.Write([]byte(clearLine + line))
-	p.drawn = true
+	return fmt.Sprintf("waiting (%s) for key %q: %s", clock, v.Record.Key, cause(v))
 }

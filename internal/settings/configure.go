@@ -130,6 +130,8 @@ func (s *Settings) lacksPartner(e assignment, call Invocation) bool {
 		return s.spec.Ping == ""
 	case "for":
 		return s.Hold.Owner == ""
+	case "replace":
+		return call.Has("defer") && !call.Has("max-delay") && !s.Defer
 	case "max-delay":
 		return !s.submission.Replace
 	case "keep-stdin":

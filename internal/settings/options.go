@@ -27,6 +27,12 @@ const storeGroup = "Store"
 func (s *Settings) Options() []Option {
 	if s.options == nil {
 		s.options = slices.Concat(s.CallOptions(), s.RunOptions(), s.ScheduleOptions(), s.HoldOptions(), s.StoreOptions())
+		// run and schedule both have --replace.
+		seen := map[string]bool{}
+		s.options = slices.DeleteFunc(s.options, func(option Option) (isRepeated bool) {
+			isRepeated, seen[option.Name] = seen[option.Name], true
+			return isRepeated
+		})
 	}
 	return s.options
 }
@@ -126,6 +132,7 @@ func (s *Settings) AlertOptions() []Option {
 func (s *Settings) RunOptions() []Option {
 	return group("When refused",
 		Switch("defer", &s.Defer, "Schedule one run for the earliest allowed time, and exit 0"),
+		Switch("replace", &s.submission.Replace, "With --defer, take the place of the key's pending jobs"),
 		Switch("join", &s.spec.Join, "Take the stdout and the status of the run that refuses this call"),
 		Switch("dry-run", &s.DryRun, "Judge and report; run nothing and change nothing"),
 		s.ResultOption(),

@@ -15,8 +15,8 @@ import (
 
 const maxPrerequisites = 1000
 
-// TimeOptions say when a job is due.
-func (s *Settings) TimeOptions() []Option {
+// timeOptions say when a job is due.
+func (s *Settings) timeOptions() []Option {
 	job := &s.submission
 	return group("Scheduling",
 		Value("in", &job.Delay, Duration(0), "Run after DUR"),
@@ -27,14 +27,14 @@ func (s *Settings) TimeOptions() []Option {
 // ScheduleOptions are those that schedule has, and run has not.
 func (s *Settings) ScheduleOptions() []Option {
 	job := &s.submission
-	return append(s.TimeOptions(), group("Scheduling",
+	return append(s.timeOptions(), group("Scheduling",
 		repeatable(newOption("after", newKind(Word, "ID", "7f3k2a", parseJobIDs), "Run once that job has succeeded; repeatable",
 			func(ids []string) { job.Spec.After = append(job.Spec.After, ids...) })),
-		Switch("replace", &job.Replace, "Replace the key's pending job; with --in, a debounce"),
+		Switch("replace", &job.Replace, "Replace the key's pending jobs; with --in, a debounce"),
 		Value("max-delay", &job.MaxDelay, Duration(time.Nanosecond), "With --replace, run no later than DUR after the first call"),
 		Value("expire", &job.Spec.Expire, Duration(time.Nanosecond), "Skip the job if it cannot start within DUR of its time"),
 		Switch("no-worker", &job.NoWorker, "Only store the job"),
-		Value("workers", &job.Spec.Workers, orWord(PoolSize(), "unlimited", queue.UnlimitedPool), "Start the job while fewer than N run (default 4)"),
+		Value("workers", &job.Spec.Workers, orWord(PoolSize(), "unlimited", queue.UnlimitedPool), "Start the job while fewer than N run (default 4, or 64 if timed)"),
 	)...)
 }
 
@@ -70,10 +70,25 @@ func (s *Settings) Submission(spec guard.Spec, given Given) (queue.Submission, e
 	return job, s.checkSent()
 }
 
+// RescheduleOptions say where reschedule moves a job.
+func (s *Settings) RescheduleOptions() []Option {
+	return append(s.timeOptions(), group("Scheduling", Switch("first", &s.submission.First, "Put it ahead of its key's other jobs"))...)
+}
+
 // NewTime is the time to which reschedule moves a job.
 func (s *Settings) NewTime(given Given) (queue.Submission, error) {
-	if given("in") == given("at") {
-		return s.submission, errors.New("say when with exactly one of --in and --at; example: guard reschedule 7f3k2a --in 20m")
+	if isTimed := given("in") || given("at"); given("in") && given("at") || isTimed == s.submission.First {
+		return s.submission, errors.New("say when with exactly one of --in, --at and --first; example: guard reschedule 7f3k2a --in 20m")
 	}
 	return s.submission, nil
 }
+
+// SecretsOf is the ping and the variables that the settings give a key. A job that runs again needs them anew.
+func (s *Settings) SecretsOf(key string) (guard.Spec, error) {
+	_, err := s.Configure(Invocation{Key: key, Has: func(name string) bool { return name == "ping" || name == "env" }, Given: func(string) bool { return false }})
+	set, _ := s.splitVariables()
+	return guard.Spec{Ping: s.spec.Ping, Env: set}, err
+}
+
+// Replaces reports whether the call has --replace.
+func (s *Settings) Replaces() bool { return s.submission.Replace }

@@ -11,11 +11,12 @@ type Kind string
 
 // Keys and Pauses may be shared between users. The other kinds belong to the queue.
 const (
-	Keys       Kind = "keys"
-	Pauses     Kind = "pauses"
-	Jobs       Kind = "jobs"
-	RecentJobs Kind = "backlogs"
-	Workers    Kind = "workers"
+	Keys   Kind = "keys"
+	Pauses Kind = "pauses"
+	Jobs   Kind = "jobs"
+	// Backlogs are left by releases before 0.3, one for each key with jobs.
+	Backlogs Kind = "backlogs"
+	Workers  Kind = "workers"
 )
 
 // Ref names a record. Name is any text.

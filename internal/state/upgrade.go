@@ -2,8 +2,12 @@ package state
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
+	"errors"
+	"fmt"
 	"slices"
+	"strings"
 )
 
 // This is the one file that knows formats 1 and 2. Every field that it does not name means the same in format 3.
@@ -20,12 +24,15 @@ func encode[T any](value T) json.RawMessage {
 // upgrade fills in the fields of a document that an older format kept elsewhere.
 func upgrade(data []byte, document Document) error {
 	var old struct {
-		Last members   `json:"last"`
-		Logs []members `json:"logs"`
+		Last  members         `json:"last"`
+		Logs  []members       `json:"logs"`
+		Order json.RawMessage `json:"order"`
 	}
 	data = UpgradeLockFiles(data)
 	if err := json.Unmarshal(data, &old); err != nil {
 		return err
+	} else if old.Order != nil {
+		return upgradeJob(data, document)
 	}
 	for _, result := range append(old.Logs, old.Last) {
 		if result == nil {
@@ -40,6 +47,51 @@ func upgrade(data []byte, document Document) error {
 		return err
 	}
 	return json.Unmarshal(encode(old), document)
+}
+
+// upgradeJob gathers a job's state, note and times into a result, and splits its order into one with secrets and one without.
+func upgradeJob(data []byte, document Document) error {
+	var job members
+	var words struct{ State, Note string }
+	if err := cmp.Or(json.Unmarshal(data, &job), json.Unmarshal(data, &words)); err != nil {
+		return err
+	}
+	result := members{"at": job["started_at"], "finished_at": job["finished_at"], "exit_code": job["exit_code"], "host": job["host"], "detail": job["note"]}
+	switch words.State {
+	case "pending", "running":
+		job["full_order"], job["order"] = job["order"], withoutSecrets(job["order"])
+	case "succeeded", "failed", "expired":
+		result["outcome"] = job["state"]
+	case "cancelled":
+		result["outcome"], result["reason"] = job["state"], job["state"]
+		if strings.HasPrefix(words.Note, "replaced by") {
+			result["reason"] = encode("replaced")
+		}
+	case "interrupted":
+		result["outcome"], result["reason"] = encode("failed"), job["state"]
+	default:
+		return errors.New("it has no state")
+	}
+	job["result"] = encode(result)
+	return json.Unmarshal(encode(job), document)
+}
+
+// withoutSecrets is an order as those formats left it when its job had ended. That was signed in advance, so every other byte stays.
+func withoutSecrets(order []byte) json.RawMessage {
+	var kept [][]byte
+	decoder := json.NewDecoder(bytes.NewReader(order))
+	_, err := decoder.Token()
+	for err == nil && decoder.More() {
+		var value json.RawMessage
+		name, _ := decoder.Token()
+		if err = decoder.Decode(&value); name == "spec" {
+			value = withoutSecrets(value)
+		}
+		if name != "env" && name != "input" && name != "ping" {
+			kept = append(kept, fmt.Appendf(nil, "%s:%s", encode(name), value))
+		}
+	}
+	return fmt.Appendf(nil, "{%s}", bytes.Join(kept, []byte(",")))
 }
 
 // UpgradeLockFiles joins the two fields in which a key, or the call in a job's order, had its lock files, and makes a list of each hook.

@@ -51,10 +51,10 @@ func (l *Launcher) take(job string) *process {
 
 // Launch returns when the runner has started its job or has given up, and wait returns when the runner has exited.
 func (l *Launcher) Launch(assignment Assignment) (started bool, wait func() error) {
-	runner := l.take(assignment.Job)
+	runner := l.take(assignment.ID)
 	if runner == nil {
 		var err error
-		if runner, err = startProcess(assignment.Job); err != nil {
+		if runner, err = startProcess(assignment.ID); err != nil {
 			return false, func() error { return err }
 		}
 	}

@@ -3,7 +3,7 @@
 // The protocol. A worker starts "guard run-job ID", and writes a request to its stdin, since the Redis URL
 // may hold a password. Until then the runner touches nothing, so it may be started early (launcher.go).
 // It answers on its stdout, a line each: "started" once the job is sure to end in this runner, and anything
-// that went wrong. After an upgrade, a worker of the last release starts runners of this one, so the protocol may only grow.
+// that went wrong.
 package runner
 
 import (
@@ -31,13 +31,7 @@ const startedLine = "started"
 
 // Assignment is what a worker asks of a runner.
 type Assignment struct {
-	Job string `json:"job"`
-	// Run is the id under which the runner is present, by which the worker knows its own.
-	Run string `json:"run"`
-	// Ticket is the place in the key's line that the worker kept.
-	Ticket string `json:"ticket,omitempty"`
-	// Final makes a refusal end the job, as its --wait is used up.
-	Final bool `json:"final,omitempty"`
+	guard.Job
 	// Lease is the job's own, if it has one.
 	Lease time.Duration `json:"lease_ns,omitempty"`
 }

@@ -31,20 +31,16 @@ type Runner struct {
 
 // Run takes over this process's directory, umask, environment, niceness and limits. It leaves the job pending if it cannot start yet.
 func (r Runner) Run(ctx context.Context, assignment Assignment, started func()) error {
-	reservation, err := r.Queue.Reserve(ctx, assignment.Job, assignment.Run)
+	reservation, err := r.Queue.Reserve(ctx, assignment.ID, assignment.Run)
 	if reservation == nil {
 		return err
 	}
 	defer reservation.Presence.Close()
-	cancellable, err := reservation.UntilCancelled(ctx)
-	if err != nil {
-		return err
-	}
 	log, closeLog, err := r.openLog(reservation.Job)
 	if err != nil {
 		return err
 	}
-	outcome, err := r.perform(cancellable, reservation, assignment, log, started)
+	outcome, err := r.perform(ctx, reservation, assignment, log, started)
 	logErr := closeLog(ctx)
 	if outcome.Outcome == guard.NoRun && (outcome.Reason != rules.ReasonCancelled || err != nil) {
 		return cmp.Or(err, logErr, reservation.PutBack(ctx))
@@ -55,7 +51,7 @@ func (r Runner) Run(ctx context.Context, assignment Assignment, started func()) 
 	return logErr
 }
 
-// perform returns the Kind guard.NoRun if nothing ran, and the job is to wait for another try.
+// perform returns the outcome guard.NoRun if nothing ran, and the job is to wait for another try.
 func (r Runner) perform(ctx context.Context, reservation *queue.Reservation, assignment Assignment, log io.Writer, started func()) (guard.Ending, error) {
 	spec := reservation.Job.Spec
 	environ, dirErr := enter(spec)
@@ -66,16 +62,16 @@ func (r Runner) perform(ctx context.Context, reservation *queue.Reservation, ass
 	setupErr := cmp.Or(dirErr, inputErr)
 	call := guard.NewCall(spec.Call, guard.Surroundings{
 		Store: r.Queue.Store, Progress: r.Progress(spec.Call, log), Signals: r.Signals, Exempt: queue.IsServing,
-		Environ: environ, Told: []string{"GUARD_JOB_ID=" + spec.ID}, Stdin: stdin, Output: log,
+		Environ: environ, Stdin: stdin, Output: log, Job: &assignment.Job,
 	})
-	// The worker has done the waiting, and a job is no part of the run that happened to start its worker.
-	call.Request.MaxWait, call.Request.IsInside = 0, nil
-	call.Request.Holder.ID, call.Request.Holder.Job = assignment.Run, spec.ID
-	call.Request.Ticket, call.Request.WillAskAgain = assignment.Ticket, !assignment.Final
-
 	var slot *keys.Slot
-	outcome := guard.NotStarted(setupErr)
-	if setupErr == nil {
+	var outcome guard.Ending
+	switch result := reservation.Job.Result; {
+	case reservation.Job.OwesHooks:
+		outcome = guard.Ending{Result: result, Err: errors.New(result.Detail)}
+	case setupErr != nil:
+		outcome = guard.NotStarted(setupErr)
+	default:
 		slot, outcome = call.Acquire(ctx)
 	}
 	if slot == nil && isWorthAnotherTry(outcome, assignment) {
@@ -83,7 +79,7 @@ func (r Runner) perform(ctx context.Context, reservation *queue.Reservation, ass
 	}
 	// A job that ends without running is marked too, so that its hook cannot run twice.
 	proc.ReserveThreads(1)
-	if isOurs, err := reservation.MarkRunning(ctx); !isOurs {
+	if isOurs, err := reservation.MarkStarted(ctx); !isOurs {
 		return call.Finish(slot, guard.Ending{}), err
 	}
 	started()
@@ -91,7 +87,6 @@ func (r Runner) perform(ctx context.Context, reservation *queue.Reservation, ass
 		call.Progress.Warn(err)
 	}
 	if slot != nil {
-		slot.Share(reservation.Presence)
 		outcome = call.Execute(ctx, slot)
 	}
 	if outcome.IsShortage() || outcome.Reason == rules.ReasonLost && outcome.Attempts == 0 {

@@ -64,7 +64,7 @@ func (s failingStore) Update(ctx context.Context, refs []state.Ref, edit func([]
 
 func TestWorkerFinishesACancelThatDiedAtAnyStep(t *testing.T) {
 	t.Parallel()
-	for steps := range int32(6) {
+	for steps := range int32(12) {
 		onStore(t, memstore.New, func(b *bench) {
 			first := b.add(job("a", 0), 1000*time.Hour)
 			child, sibling := b.add(after(job("b", 0), first), 0), b.add(after(job("c", 0), first), 1000*time.Hour)
@@ -72,13 +72,13 @@ func TestWorkerFinishesACancelThatDiedAtAnyStep(t *testing.T) {
 			dying, left := b.queue, &atomic.Int32{}
 			left.Store(1 + steps)
 			dying.Store = failingStore{b.store, left}
-			dying.Cancel(b.Context(), []queue.Work{{Job: first}})
+			b.must(b.withdraw(dying, first))
 			_, err := b.queue.Prune(b.Context(), 0)
 			b.must(err)
 			b.drain()
 			for _, dependant := range []*queue.Job{child, sibling, grandchild} {
-				if now, err := b.queue.Get(b.Context(), dependant.Spec.ID); err == nil && !strings.Contains(now.Note, "ended as cancelled") {
-					b.Errorf("after %d steps, job %s is %s", steps, now.Spec.Call.Key, now.State)
+				if now, err := b.queue.Get(b.Context(), dependant.Spec.ID); err == nil && !strings.Contains(now.Result.Detail, "ended as cancelled") {
+					b.Errorf("after %d steps, job %s is %s", steps, now.Spec.Call.Key, now.State())
 				}
 			}
 			b.wantLaunches(0)
@@ -93,9 +93,9 @@ func TestJobMovedAfterItsClaimDoesNotStartAtItsOldTime(t *testing.T) {
 		b.must(err)
 		b.drainAround(func() {
 			b.at(time.Second)
-			_, err = b.queue.Reschedule(b.Context(), moved.Spec.ID, queue.Submission{Delay: time.Minute})
+			_, err = b.queue.Reschedule(b.Context(), moved.Spec.ID, queue.Submission{Delay: time.Minute}, nil)
 			b.must(err)
-			if started, err := reservation.MarkRunning(b.Context()); started || err != nil {
+			if started, err := reservation.MarkStarted(b.Context()); started || err != nil {
 				b.Errorf("the runner started it (%v)", err)
 			}
 			reservation.Presence.Close()

@@ -102,8 +102,14 @@ func (b *bench) add(spec queue.JobSpec, due time.Duration) *queue.Job {
 
 func (b *bench) cancel(job *queue.Job) {
 	b.Helper()
-	_, errs := b.queue.Cancel(b.Context(), []queue.Work{{Job: job}})
-	b.must(errs[0])
+	b.must(b.withdraw(b.queue, job))
+}
+
+func (b *bench) withdraw(jobs queue.Queue, job *queue.Job) error {
+	work, err := jobs.FindID(b.Context(), job.Spec.ID)
+	b.must(err)
+	_, errs := jobs.Withdraw(b.Context(), []queue.Work{work})
+	return errs[0]
 }
 
 // hold keeps a key busy for a span, from now.
@@ -130,7 +136,7 @@ func (b *bench) launch(assignment runner.Assignment) (started bool, wait func() 
 }
 
 func (b *bench) runJob(ctx context.Context, assignment runner.Assignment, started func()) error {
-	reservation, err := b.queue.Reserve(ctx, assignment.Job, assignment.Run)
+	reservation, err := b.queue.Reserve(ctx, assignment.ID, assignment.Run)
 	if reservation == nil {
 		return err
 	}
@@ -149,18 +155,20 @@ func (b *bench) runJob(ctx context.Context, assignment runner.Assignment, starte
 		takes, _ := time.ParseDuration(args[1])
 		time.Sleep(takes)
 	}
+	if isOurs, err := reservation.MarkStarted(ctx); !isOurs {
+		if slot != nil {
+			slot.Release(ctx)
+		}
+		return err
+	}
 	if slot == nil {
 		play(args[0] + "-refused")
 		return reservation.Finish(ctx, guard.Ending{Result: rules.Result{Outcome: rules.Rejected, Reason: verdict.Reason, ExitCode: new(rules.StatusRefused)}, Refusal: verdict})
 	}
-	if isOurs, err := reservation.MarkRunning(ctx); !isOurs {
-		slot.Release(ctx)
-		return err
-	}
 	slot.Started(pid.Identity{})()
 	play(args[0])
 	slot.Finish(ctx, rules.Result{Outcome: rules.Succeeded})
-	return reservation.Finish(ctx, guard.Ending{Result: rules.Result{Outcome: rules.Succeeded}})
+	return reservation.Finish(ctx, guard.Ending{Result: rules.Result{Outcome: rules.Succeeded, ExitCode: new(0)}})
 }
 
 // start runs the worker until it leaves or is stopped. Wait fails if it stays for a day.
@@ -207,8 +215,8 @@ func (b *bench) want(job *queue.Job, want queue.State) {
 	b.Helper()
 	now, err := b.queue.Get(b.Context(), job.Spec.ID)
 	b.must(err)
-	if now.State != want {
-		b.Fatalf("job %s is %s, want %s", job.Spec.Call.Args[0], now.State, want)
+	if now.State() != want {
+		b.Fatalf("job %s is %s, want %s", job.Spec.Call.Args[0], now.State(), want)
 	}
 }
 

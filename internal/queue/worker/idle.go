@@ -40,7 +40,7 @@ func (d *dispatcher) isIdle(ctx context.Context, hasSkipped, hasAhead bool) (boo
 // findOwnJob looks among other contexts' jobs for a pending one that this worker could run, now or after them.
 // Without that, workers would pile up where each caller has new namespaces. The search is made again only when its find has gone.
 func (d *dispatcher) findOwnJob(ctx context.Context) (bool, error) {
-	isOwn := func(job *queue.Job) bool { return job.State == queue.Pending && d.profile.CanRun(job) }
+	isOwn := func(job *queue.Job) bool { return job.State() == queue.Pending && d.profile.CanRun(job) }
 	if job, err := d.Queue.Get(ctx, d.staysFor); err == nil && isOwn(job) {
 		return true, nil
 	}
@@ -56,5 +56,5 @@ func isStale(entry state.DueJob, job *queue.Job, err error) bool {
 	if err != nil {
 		return errors.Is(err, queue.ErrNoJob) || errors.Is(err, state.ErrDamaged)
 	}
-	return job.State.Ended() || !job.EntryTime().Equal(entry.Due)
+	return job.Ended() && !job.OwesHooks || !job.EntryTime().Equal(entry.Due)
 }

@@ -14,7 +14,7 @@ func (d *dispatcher) enqueue(tasks []*task) {
 	for _, t := range tasks {
 		waiting, hasGoroutine := d.queues[t.keyQueue]
 		if !hasGoroutine {
-			d.queues[t.keyQueue] = nil
+			d.queues[t.keyQueue], d.heads[t.keyQueue] = nil, t
 			// Asking here, not in the goroutine, keeps the pool's order that of the due times.
 			d.pool.ask(t)
 			d.goroutines.Go(func() { d.drainKey(t) })
@@ -22,6 +22,10 @@ func (d *dispatcher) enqueue(tasks []*task) {
 		}
 		i, _ := slices.BinarySearchFunc(waiting, t, (*task).compare)
 		d.queues[t.keyQueue] = slices.Insert(waiting, i, t)
+		if head := d.heads[t.keyQueue]; t.isFirst && t.compare(head) < 0 {
+			// Unless the head has started, it leaves the key's line, and the next scan puts it behind this task.
+			head.withdraw()
+		}
 		d.stepAsideAt(t, t.expiresAt)
 		d.stepAsideAt(t, t.waitEndsAt)
 	}
@@ -64,9 +68,10 @@ func (d *dispatcher) next(name string) *task {
 	waiting := d.queues[name]
 	if len(waiting) == 0 {
 		delete(d.queues, name)
+		delete(d.heads, name)
 		return nil
 	}
-	d.queues[name] = waiting[1:]
+	d.queues[name], d.heads[name] = waiting[1:], waiting[0]
 	d.pool.ask(waiting[0])
 	return waiting[0]
 }

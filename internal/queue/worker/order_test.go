@@ -224,7 +224,7 @@ func TestStuckRunnerHoldsBackOtherKeysOnlyBriefly(t *testing.T) {
 		b.add(job("b", 0), time.Second)
 		b.worker.PoolSize = 2
 		b.worker.Launch = func(assignment runner.Assignment) (bool, func() error) {
-			if assignment.Job == stuck.Spec.ID {
+			if assignment.ID == stuck.Spec.ID {
 				time.Sleep(time.Minute)
 			}
 			return b.launch(assignment)
@@ -266,7 +266,9 @@ func TestGoroutinesDoNotGrowWithTheJobsOfAKey(t *testing.T) {
 		defer lock.Close()
 		b.must(syscall.Flock(int(lock.Fd()), syscall.LOCK_EX))
 		add := func(replace bool) {
-			_, err := b.queue.Supersede(b.Context(), b.add(spec, time.Second), replace)
+			added := b.add(spec, time.Second)
+			added.Replaces = replace
+			_, err := b.queue.Supersede(b.Context(), added)
 			b.must(err)
 		}
 		add(false)

@@ -77,17 +77,19 @@ func (d *dispatcher) start(ctx context.Context, t *task) error {
 		return errNotPending
 	case err != nil:
 		return err
-	case job.State != queue.Pending || d.Queue.Verify(job) != nil:
+	case job.IsUnderWay() || job.Ended() && t.keyQueue != job.Spec.ID || d.Queue.Unseal(job) != nil:
 		return errNotPending
-	case !job.IsReady(snapshot.Now) || len(snapshot.Holders()) > 0:
-		// The clock was set back, or another worker's runner has claimed the job.
+	case !job.NeedsRunner(snapshot.Now) || len(snapshot.Holders()) > 0:
+		// The clock was set back, or another worker's runner has reserved the job.
 		return errCameBack
 	}
-	place, err := d.holdPlace(ctx, t, job.Spec)
-	if err != nil {
-		return err
+	var place keys.Place
+	if !job.Ended() {
+		if place, err = d.holdPlace(ctx, t, job.Spec); err != nil {
+			return err
+		}
 	}
-	assignment := runner.Assignment{Job: t.entry.Job, Run: keys.NewRunID(t.key), Ticket: place.Ticket, Final: place.Refused, Lease: job.Spec.Lease}
+	assignment := runner.Assignment{Job: guard.Job{ID: t.entry.Job, Run: keys.NewRunID(t.key), Ticket: place.Ticket, Final: place.Refused}, Lease: job.Spec.Lease}
 	started, wait := d.Launch(assignment)
 	place.Close()
 	if !started {
@@ -151,17 +153,17 @@ func (d *dispatcher) awaitEnd(ctx context.Context, t *task, run string) {
 		d.drop(t, false)
 		return
 	}
-	job, recorded, err := d.Queue.Tidy(ctx, t.entry)
-	for err == nil && job != nil && job.State == queue.Running && ctx.Err() == nil {
+	job, err := d.Queue.Tidy(ctx, t.entry)
+	for err == nil && job != nil && job.IsUnderWay() && ctx.Err() == nil {
 		d.Queue.Watch(ctx, job)
-		job, recorded, err = d.Queue.Tidy(ctx, t.entry)
+		job, err = d.Queue.Tidy(ctx, t.entry)
 	}
 	d.pool.release(t)
-	done := err == nil && (job == nil || job.State.Ended())
+	done := err == nil && (job == nil || job.Ended() && !job.OwesHooks)
 	switch {
 	case err != nil:
 		d.warn(ctx, fmt.Errorf("job %s: %w", t.entry.Job, err))
-	case done && job != nil && (recorded || run != "" && job.Run.ID == run):
+	case done && job != nil && (job.Run.ID == run || job.State() == queue.Interrupted):
 		d.Log(describeEnd(job))
 	}
 	if !done && (err != nil || run != "") {
@@ -171,15 +173,16 @@ func (d *dispatcher) awaitEnd(ctx context.Context, t *task, run string) {
 }
 
 func describeEnd(job *queue.Job) string {
-	line := fmt.Sprintf("job %s ended: %s", job.Spec.ID, job.State)
-	if job.ExitCode != nil {
-		line += fmt.Sprintf(", exit status %d", *job.ExitCode)
+	result := job.Result
+	line := fmt.Sprintf("job %s ended: %s", job.Spec.ID, job.State())
+	if result.ExitCode != nil {
+		line += fmt.Sprintf(", exit status %d", *result.ExitCode)
 	}
-	if !job.StartedAt.IsZero() {
-		line += ", after " + timespec.Elapsed(job.FinishedAt.Sub(job.StartedAt))
+	if !result.StartedAt.IsZero() {
+		line += ", after " + timespec.Elapsed(result.FinishedAt.Sub(result.StartedAt))
 	}
-	if job.Note != "" {
-		line += ": " + job.Note
+	if note := queue.NoteOn(result); note != "" {
+		line += ": " + note
 	}
 	return line
 }

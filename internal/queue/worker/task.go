@@ -20,6 +20,8 @@ type task struct {
 	keyQueue  string
 	createdAt time.Time
 	poolSize  int
+	// isFirst is set by reschedule --first.
+	isFirst bool
 	// expiresAt and waitEndsAt are by this process's clock, and zero where the job has no such limit.
 	expiresAt, waitEndsAt time.Time
 
@@ -95,7 +97,7 @@ func (d *dispatcher) take(ctx context.Context, entry state.DueJob) (*task, error
 	switch {
 	case errors.Is(err, state.ErrUnavailable) || ctx.Err() != nil:
 		return nil, cmp.Or(err, ctx.Err())
-	case isStale(entry, job, err) || err == nil && job.State == queue.Running && d.profile.CanRun(job):
+	case isStale(entry, job, err) || err == nil && job.IsUnderWay() && d.profile.CanRun(job):
 		d.register(ctx, t)
 		d.goroutines.Go(func() { d.awaitEnd(t.ctx, t, "") })
 	case errors.Is(err, state.ErrNewer):
@@ -107,11 +109,13 @@ func (d *dispatcher) take(ctx context.Context, entry state.DueJob) (*task, error
 		d.Log(fmt.Sprintf("job %s is left to a worker in its caller's context", entry.Job))
 		d.sharesQueue.Store(true)
 		d.skip(entry, nil)
-	case d.Queue.Verify(job) != nil:
-		d.skip(entry, d.Queue.Verify(job))
 	default:
-		t.describe(job, snapshot.Now)
+		if err := d.Queue.Unseal(job); err != nil {
+			d.skip(entry, err)
+			break
+		}
 		t.poolSize = d.profile.PoolSizeFor(job)
+		t.describe(job, snapshot.Now)
 		return t, nil
 	}
 	return nil, nil
@@ -139,6 +143,12 @@ func (t *task) describe(job *queue.Job, storeTime time.Time) {
 	spec := job.Spec
 	local := func(at time.Time) time.Time { return time.Now().Add(at.Sub(storeTime) + time.Millisecond) }
 	t.key, t.keyQueue, t.createdAt = spec.Call.Key, spec.KeyQueue(), spec.CreatedAt
+	t.isFirst = !job.Place.IsZero()
+	if job.Ended() {
+		// Its hooks wait for no rule, so it needs no place behind the key's other jobs.
+		t.keyQueue, t.poolSize = spec.ID, queue.WidePoolSize
+		return
+	}
 	if spec.Expire > 0 {
 		t.expiresAt = local(job.Due().Add(spec.Expire))
 	}

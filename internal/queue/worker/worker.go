@@ -28,7 +28,8 @@ const faultPause = time.Second
 
 // Worker starts due jobs.
 type Worker struct {
-	Queue    queue.Queue
+	Queue queue.Queue
+	// PoolSize is zero if it was not given.
 	PoolSize int
 	// UntilIdle makes the worker leave when no job is pending or running.
 	UntilIdle bool
@@ -64,13 +65,15 @@ type dispatcher struct {
 	done  map[state.DueJob]bool
 	// queues has the tasks that wait behind another, by key queue. A queue is there while its goroutine runs.
 	queues map[string][]*task
+	// heads has the task that each key queue is starting.
+	heads map[string]*task
 }
 
 // Run works until ctx ends or, if told to, the queue is empty. It then waits for the jobs that it started.
 func (w Worker) Run(ctx context.Context) (err error) {
 	d := &dispatcher{
 		Worker: w, profile: queue.NewProfile(w.PoolSize, w.Background), pool: &pool{}, places: make(chan struct{}, affordablePlaces()), rescan: make(chan struct{}, 1),
-		tasks: map[state.DueJob]*task{}, done: map[state.DueJob]bool{}, queues: map[string][]*task{},
+		tasks: map[state.DueJob]*task{}, done: map[state.DueJob]bool{}, queues: map[string][]*task{}, heads: map[string]*task{},
 	}
 	if d.membership, err = w.Queue.Join(ctx, d.profile); d.membership == nil {
 		return err

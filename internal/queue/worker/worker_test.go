@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"guard/internal/guard"
 	"guard/internal/queue"
 	"guard/internal/queue/runner"
 	"guard/internal/state"
@@ -74,8 +75,8 @@ func TestJobWonByAnotherWorkerTakesNoSlot(t *testing.T) {
 	onBench(t, func(b *bench) {
 		contested, next := b.add(job("a", time.Minute), -time.Second), b.add(job("b", 0), 0)
 		b.worker.Launch = func(assignment runner.Assignment) (bool, func() error) {
-			if assignment.Job == contested.Spec.ID {
-				b.launch(runner.Assignment{Job: assignment.Job, Run: state.NewRunID()})
+			if assignment.ID == contested.Spec.ID {
+				b.launch(runner.Assignment{Job: guard.Job{ID: assignment.ID, Run: state.NewRunID()}})
 			}
 			return b.launch(assignment)
 		}
@@ -143,12 +144,11 @@ func TestJobWhoseRunnerDiesIsInterruptedAndNotRepeated(t *testing.T) {
 		doomed := b.add(job("a", 0), -time.Second)
 		b.add(job("b", 0), 0)
 		b.worker.Launch = func(assignment runner.Assignment) (bool, func() error) {
-			if assignment.Job != doomed.Spec.ID {
+			if assignment.ID != doomed.Spec.ID {
 				return b.launch(assignment)
 			}
-			reservation, _ := b.queue.Reserve(b.Context(), assignment.Job, assignment.Run)
-			started, err := reservation.MarkRunning(b.Context())
-			// The command outlives its runner, and keeps the slot.
+			reservation, _ := b.queue.Reserve(b.Context(), assignment.ID, assignment.Run)
+			started, err := reservation.MarkStarted(b.Context())
 			time.AfterFunc(time.Minute, reservation.Presence.Close)
 			return started, func() error { return err }
 		}

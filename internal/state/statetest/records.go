@@ -90,7 +90,7 @@ func awkwardNames(p *place) {
 }
 
 func kindsAreApart(p *place) {
-	kinds := []state.Kind{state.Keys, state.Pauses, state.Jobs, state.RecentJobs, state.Workers}
+	kinds := []state.Kind{state.Keys, state.Pauses, state.Jobs, state.Backlogs, state.Workers}
 	for i, kind := range kinds {
 		p.apply(state.Ref{Kind: kind, Name: "same"}, write(i))
 	}

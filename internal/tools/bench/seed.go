@@ -127,6 +127,7 @@ func (r redis) copyJob(id string, copies int, how vary) {
 func copyJob(jobs queue.Queue, id string, copies int, how vary) {
 	model, err := jobs.Get(context.Background(), id)
 	check(err)
+	check(jobs.Unseal(model))
 	inParallel(copies, func(i int) {
 		spec := model.Spec
 		how(i, &spec)

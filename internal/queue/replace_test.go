@@ -7,7 +7,8 @@ import (
 
 func (b *bench) supersede(job *Job, replace bool) *Job {
 	b.t.Helper()
-	_, err := b.Supersede(b.t.Context(), job, replace)
+	job.Replaces = replace
+	_, err := b.Supersede(b.t.Context(), job)
 	must(b.t, err)
 	return job
 }
@@ -50,7 +51,8 @@ func TestAllowedCallSparesWhatWasDeferredAfterIt(t *testing.T) {
 	spec := specFor("k")
 	spec.Deferred = true
 	job := b.supersede(b.add(spec, time.Hour), false)
-	must(t, b.dropDeferred(t.Context(), "k", job.Spec.CreatedAt.Add(-time.Second)))
+	spec.CreatedAt = job.Spec.CreatedAt.Add(-time.Second)
+	must(t, b.dropDeferred(t.Context(), &Job{Spec: spec}))
 	b.want(job, Pending)
 }
 
@@ -80,10 +82,29 @@ func TestJobMovedFarAheadCanStillBeReplaced(t *testing.T) {
 	must(t, err)
 	defer worker.Close()
 	moved := b.supersede(b.add(specFor("k"), time.Hour), false)
-	_, err = b.Reschedule(t.Context(), moved.Spec.ID, Submission{Delay: 3 * Retention})
+	_, err = b.Reschedule(t.Context(), moved.Spec.ID, Submission{Delay: 3 * Retention}, nil)
 	must(t, err)
 	b.advance(2 * Retention)
 	b.Sweep(t.Context())
 	b.supersede(b.add(specFor("k"), time.Hour), true)
 	b.want(moved, Cancelled)
+}
+
+func TestOfTwoRacingReplacementsTheLaterSurvivesWhicheverLooksFirst(t *testing.T) {
+	t.Parallel()
+	for _, order := range [][]int{{0}, {1}, {0, 1}, {1, 0}} {
+		b := newBench(t)
+		var jobs [2]*Job
+		for i := range jobs {
+			var err error
+			jobs[i], err = b.Queue.add(t.Context(), Job{Spec: specFor("k"), Replaces: true}, time.Hour, nil)
+			must(t, err)
+			b.advance(time.Second)
+		}
+		for _, i := range order {
+			b.supersede(jobs[i], true)
+		}
+		b.want(jobs[0], Cancelled)
+		b.want(jobs[1], Pending)
+	}
 }

@@ -1,0 +1,38 @@
+package inspect
+
+import (
+	"context"
+	"slices"
+
+	"guard/internal/queue"
+)
+
+// Cancel withdraws the pending jobs of some targets, then stops their runs, and returns when all have ended.
+// It returns the work that was named by its id and ended in another way, and every fault that it met.
+func (t Targets) Cancel(ctx context.Context, targets []Target, scope queue.Scope) (tooLate []queue.Work, errs []error) {
+	var all []queue.Work
+	var releases []func()
+	byID := map[string]bool{}
+	for _, target := range targets {
+		if target.Work != nil {
+			byID[target.Work.ID] = true
+		} else if scope != queue.OnlyRuns {
+			releases = append(releases, t.Queue.HoldBack(ctx, target.Key))
+			errs = append(errs, t.Queue.CheckOwnLine(ctx, target.Key))
+		}
+		found, err := t.WorkOf(ctx, target, scope)
+		// A hook may withdraw its key's other jobs, but would wait in vain for its own run to end.
+		all, errs = append(all, slices.DeleteFunc(found, queue.Work.HasCallerAsHook)...), append(errs, err)
+	}
+	all, withdrawErrs := t.Queue.Withdraw(ctx, all)
+	for _, release := range releases {
+		release()
+	}
+	all, stopErrs := t.Queue.Stop(ctx, all)
+	for _, work := range all {
+		if byID[work.ID] && work.Outcome != "" && queue.StateOf(work.Result) != queue.Cancelled {
+			tooLate = append(tooLate, work)
+		}
+	}
+	return tooLate, slices.Concat(errs, withdrawErrs, stopErrs)
+}

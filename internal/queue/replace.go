@@ -1,0 +1,101 @@
+package queue
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"guard/internal/rules"
+)
+
+// Racing calls need no lock to agree on who replaces whom. Each stores its job and then reads the key's list, so of any two
+// at least one sees the other, and both order the jobs alike. A crash between the two steps can leave two jobs, but never none.
+
+// replaces reports whether a job takes the place of an earlier one of its key.
+func (j *Job) replaces(earlier *Job) bool {
+	return j.Replaces || j.Spec.Deferred && earlier.Spec.Deferred && isSameCall(j.Spec, earlier.Spec)
+}
+
+// isSameCall reports whether one run could stand for both jobs.
+func isSameCall(a, b JobSpec) bool {
+	sameOrigin := a.Origin == b.Origin || a.Origin != nil && b.Origin != nil && *a.Origin == *b.Origin
+	return sameOrigin && a.InputSize+b.InputSize == 0 && a.Call.Dir == b.Call.Dir && a.Call.Script == b.Call.Script && slices.Equal(a.Call.Args, b.Call.Args)
+}
+
+// isLaterThan orders two calls. A time in the future says only that the clock was set back since.
+func (j *Job) isLaterThan(other *Job, now time.Time) bool {
+	return !j.Spec.CreatedAt.After(now) && cmp.Or(j.Spec.CreatedAt.Compare(other.Spec.CreatedAt), cmp.Compare(j.Spec.ID, other.Spec.ID)) > 0
+}
+
+// rivalsOf finds the other pending jobs whose own key is the job's. It leaves out those that the job waits for, as it would cancel itself with them.
+func (q Queue) rivalsOf(ctx context.Context, job *Job) (rivals []*Job, now time.Time, err error) {
+	spared, err := q.awaitedBy(ctx, job)
+	if err != nil {
+		return nil, now, err
+	}
+	if rivals, err = q.OfKey(ctx, job.Spec.Call.Key); err != nil {
+		return nil, now, err
+	}
+	now, err = q.Store.Now(ctx)
+	return slices.DeleteFunc(rivals, func(other *Job) bool {
+		return other.State() != Pending || other.Spec.Call.Key != job.Spec.Call.Key || other.Spec.ID == job.Spec.ID || spared[other.Spec.ID]
+	}), now, err
+}
+
+// Supersede withdraws the jobs that a new one replaces, and returns their ids. If a later call has already replaced the new job,
+// that goes too. A deferred job then takes the later one's id, since it leaves no record.
+func (q Queue) Supersede(ctx context.Context, job *Job) (replaced []string, err error) {
+	if !job.Replaces && !job.Spec.Deferred {
+		return nil, nil
+	}
+	rivals, now, err := q.rivalsOf(ctx, job)
+	if err != nil {
+		return nil, err
+	}
+	var later string
+	for _, rival := range rivals {
+		if rival.isLaterThan(job, now) && rival.replaces(job) {
+			later = rival.Spec.ID
+		} else if !rival.isLaterThan(job, now) && job.replaces(rival) {
+			replaced = append(replaced, rival.Spec.ID)
+		}
+	}
+	replaced, err = q.replace(ctx, replaced, "job "+job.Spec.ID)
+	if err == nil && later != "" {
+		if _, err = q.replace(ctx, []string{job.Spec.ID}, "job "+later); job.Spec.Deferred {
+			job.Spec.ID = later
+		}
+	}
+	return replaced, err
+}
+
+// dropDeferred withdraws the deferred jobs for which a call that was allowed stands. They would otherwise run after the newer call.
+func (q Queue) dropDeferred(ctx context.Context, call *Job) error {
+	rivals, now, err := q.rivalsOf(ctx, call)
+	var ids []string
+	for _, rival := range rivals {
+		if !rival.isLaterThan(call, now) && call.replaces(rival) {
+			ids = append(ids, rival.Spec.ID)
+		}
+	}
+	if err != nil || len(ids) == 0 {
+		return err
+	}
+	defer q.WakeWorkers(ctx)
+	_, err = q.replace(ctx, ids, "a call that was allowed")
+	return err
+}
+
+// replace withdraws some jobs, and returns those that had not started.
+func (q Queue) replace(ctx context.Context, ids []string, by string) (replaced []string, err error) {
+	result := rules.Result{Outcome: rules.Cancelled, Reason: rules.ReasonReplaced, Detail: "replaced by " + by}
+	jobs, errs := q.withdraw(ctx, ids, result)
+	for i, job := range jobs {
+		if errs[i] = ignore(errs[i], ErrNoJob); job != nil && job.Result.Detail == result.Detail {
+			replaced = append(replaced, job.Spec.ID)
+		}
+	}
+	return replaced, errors.Join(append(errs, q.settle(ctx, jobs...))...)
+}
