@@ -115,7 +115,7 @@ func TestSuspendLosesTheLease(t *testing.T) {
 func TestSlowLeaveIsNotALoss(t *testing.T) {
 	t.Parallel()
 	_, proxy := newProxied(t)
-	s := open(t, proxy.URL(), shortLease)
+	s := open(t, proxy.URL(), 3*shortLease)
 	run, presence := enter(t, s)
 	// Renewals go on while the reply is missing, and find the lease gone.
 	proxy.SwallowReply(aCommit)

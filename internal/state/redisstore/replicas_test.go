@@ -176,7 +176,8 @@ func TestClusterWaitsForAReplicaThatItHasNotGivenUp(t *testing.T) {
 	do(t, master, "ACL", "SETUSER", "default", "-psync", "-sync")
 	do(t, master, "CLIENT", "KILL", "TYPE", "replica")
 	done := unconfirmed(t.Context(), t, s, master, increment)
-	do(t, master, "ACL", "SETUSER", "default", "+@all")
+	// SYNC stays forbidden, as a replica that has fallen back to it never confirms anything.
+	do(t, master, "ACL", "SETUSER", "default", "+psync")
 	must(t, receive(t, "the update", done))
 	wantCount(t, s, 2)
 }

@@ -3,6 +3,7 @@ package redisstore
 import (
 	"bytes"
 	"slices"
+	"sync"
 	"testing"
 	"time"
 
@@ -16,9 +17,20 @@ func TestScriptsMeanTheSameInLua54(t *testing.T) {
 	t.Parallel()
 	server, ctx := newServer(t), t.Context()
 	url := redistest.NewLua54Proxy(t, server).URL()
-	s, plain := open(t, url, longLease), open(t, server.URL(), longLease)
+	// A process for each script is slow on a busy machine.
+	openPatient := func() *Store {
+		s := open(t, url, longLease)
+		s.router.silence = eventually
+		return s
+	}
+	s, plain := openPatient(), open(t, server.URL(), longLease)
 
-	race(t, url, 3)
+	var racers sync.WaitGroup
+	for range 3 {
+		racer := openPatient()
+		racers.Go(func() { runOnce(t, racer) })
+	}
+	racers.Wait()
 	run, _ := enter(t, s)
 	renewed, err := s.call(ctx, script(renewScript, []string{kKey}, run.ID, "600000"))
 	if err != nil || len(renewed) == 0 {
