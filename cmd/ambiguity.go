@@ -99,6 +99,18 @@ func rejectBashRedirection(spec guard.Spec) error {
 	return nil
 }
 
+// rejectPipeArgument catches "--retry 3 -- upload <(dump)". Such a pipe serves one start in this process: a second attempt
+// would read nothing, a job could not open it, and a joiner would take the result of other data.
+func rejectPipeArgument(spec guard.Spec, startsLater bool) error {
+	if spec.Retries == 0 && !spec.Join && !startsLater {
+		return nil
+	}
+	if path := proc.NamedPipeDescriptor(spec.CommandLine()); path != "" {
+		return fmt.Errorf("%s is a pipe, as from <(...), so it cannot serve a retry, a job or --join; make it inside the command, as in --shell bash -c 'upload <(dump)'", path)
+	}
+	return nil
+}
+
 // namesKey reports whether the one word of "guard run backup" is a key with a configured command, and not a program.
 func (a *app) namesKey(flags *pflag.FlagSet, args []string) (bool, error) {
 	if len(args) == 0 || flags.ArgsLenAtDash() >= 0 || flags.Changed("key") || flags.Changed(settings.ScriptOption) {

@@ -100,7 +100,8 @@ func (a *app) spec(command *cobra.Command, args []string) (guard.Spec, error) {
 	} else if err != nil {
 		return spec, err
 	}
-	return spec, cmp.Or(rejectUnquotedValue(command, args), a.rejectSwitchValue(command, spec.Key, args), rejectQuotaWithoutKey(spec), rejectBashRedirection(spec))
+	return spec, cmp.Or(rejectUnquotedValue(command, args), a.rejectSwitchValue(command, spec.Key, args), rejectQuotaWithoutKey(spec), rejectBashRedirection(spec),
+		rejectPipeArgument(spec, a.settings.Defer || command.Name() == "schedule"))
 }
 
 // work is what a command does with its store.

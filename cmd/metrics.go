@@ -20,7 +20,12 @@ func (a *app) metricsCommand() *cobra.Command {
   guard metrics --label user="$USER" > guard.tmp && mv guard.tmp guard.prom`,
 		Args: takes(0, 0),
 		RunE: a.onStore(func(ctx context.Context, jobs queue.Queue, _ []string) error {
-			return report.Metrics(allKeys(ctx, a.overview(jobs)), labels)
+			var unreadable int
+			jobs.Warn = func(err error) {
+				report.Warn(err)
+				unreadable++
+			}
+			return report.Metrics(allKeys(ctx, a.overview(jobs)), labels, &unreadable)
 		}),
 	}
 	kind := settings.Kind[report.Label]{Placeholder: "NAME=VALUE", Example: "user=alice", Parse: report.ParseLabel}

@@ -2,7 +2,9 @@ package cmd
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -40,6 +42,9 @@ func (a *app) pauseCommand() *cobra.Command {
 				return say("", paused)
 			}
 			return onKey(func(ctx context.Context, store keys.Keys, key string) error {
+				if strings.Contains(key, "*") && !a.exists(ctx, jobs, key) {
+					return fmt.Errorf("pause takes no pattern, and there is no key %q; pause each key, a key that they share with --and-key, or --all", settings.Shorten(key))
+				}
 				paused, err := store.Pause(ctx, key, span, reason)
 				if err != nil {
 					return err
@@ -57,6 +62,12 @@ func (a *app) pauseCommand() *cobra.Command {
 		settings.Value("reason", &reason, settings.Reason(), "Say why, to every call that is refused"),
 		settings.Switch("quiet,q", &quiet, "Print nothing"))
 	return command
+}
+
+// exists is true also if the store cannot tell.
+func (a *app) exists(ctx context.Context, jobs queue.Queue, key string) bool {
+	_, err := jobs.Keys().Status(ctx, key)
+	return !errors.Is(a.unlessKnown(ctx, jobs, key, err), keys.ErrNoKey)
 }
 
 func keyOrAll(everyKey *bool) cobra.PositionalArgs {

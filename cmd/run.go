@@ -63,10 +63,6 @@ func (a *app) run(command *cobra.Command, args []string) error {
 		// Each chunk of a log that is sent to a server leaves garbage, which would grow as large as the log's own buffers.
 		debug.SetGCPercent(10)
 	}
-	if spec.Log && jobs.Store.Traits().ManyHosts {
-		// Each chunk sent to a server leaves garbage, which would otherwise grow as large as the log's own buffers.
-		debug.SetGCPercent(10)
-	}
 	surroundings := guard.Surroundings{
 		Store: jobs.Store, Progress: report.NewProgress(spec, nil), Signals: a.listen(), Environ: os.Environ(), Exempt: queue.IsServing,
 	}

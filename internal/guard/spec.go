@@ -168,7 +168,7 @@ func (s Spec) derivedKey(where place, found proc.Program) string {
 		found, _ = where.Find(s.Argv())
 	}
 	args := s.Argv()
-	return deriveKey(cmp.Or(found.Path, args[0]), args[1:])
+	return deriveKey(cmp.Or(found.Path, proc.FirstWord(args[0])), args[1:])
 }
 
 // deriveKey must never change: old and new releases have to find the same lock. It follows links in

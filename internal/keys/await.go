@@ -3,7 +3,6 @@ package keys
 import (
 	"context"
 	"errors"
-	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -49,6 +48,10 @@ func (w *waiter) awaitChange(parent context.Context, s step) {
 				placeLost.Store(true)
 			}
 		})
+		if wakeups, hasTried := w.wakeups[i]; hasTried && wakeups == nil {
+			// The caller cannot listen, as on a full disk, so it looks for a reset or a resume by itself.
+			on(func() { Sleep(ctx, recheckEvery) })
+		}
 		if !v.Allowed() && !s.yieldings[i].aside && v.LockFile == "" {
 			w.watchObstacle(ctx, v, on)
 		}
@@ -135,8 +138,6 @@ func (w *waiter) startListening(ctx context.Context, s step) (started bool) {
 			// The next try meets the same fault.
 			Sleep(ctx, outagePause)
 			return true
-		} else if err != nil {
-			w.keys.Warn(fmt.Errorf("a reset or resume will not wake this call: %w", err))
 		}
 		if w.wakeups == nil {
 			w.wakeups = map[int]<-chan struct{}{}

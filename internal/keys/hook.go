@@ -2,7 +2,6 @@ package keys
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"guard/internal/pid"
@@ -16,7 +15,8 @@ func (s *Slot) BeginHook(ctx context.Context, timeout, killAfter time.Duration) 
 	}
 	// The command is dead, and must not make the run look dead.
 	s.attach(pid.Identity{})
-	_, err := s.keys.update(ctx, s.request.refs(), func(txs []*transaction) error {
+	// If the store fails, the release that follows says so.
+	_, _ = s.keys.update(ctx, s.request.refs(), func(txs []*transaction) error {
 		for _, tx := range txs {
 			if holder := tx.Holder(s.Holder().ID); holder != nil {
 				holder.Command, holder.Deadline, holder.Signal, holder.KillAfter = pid.Identity{}, deadlineAfter(tx.now, timeout), 0, killAfter
@@ -24,7 +24,4 @@ func (s *Slot) BeginHook(ctx context.Context, timeout, killAfter time.Duration) 
 		}
 		return nil
 	})
-	if err != nil {
-		s.keys.Warn(fmt.Errorf("the start of the hook was not recorded: %w", err))
-	}
 }

@@ -4,8 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -75,6 +77,21 @@ func KeepForWriting(fd int) error {
 		syscall.CloseOnExec(fd)
 	}
 	return nil
+}
+
+// NamedPipeDescriptor finds in a command line the path of a pipe that guard has inherited, such as /dev/fd/63.
+func NamedPipeDescriptor(line string) string {
+	if !strings.Contains(line, "/fd/") {
+		return ""
+	}
+	for _, match := range regexp.MustCompile(`/(?:dev|proc/self)/fd/(\d+)`).FindAllStringSubmatch(line, -1) {
+		var stat unix.Stat_t
+		fd, _ := strconv.Atoi(match[1])
+		if slices.Contains(InheritedDescriptors(), fd) && unix.Fstat(fd, &stat) == nil && stat.Mode&unix.S_IFMT == unix.S_IFIFO {
+			return match[0]
+		}
+	}
+	return ""
 }
 
 // InheritedDescriptors lists those beyond stderr that a new process would be given.

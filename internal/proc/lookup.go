@@ -66,7 +66,17 @@ type StartError struct {
 	Transient bool
 }
 
-func (e *StartError) Error() string { return fmt.Sprintf("cannot run %q: %s", e.Name, e.Cause) }
+func (e *StartError) Error() string {
+	return fmt.Sprintf("cannot run %q: %s", FirstWord(e.Name), e.Cause)
+}
+
+// FirstWord cuts a command string or a NAME=VALUE that was taken for a program, since the rest may be a password.
+func FirstWord(name string) string {
+	if end := strings.IndexAny(name, " =/"); end >= 0 && end < len(name)-1 && name[end] != '/' {
+		return name[:end+1] + "..."
+	}
+	return name
+}
 
 // Find looks a command up from guard's own place.
 func Find(args []string) (Program, error) { return Place{}.Find(args) }

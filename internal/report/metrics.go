@@ -131,8 +131,8 @@ func collect(each Keys, metrics []family) (all []series, err error) {
 	return slices.CompactFunc(all, func(a, b series) bool { return a.key == b.key }), err
 }
 
-// Metrics prints Prometheus text.
-func Metrics(each Keys, labels []Label) error {
+// Metrics prints Prometheus text. A key that cannot be read has no samples, so the last metric counts the warnings of the listing.
+func Metrics(each Keys, labels []Label, warnings *int) error {
 	out := newScreen()
 	escape := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`)
 	quote := func(value string) string {
@@ -171,6 +171,11 @@ func Metrics(each Keys, labels []Label) error {
 		for _, r := range s.refusals {
 			out.print(refusals.name, "{key=", quote(s.key), ",reason=", quote(r.reason), common, "} ", strconv.Itoa(r.count), "\n")
 		}
+	}
+	warned := family{name: "guard_warnings", kind: "gauge", help: "Faults that may have kept a key out of these metrics."}
+	announce(warned)
+	if *warnings > 0 {
+		out.print(warned.name, "{", strings.TrimPrefix(common, ","), "} ", strconv.Itoa(*warnings), "\n")
 	}
 	return out.Flush()
 }
