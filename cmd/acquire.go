@@ -4,11 +4,9 @@ import (
 	"cmp"
 	"errors"
 	"math"
-	"os"
 
 	"github.com/spf13/cobra"
 
-	"guard/internal/guard"
 	"guard/internal/queue"
 	"guard/internal/report"
 	"guard/internal/section"
@@ -42,40 +40,27 @@ The exit status is 0 once the key is held, 75 if refused, and 125 for guard's ow
 }
 
 func (a *app) acquire(command *cobra.Command, holder int) error {
-	script, isKeeper := section.Script()
-	if err := a.settings.CheckHold(holder != 0); err != nil {
-		return err
-	}
-	hold := a.settings.Hold
-	if !isKeeper {
-		if jobs, err := queue.Open(a.settings.Backend(), report.Warn); err == nil {
-			jobs.ReviveStranded(command.Context())
-		}
-	}
-	if !isKeeper && hold.Owner == "" {
-		summary, status, err := section.Start(command.Context(), holder, a.listen())
-		a.summary = summary
-		return cmp.Or[error](err, exit{status: status})
-	}
-	signals := a.listen()
+	ctx, hold, signals := command.Context(), a.settings.Hold, a.listen()
 	spec, err := a.settings.Rules()
-	if err != nil {
+	if err = cmp.Or(err, a.settings.CheckHold(holder != 0)); err != nil {
 		return err
 	} else if spec.Key == "" {
 		return errors.New("acquire needs a key; example: guard acquire --key deploy")
 	}
-	store, err := a.settings.Backend().Open()
+	jobs, err := queue.Open(a.settings.Backend(), report.Warn)
 	if err != nil {
 		return err
 	}
-	surroundings := guard.Surroundings{
-		Store: store, Progress: report.NewProgress(spec, nil), Signals: signals, Environ: os.Environ(), Exempt: queue.IsServing,
+	if script, isKeeper := section.Script(); isKeeper {
+		call := section.NewCall(spec, script, a.surroundings(spec, jobs.Store))
+		return a.exitAs(call, section.Keep(ctx, call))
 	}
-	surroundings.Fallback, surroundings.FallbackNote = a.settings.Fallback()
+	jobs.ReviveStranded(ctx)
 	if hold.Owner != "" {
-		call := section.NewHold(spec, hold.Owner, hold.For, surroundings)
-		return a.exitAs(call, section.Hold(command.Context(), call))
+		call := section.NewHold(spec, hold.Owner, hold.For, a.surroundings(spec, jobs.Store))
+		return a.exitAs(call, section.Hold(ctx, call))
 	}
-	call := section.NewCall(spec, script, surroundings)
-	return a.exitAs(call, section.Keep(command.Context(), call))
+	var status int
+	a.summary, status, err = section.Start(ctx, holder, signals)
+	return cmp.Or[error](err, exit{status: status})
 }

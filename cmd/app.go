@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -17,6 +18,7 @@ import (
 	"guard/internal/queue"
 	"guard/internal/report"
 	"guard/internal/settings"
+	"guard/internal/state"
 )
 
 // app is what the commands share.
@@ -36,6 +38,13 @@ func (a *app) listen() *proc.Signals {
 		a.signals = proc.Listen()
 	}
 	return a.signals
+}
+
+// surroundings are what a call takes from this process.
+func (a *app) surroundings(spec guard.Spec, store state.Store) guard.Surroundings {
+	s := guard.Surroundings{Store: store, Progress: report.NewProgress(spec, nil), Signals: a.listen(), Environ: os.Environ(), Exempt: queue.IsServing}
+	s.Fallback, s.FallbackNote = a.settings.Fallback()
+	return s
 }
 
 // configure comes before every command. It reads the settings files, and fills in what the flags left open.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"runtime/debug"
 
 	"github.com/spf13/cobra"
@@ -53,8 +52,7 @@ func (a *app) run(command *cobra.Command, args []string) error {
 	jobs, err := open(a.settings.Backend(), report.Warn)
 	if errors.Is(err, secret.ErrUnreadable) && !a.settings.DryRun {
 		// There is no store to record it in, but the hooks and the monitor must hear of it.
-		alone := guard.Surroundings{Store: state.NopStore{}, Progress: report.NewProgress(spec, nil), Signals: a.listen(), Environ: os.Environ()}
-		call := guard.NewCall(spec, alone)
+		call := guard.NewCall(spec, a.surroundings(spec, state.NopStore{}))
 		return a.exitAs(call, call.Finish(nil, guard.NotStarted(err)))
 	} else if err != nil {
 		return err
@@ -63,11 +61,7 @@ func (a *app) run(command *cobra.Command, args []string) error {
 		// Each chunk of a log that is sent to a server leaves garbage, which would grow as large as the log's own buffers.
 		debug.SetGCPercent(10)
 	}
-	surroundings := guard.Surroundings{
-		Store: jobs.Store, Progress: report.NewProgress(spec, nil), Signals: a.listen(), Environ: os.Environ(), Exempt: queue.IsServing,
-	}
-	surroundings.Fallback, surroundings.FallbackNote = a.settings.Fallback()
-	call := guard.NewCall(spec, surroundings)
+	call := guard.NewCall(spec, a.surroundings(spec, jobs.Store))
 	if a.settings.DryRun {
 		return a.dryRun(command.Context(), call)
 	}
@@ -88,8 +82,8 @@ func (a *app) dryRun(ctx context.Context, call *guard.Call) error {
 	} else if !call.Spec.Quiet {
 		report.Say(fmt.Sprintf("key %q %s", call.Spec.Key, plan))
 	}
-	if plan != "" {
-		outcome.Outcome, outcome.Reason = "skipped", "dry-run"
+	if plan != "" && outcome.Outcome == guard.NoRun {
+		outcome.Outcome, outcome.Reason = rules.Skipped, "dry-run"
 	}
 	return a.exitAs(call, outcome)
 }

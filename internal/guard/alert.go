@@ -34,6 +34,14 @@ func (c *Call) alert(ending Ending, failures keys.Failures) syscall.Signal {
 	return interrupt
 }
 
+// SendOwedAlerts sends those that the call found when it got its slot. It returns the interrupt that came meanwhile, if any.
+func (c *Call) SendOwedAlerts(slot *keys.Slot) syscall.Signal {
+	if !slot.Verdict.OwesAlert {
+		return 0
+	}
+	return c.sendAlerts(Ending{})
+}
+
 // sendAlerts sends the key's unsent alerts, until one fails. It returns the interrupt that came meanwhile, if any.
 func (c *Call) sendAlerts(own Ending) (interrupt syscall.Signal) {
 	limits := c.hookLimits()

@@ -23,10 +23,8 @@ func (c *Call) Execute(ctx context.Context, slot *keys.Slot) (ending Ending) {
 	ctx, release := slot.Context(ctx)
 	defer release()
 	// The command may run for hours, or be killed with its guard as the last one was.
-	if slot.Verdict.OwesAlert {
-		if interrupt := c.sendAlerts(Ending{}); interrupt != 0 {
-			return ending.cutShort(proc.Interrupted{Signal: interrupt})
-		}
+	if interrupt := c.SendOwedAlerts(slot); interrupt != 0 {
+		return ending.cutShort(proc.Interrupted{Signal: interrupt})
 	}
 	program, removeScript, err := c.programToStart()
 	if err != nil {

@@ -23,5 +23,7 @@ func Hold(ctx context.Context, call *guard.Call) guard.Ending {
 		return call.Finish(nil, ending)
 	}
 	slot.Leave(ctx)
+	// The key is held whatever becomes of this process, so an interrupt changes nothing.
+	call.SendOwedAlerts(slot)
 	return guard.Held
 }
