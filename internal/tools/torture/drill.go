@@ -101,6 +101,10 @@ func (r *round) holdDrill(kind drillKind, dice dice) (err error) {
 			r.hit(kind.fault, d.name)
 			return nil
 		}
+		// Otherwise one failover could use up all the tries.
+		if failsOver(r.store) {
+			r.fail(r.topology.awaitAllCalm())
+		}
 	}
 	return fmt.Errorf("%s: cannot be set up: %w", kind.fault, err)
 }
@@ -189,7 +193,9 @@ func (d *drill) beginHolder(h habit, flags ...string) (guard *launched, cmd proc
 		}
 		return guard.ended()
 	})
-	if !alive {
+	if !alive && guard.ended() {
+		return nil, cmd, fmt.Errorf("the holder exited %d: %s", guard.call.Status, guard.call.Stderr)
+	} else if !alive {
 		return nil, cmd, errors.New("the holder's command did not start, or ended too soon")
 	}
 	return guard, cmd, nil
