@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"sync"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -19,16 +20,20 @@ import (
 const scriptVariable = "GUARD_KEEPER_OF"
 
 // Script is the process for which this one is the keeper, if it is one.
-func Script() (script pid.Identity, isKeeper bool) {
+func Script() (script pid.Identity, isKeeper bool) { return takeScript() }
+
+// takeScript removes the variable, or a guard that the keeper's alert calls would take itself for the keeper.
+var takeScript = sync.OnceValues(func() (script pid.Identity, isKeeper bool) {
 	value := os.Getenv(scriptVariable)
 	if value == "" {
 		return script, false
 	}
+	_ = os.Unsetenv(scriptVariable)
 	// Looking the pid up would not do: the script may have ended by now, and nobody could then tell that it has.
 	script.Realm = pid.Self().Realm
 	_, err := fmt.Sscan(value, &script.PID, &script.Start)
 	return script, err == nil
-}
+})
 
 // Start is acquire's end. The key is for a process or, if that is zero, for the calling shell.
 // The status is zero once the key is held, and otherwise the keeper's.
