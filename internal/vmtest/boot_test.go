@@ -80,5 +80,6 @@ func TestPackageIsReplacedAndRemovedUnderAWorker(t *testing.T) {
 	s.prints("find /etc /usr/lib/systemd /var/lib/systemd -name '*guard*'; find /root /home -path '*/systemd/*guard*'", "")
 	s.passTime("+1 hour")
 	s.cgroupOf("second")
-	s.until("! systemctl --user -M ann@ list-units --all | grep guard")
+	// A running manager remembers the stopped guard-resume until its next reload, but the worker's scope must go.
+	s.until("! " + as(ann, "systemctl --user list-units --all") + " | grep -q guard-worker")
 }

@@ -21,7 +21,7 @@ import (
 )
 
 // patience is how long a test waits for the guest before it fails. Emulation on a busy machine is very slow.
-const patience = 10 * time.Minute
+const patience = 5 * time.Minute
 
 // guest is the one machine. It is nil until a test needs it.
 var guest *machine
