@@ -18,7 +18,7 @@ func TestAFullDiskStartsNothingAndKeepsTheOldState(t *testing.T) {
 			t.Parallel()
 			s := newSandbox(t).with("GUARD_STATE_DIR=disk/state")
 			r := s.inNamespaces(0, "mkdir -p disk && mount -t tmpfs -o size=256k,nr_inodes=64 tmpfs disk", `
-				call() { guard run --key k --limit 2/1h --on-failure 'echo $GUARD_OUTCOME >>hooked' "$@" echo ran; echo $?; }
+				call() { guard run --limit 2/1h --on-failure 'echo $GUARD_OUTCOME >>hooked' "$@" echo ran; echo $?; }
 				call --key k
 				mkdir disk/fill; { `+fill+`; } 2>/dev/null
 				call --key k
