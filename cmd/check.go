@@ -1,12 +1,15 @@
 package cmd
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"guard/internal/inspect"
 	"guard/internal/keys"
 	"guard/internal/queue"
 	"guard/internal/report"
@@ -18,7 +21,7 @@ func (a *app) checkCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "check [KEY [--success-within DUR]]",
 		Short: "Exit 1 if a key is failing or overdue, and 0 if none is",
-		Long: `With no KEY, it prints a line for each key that is failing or overdue, paused or not, and otherwise nothing.
+		Long: `With no KEY or a pattern, it prints a line for each key that is failing or overdue, paused or not.
 With a KEY, it prints one line either way. --success-within asks only whether the key succeeded that recently.
 The status is 125 if guard cannot tell.`,
 		Example: `  guard check
@@ -31,14 +34,26 @@ The status is 125 if guard cannot tell.`,
 		},
 		ValidArgsFunction: a.completeOneKey,
 		RunE: a.onStore(func(ctx context.Context, jobs queue.Queue, args []string) error {
-			if len(args) == 0 {
-				return a.checkAll(ctx, jobs)
-			}
-			return onKey(func(ctx context.Context, _ keys.Keys, key string) error {
-				if err := a.settings.CheckKey(key); err != nil {
+			for _, key := range args {
+				if err := a.settings.CheckKey(strings.TrimSpace(key)); err != nil {
 					return err
 				}
-				return checkKey(ctx, a.overview(jobs), key, within)
+			}
+			var doubt error
+			jobs = failOnWarning(jobs, &doubt, "cannot tell whether every key is healthy")
+			return a.onSelection(func(ctx context.Context, selection inspect.Selection) error {
+				if selection.Key != "" {
+					return checkKey(ctx, selection, within)
+				}
+				ok, err := report.CheckAll(keysOf(ctx, selection), within)
+				if errors.Is(err, keys.ErrNoKey) {
+					err = report.Line(report.CheckUnknown(selection.Pattern))
+					ok = false
+				}
+				if err == nil && !ok {
+					return exit{status: statusNo}
+				}
+				return cmp.Or(err, doubt)
 			})(ctx, jobs, args)
 		}),
 	}
@@ -46,21 +61,9 @@ The status is 125 if guard cannot tell.`,
 	return command
 }
 
-func (a *app) checkAll(ctx context.Context, jobs queue.Queue) error {
-	var doubt error
-	jobs = failOnWarning(jobs, &doubt, "cannot tell whether every key is healthy")
-	ok, err := report.CheckAll(allKeys(ctx, a.overview(jobs)))
-	if err != nil {
-		return err
-	} else if !ok {
-		return exit{status: statusNo}
-	}
-	return doubt
-}
-
-func checkKey(ctx context.Context, overview queue.Overview, key string, within time.Duration) error {
-	line, ok := report.CheckUnknown(key), false
-	detail, err := overview.Key(ctx, key)
+func checkKey(ctx context.Context, selection inspect.Selection, within time.Duration) error {
+	line, ok := report.CheckUnknown(selection.Key), false
+	detail, err := selection.Overview.Key(ctx, selection.Key)
 	if err == nil {
 		line, ok = report.Check(detail.Status, within)
 	} else if !errors.Is(err, keys.ErrNoKey) {

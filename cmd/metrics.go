@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"guard/internal/inspect"
 	"guard/internal/queue"
 	"guard/internal/report"
 	"guard/internal/settings"
@@ -25,7 +26,7 @@ func (a *app) metricsCommand() *cobra.Command {
 				report.Warn(err)
 				unreadable++
 			}
-			return report.Metrics(allKeys(ctx, a.overview(jobs)), labels, &unreadable)
+			return report.Metrics(keysOf(ctx, inspect.Selection{Overview: a.overview(jobs)}), labels, &unreadable)
 		}),
 	}
 	kind := settings.Kind[report.Label]{Placeholder: "NAME=VALUE", Example: "user=alice", Parse: report.ParseLabel}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"guard/internal/inspect"
 	"guard/internal/keys"
 	"guard/internal/queue"
 	"guard/internal/report"
@@ -27,8 +28,8 @@ func failOnWarning(jobs queue.Queue, doubt *error, message string) queue.Queue {
 	return jobs
 }
 
-func allKeys(ctx context.Context, overview queue.Overview) report.Keys {
-	return func(visit func(queue.KeyStatus) error) error { return overview.Each(ctx, visit) }
+func keysOf(ctx context.Context, selection inspect.Selection) report.Keys {
+	return func(visit func(queue.KeyStatus) error) error { return selection.Each(ctx, visit) }
 }
 
 // isKnown reports whether a key with no record exists all the same.

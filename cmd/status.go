@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"guard/internal/keys"
+	"guard/internal/inspect"
 	"guard/internal/queue"
 	"guard/internal/report"
 	"guard/internal/settings"
@@ -15,30 +15,26 @@ import (
 func (a *app) statusCommand() *cobra.Command {
 	var asJSON, failed bool
 	command := &cobra.Command{
-		Use:   "status [KEY | --failed] [--json]",
+		Use:   "status [KEY] [--failed] [--json]",
 		Short: "Show each key's health, and whether it would run now",
 		Long: `A key is ok, running, failing, overdue or paused. With a KEY, status adds its rules, who runs and
-who waits, pending jobs, recent durations, and the end of the last failed log.
+who waits, pending jobs, recent durations, and the end of the last failed log. With a pattern, it lists
+the keys that fit, and counts them by health.
 It judges by the rules of the key's latest call, never waits for a run, and changes nothing.`,
 		Example: `  guard status
-  guard status --failed
+  guard status 'item:*' --failed
   guard status backup --json`,
 		Args:              takes(0, 1),
 		ValidArgsFunction: a.completeOneKey,
-		RunE: a.onStore(func(ctx context.Context, jobs queue.Queue, args []string) error {
-			overview := a.overview(jobs)
+		RunE: a.onStore(a.onSelection(func(ctx context.Context, selection inspect.Selection) error {
 			switch {
-			case failed && len(args) > 0:
-				return errors.New("--failed picks among all keys, so it takes no KEY; guard check KEY tells whether one is failing")
+			case selection.Key == "":
+				return report.StatusList{OnlyFailed: failed, WithCounts: selection.Pattern != "", AsJSON: asJSON}.Print(keysOf(ctx, selection))
 			case failed:
-				return report.Statuses(allKeys(ctx, overview).NeedingAttention(), asJSON)
-			case len(args) == 0:
-				return report.Statuses(allKeys(ctx, overview), asJSON)
+				return errors.New("--failed picks among keys, so it takes no KEY but a pattern; guard check KEY tells whether one is failing")
 			}
-			return onKey(func(ctx context.Context, _ keys.Keys, key string) error {
-				return showKey(ctx, overview, key, asJSON)
-			})(ctx, jobs, args)
-		}),
+			return showKey(ctx, selection.Overview, selection.Key, asJSON)
+		})),
 	}
 	addFlags(command.Flags(), jsonOption(&asJSON), settings.Switch("failed", &failed, "List only the keys that are failing or overdue"))
 	return command

@@ -124,3 +124,13 @@ func TestStatusAndHistoryFitTheTerminal(t *testing.T) {
 	// A pipe gets whole keys, for grep.
 	s.guard("status").showsLines("overdue " + keys[1] + " failed .*")
 }
+
+func TestANarrowHistoryDropsTheIDBeforeTheDetail(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t).with("NO_COLOR=1")
+	s.guard("run", "-k", "backup", "true").exits(0)
+	s.drawnAt(80, "history").showsLines("WHEN KEY OUTCOME EXIT TOOK ID DETAIL")
+	s.guard("run", "-k", "backup", "--log", "echo", "a remark of some length").exits(0)
+	s.drawnAt(80, "history").showsLines("WHEN KEY OUTCOME EXIT TOOK DETAIL", ".* echo 'a remark of some length'")
+	s.drawnAt(120, "history").showsLines(`.* \w{14} echo 'a remark of some length'`)
+}

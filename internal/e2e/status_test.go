@@ -71,7 +71,7 @@ func TestStatusNamesTheRuleAndTheNextTime(t *testing.T) {
 			}
 			shown := s.with("TZ=Asia/Tokyo").guard("status", "k").exits(0).showsLines(
 				"k would be refused: "+c.answer+`; allowed again in (2h|1h5\dm)`,
-				"next run "+status.RetryAt.Add(9*time.Hour).Format(time.DateTime)+" JST",
+				"allowed "+status.RetryAt.Add(9*time.Hour).Format(time.DateTime)+" JST",
 				`last run succeeded \S+ ago, exit status 0, took \S+`)
 			if c.quota != "" {
 				shown.showsLines(c.quota)
@@ -86,9 +86,9 @@ func TestStatusDescribesTheLastRun(t *testing.T) {
 		s.guard("run", "-k", "k", "true").exits(0)
 		s.age("k", 3*oneDay)
 		s.guard("run", "-k", "k", "-c", "exit 3").exits(3)
-		s.guard("status", "k").showsLines("k would run now", `last run failed \S+ ago, exit status 3, took \S+`, "last success 3d ago")
+		s.guard("status", "k").showsLines("k would run now", `last run failed \S+ ago, exit status 3, took \S+, on \S+`, "last success 3d ago")
 		s.guard("run", "-k", "k", "no-such-program").exits(127)
-		s.guard("status", "k").showsLines(`last run could not be started \S+ ago, exit status 127; 2 failures in a row`)
+		s.guard("status", "k").showsLines(`last run could not be started \S+ ago, exit status 127, on \S+: .*no-such-program.*; 2 failures in a row`)
 
 		lastRunIs := func(fields string) {
 			s.editRecord("k", func(record string) string {

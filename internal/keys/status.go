@@ -15,7 +15,9 @@ import (
 
 // Status is a key as it stands, with the verdict that a call like its latest would get.
 type Status struct {
+	// Verdict is that of the key alone. Overall is that of the key most in the way, of this one and its further keys.
 	Verdict
+	Overall Verdict
 	// Line is all who wait, first come first.
 	Line []Waiter
 	// Refusals counts them by reason. It reads the store, so it is for those who need it.
@@ -34,6 +36,14 @@ func (s Status) Health() rules.Health {
 
 // IsOverdue reports whether a success or a job's start is late.
 func (s Status) IsOverdue() bool { return s.HasStrandedJob || s.Record.IsOverdue(s.Now) }
+
+// RefusedBy is the key that would refuse a call, or empty if none would.
+func (s Status) RefusedBy() string {
+	if s.Overall.Allowed() {
+		return ""
+	}
+	return s.Overall.Record.Key
+}
 
 // NeedsAttention reports whether the key is failing or overdue, even if it is paused too.
 func (s Status) NeedsAttention() bool { return s.HasStrandedJob || s.Record.NeedsAttention(s.Now) }
@@ -58,7 +68,7 @@ func (k Keys) StatusWith(ctx context.Context, key string, configured *Claim) (St
 	if err != nil {
 		return Status{}, err
 	}
-	return txs[0].status(configured)
+	return txs[0].status(configured, k.furtherVerdicts(ctx))
 }
 
 // Each gives the status of every key, in no order. A record that cannot be read is only a warning.
@@ -72,14 +82,14 @@ func (k Keys) EachWith(ctx context.Context, known map[string]*Claim, visit func(
 	if err != nil {
 		return err
 	}
-	unseen := maps.Clone(known)
+	unseen, further := maps.Clone(known), k.furtherVerdicts(ctx)
 	err = k.Store.Each(ctx, state.Keys, func(snapshot state.Snapshot) error {
 		var status Status
 		tx, err := begin(snapshot, "")
 		if err == nil {
 			tx.allPaused = allPaused
 			delete(unseen, tx.Key)
-			status, err = tx.status(known[tx.Key])
+			status, err = tx.status(known[tx.Key], further)
 		}
 		if err != nil {
 			k.Warn(err)
@@ -116,7 +126,30 @@ func (tx *transaction) assume(configured Claim) {
 	}
 }
 
-func (tx *transaction) status(configured *Claim) (Status, error) {
+// furtherVerdicts judges further keys for one listing. It remembers its answers, since thousands of keys may share one quota.
+func (k Keys) furtherVerdicts(ctx context.Context) func(rules.FurtherKey) (Verdict, error) {
+	const mostRemembered = 100
+	known := map[string]Verdict{}
+	return func(further rules.FurtherKey) (Verdict, error) {
+		asked := fmt.Sprint(further)
+		if verdict, isKnown := known[asked]; isKnown {
+			return verdict, nil
+		}
+		txs, err := k.read(ctx, keyRef(further.Key), allPausedRef())
+		if err != nil {
+			return Verdict{}, err
+		} else if txs[0].damage != nil {
+			return Verdict{}, txs[0].damage
+		} else if len(known) == mostRemembered {
+			clear(known)
+		}
+		txs[0].dropDeadWaiters()
+		known[asked] = txs[0].judge(Request{}, Claim{Key: further.Key, Policy: further.Policy, Cost: further.Cost, Slots: further.Slots}, "")
+		return known[asked], nil
+	}
+}
+
+func (tx *transaction) status(configured *Claim, judgeFurther func(rules.FurtherKey) (Verdict, error)) (Status, error) {
 	if tx.damage != nil {
 		return Status{}, fmt.Errorf("%w; the key's next run sets it aside", tx.damage)
 	}
@@ -125,8 +158,16 @@ func (tx *transaction) status(configured *Claim) (Status, error) {
 	}
 	tx.dropDeadWaiters()
 	request := Request{Claim: Claim{Policy: tx.Policy}, LockFiles: text.Convert[string](tx.LockFiles)}
+	andKeys := tx.AndKeys
 	verdicts, _ := judge([]*transaction{tx}, request, "", newLockFiles(request.LockFiles).look)
-	status := Status{Verdict: verdicts[0], Refusals: tx.snapshot.Tallies}
+	tx.AndKeys = andKeys
+	for _, further := range andKeys {
+		// A further key that cannot be read must not hide this one's health. Its own status tells of the fault.
+		if verdict, err := judgeFurther(further); err == nil {
+			verdicts = append(verdicts, verdict)
+		}
+	}
+	status := Status{Verdict: verdicts[0], Overall: mostInTheWay(verdicts), Refusals: tx.snapshot.Tallies}
 	for _, ticket := range tx.Waiters {
 		status.Line = append(status.Line, tx.waiter(ticket))
 	}

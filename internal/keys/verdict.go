@@ -57,7 +57,10 @@ func judge(txs []*transaction, request Request, ticket string, tryLocks func() (
 		verdicts = append(verdicts, txs[i].judge(request, claim, ticket))
 	}
 	own := &verdicts[0]
-	own.Record.LockFiles = text.Convert[text.Raw](request.LockFiles)
+	own.Record.LockFiles, own.Record.AndKeys = text.Convert[text.Raw](request.LockFiles), nil
+	for _, claim := range request.AndKeys {
+		own.Record.AndKeys = append(own.Record.AndKeys, rules.FurtherKey{Key: claim.Key, Policy: claim.Policy, Cost: claim.Cost, Slots: claim.Slots})
+	}
 	if request.Dir != "" && string(own.Record.Dir) != request.Dir {
 		own.OtherDir = string(own.Record.Dir)
 	}

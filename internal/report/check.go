@@ -10,12 +10,23 @@ import (
 	"guard/internal/timespec"
 )
 
-// CheckAll prints a line for each key that is failing or overdue, and reports whether there was none.
-func CheckAll(each Keys) (ok bool, err error) {
+// CheckAll prints a line for each key that fails Check, and reports whether there was none.
+func CheckAll(each Keys, within time.Duration) (ok bool, err error) {
 	type finding struct{ key, line string }
-	view := func(v queue.KeyStatus) finding { return finding{v.Record.Key, checkLine(v.Status)} }
+	view := func(v queue.KeyStatus) finding {
+		line, _ := Check(v.Status, within)
+		return finding{v.Record.Key, line}
+	}
+	failed := func(visit func(queue.KeyStatus) error) error {
+		return each(func(v queue.KeyStatus) error {
+			if _, ok := Check(v.Status, within); ok {
+				return nil
+			}
+			return visit(v)
+		})
+	}
 	ok = true
-	err = inBatches(each.NeedingAttention(), view, func(f finding) string { return f.key }, func(batch []finding) error {
+	err = inBatches(failed, view, func(f finding) string { return f.key }, func(batch []finding) error {
 		for _, f := range batch {
 			ok = false
 			if err := Line(f.line); err != nil {

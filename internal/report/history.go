@@ -76,29 +76,42 @@ func (h History) Print(asJSON bool) error {
 	if asJSON {
 		return printHistoryJSON(h.Entries)
 	}
-	listing, withHosts := table{screen: newScreen(), cuts: []int{}}, hostsDiffer(h.Entries)
-	listing.header = []string{"WHEN", "OUTCOME", "EXIT", "TOOK", "ID", "DETAIL"}
-	if withHosts {
-		listing.header = slices.Insert(listing.header, 5, "HOST")
-	}
-	if h.WithKeys {
-		listing.header = slices.Insert(listing.header, 1, "KEY")
-	}
-	for i, name := range listing.header {
-		if name == "KEY" || name == "HOST" {
-			listing.cuts = append(listing.cuts, i)
-		}
-	}
-	var rows []row
-	for _, entry := range h.Entries {
-		rows = append(rows, h.row(listing.screen, entry, withHosts))
-		if len(rows) == listingBatch {
-			listing.printRows(rows)
-			rows = nil
-		}
+	out, withHosts := newScreen(), hostsDiffer(h.Entries)
+	first := h.Entries[:min(len(h.Entries), listingBatch)]
+	shown := columns{hosts: withHosts, ids: true}
+	listing, rows := h.table(out, shown), h.rows(out, first, shown)
+	if listing.crowdsLastColumn(rows) {
+		shown.ids = false
+		listing, rows = h.table(out, shown), h.rows(out, first, shown)
 	}
 	listing.printRows(rows)
+	for batch := range slices.Chunk(h.Entries[len(first):], listingBatch) {
+		listing.printRows(h.rows(out, batch, shown))
+	}
 	return listing.Flush()
+}
+
+// columns are those of a history that may be left out.
+type columns struct{ hosts, ids bool }
+
+func (h History) table(out *screen, shown columns) table {
+	listing := table{screen: out, cuts: []int{}}
+	for _, name := range []string{"WHEN", "KEY", "OUTCOME", "EXIT", "TOOK", "ID", "HOST", "DETAIL"} {
+		if name == "KEY" && !h.WithKeys || name == "ID" && !shown.ids || name == "HOST" && !shown.hosts {
+			continue
+		} else if name == "KEY" || name == "HOST" {
+			listing.cuts = append(listing.cuts, len(listing.header))
+		}
+		listing.header = append(listing.header, name)
+	}
+	return listing
+}
+
+func (h History) rows(out *screen, entries []*inspect.Entry, shown columns) (rows []row) {
+	for _, entry := range entries {
+		rows = append(rows, h.row(out, entry, shown))
+	}
+	return rows
 }
 
 // hostsDiffer looks at runs only, as the host of a refusal is that of the run in its way.
@@ -116,7 +129,7 @@ func hostsDiffer(entries []*inspect.Entry) bool {
 	return false
 }
 
-func (h History) row(out *screen, entry *inspect.Entry, withHost bool) row {
+func (h History) row(out *screen, entry *inspect.Entry, shown columns) row {
 	cells := []string{out.time(entry.StartedAt)}
 	if h.WithKeys {
 		cells = append(cells, strings.Join(append([]string{entry.Key}, entry.AndKeys...), " +"))
@@ -130,10 +143,13 @@ func (h History) row(out *screen, entry *inspect.Entry, withHost bool) row {
 		if duration, known := entry.Duration(); known {
 			took = timespec.Elapsed(duration)
 		}
-		cells = append(cells, exitCell(entry.ExitCode), took, cmp.Or(entry.ID, "-"))
-		if withHost && isRun {
+		cells = append(cells, exitCell(entry.ExitCode), took)
+		if shown.ids {
+			cells = append(cells, cmp.Or(entry.ID, "-"))
+		}
+		if shown.hosts && isRun {
 			cells = append(cells, cmp.Or(entry.Host, "-"))
-		} else if withHost {
+		} else if shown.hosts {
 			cells = append(cells, "-")
 		}
 	}
@@ -185,6 +201,7 @@ func entryPhrases(entry keys.Row, showTime func(time.Time) string) (parts phrase
 		parts.add("stopped when its lease was lost")
 	case entry.Reason == rules.ReasonNotStarted:
 		parts.add("could not be started")
+		parts.addIf(entry.Detail != "", entry.Detail)
 	case entry.Reason != "":
 		parts.add(reasonOf(entry))
 	}

@@ -25,7 +25,7 @@ type family struct {
 
 func families() []family {
 	return []family{
-		{"guard_allowed", "gauge", "Whether the key would run now.", func(v queue.KeyStatus) float64 { return flag01(v.Allowed()) }},
+		{"guard_allowed", "gauge", "Whether the key would run now.", func(v queue.KeyStatus) float64 { return flag01(v.Overall.Allowed()) }},
 		{"guard_paused", "gauge", "Whether the key is paused.", func(v queue.KeyStatus) float64 { return flag01(v.Reason == rules.Paused) }},
 		{"guard_running", "gauge", "Runs that hold a slot.", func(v queue.KeyStatus) float64 { return float64(len(v.Record.Holders)) }},
 		{"guard_waiting", "gauge", "Callers in line.", func(v queue.KeyStatus) float64 { return float64(len(v.Line)) }},

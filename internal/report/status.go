@@ -37,10 +37,27 @@ func inBatches[T any](each Keys, view func(queue.KeyStatus) T, keyOf func(T) str
 	return flush()
 }
 
-// Statuses lists keys, a line each.
-func Statuses(each Keys, asJSON bool) error {
-	out := newScreen()
-	if asJSON {
+// StatusList says which keys to list, and how.
+type StatusList struct {
+	// OnlyFailed leaves out the keys that are neither failing nor overdue.
+	OnlyFailed bool
+	// WithCounts ends the table with the number of keys of each health, those left out included.
+	WithCounts, AsJSON bool
+}
+
+// Print lists keys, a line each.
+func (l StatusList) Print(all Keys) error {
+	out, counts, total := newScreen(), map[rules.Health]int{}, 0
+	each := Keys(func(visit func(queue.KeyStatus) error) error {
+		return all(func(v queue.KeyStatus) error {
+			counts[v.Health()]++
+			if total++; l.OnlyFailed && !v.NeedsAttention() {
+				return nil
+			}
+			return visit(v)
+		})
+	})
+	if l.AsJSON {
 		array := jsonArray[statusJSON]{screen: out}
 		err := inBatches(each, statusAsJSON, func(s statusJSON) string { return s.Key }, func(batch []statusJSON) error {
 			return array.add(batch...)
@@ -50,30 +67,27 @@ func Statuses(each Keys, asJSON bool) error {
 		}
 		return array.finish()
 	}
-	listing := table{screen: out, header: []string{"HEALTH", "KEY", "LAST RUN", "NEXT RUN", "DETAIL"}, cuts: []int{1}}
-	return inBatches(each, statusRow, func(r row) string { return r.cells[1] }, func(batch []row) error {
+	listing := table{screen: out, header: []string{"HEALTH", "KEY", "LAST RUN", "ALLOWED", "DETAIL"}, cuts: []int{1}}
+	err := inBatches(each, statusRow, func(r row) string { return r.cells[1] }, func(batch []row) error {
 		listing.printRows(batch)
 		return out.Flush()
 	})
-}
-
-// NeedingAttention leaves out all but the keys that are failing or overdue.
-func (each Keys) NeedingAttention() Keys {
-	return func(visit func(queue.KeyStatus) error) error {
-		return each(func(v queue.KeyStatus) error {
-			if !v.NeedsAttention() {
-				return nil
-			}
-			return visit(v)
-		})
+	if err != nil || !l.WithCounts {
+		return err
 	}
+	var parts phrases
+	for _, health := range []rules.Health{rules.HealthOK, rules.HealthRunning, rules.HealthFailing, rules.HealthOverdue, rules.HealthPaused} {
+		parts.addIf(counts[health] > 0, out.paint(healthColour(health), fmt.Sprintf("%d %s", counts[health], health)))
+	}
+	out.print(Counted(total, "key"), ": ", parts.String(), "\n")
+	return out.Flush()
 }
 
 func statusRow(v queue.KeyStatus) row {
 	next, last := "-", "-"
-	if wait, known := v.RetryAfter(v.Now); known {
+	if wait, known := v.Overall.RetryAfter(v.Now); known {
 		next = "in " + timespec.Roughly(wait)
-	} else if v.Allowed() {
+	} else if v.Overall.Allowed() {
 		next = "now"
 	}
 	if result := v.Record.Last; result != nil {
@@ -94,6 +108,8 @@ func statusDetail(v queue.KeyStatus) string {
 	parts.addIf(len(record.Holders) > 0, fmt.Sprintf("%d running", len(record.Holders)))
 	parts.addIf(len(v.Line) > 0, fmt.Sprintf("%d waiting", len(v.Line)))
 	switch {
+	case !v.Overall.Allowed() && v.RefusedBy() != record.Key:
+		parts.add(fmt.Sprintf("%s on %s", v.Overall.Reason, v.RefusedBy()))
 	case v.Reason == rules.Paused:
 		parts.addIf(v.AllPaused, "all keys")
 		parts.addIf(v.Pause.Reason != "", v.Pause.Reason)
@@ -105,6 +121,10 @@ func statusDetail(v queue.KeyStatus) string {
 	parts.addIf(v.PendingJobs > 0, Counted(v.PendingJobs, "pending job"))
 	if tightest, ok := v.Tightest(rules.Limit, rules.Rate); ok {
 		parts.add(fmt.Sprintf("%d of %d left", tightest.Remaining, tightest.Size))
+	}
+	if last := record.Last; last != nil && last.Outcome.IsFailure() {
+		parts.addIf(last.Host != "", "on "+last.Host)
+		parts.addIf(last.Detail != "", last.Detail)
 	}
 	return parts.String()
 }

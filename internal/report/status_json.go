@@ -12,6 +12,7 @@ type statusJSON struct {
 	Allowed     bool          `json:"allowed"`
 	Reason      *rules.Reason `json:"reason"`
 	RetryAt     *string       `json:"retry_at"`
+	RefusedBy   *string       `json:"refused_by"`
 	Waiting     int           `json:"waiting"`
 	Running     []holderJSON  `json:"running"`
 	Limits      []limitJSON   `json:"limits"`
@@ -70,7 +71,8 @@ type lastJSON struct {
 func statusAsJSON(v queue.KeyStatus) statusJSON {
 	record := v.Record
 	status := statusJSON{
-		Key: record.Key, Allowed: v.Allowed(), Reason: orNull(v.Reason), RetryAt: jsonTime(v.RetryAt), Waiting: len(v.Line),
+		Key: record.Key, Allowed: v.Overall.Allowed(), Reason: orNull(v.Overall.Reason), RetryAt: jsonTime(v.Overall.RetryAt),
+		RefusedBy: orNull(v.RefusedBy()), Waiting: len(v.Line),
 		Running: []holderJSON{}, Limits: []limitJSON{}, SucceededAt: jsonTime(record.SucceededAt), Failures: record.Failures,
 		Health: v.Health(), PendingJobs: v.PendingJobs, Waiters: []waiterJSON{},
 	}

@@ -36,10 +36,13 @@ func StatusJSON(v queue.KeyStatus) error {
 func Status(v queue.KeyDetail) error {
 	out := newScreen()
 	out.paragraph(healthColour(v.Health()), string(v.Health())+": it "+describeHealth(v.Status))
-	if v.Allowed() {
+	switch refuser := v.RefusedBy(); refuser {
+	case "":
 		out.paragraph(bold, v.Record.Key+" would run now")
-	} else {
-		out.paragraph(bold, v.Record.Key+" would be refused: "+explain(v.Verdict))
+	case v.Record.Key:
+		out.paragraph(bold, v.Record.Key+" would be refused: "+explain(v.Overall))
+	default:
+		out.paragraph(bold, fmt.Sprintf("%s would be refused by key %q: %s", v.Record.Key, refuser, explain(v.Overall)))
 	}
 	out.printRules(v.Status)
 	out.printWork(v)
@@ -73,9 +76,9 @@ func (s *screen) drawnField(name, content string) {
 
 func (s *screen) printRules(v keys.Status) {
 	if last := v.Record.Last; v.Reason == rules.Cooldown && last != nil && last.ExitCode == nil && last.FinishedAt.Equal(v.Now) {
-		s.field("next run", "after a cooldown that starts at the next call; guard reset skips it")
-	} else if !v.RetryAt.IsZero() {
-		s.field("next run", localTime(v.RetryAt))
+		s.field("allowed", "after a cooldown that starts at the next call; guard reset skips it")
+	} else if !v.Overall.RetryAt.IsZero() {
+		s.field("allowed", localTime(v.Overall.RetryAt))
 	}
 	s.field("rules", describeRules(v.Record))
 	for _, q := range v.Allowances {
@@ -104,6 +107,9 @@ func describeRules(record *rules.Record) string {
 	}
 	for _, path := range record.LockFiles {
 		parts.add("lock-file " + text.Quote(string(path)))
+	}
+	for _, further := range record.AndKeys {
+		parts.add("and-key " + text.Quote(further.Key))
 	}
 	if record.Expected != nil {
 		parts.add("expect-every " + timespec.FormatDuration(record.Expected.Every))
@@ -185,6 +191,9 @@ func (s *screen) printPast(v queue.KeyDetail) {
 			s.field("last success", ago(v.Record.SucceededAt, v.Now))
 		}
 	}
+	if first, found := v.Record.FirstFailedLog(); found && first.ID != v.Failure.ID {
+		s.field("first failure", fmt.Sprintf("%s; guard logs %s", ago(first.FinishedAt, v.Now), first.ID))
+	}
 	for _, entry := range slices.Backward(v.History) {
 		if entry.Outcome == rules.Rejected {
 			s.field("last refusal", describeRefusal(entry, v.Now))
@@ -213,6 +222,12 @@ func describeResult(result rules.Result, v keys.Status) string {
 		description = fmt.Sprintf("could not be started %s, exit status %d", when, *result.ExitCode)
 	default:
 		description += fmt.Sprintf(", exit status %d, took %s", *result.ExitCode, timespec.Elapsed(result.FinishedAt.Sub(result.StartedAt)))
+	}
+	if result.Outcome.IsFailure() && result.Host != "" {
+		description += ", on " + result.Host
+	}
+	if result.Outcome == rules.Errored && result.Detail != "" && result.ExitCode != nil {
+		description += ": " + result.Detail
 	}
 	if v.Record.Failures > 1 && result.Outcome.IsFailure() {
 		description += fmt.Sprintf("; %d failures in a row", v.Record.Failures)

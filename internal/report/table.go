@@ -32,19 +32,36 @@ type table struct {
 	widths []int
 }
 
+// measure widens the columns to hold some rows.
+func (t *table) measure(rows []row) {
+	for _, r := range rows {
+		for i, cell := range r.cells {
+			if spans := i == len(r.cells)-1 && len(r.cells) < len(t.header); !spans {
+				t.widths[i] = max(t.widths[i], min(uniseg.StringWidth(text.Escape(cell)), maxColumnWidth))
+			}
+		}
+	}
+}
+
+// crowdsLastColumn reports whether the other columns would leave the last too little of a terminal for a short remark.
+func (t *table) crowdsLastColumn(rows []row) bool {
+	const shortRemark = 32
+	trial := table{header: t.header, widths: make([]int, len(t.header))}
+	trial.measure(append([]row{{cells: t.header}}, rows...))
+	last := len(t.header) - 1
+	needed := min(trial.widths[last], shortRemark)
+	for _, width := range trial.widths[:last] {
+		needed += width + columnGap
+	}
+	return needed > t.width
+}
+
 func (t *table) printRows(rows []row) {
 	if t.widths == nil {
 		t.widths = make([]int, len(t.header))
 		rows = append([]row{{cells: t.header}}, rows...)
 	}
-	for _, r := range rows {
-		for i, cell := range r.cells {
-			r.cells[i] = text.Escape(cell)
-			if spans := i == len(r.cells)-1 && len(r.cells) < len(t.header); !spans {
-				t.widths[i] = max(t.widths[i], min(uniseg.StringWidth(r.cells[i]), maxColumnWidth))
-			}
-		}
-	}
+	t.measure(rows)
 	if t.fitsScreen() {
 		t.narrow()
 	}
@@ -84,7 +101,7 @@ func (t *table) printRow(r row) {
 	var line strings.Builder
 	room := t.width
 	for i, cell := range r.cells {
-		if t.fitsScreen() && i < len(r.cells)-1 {
+		if cell = text.Escape(cell); t.fitsScreen() && i < len(r.cells)-1 {
 			cell = cutMiddle(cell, t.widths[i])
 		} else if t.fitsScreen() {
 			cell = cutEnd(cell, max(room, len(t.header[i])))

@@ -4,7 +4,7 @@ import (
 	"slices"
 )
 
-// keptLogs is how many of its latest logs a key keeps. It also keeps its last failed one.
+// keptLogs is how many of its latest logs a key keeps. It also keeps its last failed one, and that of FirstFailedLog.
 const keptLogs = 10
 
 // LoggedRun is an ended run whose output was kept.
@@ -25,14 +25,25 @@ type Kept struct {
 func (r *Record) AddLog(log LoggedRun) (dropped []string) {
 	r.Logs = append(r.Logs, log)
 	lastFailed, _ := r.LastLog(func(l LoggedRun) bool { return l.Outcome.IsFailure() })
+	firstFailed, _ := r.FirstFailedLog()
 	older := r.Logs[:max(0, len(r.Logs)-keptLogs)]
 	for _, old := range older {
-		if old.ID != lastFailed.ID {
+		if old.ID != lastFailed.ID && old.ID != firstFailed.ID {
 			dropped = append(dropped, old.ID)
 		}
 	}
 	r.Logs = slices.DeleteFunc(r.Logs, func(l LoggedRun) bool { return slices.Contains(dropped, l.ID) })
 	return dropped
+}
+
+// FirstFailedLog finds the first log in the present run of failures. It often has the cause, where later ones have only the effects.
+func (r *Record) FirstFailedLog() (LoggedRun, bool) {
+	for _, log := range r.Logs {
+		if r.Failures > 0 && log.Outcome.IsFailure() && !log.FinishedAt.Before(r.SucceededAt) {
+			return log, true
+		}
+	}
+	return LoggedRun{}, false
 }
 
 // LastLog finds the newest log that matches.

@@ -15,8 +15,9 @@ type Record struct {
 	Key     string `json:"key"`
 	// Policy is that of the latest call, by which status judges.
 	Policy Policy `json:"policy"`
-	// LockFiles are that call's.
-	LockFiles []text.Raw `json:"lock_files,omitempty"`
+	// LockFiles and AndKeys are that call's.
+	LockFiles []text.Raw   `json:"lock_files,omitempty"`
+	AndKeys   []FurtherKey `json:"and_keys,omitempty"`
 	// Dir is where the last run of a derived key was started.
 	Dir    text.Raw `json:"dir,omitempty"`
 	Memory Memory   `json:"memory,omitzero"`
@@ -50,6 +51,14 @@ type Record struct {
 	Fence int64 `json:"fence,omitempty"`
 
 	Spent
+}
+
+// FurtherKey is what a call asked of another key than its own.
+type FurtherKey struct {
+	Key    string `json:"key"`
+	Policy Policy `json:"policy"`
+	Cost   int    `json:"cost,omitempty"`
+	Slots  int    `json:"slots,omitempty"`
 }
 
 // Spent is the part of a record that the timed rules judge, and that a reset clears.
@@ -95,6 +104,11 @@ func (r *Record) Validate() error {
 		return errors.New("a bucket is out of range")
 	case r.Pause != nil && !r.Pause.isValid() || r.Expected != nil && !spansValid(r.Expected.Every):
 		return errors.New("its pause or its expectation is out of range")
+	}
+	for _, further := range r.AndKeys {
+		if err := further.Policy.Validate(); err != nil {
+			return err
+		}
 	}
 	return errors.Join(r.Policy.Validate(), r.Memory.validate())
 }
