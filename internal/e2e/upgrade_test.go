@@ -95,3 +95,22 @@ func TestAWorkerOfTheLastReleaseCarriesOnWhenItsBinaryIsReplaced(t *testing.T) {
 		s.hasHistory("k", "succeeded 0", "succeeded 0")
 	})
 }
+
+func TestAKeyKnowsTheJobsThatTheLastReleaseStored(t *testing.T) {
+	afterUpgrade(t, func(old, s *sandbox) {
+		old = old.with("WORD=old")
+		running := old.storeJob(gated("old"), "--key", "k")
+		pending := old.storeJob("echo $WORD >>ran", "--key", "k", "--env", "WORD")
+		worker := old.startWorker()
+		s.untilExists("old.in")
+		worker.crash()
+		s.guard("cancel", "k").exits(0)
+		s.hasJobState(running, "cancelled")
+		s.hasJobState(pending, "cancelled")
+		// What the last release signed for a rerun still holds, although this one has ended the job.
+		s.startWorker()
+		s.with("WORD=new").guard("reschedule", pending, "--in", "0").exits(0)
+		s.guard("wait", "k").exits(0)
+		s.hasLines("ran", "new")
+	})
+}
