@@ -35,8 +35,7 @@ func TestRecipeQueueWaitsForAllAndRunsAFailedJobAgain(t *testing.T) {
 		s.write(name, "")
 	}
 	s.standIn("flac", `[ "$1" != "b c.wav" ] || [ -e mended ] || exit 3`)
-	// A job that fails before the wait begins is not among those waited for.
-	if r := s.sh(blocks[0]); r.status != 3 && r.status != 0 || len(decoded[[]jobEntry](s.guard("jobs", "--json"))) > 0 {
+	if r := s.sh(blocks[0]); r.status != 3 || len(decoded[[]jobEntry](s.guard("jobs", "--json"))) > 0 {
 		t.Fatalf("want no job left after %s", r)
 	}
 	s.write("mended", "")
