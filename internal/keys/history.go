@@ -34,7 +34,7 @@ type Row struct {
 
 // Duration is unknown for what never started, and for a run whose end nobody saw.
 func (r Row) Duration() (duration time.Duration, known bool) {
-	return r.FinishedAt.Sub(r.StartedAt), r.ExitCode != nil && r.Outcome.HasRun()
+	return r.FinishedAt.Sub(r.StartedAt), r.ExitCode != nil && r.Outcome.HasRun() && !r.FinishedAt.IsZero()
 }
 
 // maxDetail is how much of a result's Detail a key keeps.
