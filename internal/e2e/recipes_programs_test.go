@@ -1,10 +1,20 @@
 package e2e
 
 import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os/exec"
+	"regexp"
+	"slices"
+	"strconv"
 	"strings"
+	"sync"
+	"syscall"
 	"testing"
 	"time"
+
+	"guard/internal/pid"
 )
 
 const programsPage = "docs/recipes-programs.md"
@@ -88,5 +98,100 @@ func TestRecipeADeployLock(t *testing.T) {
 		step("2", 2).wait().exits(0).silently()
 		s.sh("sqlite3 site.db 'SELECT build FROM live'").prints("2\n")
 		s.hasHistory("deploy", "timeout unreported", "succeeded 0")
+	})
+}
+
+// batchAPI refuses a request beyond its quota. Once it has served half the items, it stalls every request until it is resumed.
+type batchAPI struct {
+	mutex                   sync.Mutex
+	served                  map[int]int
+	arrivals                []time.Time
+	total, stalled, tooFast int
+	resumed                 bool
+}
+
+func (api *batchAPI) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	item, _ := strconv.Atoi(strings.TrimPrefix(r.URL.Path, "/"))
+	api.mutex.Lock()
+	api.arrivals = append(api.arrivals, time.Now())
+	// guard counts starts, and each of the four commands under way may reach the API late.
+	const most = 50 + 4
+	isTooFast := len(api.arrivals) > most && time.Since(api.arrivals[len(api.arrivals)-most-1]) < time.Second
+	stalls := api.total >= batchItems/2 && !api.resumed
+	switch {
+	case stalls:
+		api.stalled++
+	case isTooFast:
+		api.tooFast++
+		w.WriteHeader(http.StatusTooManyRequests)
+	case isMissing(item):
+		w.WriteHeader(http.StatusNotFound)
+	default:
+		api.served[item]++
+		api.total++
+	}
+	api.mutex.Unlock()
+	if stalls {
+		<-r.Context().Done()
+	}
+}
+
+const batchItems = 500
+
+func TestRecipeABatchThatCanBeResumed(t *testing.T) {
+	slow(t)
+	t.Parallel()
+	programOrSkip(t, "curl")
+	recipeOnBothStores(t, programsPage, "A batch that can be resumed", 2, func(t *testing.T, s *sandbox, blocks []string) {
+		api := &batchAPI{served: map[int]int{}}
+		server := httptest.NewServer(api)
+		defer server.Close()
+		holds := func(condition func() bool) func() bool {
+			return func() bool {
+				api.mutex.Lock()
+				defer api.mutex.Unlock()
+				return condition()
+			}
+		}
+		// Each step gets its own patience.
+		untilServed := func(count int) {
+			for step := 10; step <= count; step += 10 {
+				s.until(fmt.Sprint(step, " items are served"), holds(func() bool { return api.total >= step }))
+			}
+		}
+		s.write("bin/fetch-item", "#!/bin/sh\nexec curl -fs "+server.URL+"/$1")
+		s.sh(fmt.Sprint("seq ", batchItems, " >items.txt")).exits(0)
+		// A short lease spares the test the wait for the killed runs' slots on Redis.
+		s = s.configured("lease = '5s'")
+
+		batch := s.startShell("exec " + blocks[0])
+		untilServed(batchItems / 2)
+		s.until("four requests stall", holds(func() bool { return api.stalled == 4 }))
+		guards := pid.Children(batch.pid())
+		batch.signal(syscall.SIGKILL)
+		for _, process := range guards {
+			s.kill(pid.Of(process))
+		}
+		server.CloseClientConnections()
+		batch.wait()
+
+		holds(func() bool { api.resumed = true; return true })()
+		again := s.startShell(blocks[0])
+		untilServed(batchItems - batchItems/50)
+		again.wait().exits(123).silently()
+		server.Close()
+		var failed []string
+		for item := 1; item <= batchItems; item++ {
+			if isMissing(item) {
+				failed = append(failed, fmt.Sprintf("item:%d", item))
+			} else if api.served[item] != 1 {
+				t.Errorf("item %d was fetched %d times", item, api.served[item])
+			}
+		}
+		listed := regexp.MustCompile(`item:\d+`).FindAllString(s.sh(blocks[1]).exits(1).stdout, -1)
+		slices.Sort(failed)
+		if slices.Sort(listed); !slices.Equal(listed, failed) || api.tooFast > 0 {
+			t.Errorf("listed %q, want %q; %d requests were over the quota", listed, failed, api.tooFast)
+		}
 	})
 }

@@ -35,6 +35,16 @@ func measureCall(b *bench) {
 	b.reportRatio("A refusal, against a run", t[5], t[0], atMost(1))
 }
 
+// measureResume asks for a batch's item that is finished, as the recipe does, and for the same with no --skip-on.
+func measureResume(b *bench) {
+	const item, rest = "run --key item --once-per forever ", "--and-key api --limit 50/1s -- /bin/true"
+	skipped, refused := b.in("skipped", item+"--skip-on period --wait forever "+rest), b.in("refused", item+rest)
+	b.output(skipped...)
+	b.output(refused...)
+	t := race(b.rounds, b.call(skipped...), timed(75, func() *exec.Cmd { return b.command(refused...) }))
+	b.reportRatio("Resuming past a finished item, against a refusal", t[0], t[1], atMost(1))
+}
+
 // measureLookForJobs gives one store a queue, in which each call looks for a due job that has no worker.
 // It takes more rounds than most, as its target is close to the noise.
 func measureLookForJobs(b *bench) {

@@ -23,7 +23,7 @@ type section struct {
 func sections() []section {
 	return []section{
 		{name: "call", title: "One call", measurements: []measurement{
-			{"plain", measureCall}, {"stranded", measureLookForJobs}, {"wrappers", measureWrappers},
+			{"plain", measureCall}, {"stranded", measureLookForJobs}, {"resume", measureResume}, {"wrappers", measureWrappers},
 		}},
 		{name: "options", title: "What options add", measurements: []measurement{
 			{"rules", measureRules}, {"skip", measureSkip}, {"ping", measureSilentMonitor}, {"output", measureOutput}, {"retry", measureRetry},
