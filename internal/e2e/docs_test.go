@@ -55,7 +55,7 @@ func TestDocsShowWhatGuardPrints(t *testing.T) {
 			// Pages wait with sleep, as a reader would, and a stalled machine can outlast that. A wrong page fails every time.
 			var mismatches []string
 			for range 3 {
-				if mismatches = replayPage(t, commands); len(mismatches) == 0 {
+				if mismatches = replayPage(t, page, commands); len(mismatches) == 0 {
 					return
 				}
 			}
@@ -76,10 +76,15 @@ type readerShell struct {
 	realFor map[string]string
 }
 
-func replayPage(t *testing.T, commands []shownCommand) (mismatches []string) {
+func replayPage(t *testing.T, page manualPage, commands []shownCommand) (mismatches []string) {
 	s := newSandbox(t).atMidday()
 	for name, says := range map[string]string{"job.sh": "backing up", "backup.sh": "backing up", "report.sh": "report sent"} {
 		s.write(name, "#!/bin/sh\necho "+says+"\n")
+	}
+	for _, block := range page.blocks {
+		if strings.HasPrefix(block.text, "# ~/.config/guard/config.toml\n") {
+			s = s.configured(block.text)
+		}
 	}
 	screen, err := os.OpenFile(s.path(".screen"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	must(t, err)
