@@ -219,6 +219,6 @@ func TestAnInterruptThatEndsAHookEndsGuardToo(t *testing.T) {
 	s.untilExists("hook.in")
 	p.signal(syscall.SIGTERM)
 	p.wait().diesOf(syscall.SIGTERM)
-	s.hasHistory("k", "succeeded 0")
+	s.hasHistory("k", "succeeded 0 hook")
 	s.ask("").exits(0).silently()
 }

@@ -28,8 +28,17 @@ func TestADamagedRecordIsSetAsideAndTheKeyRecovers(t *testing.T) {
 				damaged = damage(record)
 				return damaged
 			})
-			s.changesNothing(func() { s.ask("--dry-run --cooldown 1h").exits(0, "damaged") })
-			s.ask("-q --cooldown 1h").exits(0, "warning", "damaged", s.recordPath("k")).inOneLine()
+			s.changesNothing(func() {
+				s.ask("--dry-run --cooldown 1m").exits(0, "damaged")
+				for _, flags := range []string{"--dry-run --cooldown 1h", "-q --once-per day --on-store-error run", "--limit 9/2m --force"} {
+					s.ask(flags).exits(125, "damaged", s.recordPath("k"), "guard reset k")
+				}
+			})
+			// A plain lock starts afresh, but cannot bring back what the longer rule needs.
+			s.ask("-q").exits(0, "warning", "damaged", s.recordPath("k")).inOneLine()
+			s.ask("--cooldown 1h").exits(125, "was damaged", "guard reset k").inOneLine()
+			s.guard("reset", "k").exits(0)
+			s.ask("--cooldown 1h").exits(0).silently()
 			s.ask("--cooldown 1h").exits(75, "cooldown").inOneLine()
 			if kept, err := os.ReadFile(strings.TrimSuffix(s.recordPath("k"), "json") + "damaged"); err != nil || string(kept) != damaged {
 				t.Errorf("the copy holds %q, %v", kept, err)
@@ -51,7 +60,7 @@ func TestDamageDoesNotFreeTheSlotOfALiveRun(t *testing.T) {
 			s.ask("").exits(75, "busy").inOneLine()
 			s.open("first")
 			holder.wait().exits(0)
-			s.ask("--cooldown 1h").exits(75, "cooldown")
+			s.ask("--cooldown 1m").exits(75, "cooldown")
 			s.ask("").exits(0).silently()
 		})
 	}

@@ -31,6 +31,14 @@ type Ending struct {
 	signalled bool
 }
 
+// Status is what this guard exits with. Whoever sent it TERM, such as systemd, asked for the end, and so hears of no failure.
+func (e Ending) Status() int {
+	if e.Reason == rules.ReasonTerminated {
+		return 0
+	}
+	return e.Result.Status()
+}
+
 // as changes the outcome and the exit code.
 func (e Ending) as(outcome rules.Outcome, code int) Ending {
 	e.Outcome, e.ExitCode = outcome, &code
@@ -58,6 +66,10 @@ func (e Ending) afterAttempt(exit proc.Exit, took time.Duration, spec Spec) Endi
 		e.Outcome, e.Signal = rules.Skipped, 0
 	case exit.Status == 0 || slices.Contains(spec.SuccessExit, exit.Status):
 		e.Outcome, e.Signal = rules.Succeeded, 0
+		// INT and HUP do not count, as programs take those for "stop this query" and "reload". Nor does a listed 143.
+		if exit.Interrupt == syscall.SIGTERM && exit.Status != 128+int(syscall.SIGTERM) {
+			e.Outcome, e.Reason, e.Detail, e.CutShort = rules.Failed, rules.ReasonTerminated, "cut short by TERM", true
+		}
 	default:
 		e.CutShort = exit.Interrupt != 0 || exit.Signal == syscall.SIGKILL || proc.IsInterrupt(exit.Signal)
 	}

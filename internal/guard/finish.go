@@ -18,7 +18,7 @@ func (c *Call) Finish(slot *keys.Slot, ending Ending) Ending {
 	if ending.Outcome == NoRun {
 		c.giveBack(slot)
 	} else {
-		ending = ending.withLateSignal(c.conclude(slot, ending))
+		ending = c.conclude(slot, ending)
 	}
 	c.Progress.Ended(c.Spec.Key, ending)
 	return ending.withLateSignal(c.pingEnd(ending))
@@ -34,9 +34,9 @@ func (c *Call) giveBack(slot *keys.Slot) {
 	}
 }
 
-// conclude records the result, runs the hook, frees the slot and sends the alerts. It returns the signal that cut that short, if any.
+// conclude records the result, runs the hook, frees the slot and sends the alerts.
 // The result goes first, so that a crash during the hook cannot turn a success into a failure.
-func (c *Call) conclude(slot *keys.Slot, ending Ending) syscall.Signal {
+func (c *Call) conclude(slot *keys.Slot, ending Ending) Ending {
 	hook := c.hookFor(ending.Outcome)
 	hookHoldsSlot := len(hook.scripts) > 0 && slot != nil && ending.Reason != rules.ReasonLost
 	var failures keys.Failures
@@ -45,7 +45,11 @@ func (c *Call) conclude(slot *keys.Slot, ending Ending) syscall.Signal {
 	})
 	interrupt = c.showHeld(ending, interrupt, hookPatience)
 	if len(hook.scripts) > 0 {
-		interrupt = cmp.Or(c.runHook(hook, slot, ending, failures), interrupt)
+		signal, err := c.runHook(hook, slot, ending, failures)
+		if interrupt = cmp.Or(signal, interrupt); err != nil && ending.Outcome == rules.Succeeded {
+			ending.Reason, ending.Detail = rules.ReasonHook, err.Error()
+			slot.FailHook(ending.Detail)
+		}
 	}
 	if hookHoldsSlot {
 		interrupt = cmp.Or(interrupt, c.withGrace(func(ctx context.Context) { failures = slot.Release(ctx) }))
@@ -53,7 +57,7 @@ func (c *Call) conclude(slot *keys.Slot, ending Ending) syscall.Signal {
 	if interrupt == 0 {
 		interrupt = c.alert(ending, failures)
 	}
-	return c.showHeld(ending, interrupt, 0)
+	return ending.withLateSignal(c.showHeld(ending, interrupt, 0))
 }
 
 // pingEnd tells the monitor, and returns the signal that cut that short, if any. It hears only of successes and failures.
@@ -67,7 +71,12 @@ func (c *Call) pingEnd(ending Ending) syscall.Signal {
 			ctx, cancel = context.WithTimeoutCause(ctx, interruptGrace, errors.New("guard was told to end before an answer came"))
 			defer cancel()
 		}
-		if err := c.monitor.End(ctx, ending.Status()); err != nil {
+		status := ending.Result.Status()
+		if ending.Reason == rules.ReasonHook {
+			// The monitor must agree with the key, which is failing.
+			status = rules.StatusFault
+		}
+		if err := c.monitor.End(ctx, status); err != nil {
 			c.Progress.Warn(err)
 		}
 	})

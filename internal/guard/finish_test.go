@@ -45,7 +45,7 @@ func TestHookThatGoesWrongOnlyWarns(t *testing.T) {
 				spec.HookTimeout = time.Minute
 				c := b.call(spec, succeeds)
 				c.hook = hook
-				b.wantEnding(c.run(b.Context()), summary{kind: rules.Succeeded, attempts: 1})
+				b.wantEnding(c.run(b.Context()), summary{kind: rules.Succeeded, reason: rules.ReasonHook, attempts: 1})
 				c.wantHook("success")
 				if len(c.warnings) != 1 || !strings.Contains(c.warnings[0].Error(), warning) || !b.status().Allowed() {
 					b.Errorf("the warnings are %q, and the key is refused for %q", c.warnings, b.status().Reason)
@@ -60,7 +60,7 @@ func TestLeaseLostInAHookStopsItAndTheSuccessStands(t *testing.T) {
 		time.AfterFunc(time.Minute, func() { b.store.LoseLeases(state.Keys, time.Now()) })
 		c := b.call(hookedSpec(), succeeds)
 		c.hook = hangs
-		b.wantEnding(c.run(b.Context()), summary{kind: rules.Succeeded, attempts: 1})
+		b.wantEnding(c.run(b.Context()), summary{kind: rules.Succeeded, reason: rules.ReasonHook, attempts: 1})
 		b.wantElapsed(time.Minute)
 		b.wantHistory("succeeded")
 	})

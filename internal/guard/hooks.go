@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -42,8 +43,8 @@ func (c *Call) hookLimits() proc.Limits {
 	return limits
 }
 
-// runHook only warns of what goes wrong. It returns the signal, if one that was sent to guard ended the hook.
-func (c *Call) runHook(h hook, slot *keys.Slot, ending Ending, failures keys.Failures) syscall.Signal {
+// runHook warns of what goes wrong, and returns the first such fault. It also returns the signal, if one that was sent to guard ended the hook.
+func (c *Call) runHook(h hook, slot *keys.Slot, ending Ending, failures keys.Failures) (_ syscall.Signal, fault error) {
 	c.Progress.Step("running the " + h.flag + " hook")
 	limits := c.hookLimits()
 	var held *keys.Slot
@@ -58,13 +59,15 @@ func (c *Call) runHook(h hook, slot *keys.Slot, ending Ending, failures keys.Fai
 		c.Signals.Pending()
 		_, err := c.runScript(ctx, held, string(script), c.hookEnv(slot, ending, failures), limits)
 		if err != nil {
-			c.Progress.Warn(fmt.Errorf("the %s hook failed: %w", h.flag, err))
+			err = fmt.Errorf("the %s hook failed: %w", h.flag, err)
+			fault = cmp.Or(fault, err)
+			c.Progress.Warn(err)
 		}
 		if interrupted, ok := errors.AsType[proc.Interrupted](err); ok || ctx.Err() != nil || errors.Is(err, errHookLostLease) {
-			return interrupted.Signal
+			return interrupted.Signal, fault
 		}
 	}
-	return 0
+	return 0, fault
 }
 
 // untilCancelled lets guard cancel stop a hook that holds the slot, unless a cancel is what the hook is there to report.

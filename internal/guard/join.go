@@ -25,7 +25,7 @@ func (c *Call) acquireOrJoin(ctx context.Context) (*keys.Slot, Ending) {
 		slot, verdict, err := c.ask(ctx, request)
 		if err == nil && !firstRefused.IsZero() {
 			// Another joiner may have taken over from a dead leader, and have finished already.
-			if log, found := verdict.Record.LastLog(hasResultSince(firstRefused)); found && verdict.Record.Key == c.Spec.Key {
+			if log, found := verdict.Record.LastLog(hasResultSince(firstRefused, verdict.Record)); found && verdict.Record.Key == c.Spec.Key {
 				if slot != nil {
 					slot.Release(ctx)
 				}
@@ -63,9 +63,9 @@ func (c *Call) giveUpJoining(ctx context.Context, refusal keys.Verdict) (*keys.S
 	return c.slotOrEnding(slot, verdict, nil)
 }
 
-func hasResultSince(since time.Time) func(rules.LoggedRun) bool {
+func hasResultSince(since time.Time, record *rules.Record) func(rules.LoggedRun) bool {
 	return func(log rules.LoggedRun) bool {
-		return log.FinishedAt.After(since) && keys.Run{Result: log.Result}.LeftResult()
+		return log.FinishedAt.After(since) && keys.Run{Result: log.Result, PrecedesReset: record.PrecedesReset(log.StartedAt)}.LeftResult()
 	}
 }
 

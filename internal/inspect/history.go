@@ -40,7 +40,7 @@ func (s Span) touches(start, end time.Time) bool {
 }
 
 func (f Filter) picks(row keys.Row, span Span) bool {
-	return span.touches(row.StartedAt, cmp.Or(row.FinishedAt, row.LastAt)) && (!f.Failed || row.Outcome.IsFailure())
+	return span.touches(row.StartedAt, cmp.Or(row.FinishedAt, row.LastAt)) && (!f.Failed || row.HasFailed())
 }
 
 // Entry is a row of a history. A run on several of the selected keys is one entry.

@@ -78,7 +78,7 @@ func (s Selection) rankedLanes(ctx context.Context, filter Filter, span Span) ([
 	}
 	note := func(run keys.Row) *Lane {
 		lane := laneOf(run.Key)
-		lane.hasFailed, lane.longest = lane.hasFailed || run.Outcome.IsFailure(), max(lane.longest, asDrawn(run).FinishedAt.Sub(run.StartedAt))
+		lane.hasFailed, lane.longest = lane.hasFailed || run.HasFailed(), max(lane.longest, asDrawn(run).FinishedAt.Sub(run.StartedAt))
 		return lane
 	}
 	err := s.Each(ctx, func(status queue.KeyStatus) error {

@@ -14,7 +14,7 @@ import (
 // Reset clears a key's cooldown, period and quotas. A live run keeps its slot.
 func (k Keys) Reset(ctx context.Context, key string) error {
 	return k.amend(ctx, key, func(tx *transaction) error {
-		tx.Reset()
+		tx.Reset(tx.now)
 		return tx.mustExist()
 	})
 }

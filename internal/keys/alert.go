@@ -24,7 +24,7 @@ func (k Keys) NextAlert(ctx context.Context, request Request, sent *rules.Alert,
 			return nil
 		}
 		if alerts.Sender = nil; tx.DecideAlert(request.AlertAfter) {
-			next, alerts.Sender = new(alerts.Unsent[0]), &rules.Sender{ID: request.Holder.ID, Guard: request.Holder.Guard, SendBy: tx.now.Add(mayTake)}
+			next, alerts.Sender = new(alerts.Unsent[0]), &rules.Sender{ID: request.Holder.ID, Guard: pid.Self(), SendBy: tx.now.Add(mayTake)}
 		}
 		return nil
 	})

@@ -25,6 +25,7 @@ type Failures struct {
 // that ended by itself, and the failures then leave out the runs that ended just before it. Record counts them all.
 func (s *Slot) Finish(ctx context.Context, result rules.Result) Failures {
 	defer s.close(ctx)
+	result.Took = time.Since(s.admittedAt)
 	return s.keys.record(ctx, s.request, func(i int, tx *transaction) {
 		s.end(i, tx, result)
 		s.release(tx)
@@ -34,9 +35,11 @@ func (s *Slot) Finish(ctx context.Context, result rules.Result) Failures {
 
 // Record is Finish for a run that still needs its slot, as for a hook. Release then frees it.
 func (s *Slot) Record(ctx context.Context, result rules.Result) Failures {
-	s.result = &result
+	result.Took = time.Since(s.admittedAt)
+	s.result = new(result)
 	return s.keys.record(ctx, s.request, func(i int, tx *transaction) {
 		s.end(i, tx, result)
+		s.result.FinishedAt = tx.now
 		if holder := tx.Holder(s.Holder().ID); holder != nil {
 			holder.Ended, holder.RetryAt, holder.RetryCost = true, time.Time{}, 0
 		}
@@ -51,7 +54,10 @@ func (s *Slot) Release(ctx context.Context) Failures {
 	}
 	return s.keys.record(ctx, s.request, func(i int, tx *transaction) {
 		switch holder := tx.Holder(s.Holder().ID); {
-		case holder == nil || holder.Ended:
+		case holder == nil:
+		case holder.Ended && s.result != nil && s.result.Reason == rules.ReasonHook:
+			tx.failHook(s.holders[i], *s.result)
+		case holder.Ended:
 		case s.result != nil:
 			s.end(i, tx, *s.result)
 		default:

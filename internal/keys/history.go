@@ -34,7 +34,7 @@ type Row struct {
 
 // Duration is unknown for what never started, and for a run whose end nobody saw.
 func (r Row) Duration() (duration time.Duration, known bool) {
-	return r.FinishedAt.Sub(r.StartedAt), r.ExitCode != nil && r.Outcome.HasRun() && !r.FinishedAt.IsZero()
+	return r.Elapsed(), r.ExitCode != nil && r.Outcome.HasRun() && !r.FinishedAt.IsZero()
 }
 
 // maxDetail is how much of a result's Detail a key keeps.
@@ -58,14 +58,33 @@ func (tx *transaction) log(event state.Event, row Row) {
 	tx.change.Events = append(tx.change.Events, event)
 }
 
-// end is where every ending is recorded. It adds the result to the history, and counts it for the key's health and rules.
-func (tx *transaction) end(holder rules.Holder, result rules.Result, kept rules.Kept) {
+// clockSlack is how far the store's clock and a guard's own may differ on a run's length, before the former is taken to have been set.
+const clockSlack = 2 * time.Second
+
+// complete adds to a result what its key knows of the run.
+func (tx *transaction) complete(holder rules.Holder, result rules.Result) rules.Result {
 	result.ID, result.Job, result.Host, result.Detail = holder.RunID(), holder.Job, holder.Host, shorten(result.Detail, maxDetail)
 	result.StartedAt, result.FinishedAt = holder.StartedAt, cmp.Or(result.FinishedAt, tx.now)
 	if result.StartedAt.IsZero() || result.StartedAt.After(tx.now) {
 		result.StartedAt = tx.now
 	}
 	result.CutShort = result.CutShort || slices.Contains([]rules.Reason{rules.ReasonUnseen, rules.ReasonLost, rules.ReasonCancelled}, result.Reason)
+	if (result.FinishedAt.Sub(result.StartedAt) - result.Took).Abs() < clockSlack {
+		result.Took = 0
+	}
+	return result
+}
+
+// failHook adds a row for a run whose --on-success hook has failed, which takes the place of the run's first.
+func (tx *transaction) failHook(holder rules.Holder, result rules.Result) {
+	result = tx.complete(holder, result)
+	tx.FailHook(result)
+	tx.log(state.Event{Log: state.RunLog}, Row{Result: result})
+}
+
+// end is where every ending is recorded. It adds the result to the history, and counts it for the key's health and rules.
+func (tx *transaction) end(holder rules.Holder, result rules.Result, kept rules.Kept) {
+	result = tx.complete(holder, result)
 	switch {
 	case result.Outcome == rules.Cancelled:
 		// It goes with the refusals, so that cancelling a thousand jobs pushes out no run.
@@ -163,10 +182,10 @@ func (k Keys) EachHistory(ctx context.Context, since time.Time, isWanted func(ke
 	})
 }
 
-// rows gives a job one row, its last. A job has more only if a crash made someone record its end again,
+// rows gives a run or a job one row, its last. There are more only if its hook failed, if a crash made someone record its end again,
 // or if a runner died between taking a slot and starting the job.
 func (tx *transaction) rows(events []state.Event) (rows []Row) {
-	rowOfJob := map[string]int{}
+	rowOf := map[string]int{}
 	// Runs that have died unseen are not in the log until the key's next call.
 	for _, event := range slices.Concat(events, tx.change.Events) {
 		row := Row{Key: tx.Key, Count: max(event.Count, 1), LastAt: event.LastAt}
@@ -174,8 +193,9 @@ func (tx *transaction) rows(events []state.Event) (rows []Row) {
 			continue
 		}
 		_, row.Logged = tx.LastLog(func(log rules.LoggedRun) bool { return log.ID == row.ID })
-		if i, isKnown := rowOfJob[row.Job]; !isKnown || row.Job == "" {
-			rowOfJob[row.Job], rows = len(rows), append(rows, row)
+		id := cmp.Or(row.Job, row.ID)
+		if i, isKnown := rowOf[id]; !isKnown || id == "" {
+			rowOf[id], rows = len(rows), append(rows, row)
 		} else if !row.StartedAt.Before(rows[i].StartedAt) {
 			rows[i] = row
 		}

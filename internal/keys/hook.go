@@ -5,7 +5,11 @@ import (
 	"time"
 
 	"guard/internal/pid"
+	"guard/internal/rules"
 )
+
+// FailHook has Release record that the hook of a success has failed, and why.
+func (s *Slot) FailHook(detail string) { s.result.Reason, s.result.Detail = rules.ReasonHook, detail }
 
 // BeginHook puts a hook that is about to start in the command's place, with its own timeout. If guard is then
 // killed, the hook keeps the slot, and the next call enforces that timeout. Under a lease the hook dies with guard instead.

@@ -6,8 +6,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
+	"guard/internal/pid"
 	"guard/internal/rules"
 	"guard/internal/state"
 )
@@ -106,16 +108,64 @@ func (k Keys) updateAllPaused(ctx context.Context, edit state.Edit) error {
 	})
 }
 
+// passes reports whether a pause of all keys lets the caller by: there is none, or the caller is a step of a run that is still under way.
+func (r Request) passes(allPaused *rules.Pause) bool {
+	return allPaused == nil || r.IsInside != nil && slices.ContainsFunc(allPaused.UnderWay, func(run rules.Holder) bool {
+		return r.IsInside(run) && (run.Guard.Liveness() != pid.Dead || !run.Section && run.Command.Liveness() == pid.Alive)
+	})
+}
+
 // PauseAll refuses new runs of every key, new ones too.
 func (k Keys) PauseAll(ctx context.Context, span time.Duration, reason string) (paused Paused, err error) {
-	err = k.updateAllPaused(ctx, func(snapshot state.Snapshot) (change state.Change, err error) {
+	// The runs are listed first, so that their steps are not refused for a moment. A key that cannot be read must not stop the pause.
+	underWay, _, _ := k.occupants(ctx)
+	err = k.updateAllPaused(ctx, func(snapshot state.Snapshot) (state.Change, error) {
 		standing, _ := decodeAllPaused(snapshot)
 		paused = lengthen(standing, rules.Pause{Since: snapshot.Now.UTC(), For: span, Reason: reason})
-		change = state.Change{Keep: state.Forever, Durable: true}
-		change.Data, err = json.Marshal(allPausedRecord{state.Version, &paused.Pause})
-		return change, err
+		return storeAllPaused(paused.Pause, underWay)
 	})
-	return paused, err
+	if err != nil {
+		return paused, err
+	}
+	// A run may have started since that list was made, and a step of it may be waiting by now.
+	now, lines, err := k.occupants(ctx)
+	if err != nil || !slices.ContainsFunc(now, func(run rules.Holder) bool {
+		return !slices.ContainsFunc(underWay, func(h rules.Holder) bool { return h.ID == run.ID })
+	}) {
+		return paused, err
+	}
+	err = k.updateAllPaused(ctx, func(snapshot state.Snapshot) (state.Change, error) {
+		if standing, _ := decodeAllPaused(snapshot); standing != nil {
+			return storeAllPaused(*standing, now)
+		}
+		return state.Change{}, nil
+	})
+	return paused, cmp.Or(err, k.wakeAll(ctx, lines))
+}
+
+func storeAllPaused(pause rules.Pause, underWay []rules.Holder) (change state.Change, err error) {
+	change, pause.UnderWay = state.Change{Keep: state.Forever, Durable: true}, underWay
+	change.Data, err = json.Marshal(allPausedRecord{state.Version, &pause})
+	return change, err
+}
+
+// occupants lists the runs of all keys, and the tickets in each key's line.
+func (k Keys) occupants(ctx context.Context) (runs []rules.Holder, lines map[string][]string, err error) {
+	lines = map[string][]string{}
+	err = k.Store.Each(ctx, state.Keys, func(snapshot state.Snapshot) error {
+		if tx, err := begin(snapshot, ""); err == nil && tx.Occupied() {
+			runs, lines[tx.Key] = append(runs, tx.Holders...), tx.Waiters
+		}
+		return nil
+	})
+	return runs, lines, err
+}
+
+func (k Keys) wakeAll(ctx context.Context, lines map[string][]string) (err error) {
+	for key, tickets := range lines {
+		err = cmp.Or(err, k.wake(ctx, key, tickets))
+	}
+	return err
 }
 
 // ResumeAll ends the pause of every key, and reports whether there was one. Keys' own pauses stay.
@@ -129,10 +179,6 @@ func (k Keys) ResumeAll(ctx context.Context) (wasPaused bool, err error) {
 		return false, err
 	}
 	// This is done even if there was no pause, in case an earlier call ended it and was then killed.
-	return wasPaused, k.Store.Each(ctx, state.Keys, func(snapshot state.Snapshot) error {
-		if tx, err := begin(snapshot, ""); err == nil {
-			return k.wake(ctx, tx.Key, tx.Waiters)
-		}
-		return nil
-	})
+	_, lines, err := k.occupants(ctx)
+	return wasPaused, cmp.Or(err, k.wakeAll(ctx, lines))
 }

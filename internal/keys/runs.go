@@ -54,6 +54,8 @@ type Run struct {
 	Holder *rules.Holder
 	// Log is set if it has ended and the key still has its log.
 	Log *rules.LoggedRun
+	// PrecedesReset is set if it began before the key's last reset.
+	PrecedesReset bool
 	// ForgetAfter is how long the key outlasts its last run.
 	ForgetAfter time.Duration
 }
@@ -73,7 +75,7 @@ func (r Run) IsLogged() bool { return r.Log != nil || r.Holder != nil && r.Holde
 // LeftResult reports whether an ended run ran its course, so that its result is worth sharing.
 func (r Run) LeftResult() bool {
 	ran := r.Outcome == rules.Succeeded || r.Outcome == rules.Failed || r.Outcome == rules.TimedOut
-	return ran && r.Reason == "" && !r.CutShort
+	return ran && (r.Reason == "" || r.Reason == rules.ReasonHook) && !r.CutShort && !r.PrecedesReset
 }
 
 // FindRun searches all keys for a run.
@@ -137,6 +139,7 @@ func (k Keys) findRun(ctx context.Context, key string, matches func(rules.Result
 	if log, found := tx.LastLog(func(log rules.LoggedRun) bool { return log.ID == run.ID }); found {
 		run.Log = &log
 	}
+	run.PrecedesReset = tx.PrecedesReset(run.StartedAt)
 	return run, nil
 }
 

@@ -30,6 +30,8 @@ type Slot struct {
 	keys    Keys
 	request Request
 	locks   lockFiles
+	// admittedAt is by this process's own clock, which nobody can set.
+	admittedAt time.Time
 	// holders and presences have one for each key.
 	holders   []rules.Holder
 	presences []state.Presence
@@ -53,7 +55,7 @@ type Slot struct {
 func (k Keys) newSlot(request Request, verdict Verdict, holders []rules.Holder, presences []state.Presence, locks lockFiles) *Slot {
 	s := &Slot{
 		Verdict: verdict, keys: k, request: request, locks: locks, holders: holders, presences: presences,
-		killBy: make(chan time.Time, len(presences)+1), unspent: true,
+		killBy: make(chan time.Time, len(presences)+1), unspent: true, admittedAt: time.Now(),
 	}
 	s.closed, s.markClosed = context.WithCancel(context.Background())
 	s.lease, s.loseLease = context.WithCancelCause(context.Background())

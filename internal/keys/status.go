@@ -1,6 +1,7 @@
 package keys
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -68,7 +69,18 @@ func (k Keys) StatusWith(ctx context.Context, key string, configured *Claim) (St
 	if err != nil {
 		return Status{}, err
 	}
+	if txs[0].isAhead {
+		k.pullBack(ctx, key)
+	}
 	return txs[0].status(configured, k.furtherVerdicts(ctx))
+}
+
+// pullBack stores a record whose last success lies in the future as having succeeded now. It is the one change that a query
+// makes. Without it, a key that nobody calls any more would have succeeded just now until the clock caught up.
+func (k Keys) pullBack(ctx context.Context, key string) {
+	ctx, cancel := context.WithTimeout(ctx, storeGrace)
+	defer cancel()
+	_ = k.updateOne(ctx, key, func(tx *transaction) error { return cmp.Or(tx.damage, tx.mustExist()) })
 }
 
 // Each gives the status of every key, in no order. A record that cannot be read is only a warning.
@@ -83,12 +95,16 @@ func (k Keys) EachWith(ctx context.Context, known map[string]*Claim, visit func(
 		return err
 	}
 	unseen, further := maps.Clone(known), k.furtherVerdicts(ctx)
+	var ahead []string
 	err = k.Store.Each(ctx, state.Keys, func(snapshot state.Snapshot) error {
 		var status Status
 		tx, err := begin(snapshot, "")
 		if err == nil {
 			tx.allPaused = allPaused
 			delete(unseen, tx.Key)
+			if tx.isAhead {
+				ahead = append(ahead, tx.Key)
+			}
 			status, err = tx.status(known[tx.Key], further)
 		}
 		if err != nil {
@@ -99,6 +115,9 @@ func (k Keys) EachWith(ctx context.Context, known map[string]*Claim, visit func(
 	})
 	if err != nil {
 		return err
+	}
+	for _, key := range ahead {
+		k.pullBack(ctx, key)
 	}
 	for key, claim := range unseen {
 		status, err := k.StatusWith(ctx, key, claim)
@@ -151,7 +170,7 @@ func (k Keys) furtherVerdicts(ctx context.Context) func(rules.FurtherKey) (Verdi
 
 func (tx *transaction) status(configured *Claim, judgeFurther func(rules.FurtherKey) (Verdict, error)) (Status, error) {
 	if tx.damage != nil {
-		return Status{}, fmt.Errorf("%w; the key's next run sets it aside", tx.damage)
+		return Status{}, fmt.Errorf("%w; guard reset starts the key afresh", tx.damage)
 	}
 	if configured != nil {
 		tx.assume(*configured)
@@ -159,7 +178,10 @@ func (tx *transaction) status(configured *Claim, judgeFurther func(rules.Further
 	tx.dropDeadWaiters()
 	request := Request{Claim: Claim{Policy: tx.Policy}, LockFiles: text.Convert[string](tx.LockFiles)}
 	andKeys := tx.AndKeys
-	verdicts, _ := judge([]*transaction{tx}, request, "", newLockFiles(request.LockFiles).look)
+	verdicts, err := judge([]*transaction{tx}, request, "", newLockFiles(request.LockFiles).look)
+	if verdicts == nil {
+		return Status{}, err
+	}
 	tx.AndKeys = andKeys
 	for _, further := range andKeys {
 		// A further key that cannot be read must not hide this one's health. Its own status tells of the fault.
@@ -201,6 +223,9 @@ func (k Keys) Preview(ctx context.Context, request Request) (Verdict, error) {
 		}
 	}
 	verdicts, err := judge(txs, request, "", newLockFiles(request.LockFiles).probe)
+	if verdicts == nil {
+		return Verdict{}, err
+	}
 	return k.foresee(txs, request, verdicts), err
 }
 
@@ -228,6 +253,9 @@ func (k Keys) Explain(ctx context.Context, request Request, earlier []string) (V
 		notInLine = slices.DeleteFunc(notInLine, func(id string) bool { return id == job })
 	}
 	verdicts, err := judge(txs, request, ticket, newLockFiles(request.LockFiles).look)
+	if verdicts == nil {
+		return Verdict{}, err
+	}
 	if own := &verdicts[0]; len(notInLine) > 0 {
 		own.Ahead += len(notInLine)
 		own.asked.Standing = rules.Behind

@@ -96,7 +96,7 @@ func (w *waiter) try(ctx context.Context) (s step, err error) {
 // of its own. Whoever paused them looks for holders next, so one of the two is sure to see the other.
 func (w *waiter) confirm(ctx context.Context, s step) (step, error) {
 	paused, err := w.keys.allPaused(ctx)
-	if err == nil && paused == nil {
+	if err == nil && w.request.passes(paused) {
 		return s, nil
 	}
 	releasing, cancel := context.WithTimeout(context.WithoutCancel(ctx), storeGrace)

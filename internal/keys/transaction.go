@@ -2,16 +2,19 @@ package keys
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"time"
 
 	"guard/internal/pid"
 	"guard/internal/rules"
 	"guard/internal/state"
+	"guard/internal/text"
 )
 
 // syncBeyond is how far rules must remember for their record to be worth a sync: less is lost in a reboot anyway.
@@ -29,6 +32,8 @@ type transaction struct {
 	// damage is why the stored record was given up.
 	damage    error
 	allPaused *rules.Pause
+	// isAhead is set if the stored record has a success in the future, as after the clock was set back.
+	isAhead bool
 	// isFurther is set for each key of a call but its own.
 	isFurther bool
 	// isHeldByOlderGuard keeps the record in its old format, and onlyMarks allows the one change that is then possible; see older.go.
@@ -133,6 +138,7 @@ func begin(snapshot state.Snapshot, key string) (*transaction, error) {
 		tx.startAfresh(key)
 	}
 	tx.restoreTerms()
+	tx.isAhead = tx.SucceededAt.After(tx.now.Add(time.Minute))
 	tx.Advance(tx.now)
 	tx.takeOver()
 	tx.buryDead()
@@ -145,10 +151,19 @@ func (tx *transaction) stored() bool { return tx.snapshot.Data != nil }
 // startAfresh forgets all but the runs still present, so that a lost record cannot cause an overlap.
 func (tx *transaction) startAfresh(key string) {
 	tx.Record = rules.Record{Version: state.Version, Key: key, Policy: rules.DefaultPolicy(), UsedAt: tx.now}
-	tx.change.SetAside = tx.damage != nil
+	tx.change.SetAside, tx.WasDamaged = tx.damage != nil, tx.damage != nil
 	for _, run := range tx.snapshot.Holders() {
 		tx.Holders = append(tx.Holders, rules.Holder{ID: run.ID, StartedAt: tx.now, Guard: run.Guard, Command: run.Command})
 	}
+}
+
+// checkMemory fails if damage has cost the key what a policy needs to know, such as whether today's run is done.
+func (tx *transaction) checkMemory(policy rules.Policy) error {
+	if !tx.WasDamaged || policy.Reach(tx.now) <= syncBeyond {
+		return nil
+	}
+	return fmt.Errorf("%w, so key %q may have lost a pause, a period or a quota; see guard history, and then run guard reset %s",
+		cmp.Or(tx.damage, fmt.Errorf("%s was %w", tx.snapshot.Place, state.ErrDamaged)), tx.Key, text.Quote(tx.Key))
 }
 
 // restoreTerms takes from a holder's presence what the record has lost to damage.
@@ -164,17 +179,26 @@ func runOf(holder rules.Holder) state.Occupant {
 	return state.Occupant{ID: holder.ID, Guard: holder.Guard, Command: holder.Command}
 }
 
-// buryDead counts a run whose end nobody saw as a failure that ended now.
+// buryDead counts a run whose end nobody saw as a failure that ended now, or at the reboot that ended it.
 func (tx *transaction) buryDead() {
 	for _, holder := range slices.Clone(tx.Holders) {
 		if holder.IsLastingHold(tx.now) || holder.Owner == "" && !isEndedSection(holder) && tx.snapshot.Present(runOf(holder)) {
 			continue
 		}
 		if !holder.Ended {
-			tx.end(holder, unseenResult(holder), rules.Kept{})
+			result := unseenResult(holder)
+			if uptime, rebooted := holder.Guard.SinceReboot(); rebooted && isThisHost(holder.Host) && tx.now.Sub(holder.StartedAt) > uptime {
+				result.FinishedAt = tx.now.Add(-uptime)
+			}
+			tx.end(holder, result, rules.Kept{})
 		}
 		tx.release(holder.ID)
 	}
+}
+
+func isThisHost(name string) bool {
+	host, _ := os.Hostname()
+	return name == host
 }
 
 // unseenResult is that of a run whose guard did not live to record one.

@@ -54,6 +54,9 @@ func (v Verdict) CanBeJoined() bool {
 // ask tryLocks which lock file, if any, is someone else's: a caller must not hold one while it waits.
 func judge(txs []*transaction, request Request, ticket string, tryLocks func() (held string, err error)) (verdicts []Verdict, err error) {
 	for i, claim := range request.claims() {
+		if err := txs[i].checkMemory(claim.Policy); err != nil {
+			return nil, err
+		}
 		verdicts = append(verdicts, txs[i].judge(request, claim, ticket))
 	}
 	own := &verdicts[0]
@@ -86,7 +89,9 @@ func (tx *transaction) judge(request Request, claim Claim, ticket string) Verdic
 		tx.Expect(*claim.ExpectEvery, tx.now)
 	}
 	v := Verdict{Record: &tx.Record, Now: tx.now, asked: request.asks(claim), judgedAt: time.Now()}
-	v.asked.AllPaused = tx.allPaused
+	if !request.passes(tx.allPaused) {
+		v.asked.AllPaused = tx.allPaused
+	}
 	for _, holder := range tx.Holders {
 		if request.IsInside != nil && request.IsInside(holder) {
 			v.Nested, v.asked.Inside = true, append(v.asked.Inside, holder.ID)

@@ -2,10 +2,13 @@
 package pid
 
 import (
+	"cmp"
 	"errors"
 	"os"
+	"strings"
 	"sync"
 	"syscall"
+	"time"
 )
 
 // MarkVariable lists the ids of the runs that a process is part of, and so marks a command's descendants.
@@ -75,6 +78,14 @@ func (id Identity) Liveness() Liveness {
 		return Dead
 	}
 	return Unknown
+}
+
+// SinceReboot reports whether the process was of another boot than this one, and how long ago this one began.
+func (id Identity) SinceReboot() (since time.Duration, rebooted bool) {
+	if boot, _, _ := strings.Cut(id.Realm, " "); boot == "" || id.IsLocal() || boot == cmp.Or(BootID(), boot) {
+		return 0, false
+	}
+	return uptime(), true
 }
 
 // Stopped reports whether this is provably that process, and a signal, a tracer or a frozen cgroup has stopped it.

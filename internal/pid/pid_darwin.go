@@ -99,3 +99,10 @@ func BootID() string {
 	boot, _ := unix.Sysctl("kern.bootsessionuuid")
 	return boot
 }
+
+func uptime() time.Duration {
+	var now unix.Timespec
+	// Here the monotonic clock goes on while the machine sleeps.
+	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now)
+	return time.Duration(now.Nano())
+}

@@ -193,7 +193,7 @@ func entryPhrases(entry keys.Row, showTime func(time.Time) string) (parts phrase
 		parts.add("a newer call took its place")
 	case entry.Outcome == rules.Ended:
 		parts.add("never released")
-	case entry.Reason == rules.ReasonUnreported:
+	case entry.Reason == rules.ReasonUnreported, entry.Reason == rules.ReasonHook, entry.Reason == rules.ReasonTerminated:
 		parts.add(entry.Detail)
 	case entry.Reason == rules.ReasonUnseen:
 		parts.add("died unseen, noticed " + showTime(entry.FinishedAt))

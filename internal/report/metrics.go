@@ -40,7 +40,7 @@ func families() []family {
 		{"guard_consecutive_failures", "gauge", "Failures since the last success.", func(v queue.KeyStatus) float64 { return float64(v.Record.Failures) }},
 		{"guard_last_success_timestamp_seconds", "gauge", "When the last success ended; 0 if there was none.", func(v queue.KeyStatus) float64 { return unixSeconds(v.Record.SucceededAt) }},
 		{"guard_last_run_timestamp_seconds", "gauge", "When the last run ended.", ofLastRun(func(r *rules.Result) float64 { return unixSeconds(r.FinishedAt) })},
-		{"guard_last_run_duration_seconds", "gauge", "How long the last run took.", ofLastRun(func(r *rules.Result) float64 { return r.FinishedAt.Sub(r.StartedAt).Seconds() })},
+		{"guard_last_run_duration_seconds", "gauge", "How long the last run took.", ofLastRun(func(r *rules.Result) float64 { return r.Elapsed().Seconds() })},
 		{"guard_last_run_exit_code", "gauge", "The exit status of the last run; -1 if nobody saw it end.", ofLastRun(func(r *rules.Result) float64 { return float64(*cmp.Or(r.ExitCode, new(-1))) })},
 		{"guard_overdue", "gauge", "Whether no success has ended within --expect-every, or a due job has no worker.", func(v queue.KeyStatus) float64 { return flag01(v.IsOverdue()) }},
 		{"guard_pending_jobs", "gauge", "Jobs that have not started.", func(v queue.KeyStatus) float64 { return float64(v.PendingJobs) }},

@@ -221,15 +221,15 @@ func describeResult(result rules.Result, v keys.Status) string {
 	case result.Outcome == rules.Errored:
 		description = fmt.Sprintf("could not be started %s, exit status %d", when, *result.ExitCode)
 	default:
-		description += fmt.Sprintf(", exit status %d, took %s", *result.ExitCode, timespec.Elapsed(result.FinishedAt.Sub(result.StartedAt)))
+		description += fmt.Sprintf(", exit status %d, took %s", *result.ExitCode, timespec.Elapsed(result.Elapsed()))
 	}
 	if result.Outcome.IsFailure() && result.Host != "" {
 		description += ", on " + result.Host
 	}
-	if result.Outcome == rules.Errored && result.Detail != "" && result.ExitCode != nil {
+	if result.HasFailed() && result.Detail != "" && result.ExitCode != nil {
 		description += ": " + result.Detail
 	}
-	if v.Record.Failures > 1 && result.Outcome.IsFailure() {
+	if v.Record.Failures > 1 && result.HasFailed() {
 		description += fmt.Sprintf("; %d failures in a row", v.Record.Failures)
 	}
 	return description

@@ -174,7 +174,7 @@ func markOf(run keys.Row) mark {
 		return markRunning
 	case run.Outcome == rules.Succeeded:
 		return markSuccess
-	case run.Outcome.IsFailure():
+	case run.HasFailed():
 		return markFailure
 	}
 	return markOther

@@ -40,7 +40,7 @@ type Demand struct {
 	Cost, Slots int
 	// Force ignores the cooldown, the period and the quotas.
 	Force bool
-	// Join ignores the cooldown after a run that was cut short, since that run left no result to share.
+	// Join ignores the cooldown after a run that was cut short or began before a reset, since that run left no result to share.
 	Join bool
 	// Inside are the holders that the caller is nested in. Their bounds do not keep it out.
 	Inside []string
@@ -168,6 +168,9 @@ func (r *Record) costOfDearerRetries(demand Demand) (cost int) {
 }
 
 func (d *Decision) judgeLastRun(p Policy, r *Record, demand Demand, now time.Time) {
+	if demand.Join && r.Last != nil && r.PrecedesReset(r.Last.StartedAt) {
+		return
+	}
 	d.blockIfLonger(Obstacle{Reason: Cooldown, Cooldown: p.Cooldown, RetryAt: r.SuccessEnd.Add(p.Cooldown)}, now)
 	if takesOver := demand.Join && r.Last != nil && r.Last.CutShort; !takesOver {
 		cooldown := p.cooldownAfter(r.Failures)

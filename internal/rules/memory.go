@@ -81,6 +81,13 @@ func (r *Record) NeededUntil() (time.Time, bool) {
 	return until, bounded
 }
 
+// Reach is the longest that a run starting or ending now could matter to the policy.
+func (p Policy) Reach(now time.Time) time.Duration {
+	var r Record
+	r.Remember(p)
+	return r.Reach(now)
+}
+
 // Reach is the longest that a run starting or ending now could matter to a rule.
 func (r *Record) Reach(now time.Time) time.Duration {
 	reach := max(r.Memory.Window, r.Memory.Cooldown, r.Memory.Failure)

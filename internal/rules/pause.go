@@ -9,6 +9,8 @@ type Pause struct {
 	Reason string        `json:"reason,omitempty"`
 	// Timed is a pause with an end that was asked for beside this one, which has none. Retries still wait it out.
 	Timed *Pause `json:"timed,omitempty"`
+	// UnderWay are the runs that a pause of all keys found. Their own calls pass it, or they could never end.
+	UnderWay []Holder `json:"under_way,omitempty"`
 }
 
 // WithEnd is the pause if it has an end, and otherwise its Timed one, if any.

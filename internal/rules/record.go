@@ -47,6 +47,10 @@ type Record struct {
 	Alerts    Alerts `json:"alerts,omitzero"`
 	// UsedAt is the last start, end, pause or resume. A refusal does not move it.
 	UsedAt time.Time `json:"used_at"`
+	// ResetAt is the last guard reset. No run that began before it is shared after it.
+	ResetAt time.Time `json:"reset_at,omitzero"`
+	// WasDamaged is set from the time that a damaged record is set aside until guard reset.
+	WasDamaged bool `json:"was_damaged,omitempty"`
 	// Fence is that of the latest run.
 	Fence int64 `json:"fence,omitempty"`
 
@@ -112,6 +116,9 @@ func (r *Record) Validate() error {
 	}
 	return errors.Join(r.Policy.Validate(), r.Memory.validate())
 }
+
+// PrecedesReset reports whether a run that began at that time may have read what a later guard reset was meant to clear.
+func (r *Record) PrecedesReset(startedAt time.Time) bool { return startedAt.Before(r.ResetAt) }
 
 // Occupied reports whether anyone holds the key or waits for it.
 func (r *Record) Occupied() bool { return len(r.Holders)+len(r.Waiters) > 0 }

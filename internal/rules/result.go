@@ -1,6 +1,9 @@
 package rules
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
 // Outcome is how a call ended.
 type Outcome string
@@ -41,6 +44,10 @@ const (
 	ReasonLost Reason = "lease"
 	// ReasonCancelled was stopped by guard cancel.
 	ReasonCancelled Reason = "cancelled"
+	// ReasonTerminated is a command that ended as if it had succeeded, after guard was sent TERM.
+	ReasonTerminated Reason = "terminated"
+	// ReasonHook is a success whose --on-success hook then failed. Its status and its period stand, but its key is failing.
+	ReasonHook Reason = "hook"
 	// ReasonNotStarted is a command that was not found, or could not be given what it needs.
 	ReasonNotStarted Reason = "start"
 	// ReasonPrerequisite is a job that was to run after another, which did not succeed.
@@ -61,6 +68,8 @@ type Result struct {
 	ID         string    `json:"id,omitempty"`
 	StartedAt  time.Time `json:"at,omitzero"`
 	FinishedAt time.Time `json:"finished_at,omitzero"`
+	// Took is set if the clock was changed during the run, so that those two do not tell how long it took.
+	Took time.Duration `json:"took_ns,omitempty"`
 	// Outcome is empty until the run has ended.
 	Outcome Outcome `json:"outcome,omitempty"`
 	// Reason is set if it did not end by itself, and Detail says in words what the other fields cannot.
@@ -76,6 +85,12 @@ type Result struct {
 	// Job is set if the run is a job.
 	Job string `json:"job,omitempty"`
 }
+
+// Elapsed is how long the run took.
+func (r Result) Elapsed() time.Duration { return cmp.Or(r.Took, r.FinishedAt.Sub(r.StartedAt)) }
+
+// HasFailed reports whether the result makes its key failing.
+func (r Result) HasFailed() bool { return r.Outcome.IsFailure() || r.Reason == ReasonHook }
 
 // Code is the exit code, or 0 if there is none.
 func (r Result) Code() int {
@@ -98,7 +113,7 @@ func (r Result) Status() int {
 		return 0
 	case r.Code() != 0:
 		return r.Code()
-	case r.WasStopped() || r.Outcome == Expired || r.Reason == ReasonPrerequisite:
+	case r.WasStopped() || r.Outcome == Expired || r.Reason == ReasonPrerequisite || r.Reason == ReasonTerminated:
 		return StatusRefused
 	case r.Outcome.IsFailure():
 		return StatusFault

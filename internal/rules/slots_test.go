@@ -65,12 +65,12 @@ func TestResetClearsTimedRulesButNotSlotsOrAPause(t *testing.T) {
 	k, p := newKey(t), oncePer("day", "UTC")
 	p.Cooldown, p.Rate, p.Burst, p.Limits = day, quota(1, day), 1, limited(quota(1, day)).Limits
 	k.succeeds(p, 1)
-	k.Reset()
+	k.Reset(k.now)
 	k.starts(p)
-	k.Reset()
+	k.Reset(k.now)
 	k.refuses(p, Busy, unknown)
 	k.Pause = &Pause{Since: k.now}
-	k.Reset()
+	k.Reset(k.now)
 	k.refuses(p, Paused, unknown)
 }
 

@@ -18,7 +18,10 @@ func (r *Record) Advance(now time.Time) {
 			}
 		}
 	}
-	pullBack(&r.SuccessEnd, &r.FailureEnd, &r.SucceededAt, &r.UsedAt)
+	pullBack(&r.SuccessEnd, &r.FailureEnd, &r.SucceededAt, &r.UsedAt, &r.ResetAt)
+	if r.Expected != nil {
+		pullBack(&r.Expected.Since)
+	}
 	if r.SuccessStart.After(now.Add(periodSlack)) {
 		r.SuccessStart = now
 	}
@@ -93,6 +96,14 @@ func (r *Record) End(result Result) {
 	}
 }
 
+// FailHook notes that the hook of a success has failed. The failures that the success seemed to end go on.
+func (r *Record) FailHook(result Result) {
+	if r.Last != nil && r.Last.ID == result.ID {
+		r.Last, r.Failures = &result, r.Recovered
+	}
+	r.Failures, r.Recovered = r.Failures+1, 0
+}
+
 // Release frees a slot, or a place in line.
 func (r *Record) Release(id string) {
 	r.Holders = slices.DeleteFunc(r.Holders, func(h Holder) bool { return h.ID == id })
@@ -109,4 +120,6 @@ func (r *Record) Release(id string) {
 
 // Reset clears cooldowns, quotas and the period, and forgets which rules have been asked for.
 // Holders, the line and a pause stay.
-func (r *Record) Reset() { r.Spent, r.Memory = Spent{}, Memory{} }
+func (r *Record) Reset(now time.Time) {
+	r.Spent, r.Memory, r.ResetAt, r.WasDamaged = Spent{}, Memory{}, now, false
+}

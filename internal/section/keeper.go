@@ -67,6 +67,9 @@ func Keep(ctx context.Context, call *guard.Call) guard.Ending {
 		call.Finish(slot, guard.Ending{})
 		return guard.Held
 	}
+	if interrupt := call.SendOwedAlerts(slot); interrupt != 0 {
+		return call.Finish(slot, guard.Ending{Signal: interrupt, Result: rules.Result{ExitCode: new(128 + int(interrupt))}})
+	}
 	cutTether := func() {}
 	if slot.IsLeased() || len(spec.LockFiles) > 0 {
 		var err error
