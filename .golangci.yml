@@ -10,6 +10,7 @@ linters:
     - copyloopvar
     - depguard
     - errorlint
+    - exhaustive
     - gocheckcompilerdirectives
     - gochecknoinits # every call pays for work done at start-up
     - misspell # with no locale, so it accepts British spelling
@@ -35,12 +36,17 @@ linters:
         - os.Remove
         - os.RemoveAll
 
+    exhaustive:
+      default-signifies-exhaustive: true
+      # Only guard's own sets grow with it.
+      ignore-enum-types: '^(syscall|time|os|io/fs|reflect)\.'
+
     nolintlint:
       require-explanation: true
       require-specific: true
 
-    # Imports run one way: cmd → {settings, report} → inspect → queue → guard → {keys → {rules → window, state}, output, proc}.
-    # Anyone may import the leaves: pid, ping, text and timespec. Tests may import anything.
+    # Imports run one way: cmd → {settings, report} → inspect → {queue, section} → guard → {keys → {rules → window, state}, output, proc, ping}.
+    # Any of those may import pid, secret, text and timespec. Tests may import anything.
     depguard:
       rules:
         cobra:
@@ -65,24 +71,39 @@ linters:
               desc: test support stays out of the binary
             - pkg: guard/internal/tools
               desc: tools stay out of the binary
-        settings-and-report:
+        settings:
           list-mode: lax
-          files: ["**/internal/settings/*.go", "**/internal/report/*.go", "!$test"]
+          files: ["**/internal/settings/*.go", "!$test"]
           deny: &upwards
             - pkg: guard/
               desc: imports run one way, and only state/backend knows a concrete store
           allow:
             - guard/internal/guard$
-            - guard/internal/inspect$
             - guard/internal/keys$
-            - guard/internal/output$
             - guard/internal/pid$
             - guard/internal/ping$
             - guard/internal/proc$
             - guard/internal/queue$
             - guard/internal/rules$
+            - guard/internal/secret$
             - guard/internal/state$
             - guard/internal/state/backend$
+            - guard/internal/text$
+            - guard/internal/timespec$
+        report:
+          list-mode: lax
+          files: ["**/internal/report/*.go", "!$test"]
+          deny: *upwards
+          allow:
+            - guard/internal/guard$
+            - guard/internal/inspect$
+            - guard/internal/keys$
+            - guard/internal/pid$
+            - guard/internal/proc$
+            - guard/internal/queue$
+            - guard/internal/rules$
+            - guard/internal/secret$
+            - guard/internal/state$
             - guard/internal/text$
             - guard/internal/timespec$
         inspect:
@@ -92,8 +113,10 @@ linters:
           allow:
             - guard/internal/keys$
             - guard/internal/output$
+            - guard/internal/pid$
             - guard/internal/queue$
             - guard/internal/rules$
+            - guard/internal/secret$
             - guard/internal/state$
             - guard/internal/text$
             - guard/internal/timespec$
@@ -106,14 +129,28 @@ linters:
             - guard/internal/keys$
             - guard/internal/output$
             - guard/internal/pid$
-            - guard/internal/ping$
             - guard/internal/proc$
             - guard/internal/queue$
             - guard/internal/queue/runner$
             - guard/internal/rules$
+            - guard/internal/secret$
             - guard/internal/state$
             - guard/internal/state/backend$
             - guard/internal/systemd$
+            - guard/internal/text$
+            - guard/internal/timespec$
+        section:
+          list-mode: lax
+          files: ["**/internal/section/*.go", "!$test"]
+          deny: *upwards
+          allow:
+            - guard/internal/guard$
+            - guard/internal/keys$
+            - guard/internal/pid$
+            - guard/internal/proc$
+            - guard/internal/rules$
+            - guard/internal/secret$
+            - guard/internal/state$
             - guard/internal/text$
             - guard/internal/timespec$
         guard:
@@ -127,6 +164,7 @@ linters:
             - guard/internal/ping$
             - guard/internal/proc$
             - guard/internal/rules$
+            - guard/internal/secret$
             - guard/internal/state$
             - guard/internal/text$
             - guard/internal/timespec$
@@ -137,6 +175,7 @@ linters:
           allow:
             - guard/internal/pid$
             - guard/internal/rules$
+            - guard/internal/secret$
             - guard/internal/state$
             - guard/internal/text$
             - guard/internal/timespec$
@@ -146,6 +185,7 @@ linters:
           deny: *upwards
           allow:
             - guard/internal/pid$
+            - guard/internal/secret$
             - guard/internal/text$
             - guard/internal/timespec$
             - guard/internal/window$
@@ -155,6 +195,7 @@ linters:
           deny: *upwards
           allow:
             - guard/internal/pid$
+            - guard/internal/secret$
             - guard/internal/state$
             - guard/internal/state/filestore$
             - guard/internal/state/redisstore$
@@ -163,10 +204,11 @@ linters:
             - guard/internal/timespec$
         stores-and-output:
           list-mode: lax
-          files: ["**/internal/state/*/*.go", "**/internal/output/*.go", "!**/internal/state/backend/*.go", "!$test"]
+          files: ["**/internal/state/filestore/*.go", "**/internal/state/redisstore/*.go", "**/internal/state/statetest/*.go", "**/internal/output/*.go", "!$test"]
           deny: *upwards
           allow:
             - guard/internal/pid$
+            - guard/internal/secret$
             - guard/internal/state$
             - guard/internal/text$
             - guard/internal/timespec$
@@ -176,11 +218,34 @@ linters:
           deny: *upwards
           allow:
             - guard/internal/pid$
+            - guard/internal/secret$
             - guard/internal/text$
             - guard/internal/timespec$
+        # Every other package is a leaf, a new one too, until it has a rule above.
         leaves:
           list-mode: lax
-          files: ["**/internal/pid/*.go", "**/internal/ping/*.go", "**/internal/systemd/*.go", "**/internal/text/*.go", "**/internal/timespec/*.go", "!$test"]
+          files:
+            - "**/internal/**"
+            - "!$test"
+            - "!**/internal/settings/*.go"
+            - "!**/internal/report/*.go"
+            - "!**/internal/inspect/*.go"
+            - "!**/internal/queue/*.go"
+            - "!**/internal/queue/*/*.go"
+            - "!**/internal/section/*.go"
+            - "!**/internal/guard/*.go"
+            - "!**/internal/keys/*.go"
+            - "!**/internal/rules/*.go"
+            - "!**/internal/state/backend/*.go"
+            - "!**/internal/state/filestore/*.go"
+            - "!**/internal/state/redisstore/*.go"
+            - "!**/internal/state/statetest/*.go"
+            - "!**/internal/output/*.go"
+            - "!**/internal/proc/*.go"
+            - "!**/internal/state/*.go"
+            - "!**/internal/window/*.go"
+            - "!**/internal/testkit/**"
+            - "!**/internal/tools/**"
           deny: *upwards
 
 formatters:

@@ -28,10 +28,11 @@ func (c *Call) hookFor(kind rules.Outcome) hook {
 		return hook{"--on-success", c.Spec.OnSuccess}
 	case rules.Rejected:
 		return hook{"--on-rejected", c.Spec.OnRejected}
-	case rules.Superseded, rules.Skipped:
-		return hook{}
+	case rules.Failed, rules.TimedOut, rules.Errored, rules.Expired:
+		return hook{"--on-failure", c.Spec.OnFailure}
+	case rules.Superseded, rules.Skipped, rules.Ended, rules.Cancelled:
 	}
-	return hook{"--on-failure", c.Spec.OnFailure}
+	return hook{}
 }
 
 func (c *Call) hookLimits() proc.Limits {

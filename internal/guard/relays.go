@@ -95,7 +95,7 @@ func (c *Call) relays(s *streams, mayBeRetried bool) []proc.Relay {
 		return nil
 	case s.direct && c.log == nil:
 		return relays[:1]
-	case s.together && !(c.log != nil && c.Spec.Join):
+	case s.together && (c.log == nil || !c.Spec.Join):
 		// Only one pipe keeps the order of two streams. Only two keep stdout apart, for those who join.
 		relays = relays[:1]
 		relays[0].Stderr = true

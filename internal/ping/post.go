@@ -96,7 +96,8 @@ func explain(ctx context.Context, err error) (mayPass bool, _ error) {
 	if failure, ok := errors.AsType[*net.OpError](err); ok {
 		// A name server or a network may be back in a second. A name that does not exist, or a closed port, is an answer.
 		lookup, isLookup := errors.AsType[*net.DNSError](err)
-		return !(isLookup && lookup.IsNotFound || errors.Is(err, syscall.ECONNREFUSED) && !isLookup), failure
+		isFinal := isLookup && lookup.IsNotFound || !isLookup && errors.Is(err, syscall.ECONNREFUSED)
+		return !isFinal, failure
 	}
 	if failure, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return false, failure

@@ -100,7 +100,8 @@ func (r *Reservation) Finish(ctx context.Context, ending guard.Ending) error {
 	result := ending.Recorded()
 	if result.Outcome == guard.NoRun {
 		result = cancelled()
-	} else if result.Outcome == rules.Rejected {
+	}
+	if result.Outcome == rules.Rejected {
 		result.Detail = "its --wait ran out (" + string(result.Reason) + ")"
 	}
 	job, err := r.queue.edit(ctx, r.Job.Spec.ID, func(job *Job, now time.Time) bool {

@@ -30,7 +30,7 @@ func (s *screen) strip(history []keys.Row) string {
 	const length = 40
 	var marks strings.Builder
 	for _, entry := range history[max(0, len(history)-length):] {
-		mark := "✗"
+		var mark string
 		switch entry.Outcome {
 		case rules.Succeeded:
 			mark = "✓"
@@ -38,6 +38,8 @@ func (s *screen) strip(history []keys.Row) string {
 			mark = "·"
 		case rules.Superseded, rules.Ended, rules.Skipped, rules.Cancelled:
 			mark = "○"
+		case rules.Failed, rules.TimedOut, rules.Errored, rules.Expired:
+			mark = "✗"
 		}
 		marks.WriteString(s.paint(outcomeColour(entry.Outcome), mark))
 	}
@@ -99,6 +101,8 @@ func healthColour(health rules.Health) colour {
 		return yellow
 	case rules.HealthOverdue:
 		return purple
+	case rules.HealthFailing:
+		return red
 	}
-	return red
+	return plain
 }

@@ -122,8 +122,10 @@ func stateColour(state queue.State) colour {
 		return yellow
 	case queue.Succeeded:
 		return green
+	case queue.Failed, queue.Expired, queue.Interrupted:
+		return red
 	}
-	return red
+	return plain
 }
 
 // Replaced says which jobs a new one replaces, if any.

@@ -98,8 +98,9 @@ func cause(v keys.Verdict) string {
 		return fmt.Sprintf("%s of %s reached", v.Reason, v.Quota)
 	case rules.Paused:
 		return describePause(*v.Pause, v.AllPaused)
+	default:
+		return string(v.Reason)
 	}
-	return string(v.Reason)
 }
 
 func obstacle(v keys.Verdict) string {

@@ -52,6 +52,7 @@ func (n dayName) firstDate(currentDate time.Time) (first time.Time, recursInDays
 	case byDate:
 		first, err = n.date.from(currentDate)
 		return first, 0, err
+	case anyDay:
 	}
 	return currentDate, 1, nil
 }

@@ -56,13 +56,14 @@ func parsePastInstant(text string, now time.Time, zoneName string) (time.Time, e
 		return time.Time{}, err
 	}
 	// The latest occurrence is the next one after a day, a week or a year ago.
-	switch now = now.In(zone); {
-	case p.day.kind == anyDay:
+	switch now = now.In(zone); p.day.kind {
+	case anyDay:
 		now = now.AddDate(0, 0, -1).Add(time.Nanosecond)
-	case p.day.kind == byWeekday:
+	case byWeekday:
 		now = now.AddDate(0, 0, -7).Add(time.Nanosecond)
-	case p.day.kind == byDate:
+	case byDate:
 		now = now.AddDate(-1, 0, 1)
+	case yesterday, today, tomorrow, byNextWeekday:
 	}
 	return p.resolve(now, zoneName)
 }

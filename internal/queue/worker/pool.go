@@ -93,6 +93,7 @@ func (p *pool) release(t *task) {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
 	switch t.phase {
+	case outside:
 	case asking:
 		p.asking = slices.DeleteFunc(p.asking, func(other *task) bool { return other == t })
 	case starting, running:

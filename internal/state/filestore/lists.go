@@ -27,7 +27,7 @@ func (r *record) addToLists() error {
 		err := retryIfRemoved(func() error {
 			return addEntry(r.area, []string{listsDir, listDir(member.List)}, member.Job, r.change.Durable)
 		})
-		if err != nil && !(r.change.Urgent && isFull(err)) {
+		if err != nil && (!r.change.Urgent || !isFull(err)) {
 			return err
 		}
 	}
