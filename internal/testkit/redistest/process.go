@@ -39,6 +39,8 @@ func launch(dir string, arguments []string) (*process, error) {
 	defer func() { _ = log.Close() }()
 	p := &process{server: exec.Command(program(), arguments...), done: make(chan struct{})}
 	p.server.Stdout, p.server.Stderr = log, log
+	// Linux shares the CPU out by session first, so a crowd of callers cannot starve a server that has its own.
+	p.server.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if err := p.server.Start(); err != nil {
 		return nil, err
 	}

@@ -64,7 +64,11 @@ func (t *topology) awaitCalm(s shard) (master *redistest.Server, replicas []*red
 			strings.Count(say(master, "INFO", "replication"), "state=online") == len(replicas) && t.agrees(master)
 	})
 	if !calm {
-		return nil, nil, errors.New("the servers did not settle on a master")
+		var views []string
+		for _, server := range s.servers {
+			views = append(views, server.Address()+" "+say(server, "INFO", "replication"))
+		}
+		return nil, nil, fmt.Errorf("the servers did not settle on a master:\n%s", strings.Join(views, ""))
 	}
 	return master, replicas, nil
 }
