@@ -85,6 +85,12 @@ func (r *serverCall) isApplied() bool {
 	return len(fields) > 0 && fields[0] == statusApplied
 }
 
+// needsConfirming is true of a change that was applied. It is also true of one that was refused after an earlier copy
+// may have been applied: a master that has restarted empty, or is about to be replaced, may not know of that copy.
+func (r *serverCall) needsConfirming() bool {
+	return r.replication != nil && r.err == nil && r.inDoubt.Load()
+}
+
 // followUp is how long a change may be sent again.
 func (s *Store) followUp(maxWait time.Duration) time.Duration {
 	if s.router.replicated.Load() {
@@ -108,7 +114,7 @@ func (s *Store) write(ctx context.Context, maxWait time.Duration, calls ...*serv
 			return fmt.Errorf("%w; %w", err, state.ErrUnconfirmed)
 		}
 		for _, r := range calls {
-			r.answered = r.answered && !r.isApplied()
+			r.answered = r.answered && !r.needsConfirming()
 		}
 	}
 }
@@ -117,13 +123,13 @@ func (s *Store) confirm(ctx context.Context, began time.Time, calls []*serverCal
 	// What a link brought last comes after all else in its master's stream.
 	confirmed := map[*link]int64{}
 	for _, r := range slices.Backward(calls) {
-		if r.replication == nil || !r.isApplied() {
+		if !r.needsConfirming() {
 			continue
 		}
 		if offset, done := confirmed[r.link]; done && offset >= r.replication.offset {
 			continue
 		}
-		r.wasApplied = true
+		r.wasApplied = r.wasApplied || r.isApplied()
 		err := s.retry(ctx, 0, func(silence func() time.Duration) error {
 			if err := s.awaitReplicas(ctx, r, began, silence()); err != nil {
 				return &fault{r.link.address, err}

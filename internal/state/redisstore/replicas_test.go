@@ -136,6 +136,27 @@ func TestPlannedFailoverLosesNoChange(t *testing.T) {
 	wantCount(t, open(t, set.Master.URL(), longLease), acknowledged)
 }
 
+func TestMasterThatCameBackEmptyIsNotBelievedThatAChangeWasNeverMade(t *testing.T) {
+	slow(t)
+	t.Parallel()
+	set := patientSet(t)
+	lagging := set.Master.NewReplica(t)
+	lagging.Freeze()
+	done := unconfirmed(t.Context(), t, open(t, set.URL(), longLease), set.Master, increment)
+	await(t, "the other replica has the change", func() bool { return do(t, set.Replica, "EXISTS", kKey) == 1 })
+	// With this it cannot copy the empty master.
+	do(t, set.Replica, "CONFIG", "SET", "masterauth", "wrong")
+	lagging.Kill()
+	set.Master.Kill()
+	// From then on, a server that does not know the change refuses it.
+	time.Sleep(commitWindow)
+	must(t, set.Master.Restart())
+	await(t, "the empty master has answered", func() bool { return set.Master.Calls("wait") > 0 || len(done) > 0 })
+	do(t, set.Sentinels[0], "SENTINEL", "FAILOVER", redistest.MasterSet)
+	must(t, receive(t, "the update", done))
+	wantCount(t, open(t, set.Replica.URL(), longLease), 1)
+}
+
 func TestMissingReplicaIsGivenUpOnlyWhenEnoughSentinelsAgree(t *testing.T) {
 	slow(t)
 	t.Parallel()
