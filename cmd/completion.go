@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"guard/internal/inspect"
 	"guard/internal/queue"
 	"guard/internal/settings"
 	"guard/internal/text"
@@ -79,7 +80,7 @@ func (a *app) completeOneKey(command *cobra.Command, args []string, prefix strin
 
 func (a *app) completeKeys(command *cobra.Command, _ []string, prefix string) (found []string, _ cobra.ShellCompDirective) {
 	if jobs, err := queue.Open(a.settings.Backend(), func(error) {}); err == nil {
-		_ = a.overview(jobs).Each(command.Context(), func(v queue.KeyStatus) error {
+		_ = a.overview(jobs).Each(command.Context(), func(v inspect.KeyStatus) error {
 			// Completion is a line for each word, so it cannot carry control characters.
 			if key := v.Record.Key; strings.HasPrefix(key, prefix) && text.Escape(key) == key {
 				found = append(found, key)

@@ -11,12 +11,12 @@ import (
 )
 
 // overview adds the keys of the settings to those of a store. A mistake in one key's table is only a warning.
-func (a *app) overview(jobs queue.Queue) queue.Overview {
+func (a *app) overview(jobs queue.Queue) inspect.Overview {
 	configured, err := a.settings.ConfiguredKeys()
 	if err != nil {
 		jobs.Warn(err)
 	}
-	return queue.Overview{Queue: jobs, Configured: configured}
+	return inspect.Overview{Queue: jobs, Configured: configured}
 }
 
 // failOnWarning returns a queue whose warnings also set an error. A record that could not be read must not pass for a healthy or an idle one.
@@ -29,7 +29,7 @@ func failOnWarning(jobs queue.Queue, doubt *error, message string) queue.Queue {
 }
 
 func keysOf(ctx context.Context, selection inspect.Selection) report.Keys {
-	return func(visit func(queue.KeyStatus) error) error { return selection.Each(ctx, visit) }
+	return func(visit func(inspect.KeyStatus) error) error { return selection.Each(ctx, visit) }
 }
 
 // isKnown reports whether a key with no record exists all the same.

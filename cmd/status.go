@@ -7,7 +7,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"guard/internal/inspect"
-	"guard/internal/queue"
 	"guard/internal/report"
 	"guard/internal/settings"
 )
@@ -40,7 +39,7 @@ It judges by the rules of the key's latest call, never waits for a run, and chan
 	return command
 }
 
-func showKey(ctx context.Context, overview queue.Overview, key string, asJSON bool) error {
+func showKey(ctx context.Context, overview inspect.Overview, key string, asJSON bool) error {
 	if asJSON {
 		detail, err := overview.Key(ctx, key)
 		if err != nil {

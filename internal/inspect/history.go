@@ -3,13 +3,11 @@ package inspect
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
 
 	"guard/internal/keys"
-	"guard/internal/queue"
 	"guard/internal/timespec"
 )
 
@@ -85,9 +83,9 @@ func (s Selection) eachHistory(ctx context.Context, since time.Time, visit func(
 		found = err == nil
 		visit(rows)
 	}
-	if !found && (err == nil || errors.Is(err, keys.ErrNoKey)) {
+	if !found && ignoreNoKey(err) == nil {
 		// A key that only the settings or a pending job name has an empty history.
-		return s.Each(ctx, func(queue.KeyStatus) error { return nil })
+		return s.Each(ctx, func(KeyStatus) error { return nil })
 	}
 	return err
 }

@@ -6,18 +6,17 @@ import (
 	"errors"
 
 	"guard/internal/keys"
-	"guard/internal/queue"
 	"guard/internal/text"
 )
 
 // Selection is the keys that an argument names: one key, or those that fit a pattern. With neither, it is all keys.
 type Selection struct {
-	Overview     queue.Overview
+	Overview     Overview
 	Key, Pattern string
 }
 
 // Select takes an argument with a "*" for a pattern, unless a key has exactly that name.
-func Select(ctx context.Context, overview queue.Overview, argument string) (Selection, error) {
+func Select(ctx context.Context, overview Overview, argument string) (Selection, error) {
 	if !text.IsPattern(argument) {
 		return Selection{Overview: overview, Key: argument}, nil
 	}
@@ -38,7 +37,7 @@ func (s Selection) Has(key string) bool {
 
 // Each gives the status of each key, in no order. A key or a pattern that names nothing is
 // keys.ErrNoKey, so that a mistyped name cannot pass for healthy keys.
-func (s Selection) Each(ctx context.Context, visit func(queue.KeyStatus) error) error {
+func (s Selection) Each(ctx context.Context, visit func(KeyStatus) error) error {
 	if s.Key != "" {
 		detail, err := s.Overview.Key(ctx, s.Key)
 		if err != nil {
@@ -47,7 +46,7 @@ func (s Selection) Each(ctx context.Context, visit func(queue.KeyStatus) error) 
 		return visit(detail.KeyStatus)
 	}
 	found := s.Pattern == ""
-	err := s.Overview.Each(ctx, func(status queue.KeyStatus) error {
+	err := s.Overview.Each(ctx, func(status KeyStatus) error {
 		if !s.Has(status.Record.Key) {
 			return nil
 		}

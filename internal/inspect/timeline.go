@@ -3,13 +3,11 @@ package inspect
 import (
 	"cmp"
 	"context"
-	"errors"
 	"maps"
 	"slices"
 	"time"
 
 	"guard/internal/keys"
-	"guard/internal/queue"
 	"guard/internal/rules"
 	"guard/internal/state"
 )
@@ -58,7 +56,7 @@ func (s Selection) Timeline(ctx context.Context, filter Filter) (Timeline, error
 	timeline := Timeline{Span: span, LeftOut: max(len(lanes)-filter.Last, 0)}
 	for _, lane := range lanes[:len(lanes)-timeline.LeftOut] {
 		history, err := s.Overview.Queue.Keys().History(ctx, lane.Key)
-		if err != nil && !errors.Is(err, keys.ErrNoKey) {
+		if ignoreNoKey(err) != nil {
 			return Timeline{}, err
 		}
 		lane.fill(history, filter, span)
@@ -81,7 +79,7 @@ func (s Selection) rankedLanes(ctx context.Context, filter Filter, span Span) ([
 		lane.hasFailed, lane.longest = lane.hasFailed || run.HasFailed(), max(lane.longest, asDrawn(run).FinishedAt.Sub(run.StartedAt))
 		return lane
 	}
-	err := s.Each(ctx, func(status queue.KeyStatus) error {
+	err := s.Each(ctx, func(status KeyStatus) error {
 		if status.NeedsAttention() {
 			laneOf(status.Record.Key).Trouble = status.Trouble()
 		}

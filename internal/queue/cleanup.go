@@ -76,7 +76,7 @@ func (j *Job) isPrunable(idle time.Duration, now time.Time) bool {
 
 // Prunable lists the jobs that Prune would drop, and changes nothing.
 func (q Queue) Prunable(ctx context.Context, idle time.Duration, visit func(*Job) error) error {
-	return q.scan(ctx, func(job *Job, now time.Time) error {
+	return q.Scan(ctx, func(job *Job, now time.Time) error {
 		if job.isPrunable(idle, now) || job.isEndUnsaved && !job.OwesHooks && idle == 0 {
 			return visit(job)
 		}

@@ -224,4 +224,7 @@ func (s *JobSpec) Keys() []string {
 func (s *JobSpec) KeyQueue() string { return fmt.Sprintf("%q %t", s.Keys(), s.Call.Force) }
 
 // Log names the job's log.
-func (j *Job) Log() state.Output { return state.Output{Ref: jobRef(j.Spec.ID)} }
+func (j *Job) Log() state.Output { return LogOf(j.Spec.ID) }
+
+// LogOf is Log for the job with that id.
+func LogOf(id string) state.Output { return state.Output{Ref: jobRef(id)} }

@@ -30,8 +30,8 @@ type Listed struct {
 	FullPool int
 }
 
-// scan reads every job, in no order, and changes nothing. One that cannot be read is only a warning.
-func (q Queue) scan(ctx context.Context, visit func(job *Job, now time.Time) error) error {
+// Scan reads every job, in no order, and changes nothing. One that cannot be read is only a warning.
+func (q Queue) Scan(ctx context.Context, visit func(job *Job, now time.Time) error) error {
 	return q.Store.Each(ctx, state.Jobs, func(snapshot state.Snapshot) error {
 		job, err := decodeJob(snapshot, "")
 		if err == nil && (job.isOrphan() || job.noticeExpiry(snapshot.Now)) {
@@ -47,9 +47,9 @@ func (q Queue) scan(ctx context.Context, visit func(job *Job, now time.Time) err
 	})
 }
 
-// Each is scan that also saves the ends that it finds, which erases those jobs' secrets.
+// Each is Scan that also saves the ends that it finds, which erases those jobs' secrets.
 func (q Queue) Each(ctx context.Context, visit func(job *Job, now time.Time)) error {
-	return q.scan(ctx, func(job *Job, now time.Time) error {
+	return q.Scan(ctx, func(job *Job, now time.Time) error {
 		q.saveIfNew(ctx, job)
 		visit(job, now)
 		return nil

@@ -46,8 +46,8 @@ func (q Queue) KeepReviving(ctx context.Context) {
 	}()
 }
 
-// strandedTest returns a test for a job that is due, or has failed unrecorded, and has no worker. It reads the list of workers at most once.
-func (q Queue) strandedTest(ctx context.Context) func(job *Job, now time.Time) bool {
+// StrandedTest returns a test for a job that is due, or has failed unrecorded, and has no worker. It reads the list of workers at most once.
+func (q Queue) StrandedTest(ctx context.Context) func(job *Job, now time.Time) bool {
 	workers := sync.OnceValues(func() (workerList, error) { return q.workers(ctx) })
 	return func(job *Job, now time.Time) bool {
 		if !job.NeedsRunner(now) && (!job.OwesRow || !job.HasFailed() || job.hasRunner) {

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"time"
 
+	"guard/internal/inspect"
 	"guard/internal/keys"
-	"guard/internal/queue"
 	"guard/internal/rules"
 	"guard/internal/timespec"
 )
@@ -13,12 +13,12 @@ import (
 // CheckAll prints a line for each key that fails Check, and reports whether there was none.
 func CheckAll(each Keys, within time.Duration) (ok bool, err error) {
 	type finding struct{ key, line string }
-	view := func(v queue.KeyStatus) finding {
+	view := func(v inspect.KeyStatus) finding {
 		line, _ := Check(v.Status, within)
 		return finding{v.Record.Key, line}
 	}
-	failed := func(visit func(queue.KeyStatus) error) error {
-		return each(func(v queue.KeyStatus) error {
+	failed := func(visit func(inspect.KeyStatus) error) error {
+		return each(func(v inspect.KeyStatus) error {
 			if _, ok := Check(v.Status, within); ok {
 				return nil
 			}

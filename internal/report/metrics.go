@@ -12,7 +12,7 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"guard/internal/queue"
+	"guard/internal/inspect"
 	"guard/internal/rules"
 	"guard/internal/text"
 )
@@ -20,43 +20,43 @@ import (
 // family is a metric with one sample for each key. A value of NaN leaves the sample out.
 type family struct {
 	name, kind, help string
-	value            func(queue.KeyStatus) float64
+	value            func(inspect.KeyStatus) float64
 }
 
 func families() []family {
 	return []family{
-		{"guard_allowed", "gauge", "Whether the key would run now.", func(v queue.KeyStatus) float64 { return flag01(v.Overall.Allowed()) }},
-		{"guard_paused", "gauge", "Whether the key is paused.", func(v queue.KeyStatus) float64 { return flag01(v.Reason == rules.Paused) }},
-		{"guard_running", "gauge", "Runs that hold a slot.", func(v queue.KeyStatus) float64 { return float64(len(v.Record.Holders)) }},
-		{"guard_waiting", "gauge", "Callers in line.", func(v queue.KeyStatus) float64 { return float64(len(v.Line)) }},
-		{"guard_quota_remaining", "gauge", "Starts left in the tightest limit or rate.", func(v queue.KeyStatus) float64 {
+		{"guard_allowed", "gauge", "Whether the key would run now.", func(v inspect.KeyStatus) float64 { return flag01(v.Overall.Allowed()) }},
+		{"guard_paused", "gauge", "Whether the key is paused.", func(v inspect.KeyStatus) float64 { return flag01(v.Reason == rules.Paused) }},
+		{"guard_running", "gauge", "Runs that hold a slot.", func(v inspect.KeyStatus) float64 { return float64(len(v.Record.Holders)) }},
+		{"guard_waiting", "gauge", "Callers in line.", func(v inspect.KeyStatus) float64 { return float64(len(v.Line)) }},
+		{"guard_quota_remaining", "gauge", "Starts left in the tightest limit or rate.", func(v inspect.KeyStatus) float64 {
 			if tightest, ok := v.Tightest(rules.Limit, rules.Rate); ok {
 				return float64(tightest.Remaining)
 			}
 			return math.NaN()
 		}},
-		{"guard_successes_total", "counter", "Runs that succeeded.", func(v queue.KeyStatus) float64 { return float64(v.Record.Totals.Succeeded) }},
-		{"guard_failures_total", "counter", "Runs that failed, timed out or could not start.", func(v queue.KeyStatus) float64 { return float64(v.Record.Totals.Failed) }},
-		{"guard_consecutive_failures", "gauge", "Failures since the last success.", func(v queue.KeyStatus) float64 { return float64(v.Record.Failures) }},
-		{"guard_last_success_timestamp_seconds", "gauge", "When the last success ended; 0 if there was none.", func(v queue.KeyStatus) float64 { return unixSeconds(v.Record.SucceededAt) }},
+		{"guard_successes_total", "counter", "Runs that succeeded.", func(v inspect.KeyStatus) float64 { return float64(v.Record.Totals.Succeeded) }},
+		{"guard_failures_total", "counter", "Runs that failed, timed out or could not start.", func(v inspect.KeyStatus) float64 { return float64(v.Record.Totals.Failed) }},
+		{"guard_consecutive_failures", "gauge", "Failures since the last success.", func(v inspect.KeyStatus) float64 { return float64(v.Record.Failures) }},
+		{"guard_last_success_timestamp_seconds", "gauge", "When the last success ended; 0 if there was none.", func(v inspect.KeyStatus) float64 { return unixSeconds(v.Record.SucceededAt) }},
 		{"guard_last_run_timestamp_seconds", "gauge", "When the last run ended.", ofLastRun(func(r *rules.Result) float64 { return unixSeconds(r.FinishedAt) })},
 		{"guard_last_run_duration_seconds", "gauge", "How long the last run took.", ofLastRun(func(r *rules.Result) float64 { return r.Elapsed().Seconds() })},
 		{"guard_last_run_exit_code", "gauge", "The exit status of the last run; -1 if nobody saw it end.", ofLastRun(func(r *rules.Result) float64 { return float64(*cmp.Or(r.ExitCode, new(-1))) })},
-		{"guard_overdue", "gauge", "Whether no success has ended within --expect-every, or a due job has no worker.", func(v queue.KeyStatus) float64 { return flag01(v.IsOverdue()) }},
-		{"guard_pending_jobs", "gauge", "Jobs that have not started.", func(v queue.KeyStatus) float64 { return float64(v.PendingJobs) }},
+		{"guard_overdue", "gauge", "Whether no success has ended within --expect-every, or a due job has no worker.", func(v inspect.KeyStatus) float64 { return flag01(v.IsOverdue()) }},
+		{"guard_pending_jobs", "gauge", "Jobs that have not started.", func(v inspect.KeyStatus) float64 { return float64(v.PendingJobs) }},
 		{"guard_running_since_timestamp_seconds", "gauge", "When the oldest run under way started.", oldestStart},
 	}
 }
 
-func oldestStart(v queue.KeyStatus) float64 {
+func oldestStart(v inspect.KeyStatus) float64 {
 	if len(v.Record.Holders) == 0 {
 		return math.NaN()
 	}
 	return unixSeconds(slices.MinFunc(v.Record.Holders, func(a, b rules.Holder) int { return a.StartedAt.Compare(b.StartedAt) }).StartedAt)
 }
 
-func ofLastRun(value func(*rules.Result) float64) func(queue.KeyStatus) float64 {
-	return func(v queue.KeyStatus) float64 {
+func ofLastRun(value func(*rules.Result) float64) func(inspect.KeyStatus) float64 {
+	return func(v inspect.KeyStatus) float64 {
 		if v.Record.Last == nil {
 			return math.NaN()
 		}
@@ -114,7 +114,7 @@ type refusalCount struct {
 
 // collect holds a few numbers for each key, as the format wants a metric's samples together.
 func collect(each Keys, metrics []family) (all []series, err error) {
-	err = each(func(v queue.KeyStatus) error {
+	err = each(func(v inspect.KeyStatus) error {
 		s := series{key: v.Record.Key, values: make([]float64, len(metrics))}
 		for i, metric := range metrics {
 			s.values[i] = metric.value(v)

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"guard/internal/queue"
+	"guard/internal/inspect"
 	"guard/internal/rules"
 	"guard/internal/timespec"
 )
@@ -15,17 +15,17 @@ import (
 const listingBatch = 5000
 
 // Keys gives the status of every key.
-type Keys func(visit func(queue.KeyStatus) error) error
+type Keys func(visit func(inspect.KeyStatus) error) error
 
 // inBatches passes views of all keys to emit, sorted within each batch.
-func inBatches[T any](each Keys, view func(queue.KeyStatus) T, keyOf func(T) string, emit func([]T) error) error {
+func inBatches[T any](each Keys, view func(inspect.KeyStatus) T, keyOf func(T) string, emit func([]T) error) error {
 	var batch []T
 	flush := func() error {
 		slices.SortFunc(batch, func(a, b T) int { return cmp.Compare(keyOf(a), keyOf(b)) })
 		defer func() { batch = batch[:0] }()
 		return emit(batch)
 	}
-	err := each(func(v queue.KeyStatus) error {
+	err := each(func(v inspect.KeyStatus) error {
 		if batch = append(batch, view(v)); len(batch) == listingBatch {
 			return flush()
 		}
@@ -48,8 +48,8 @@ type StatusList struct {
 // Print lists keys, a line each.
 func (l StatusList) Print(all Keys) error {
 	out, counts, total := newScreen(), map[rules.Health]int{}, 0
-	each := Keys(func(visit func(queue.KeyStatus) error) error {
-		return all(func(v queue.KeyStatus) error {
+	each := Keys(func(visit func(inspect.KeyStatus) error) error {
+		return all(func(v inspect.KeyStatus) error {
 			counts[v.Health()]++
 			if total++; l.OnlyFailed && !v.NeedsAttention() {
 				return nil
@@ -83,7 +83,7 @@ func (l StatusList) Print(all Keys) error {
 	return out.Flush()
 }
 
-func statusRow(v queue.KeyStatus) row {
+func statusRow(v inspect.KeyStatus) row {
 	next, last := "-", "-"
 	if wait, known := v.Overall.RetryAfter(v.Now); known {
 		next = "in " + timespec.Roughly(wait)
@@ -97,7 +97,7 @@ func statusRow(v queue.KeyStatus) row {
 }
 
 // statusDetail puts the worst news first, where a narrow terminal cannot cut it off.
-func statusDetail(v queue.KeyStatus) string {
+func statusDetail(v inspect.KeyStatus) string {
 	record, health := v.Record, v.Health()
 	var parts phrases
 	parts.addIf(record.IsOverdue(v.Now) && health != rules.HealthOverdue, "overdue")

@@ -1,7 +1,7 @@
 package report
 
 import (
-	"guard/internal/queue"
+	"guard/internal/inspect"
 	"guard/internal/rules"
 )
 
@@ -68,7 +68,7 @@ type lastJSON struct {
 	FinishedAt *string       `json:"finished_at"`
 }
 
-func statusAsJSON(v queue.KeyStatus) statusJSON {
+func statusAsJSON(v inspect.KeyStatus) statusJSON {
 	record := v.Record
 	status := statusJSON{
 		Key: record.Key, Allowed: v.Overall.Allowed(), Reason: orNull(v.Overall.Reason), RetryAt: jsonTime(v.Overall.RetryAt),

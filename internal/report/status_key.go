@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"guard/internal/inspect"
 	"guard/internal/keys"
 	"guard/internal/queue"
 	"guard/internal/rules"
@@ -25,7 +26,7 @@ const (
 )
 
 // StatusJSON prints one key.
-func StatusJSON(v queue.KeyStatus) error {
+func StatusJSON(v inspect.KeyStatus) error {
 	out := newScreen()
 	data, err := json.MarshalIndent(statusAsJSON(v), "", "  ")
 	out.print(harmlessJSON(data), "\n")
@@ -33,7 +34,7 @@ func StatusJSON(v queue.KeyStatus) error {
 }
 
 // Status shows one key.
-func Status(v queue.KeyDetail) error {
+func Status(v inspect.KeyDetail) error {
 	out := newScreen()
 	out.paragraph(healthColour(v.Health()), string(v.Health())+": it "+describeHealth(v.Status))
 	switch refuser := v.RefusedBy(); refuser {
@@ -118,7 +119,7 @@ func describeRules(record *rules.Record) string {
 }
 
 // printWork shows what runs, and what is yet to.
-func (s *screen) printWork(v queue.KeyDetail) {
+func (s *screen) printWork(v inspect.KeyDetail) {
 	for _, holder := range v.Record.Holders {
 		s.field("running", describeHolder(holder, v.Now), describeProgress(holder, v.Status))
 	}
@@ -184,7 +185,7 @@ func describeWait(waiter keys.Waiter, now time.Time) string {
 	return parts.String()
 }
 
-func (s *screen) printPast(v queue.KeyDetail) {
+func (s *screen) printPast(v inspect.KeyDetail) {
 	if last := v.Record.Last; last != nil {
 		s.field("last run", describeResult(*last, v.Status))
 		if last.Outcome != rules.Succeeded && !v.Record.SucceededAt.IsZero() {
@@ -243,7 +244,7 @@ func describeRefusal(entry keys.Row, now time.Time) string {
 	return description
 }
 
-func (s *screen) printLogEnd(v queue.KeyDetail) {
+func (s *screen) printLogEnd(v inspect.KeyDetail) {
 	content := strings.TrimRight(string(v.LogEnd), " \t\r\n")
 	if content == "" {
 		return

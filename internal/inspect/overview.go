@@ -1,4 +1,4 @@
-package queue
+package inspect
 
 import (
 	"context"
@@ -8,6 +8,7 @@ import (
 
 	"guard/internal/keys"
 	"guard/internal/output"
+	"guard/internal/queue"
 	"guard/internal/state"
 )
 
@@ -17,7 +18,7 @@ const logEndSize = 4096
 // Overview answers questions about keys, and changes nothing. Besides the keys that have a record,
 // it knows those that have only pending jobs, and those that the settings name.
 type Overview struct {
-	Queue      Queue
+	Queue      queue.Queue
 	Configured []keys.Claim
 }
 
@@ -31,7 +32,7 @@ type KeyStatus struct {
 type KeyDetail struct {
 	KeyStatus
 	// Jobs are the pending ones, soonest first.
-	Jobs    []*Job
+	Jobs    []*queue.Job
 	History []keys.Row
 	// Failure is the last failed run that has a log, and LogEnd the end of that log. Both are zero if this user can read none.
 	Failure keys.Row
@@ -41,10 +42,10 @@ type KeyDetail struct {
 // Each gives the status of every key, in no order.
 func (o Overview) Each(ctx context.Context, visit func(KeyStatus) error) error {
 	pending, known := map[string]int{}, map[string]*keys.Claim{}
-	stranded, isStranded := map[string]bool{}, o.Queue.strandedTest(ctx)
-	err := o.Queue.scan(ctx, func(job *Job, now time.Time) error {
+	stranded, isStranded := map[string]bool{}, o.Queue.StrandedTest(ctx)
+	err := o.Queue.Scan(ctx, func(job *queue.Job, now time.Time) error {
 		key := job.Spec.Call.Key
-		if job.State() == Pending {
+		if job.State() == queue.Pending {
 			pending[key]++
 			known[key] = nil
 		}
@@ -76,7 +77,7 @@ func (o Overview) Key(ctx context.Context, key string) (detail KeyDetail, err er
 	claim := o.claim(key)
 	detail.Status, err = o.Queue.Keys().StatusWith(ctx, key, claim)
 	if detail.HasStrandedJob = stranded; claim != nil || detail.PendingJobs > 0 || stranded {
-		err = ignore(err, keys.ErrNoKey)
+		err = ignoreNoKey(err)
 	}
 	return detail, err
 }
@@ -88,7 +89,7 @@ func (o Overview) KeyInFull(ctx context.Context, key string) (KeyDetail, error) 
 		return detail, err
 	}
 	detail.History, err = o.Queue.Keys().History(ctx, key)
-	if ignore(err, keys.ErrNoKey) != nil {
+	if ignoreNoKey(err) != nil {
 		o.Queue.Warn(err)
 	}
 	for _, entry := range slices.Backward(detail.History) {
@@ -106,7 +107,7 @@ func (o Overview) KeyInFull(ctx context.Context, key string) (KeyDetail, error) 
 func (o Overview) logEnd(ctx context.Context, entry keys.Row) []byte {
 	log := keys.OutputsOf(entry.Key, entry.ID).Log
 	if !entry.Logged {
-		log = state.Output{Ref: jobRef(entry.Job)}
+		log = queue.LogOf(entry.Job)
 	}
 	end, _ := output.ReadEnd(ctx, o.Queue.Store, log, logEndSize)
 	return end
@@ -138,15 +139,15 @@ func (o Overview) claim(key string) *keys.Claim {
 }
 
 // pendingOf finds the jobs that wait for a key. The second result says whether one of them is stranded.
-func (o Overview) pendingOf(ctx context.Context, key string) (pending []*Job, stranded bool, err error) {
+func (o Overview) pendingOf(ctx context.Context, key string) (pending []*queue.Job, stranded bool, err error) {
 	jobs, err := o.Queue.OfKey(ctx, key)
 	if len(jobs) == 0 {
 		return nil, false, o.warnUnlessOutage(err)
 	}
 	now, err := o.Queue.Store.Now(ctx)
-	isStranded := o.Queue.strandedTest(ctx)
-	stranded = slices.ContainsFunc(jobs, func(job *Job) bool { return job.Spec.Call.Key == key && isStranded(job, now) })
-	return slices.DeleteFunc(jobs, func(job *Job) bool { return job.State() != Pending || job.Spec.Call.Key != key }), stranded, err
+	isStranded := o.Queue.StrandedTest(ctx)
+	stranded = slices.ContainsFunc(jobs, func(job *queue.Job) bool { return job.Spec.Call.Key == key && isStranded(job, now) })
+	return slices.DeleteFunc(jobs, func(job *queue.Job) bool { return job.State() != queue.Pending || job.Spec.Call.Key != key }), stranded, err
 }
 
 // warnUnlessOutage keeps a fault in the queue from hiding the keys. A server that is down is not waited for twice.
@@ -156,4 +157,11 @@ func (o Overview) warnUnlessOutage(err error) error {
 	}
 	o.Queue.Warn(err)
 	return nil
+}
+
+func ignoreNoKey(err error) error {
+	if errors.Is(err, keys.ErrNoKey) {
+		return nil
+	}
+	return err
 }
