@@ -7,10 +7,12 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"guard/internal/inspect"
 	"guard/internal/keys"
 	"guard/internal/queue"
 	"guard/internal/report"
 	"guard/internal/settings"
+	"guard/internal/text"
 )
 
 func (a *app) jobsCommand() *cobra.Command {
@@ -33,7 +35,13 @@ Ended jobs are kept for 30 days.`,
 					return settings.BadValue("key", args[0], err, "backup")
 				}
 			}
-			selection.Key = key
+			if selection.Key = key; text.IsPattern(key) {
+				named, err := inspect.Select(ctx, a.overview(jobs), key)
+				if err != nil {
+					return err
+				}
+				selection.Key, selection.Matches = named.Key, named.Has
+			}
 			listed, err := jobs.List(ctx, selection)
 			if err != nil {
 				return err

@@ -3,11 +3,16 @@ package cmd
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"guard/internal/inspect"
+	"guard/internal/keys"
 	"guard/internal/queue"
 	"guard/internal/report"
 	"guard/internal/settings"
@@ -17,42 +22,84 @@ func (a *app) pruneCommand() *cobra.Command {
 	var idle time.Duration
 	var dryRun bool
 	command := &cobra.Command{
-		Use:   "prune [--idle DUR] [--dry-run]",
-		Short: "Drop idle keys and ended jobs, with their history and logs",
-		Long: `A key stays while it is held, awaited or paused, or while a rule still needs it.
-Guard also cleans up by itself, so this is never required.`,
-		Example: `  guard prune --idle 7d
-  guard prune`,
-		Args: takes(0, 0),
-		RunE: a.onStore(func(ctx context.Context, jobs queue.Queue, _ []string) error {
-			if dryRun {
-				return listPrunable(ctx, jobs, idle)
-			}
-			droppedKeys, keysErr := jobs.Keys().Prune(ctx, idle)
-			droppedJobs, jobsErr := jobs.Prune(ctx, idle)
-			if err := cmp.Or(keysErr, jobsErr); err != nil {
-				return err
-			}
-			return report.Line("dropped " + report.Counted(droppedKeys, "key") + " and " + report.Counted(droppedJobs, "job"))
-		}),
+		Use:   "prune [KEY...] [--idle DUR] [--dry-run]",
+		Short: "Forget keys and ended jobs, with their history and logs",
+		Long: `With a KEY or a pattern, it forgets those keys whatever their rules remember. That retires a job. The status
+is 1 for a key that is unknown, or has a run, a waiter or a pending job.
+With neither, it drops only what is past its retention, as guard also does by itself.`,
+		Example: `  guard prune old-backup 'item:*'
+  guard prune --idle 7d`,
+		ValidArgsFunction: a.completeKeys,
 	}
-	addFlags(command.Flags(), settings.Value("idle", &idle, settings.Duration(0), "Drop only what has been idle this long (default 0)"),
+	command.RunE = a.onStore(func(ctx context.Context, jobs queue.Queue, args []string) error {
+		named, err := a.namedKeys(ctx, jobs, args)
+		if err != nil {
+			return err
+		}
+		var pruning keys.Pruning
+		if len(args) > 0 {
+			pruning.Matches = func(key string) bool { return named[key] }
+		}
+		verb := "dropped "
+		if dryRun {
+			pruning.DryRun, verb = report.Line, "would drop "
+		}
+		if command.Flags().Changed("idle") || len(args) > 0 {
+			pruning.Idle = &idle
+		}
+		var keyCount, status int
+		if len(args) > 0 && !command.Flags().Changed("idle") {
+			keyCount, status = a.forget(ctx, jobs, named, dryRun)
+		} else {
+			keyCount, err = jobs.Keys().Prune(ctx, pruning)
+		}
+		jobCount, jobsErr := jobs.Prune(ctx, pruning)
+		if err := cmp.Or(err, jobsErr); err != nil {
+			return err
+		}
+		return cmp.Or[error](report.Line(verb+report.Counted(keyCount, "key")+" and "+report.Counted(jobCount, "job")), exit{status: status})
+	})
+	addFlags(command.Flags(), settings.Value("idle", &idle, settings.Duration(0), "Drop only what no rule needs, and has been idle this long"),
 		settings.Switch("dry-run", &dryRun, "List what would go, and change nothing"))
 	return command
 }
 
-func listPrunable(ctx context.Context, jobs queue.Queue, idle time.Duration) error {
-	var keyCount, jobCount int
-	keysErr := jobs.Keys().Prunable(ctx, idle, func(key string) error {
-		keyCount++
-		return report.Line(fmt.Sprintf("key %q", key))
-	})
-	jobsErr := jobs.Prunable(ctx, idle, func(job *queue.Job) error {
-		jobCount++
-		return report.Line(fmt.Sprintf("job %s (%s, key %q)", job.Spec.ID, job.State(), job.Spec.Call.Key))
-	})
-	if err := cmp.Or(keysErr, jobsErr); err != nil {
+// namedKeys spells out the patterns among some arguments.
+func (a *app) namedKeys(ctx context.Context, jobs queue.Queue, args []string) (map[string]bool, error) {
+	named := map[string]bool{}
+	add := a.onSelection(func(ctx context.Context, selection inspect.Selection) error {
+		names, err := selection.Names(ctx)
+		for _, name := range names {
+			named[name] = true
+		}
 		return err
+	})
+	for i := range args {
+		if err := add(ctx, jobs, args[i:]); err != nil {
+			return nil, err
+		}
 	}
-	return report.Line("would drop " + report.Counted(keyCount, "key") + " and " + report.Counted(jobCount, "job"))
+	return named, nil
+}
+
+// forget carries on past a key that must stay, as rm does, and takes it out of named. It stops if the store fails.
+func (a *app) forget(ctx context.Context, jobs queue.Queue, named map[string]bool, dryRun bool) (count, status int) {
+	overview := a.overview(jobs)
+	for _, key := range slices.Sorted(maps.Keys(named)) {
+		err := jobs.Forget(ctx, key, dryRun)
+		if err == nil && dryRun {
+			err = report.Line(fmt.Sprintf("key %q", key))
+		}
+		if err == nil {
+			count++
+		} else if !errors.Is(err, keys.ErrNoKey) || !overview.Knows(ctx, key) {
+			delete(named, key)
+			status = max(status, exitStatus(fmt.Errorf("cannot forget key %q: %w", settings.Shorten(key), err)))
+		}
+		if status > statusNo {
+			clear(named)
+			break
+		}
+	}
+	return count, status
 }

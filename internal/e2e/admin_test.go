@@ -25,7 +25,7 @@ func TestResetAndPruneNeverFreeALiveSlot(t *testing.T) {
 	s.untilHolds("k", s.processIn("a.in"))
 	stillHeld := func() {
 		t.Helper()
-		s.guard("prune").exits(0).prints("dropped 0 keys and 0 jobs\n")
+		s.guard("prune", "--idle", "0").exits(0).prints("dropped 0 keys and 0 jobs\n")
 		s.guard("reset", "k").exits(0)
 		s.guard("run", "-k", "k", "--forget-after", "0", "true").exits(75, "busy")
 	}
@@ -47,7 +47,7 @@ func TestPruneLeavesANewerFormatAlone(t *testing.T) {
 	const newer = `{"version":999,"key":"newer"}`
 	must(t, os.WriteFile(s.recordPath("newer"), []byte(newer), 0o600))
 	must(t, os.WriteFile(s.recordPath("damaged"), []byte("{"), 0o600))
-	s.guard("prune").exits(0, "set aside", s.recordPath("newer")).prints("dropped 2 keys and 0 jobs\n")
+	s.guard("prune", "--idle", "0").exits(0, "set aside", s.recordPath("newer")).prints("dropped 2 keys and 0 jobs\n")
 	if data, _ := os.ReadFile(s.recordPath("newer")); string(data) != newer {
 		t.Errorf("the newer record became %q", data)
 	}
@@ -93,4 +93,15 @@ func TestSweepsAreSmallAndOutrunNewKeys(t *testing.T) {
 		}
 		left = now
 	}
+}
+
+func TestADamagedKeyOutlastsABarePruneAndCanBeForgotten(t *testing.T) {
+	t.Parallel()
+	onBothStores(t, func(_ *testing.T, s *sandbox) {
+		s.guard("run", "-k", "k", "--cooldown", "1d", "true").exits(0)
+		s.editRecord("k", func(string) string { return "{" })
+		s.guard("prune").exits(0).prints("dropped 0 keys and 0 jobs\n")
+		s.guard("prune", "k").exits(0).silently().prints("dropped 1 key and 0 jobs\n")
+		s.guard("status", "k").exits(1, "no such key")
+	})
 }

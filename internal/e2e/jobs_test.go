@@ -153,7 +153,7 @@ func TestJobOfANewerFormatIsLeftUntouched(t *testing.T) {
 	s.storeJob("echo sound >>runs", "--key", "k", "--replace")
 	s.drainQueue().exits(0, "job "+id+" is skipped", "upgrade guard")
 	s.guard("cancel", id).exits(125, "upgrade guard")
-	s.guard("prune").exits(0)
+	s.guard("prune", "--idle", "0").exits(0)
 	s.hasLines("runs", "sound")
 	if data, _ := os.ReadFile(path); string(data) != newer {
 		t.Errorf("the record became %s", data)

@@ -30,7 +30,7 @@ func TestALogKeepsTheLastMebibyteOfAnyBytesAndGoesWithItsKey(t *testing.T) {
 		s.ask("--join --cooldown 1h").exits(0).silently().prints(data[:mebibyte])
 
 		s.guard("run", "-k", "brief", "--log", "--forget-after", "0", "echo", "fleeting").exits(0)
-		s.guard("prune").exits(0)
+		s.guard("prune", "--idle", "0").exits(0)
 		s.guard("logs", "brief").exits(1)
 		must(t, os.Remove(s.path("data")))
 		if strings.Contains(s.fingerprint(), "fleeting") {

@@ -58,3 +58,15 @@ func (s Selection) Each(ctx context.Context, visit func(KeyStatus) error) error 
 	}
 	return err
 }
+
+// Names lists the keys of a pattern, which may be none. A single key is its own name, whether or not it exists.
+func (s Selection) Names(ctx context.Context) (names []string, err error) {
+	if s.Key != "" {
+		return []string{s.Key}, nil
+	}
+	err = s.Each(ctx, func(status KeyStatus) error {
+		names = append(names, status.Record.Key)
+		return nil
+	})
+	return names, ignoreNoKey(err)
+}

@@ -3,6 +3,7 @@ package keys
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -61,46 +62,86 @@ func (k Keys) wake(ctx context.Context, key string, tickets []string) error {
 	return nil
 }
 
-// Prune drops the keys that no rule needs and nobody has used for this long, and counts them.
-func (k Keys) Prune(ctx context.Context, idle time.Duration) (dropped int, err error) {
-	return k.Store.UpdateAll(ctx, state.Keys, func(snapshot state.Snapshot) (state.Change, error) {
+// Pruning says what a prune drops. The zero Pruning drops what is past its own retention.
+type Pruning struct {
+	// Idle, if set, drops what no rule needs and has been unused for that long.
+	Idle *time.Duration
+	// Matches, if set, spares the keys that it does not accept, and their jobs.
+	Matches func(key string) bool
+	// DryRun, if set, is told of each key or job that would go, and nothing changes.
+	DryRun func(description string) error
+}
+
+// Spares reports whether a key is none of those that the prune is for.
+func (p Pruning) Spares(key string) bool { return p.Matches != nil && !p.Matches(key) }
+
+// Prune drops keys, and counts them.
+func (k Keys) Prune(ctx context.Context, p Pruning) (dropped int, err error) {
+	edit := func(snapshot state.Snapshot) (state.Change, error) {
 		tx, err := begin(snapshot, "")
 		if err != nil {
 			k.Warn(err)
 			return state.Change{}, nil
 		}
 		tx.dropDeadWaiters()
-		if !tx.isPrunable(idle) {
+		switch {
+		case !tx.isPrunable(p):
 			return state.Change{}, nil
-		}
-		if tx.damage != nil {
+		case p.DryRun != nil:
+			dropped++
+			// A damaged record is known only by its place.
+			return state.Change{}, p.DryRun(fmt.Sprintf("key %q", cmp.Or(tx.Key, snapshot.Place)))
+		case tx.damage != nil:
 			k.Warn(fmt.Errorf("%w; it was set aside", tx.damage))
 		}
 		tx.change.Delete = true
 		return tx.commit()
+	}
+	if p.DryRun == nil {
+		return k.Store.UpdateAll(ctx, state.Keys, edit)
+	}
+	err = k.Store.Each(ctx, state.Keys, func(snapshot state.Snapshot) error {
+		_, err := edit(snapshot)
+		return err
 	})
+	return dropped, err
 }
 
-// Prunable lists the keys that Prune would drop. A damaged record is known only by its place.
-func (k Keys) Prunable(ctx context.Context, idle time.Duration, visit func(key string) error) error {
-	return k.Store.Each(ctx, state.Keys, func(snapshot state.Snapshot) error {
-		tx, err := begin(snapshot, "")
-		if err != nil {
-			k.Warn(err)
-			return nil
-		}
-		tx.dropDeadWaiters()
-		if !tx.isPrunable(idle) {
-			return nil
-		}
-		return visit(cmp.Or(tx.Key, snapshot.Place))
-	})
+func (tx *transaction) isPrunable(p Pruning) bool {
+	switch until, bounded := tx.NeededUntil(); {
+	case tx.Occupied() || p.Spares(tx.Key):
+		return false
+	case tx.damage != nil:
+		// Its retention is unknown, and it may have held a pause or a quota.
+		return p.Idle != nil && p.Matches == nil
+	case p.Idle == nil:
+		return tx.keep() <= 0
+	default:
+		return bounded && !until.After(tx.now) && tx.now.Sub(tx.UsedAt) >= *p.Idle
+	}
 }
 
-func (tx *transaction) isPrunable(idle time.Duration) bool {
-	until, bounded := tx.NeededUntil()
-	isIdle := bounded && !until.After(tx.now) && tx.now.Sub(tx.UsedAt) >= idle
-	return !tx.Occupied() && (isIdle || tx.damage != nil)
+// ErrInUse is the answer about a key that cannot be forgotten yet.
+var ErrInUse = errors.New("it is in use")
+
+// Forget drops a key with its history and logs, whatever its rules remember. A dry run only returns the error that the real one would.
+func (k Keys) Forget(ctx context.Context, key string, dryRun bool) error {
+	drop := func(tx *transaction) error {
+		if tx.dropDeadWaiters(); tx.Occupied() {
+			return fmt.Errorf("%w by a run or a waiter", ErrInUse)
+		}
+		// The caller knows that nothing of the key will be left, so damage is no news.
+		tx.change.Delete, tx.change.Urgent, tx.change.SetAside, tx.damage = true, true, false, nil
+		return tx.mustExist()
+	}
+	if !dryRun {
+		return k.updateOne(ctx, key, drop)
+	}
+	tx, err := k.readOne(ctx, key)
+	if err != nil {
+		return err
+	}
+	return drop(tx)
 }
 
 // sweep drops a few keys that have expired. A fault in someone else's key is not this call's concern.

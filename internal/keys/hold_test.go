@@ -36,7 +36,7 @@ func TestAHoldLastsExactlyUntilItsLatestRenewalRunsOut(t *testing.T) {
 		for step := range 100 {
 			k.now = k.now.Add(time.Duration(dice.IntN(3)) * time.Hour)
 			owner, length, isHeld := fmt.Sprint("owner", dice.IntN(3)), time.Duration(1+dice.IntN(4))*time.Hour, k.now.Before(until)
-			_, err := k.Prune(t.Context(), 0)
+			_, err := k.Prune(t.Context(), Pruning{Idle: new(time.Duration(0))})
 			must(t, err)
 			if dice.IntN(5) == 0 && current.ID != "" {
 				released, err := k.ReleaseHold(t.Context(), current, 0)

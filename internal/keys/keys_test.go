@@ -117,7 +117,7 @@ func TestARefusalHoldsUntilTheTimeThatItNamed(t *testing.T) {
 		k.call(rules.DefaultPolicy())
 		first := k.call(policy)
 		k.now = k.now.Add(59 * time.Minute)
-		_, err := k.Prune(t.Context(), 0)
+		_, err := k.Prune(t.Context(), Pruning{Idle: new(time.Duration(0))})
 		must(t, err)
 		if second := k.call(policy); first != reason || second != reason {
 			t.Errorf("refused for %q and then for %q, want %q twice", first, second, reason)
@@ -142,7 +142,7 @@ func TestAHeldKeyIsNeverSweptOrPruned(t *testing.T) {
 	k, policy := newClockedKeys(t), rules.Policy{Concurrency: 1}
 	k.enter(policy)
 	survived := k.survives(1000 * time.Hour)
-	dropped, err := k.Prune(t.Context(), 0)
+	dropped, err := k.Prune(t.Context(), Pruning{Idle: new(time.Duration(0))})
 	must(t, err)
 	if reason := k.call(policy); !survived || dropped != 0 || reason != rules.Busy {
 		t.Errorf("survived: %t, pruned: %d, refused for %q", survived, dropped, reason)

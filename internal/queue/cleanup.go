@@ -1,11 +1,13 @@
 package queue
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"time"
 
+	"guard/internal/keys"
 	"guard/internal/state"
 )
 
@@ -51,15 +53,26 @@ func (q Queue) Sweep(ctx context.Context) {
 	})
 }
 
-// Prune drops the jobs that ended at least this long ago, and counts them.
-func (q Queue) Prune(ctx context.Context, idle time.Duration) (dropped int, err error) {
+// Prune drops ended jobs, and counts them.
+func (q Queue) Prune(ctx context.Context, p keys.Pruning) (dropped int, err error) {
+	idle := *cmp.Or(p.Idle, new(Retention))
+	if p.DryRun != nil {
+		err = q.Scan(ctx, func(job *Job, now time.Time) error {
+			if p.Spares(job.Spec.Call.Key) || !job.isPrunable(idle, now) && (!job.isEndUnsaved || job.OwesHooks || idle > 0) {
+				return nil
+			}
+			dropped++
+			return p.DryRun(fmt.Sprintf("job %s (%s, key %q)", job.Spec.ID, job.State(), job.Spec.Call.Key))
+		})
+		return dropped, err
+	}
 	// Reading every job saves the ends that nobody has seen.
 	var hasUnlisted bool
 	if err := q.Each(ctx, func(job *Job, _ time.Time) { hasUnlisted = hasUnlisted || job.isUnlisted() }); err != nil {
 		return 0, err
 	}
 	dropped, err = q.Store.UpdateAll(ctx, state.Jobs, func(snapshot state.Snapshot) (state.Change, error) {
-		if job, err := decodeJob(snapshot, ""); err == nil && job.isPrunable(idle, snapshot.Now) {
+		if job, err := decodeJob(snapshot, ""); err == nil && job.isPrunable(idle, snapshot.Now) && !p.Spares(job.Spec.Call.Key) {
 			return job.drop(), nil
 		}
 		return state.Change{}, nil
@@ -74,12 +87,19 @@ func (j *Job) isPrunable(idle time.Duration, now time.Time) bool {
 	return j.isSettled() && now.Sub(j.Result.FinishedAt) >= idle
 }
 
-// Prunable lists the jobs that Prune would drop, and changes nothing.
-func (q Queue) Prunable(ctx context.Context, idle time.Duration, visit func(*Job) error) error {
-	return q.Scan(ctx, func(job *Job, now time.Time) error {
-		if job.isPrunable(idle, now) || job.isEndUnsaved && !job.OwesHooks && idle == 0 {
-			return visit(job)
+// Forget is keys.Forget for a key that no job waits for.
+func (q Queue) Forget(ctx context.Context, key string, dryRun bool) error {
+	jobs, err := q.OfKey(ctx, key)
+	if err != nil {
+		return err
+	}
+	for _, job := range jobs {
+		if !job.Ended() {
+			return fmt.Errorf("%w by job %s", keys.ErrInUse, job.Spec.ID)
+		} else if !dryRun {
+			// Otherwise the job's row would bring the key back later.
+			q.saveIfNew(ctx, job)
 		}
-		return nil
-	})
+	}
+	return q.Keys().Forget(ctx, key, dryRun)
 }

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"guard/internal/keys"
 	"guard/internal/pid"
 	"guard/internal/state"
 )
@@ -47,7 +48,7 @@ func TestPruneDropsOnlyJobsThatEndedLongEnoughAgo(t *testing.T) {
 	b.complete(old)
 	b.advance(2 * time.Hour)
 	b.complete(recent)
-	if count, err := b.Prune(t.Context(), time.Hour); count != 1 || err != nil {
+	if count, err := b.Prune(t.Context(), keys.Pruning{Idle: new(time.Hour)}); count != 1 || err != nil {
 		t.Fatalf("pruned %d (%v), want 1", count, err)
 	}
 	b.want(recent, Succeeded)

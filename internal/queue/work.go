@@ -201,5 +201,5 @@ func (w Work) Output() (state.Output, error) {
 	case w.Reason == rules.ReasonNotStarted:
 		return state.Output{}, fmt.Errorf("%w: the command of key %q could not be started, with status %d", ErrNoLog, w.Key, w.Status())
 	}
-	return state.Output{}, fmt.Errorf("%w is kept of that run of key %q; add --log to the call, and the key keeps its last 10 logs and its last failed one", ErrNoLog, w.Key)
+	return state.Output{}, fmt.Errorf("%w is kept of that run of key %q; add --log to the call, and the key keeps its last 10 logs", ErrNoLog, w.Key)
 }

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"guard/internal/keys"
 	"guard/internal/queue"
 	"guard/internal/state"
 	"guard/internal/testkit/memstore"
@@ -73,7 +74,7 @@ func TestWorkerFinishesACancelThatDiedAtAnyStep(t *testing.T) {
 			left.Store(1 + steps)
 			dying.Store = failingStore{b.store, left}
 			b.must(b.withdraw(dying, first))
-			_, err := b.queue.Prune(b.Context(), 0)
+			_, err := b.queue.Prune(b.Context(), keys.Pruning{Idle: new(time.Duration(0))})
 			b.must(err)
 			b.drain()
 			for _, dependant := range []*queue.Job{child, sibling, grandchild} {
