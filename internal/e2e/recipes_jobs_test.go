@@ -5,13 +5,14 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 )
 
-const schedulingPage = "docs/scheduling.md"
+const jobsPage = "docs/recipes-jobs.md"
 
 func TestRecipeRollbackIsCancelledByNameOrPassesAFullPool(t *testing.T) {
 	t.Parallel()
-	s, blocks := recipeOn(t, schedulingPage, "Roll back unless cancelled", 2)
+	s, blocks := recipeOn(t, jobsPage, "Roll back unless cancelled", 2)
 	s.standIn("nft", "")
 	s.sh(blocks[0] + blocks[1]).exits(0)
 	if pending := s.pendingJobs(); len(pending) > 0 {
@@ -30,7 +31,7 @@ func TestRecipeRollbackIsCancelledByNameOrPassesAFullPool(t *testing.T) {
 
 func TestRecipeQueueWaitsForAllAndRunsAFailedJobAgain(t *testing.T) {
 	t.Parallel()
-	s, blocks := recipeOn(t, schedulingPage, "A queue of long jobs", 2)
+	s, blocks := recipeOn(t, jobsPage, "A queue of long jobs", 2)
 	for _, name := range []string{"a.wav", "b c.wav", "d.wav"} {
 		s.write(name, "")
 	}
@@ -48,7 +49,7 @@ func TestRecipeQueueWaitsForAllAndRunsAFailedJobAgain(t *testing.T) {
 func TestRecipeWatcherStopsAStaleBuildAndShowsErrors(t *testing.T) {
 	slow(t)
 	t.Parallel()
-	s, blocks := recipeOn(t, schedulingPage, "Rebuild on each change", 1)
+	s, blocks := recipeOn(t, jobsPage, "Rebuild on each change", 1)
 	s.standIn("tty", "echo $PWD/screen")
 	s.standIn("inotifywait", "echo saved; until [ -e stale.in ]; do sleep 0.02; done; echo saved again")
 	s.standIn("make", "[ -e stale.in ] || { echo stale error; "+gated("stale")+"; }; echo 'main.c: error' >&2; exit 2")
@@ -56,4 +57,23 @@ func TestRecipeWatcherStopsAStaleBuildAndShowsErrors(t *testing.T) {
 	s.until("the errors are shown", func() bool { return strings.Contains(s.read("screen"), "main.c") })
 	s.hasLines("screen", "main.c: error")
 	s.areDead(s.processIn("stale.in"))
+}
+
+func TestRecipeDebouncedRebuild(t *testing.T) {
+	slow(t)
+	t.Parallel()
+	s, blocks := recipeOn(t, jobsPage, "A debounced rebuild", 1)
+	s.standIn("inotifywait", "seq 5")
+	s.standIn("make", "")
+	began := time.Now()
+	s.sh(blocks[0]).exits(0).silently().prints("")
+	// A machine so slow that the burst had a gap may build in that gap too.
+	gaps := int(time.Since(began) / (2 * time.Second))
+	s.until("no job is left", func() bool { return len(decoded[[]jobEntry](s.guard("jobs", "--json"))) == 0 })
+	if builds := s.lines("make.calls"); len(builds) < 1 || len(builds) > 1+gaps || builds[0] != "site" {
+		t.Errorf("five events built %q", builds)
+	}
+	if at := s.history("rebuild")[0].At; at.Sub(began) < 2*time.Second {
+		t.Errorf("the build began after %v", at.Sub(began))
+	}
 }

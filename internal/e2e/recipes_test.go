@@ -6,7 +6,6 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 )
 
 const recipesPage = "docs/recipes.md"
@@ -51,7 +50,7 @@ func TestEveryRecipeHasATest(t *testing.T) {
 		must(t, err)
 		tests += string(source)
 	}
-	for _, page := range []string{recipesPage, movingPage, monitoringPage, quotasPage, programsPage} {
+	for _, page := range []string{recipesPage, jobsPage, movingPage, monitoringPage, quotasPage, programsPage} {
 		for _, block := range readManualPage(t, page).blocks {
 			if !strings.Contains(tests, fmt.Sprintf(", %q, ", block.heading)) {
 				t.Errorf("%s:%d is run by no test", page, block.line)
@@ -70,25 +69,6 @@ func TestRecipeRedirectionsAndPipes(t *testing.T) {
 	s.hasLines("dumps/db.sql", "rows")
 	s.standIn("pg_dump", "exit 3")
 	s.sh(blocks[1]).exits(3)
-}
-
-func TestRecipeDebouncedRebuild(t *testing.T) {
-	slow(t)
-	t.Parallel()
-	s, blocks := recipe(t, "A debounced rebuild", 1)
-	s.standIn("inotifywait", "seq 5")
-	s.standIn("make", "")
-	began := time.Now()
-	s.sh(blocks[0]).exits(0).silently().prints("")
-	// A machine so slow that the burst had a gap may build in that gap too.
-	gaps := int(time.Since(began) / (2 * time.Second))
-	s.until("no job is left", func() bool { return len(decoded[[]jobEntry](s.guard("jobs", "--json"))) == 0 })
-	if builds := s.lines("make.calls"); len(builds) < 1 || len(builds) > 1+gaps || builds[0] != "site" {
-		t.Errorf("five events built %q", builds)
-	}
-	if at := s.history("rebuild")[0].At; at.Sub(began) < 2*time.Second {
-		t.Errorf("the build began after %v", at.Sub(began))
-	}
 }
 
 func TestRecipeScriptThatGuardsItself(t *testing.T) {
