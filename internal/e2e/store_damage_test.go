@@ -66,6 +66,14 @@ func TestDamageDoesNotFreeTheSlotOfALiveRun(t *testing.T) {
 	}
 }
 
+func TestDamageDoesNotGiveAHoldToAnotherOwner(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	s.guard("acquire", "--key", "k", "--owner", "first", "--for", "1h").exits(0)
+	s.editRecord("k", recordDamages()["truncated"])
+	s.guard("acquire", "--key", "k", "--owner", "second", "--for", "1h").exits(125, "a hold", "guard reset k")
+}
+
 func TestANewerRecordIsRefusedAndLeftUntouched(t *testing.T) {
 	t.Parallel()
 	const newer = `{"version":99,"key":{"in":"a new shape"}}`

@@ -158,11 +158,11 @@ func (tx *transaction) startAfresh(key string) {
 }
 
 // checkMemory fails if damage has cost the key what a policy needs to know, such as whether today's run is done.
-func (tx *transaction) checkMemory(policy rules.Policy) error {
-	if !tx.WasDamaged || policy.Reach(tx.now) <= syncBeyond {
+func (tx *transaction) checkMemory(policy rules.Policy, holdFor time.Duration) error {
+	if !tx.WasDamaged || max(policy.Reach(tx.now), holdFor) <= syncBeyond {
 		return nil
 	}
-	return fmt.Errorf("%w, so key %q may have lost a pause, a period or a quota; see guard history, and then run guard reset %s",
+	return fmt.Errorf("%w, so key %q may have lost a pause, a hold, a period or a quota; see guard history, and then run guard reset %s",
 		cmp.Or(tx.damage, fmt.Errorf("%s was %w", tx.snapshot.Place, state.ErrDamaged)), tx.Key, text.Quote(tx.Key))
 }
 

@@ -54,7 +54,7 @@ func (v Verdict) CanBeJoined() bool {
 // ask tryLocks which lock file, if any, is someone else's: a caller must not hold one while it waits.
 func judge(txs []*transaction, request Request, ticket string, tryLocks func() (held string, err error)) (verdicts []Verdict, err error) {
 	for i, claim := range request.claims() {
-		if err := txs[i].checkMemory(claim.Policy); err != nil {
+		if err := txs[i].checkMemory(claim.Policy, request.Holder.For); err != nil {
 			return nil, err
 		}
 		verdicts = append(verdicts, txs[i].judge(request, claim, ticket))
