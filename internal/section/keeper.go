@@ -1,5 +1,6 @@
 // Package section is guard acquire and guard release. A section is the run between the two.
 // Since acquire must return while the key stays held, a process of its own, the keeper, holds the key for a script.
+// A hold by --owner has no keeper, and lives in the key's record alone (hold.go).
 //
 // The protocol. guard acquire starts itself again, as the keeper, with a socket for its stdin. The keeper waits
 // for the slot on the caller's stdout and stderr, and if it gets none, exits with the summary and the status for acquire to pass on.
