@@ -39,7 +39,7 @@ func printShortHelp(out io.Writer, command *cobra.Command) {
 	}
 	shown := newSection("Flags")
 	for _, name := range names {
-		if flag := own.Lookup(name); flag != nil && len(flag.Annotations[groupAnnotation]) > 0 {
+		if flag := own.Lookup(name); len(flag.Annotations[groupAnnotation]) > 0 {
 			shown.AddFlag(flag)
 		}
 	}
