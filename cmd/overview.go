@@ -16,7 +16,7 @@ func (a *app) overview(jobs queue.Queue) inspect.Overview {
 	if err != nil {
 		jobs.Warn(err)
 	}
-	return inspect.Overview{Queue: jobs, Configured: configured}
+	return inspect.Overview{Queue: jobs, Configured: configured, Expectation: a.settings.Expectations()}
 }
 
 // failOnWarning returns a queue whose warnings also set an error. A record that could not be read must not pass for a healthy or an idle one.

@@ -9,6 +9,7 @@ import (
 	"guard/internal/keys"
 	"guard/internal/output"
 	"guard/internal/queue"
+	"guard/internal/rules"
 	"guard/internal/state"
 )
 
@@ -20,6 +21,8 @@ const logEndSize = 4096
 type Overview struct {
 	Queue      queue.Queue
 	Configured []keys.Claim
+	// Expectation is the expect-every that the settings give a key, also by a pattern or a default, or nil.
+	Expectation func(key string) *time.Duration
 }
 
 // KeyStatus is a key's status, with the number of its pending jobs.
@@ -62,6 +65,7 @@ func (o Overview) Each(ctx context.Context, visit func(KeyStatus) error) error {
 	}
 	return o.Queue.Keys().EachWith(ctx, known, func(status keys.Status) error {
 		status.HasStrandedJob = stranded[status.Record.Key]
+		o.expect(status.Record)
 		return visit(KeyStatus{status, pending[status.Record.Key]})
 	})
 }
@@ -79,7 +83,18 @@ func (o Overview) Key(ctx context.Context, key string) (detail KeyDetail, err er
 	if detail.HasStrandedJob = stranded; claim != nil || detail.PendingJobs > 0 || stranded {
 		err = ignoreNoKey(err)
 	}
+	if err == nil {
+		o.expect(detail.Record)
+	}
 	return detail, err
+}
+
+// expect lets the settings outrank what a call has stored, so that an edit counts before the key's next call.
+func (o Overview) expect(record *rules.Record) {
+	// A pattern does not make a key overdue that only waits for its first job.
+	if every := o.Expectation(record.Key); every != nil && (record.Last != nil || record.Expected != nil) {
+		record.Expect(*every, record.UsedAt)
+	}
 }
 
 // KeyInFull is Key, with the history and the end of the last failed log.

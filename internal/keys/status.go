@@ -63,7 +63,7 @@ func (k Keys) Status(ctx context.Context, key string) (Status, error) {
 	return k.StatusWith(ctx, key, nil)
 }
 
-// StatusWith is Status for a key that the settings may name. Their claim fills in what no call has told the record.
+// StatusWith is Status for a key that the settings may name. See assume for what their claim changes.
 func (k Keys) StatusWith(ctx context.Context, key string, configured *Claim) (Status, error) {
 	txs, err := k.read(ctx, keyRef(key), allPausedRef())
 	if err != nil {
@@ -134,13 +134,13 @@ func (k Keys) EachWith(ctx context.Context, known map[string]*Claim, visit func(
 	return nil
 }
 
-// assume applies a key's settings where its record is silent. An expectation that no call has
+// assume gives a key with no record its configured rules, and any key its configured expectation. An expectation that no call has
 // stored counts from the beginning of time, so a key that has never succeeded is overdue at once.
 func (tx *transaction) assume(configured Claim) {
 	if !tx.stored() {
 		tx.Policy = configured.Policy
 	}
-	if tx.Expected == nil && configured.ExpectEvery != nil {
+	if configured.ExpectEvery != nil {
 		tx.Expect(*configured.ExpectEvery, time.Time{})
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"guard/internal/keys"
 	"guard/internal/ping"
@@ -25,8 +26,8 @@ func (s *Settings) ConfiguredKeys() (claims []keys.Claim, err error) {
 	// The empty key has only the defaults.
 	err = s.CheckKey("")
 	for _, t := range slices.CompactFunc(s.keyTables(), func(a, b *table) bool { return a.key == b.key }) {
-		err = cmp.Or(err, s.CheckKey(t.key))
-		if t.isPattern() || t.key == "" {
+		mistake := s.CheckKey(t.key)
+		if err = cmp.Or(err, mistake); mistake != nil || t.isPattern() || t.key == "" {
 			continue
 		}
 		if claim, mistake := s.configuredRules(t.key); mistake == nil {
@@ -34,6 +35,26 @@ func (s *Settings) ConfiguredKeys() (claims []keys.Claim, err error) {
 		}
 	}
 	return claims, err
+}
+
+// Expectations returns a look-up of the expect-every that the files give a key, which is nil if they give none.
+// It parses each table once, as a listing may ask about 100,000 keys.
+func (s *Settings) Expectations() func(key string) *time.Duration {
+	files, _ := s.files()
+	parsed := map[*table]*time.Duration{}
+	return func(key string) *time.Duration {
+		tables, _ := files.tablesFor(key)
+		i := slices.IndexFunc(tables, func(t *table) bool { return t.values["expect-every"] != nil })
+		if i < 0 {
+			return nil
+		}
+		every, isParsed := parsed[tables[i]]
+		if !isParsed {
+			claim, _ := s.configuredRules(key)
+			every, parsed[tables[i]] = claim.ExpectEvery, claim.ExpectEvery
+		}
+		return every
+	}
 }
 
 // CheckKey finds a mistake that would stop every run of a key. It leaves out the options
