@@ -59,7 +59,7 @@ func (d *drill) freeKeyBehind(first, holder *launched) error {
 	time.Sleep(d.between(0, 20*ms))
 	defer first.process.signal(syscall.SIGCONT)
 	// A guard that is stopped in mid-update may hold up its shard, and one that got in before the stop holds the key.
-	if !freeze(first.process) || first.process.locksADirectory() || !holder.process.signal(syscall.SIGTERM) {
+	if !freeze(first.process) || first.process.locksAShard() || !holder.process.signal(syscall.SIGTERM) {
 		return errors.New("the first in line was not stopped while it only waited")
 	}
 	d.finish(holder)

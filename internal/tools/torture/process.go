@@ -120,13 +120,16 @@ func (p process) isStopped() bool {
 	})
 }
 
-// locksADirectory tells that a guard is in mid-update: on files, it then holds the lock of a shard.
-func (p process) locksADirectory() bool {
+// locksAShard tells that a guard on files is in mid-update.
+func (p process) locksAShard() bool {
 	descriptors, _ := os.ReadDir(p.path("fd"))
 	return slices.ContainsFunc(descriptors, func(fd os.DirEntry) bool {
 		file, err := os.Stat(p.path("fd/" + fd.Name()))
 		details, _ := os.ReadFile(p.path("fdinfo/" + fd.Name()))
-		return err == nil && file.IsDir() && strings.Contains(string(details), "FLOCK")
+		name, _ := os.Readlink(p.path("fd/" + fd.Name()))
+		// A worker also locks its queue's directory, for as long as it lives.
+		isQueue := filepath.Base(filepath.Dir(name)) == "queue"
+		return err == nil && file.IsDir() && !isQueue && strings.Contains(string(details), "FLOCK")
 	})
 }
 

@@ -126,11 +126,11 @@ func TestMidUpdateIsALockOnADirectory(t *testing.T) {
 		}
 	}
 	lock(filepath.Join(dir, "presence"), os.O_CREATE)
-	if self.locksADirectory() {
+	if self.locksAShard() {
 		t.Error("a locked file was taken for a shard")
 	}
 	lock(dir, os.O_RDONLY)
-	if !self.locksADirectory() {
+	if !self.locksAShard() {
 		t.Error("a locked directory was missed")
 	}
 }
