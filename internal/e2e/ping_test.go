@@ -106,7 +106,7 @@ func TestPingTellsNoEndOfASupersededRunAndNothingOfAJoiner(t *testing.T) {
 	s.until("the start is heard", func() bool { return m.count() == 1 })
 	s.ask("--cancel-in-progress --log").exits(0)
 	old.wait().diesOf(syscall.SIGTERM)
-	m.run("--join", "--cooldown", "1h", "false").wait().exits(0)
+	m.run("--join", "--cooldown", "1h", "true").wait().exits(0)
 	m.hasHeard("start")
 }
 

@@ -18,7 +18,7 @@ func TestRedisJobWaitsForAWorkerStartedByHand(t *testing.T) {
 	t.Parallel()
 	f := newRedisFleet(t, redistest.Options{Password: "pw"})
 	scheduled := f.near.with("SENT=sent", "UNSENT=unsent").
-		guard("schedule", "--in", "0", "--env", "SENT", "-c", `echo "$PWD $OWN $SENT ${UNSENT-no} ${GUARD_QUEUE_SECRET-no}"; exit 3`).
+		guard("schedule", "--in", "0", "--env", "SENT", "-c", `echo "$PWD $OWN $SENT $(printenv UNSENT || echo no) ${GUARD_QUEUE_SECRET-no}"; exit 3`).
 		exits(0, "worker")
 	id := strings.TrimSpace(scheduled.stdout)
 	if job := f.far.job(id); job.State != "pending" {
@@ -30,7 +30,7 @@ func TestRedisJobWaitsForAWorkerStartedByHand(t *testing.T) {
 	must(t, os.Mkdir(workerHost.dir, 0o755))
 	workerHost.guard("worker", "--until-idle").exits(0)
 	f.near.guard("wait", id).exits(3)
-	f.near.guard("logs", id).exits(0).prints(workerHost.dir + " own sent no no\n")
+	f.near.guard("logs", id).exits(0).prints(f.near.dir + " own sent no no\n")
 
 	f.far.startWorker()
 	f.near.guard("schedule", "--in", "1h", "--quiet", "true").exits(0).silently()

@@ -27,7 +27,7 @@ func TestALogKeepsTheLastMebibyteOfAnyBytesAndGoesWithItsKey(t *testing.T) {
 			t.Errorf("the log has %d bytes, or the wrong ones", len(kept))
 		}
 		s.guard(onKey("--join", "head", "-c", fmt.Sprint(mebibyte), "data")...).exits(0)
-		s.ask("--join --cooldown 1h").exits(0).silently().prints(data[:mebibyte])
+		s.guard(onKey("--join --cooldown 1h", "head", "-c", fmt.Sprint(mebibyte), "data")...).exits(0).silently().prints(data[:mebibyte])
 
 		s.guard("run", "-k", "brief", "--log", "--forget-after", "0", "echo", "fleeting").exits(0)
 		s.guard("prune", "--idle", "0").exits(0)
@@ -58,7 +58,7 @@ func TestALogIsPrivateInASharedDirectory(t *testing.T) {
 	alice.guard(onKey("--join", "echo", "hush")...).exits(0)
 	alice.guard("logs", "k").exits(0).prints("hush\n")
 	bob.guard("logs", "k").exits(125, "private").prints("").inOneLine()
-	bob.ask("--join --cooldown 1h").exits(125, "private").prints("")
+	bob.guard(onKey("--join --cooldown 1h", "echo", "hush")...).exits(75, "input or user").prints("")
 	bob.sh("(guard status k; guard history k; grep -rs hush state) | grep hush").prints("")
 	bob.guard(onKey("--log", "echo", "mine")...).exits(0).silently()
 	bob.guard("logs", "k").exits(0).prints("mine\n")
@@ -171,15 +171,17 @@ func TestOneJoinerTakesOverFromALeaderThatLeavesNoResult(t *testing.T) {
 					if s.redis != nil && sig == syscall.SIGKILL {
 						slow(t)
 					}
-					leader := s.start(onKey(flags, "sh", "-c", "echo half; gate a")...)
+					call := onKey(flags, "sh", "-c", "[ -e a.in ] || { echo half; gate a; exit; }; echo ran >>runs; echo token")
+					leader := s.start(call...)
 					s.untilExists("a.in")
 					var joiners []*process
 					for i := range 4 {
-						joiners = append(joiners, s.start(onKey(flags, "sh", "-c", "echo ran >>runs; echo token")...))
+						joiners = append(joiners, s.start(call...))
 						joiners[i].untilSays("waiting")
 					}
-					// This one wakes only when the run that took over is long past.
-					joiners[3].signal(syscall.SIGSTOP)
+					// This one wakes only when the run that took over is long past. It must have stopped before
+					// the leader ends, or it could stop in the middle of an update, and keep the others out.
+					s.stopProcess(joiners[3])
 					leader.signal(sig)
 					leader.wait()
 					s.open("a")

@@ -1,10 +1,12 @@
 package guard
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"time"
 
 	"guard/internal/keys"
 	"guard/internal/proc"
@@ -46,6 +48,7 @@ func (c *Call) acquire(ctx context.Context) (*keys.Slot, Ending) {
 	if err := c.keepStdin(ctx); err != nil {
 		return nil, NotStarted(err)
 	}
+	c.identify()
 	if c.Spec.Jitter > 0 {
 		jitter := rand.N(c.Spec.Jitter)
 		c.Progress.Step("sleeping " + timespec.Roughly(jitter) + " of jitter")
@@ -54,16 +57,36 @@ func (c *Call) acquire(ctx context.Context) (*keys.Slot, Ending) {
 	if c.Request.Join {
 		return c.acquireOrJoin(ctx)
 	}
-	return c.slotOrEnding(c.ask(ctx, c.Request))
+	return c.slotOrEnding(c.ask(ctx, c.Request.Join, c.Request.MaxWait))
 }
 
-// ask asks the key for a slot, in the fallback store if need be.
-func (c *Call) ask(ctx context.Context, request keys.Request) (*keys.Slot, keys.Verdict, error) {
-	slot, verdict, err := c.keys().Acquire(ctx, request)
-	if c.fallBack(err) {
-		return c.keys().Acquire(ctx, request)
+// ask asks the key for a slot.
+func (c *Call) ask(ctx context.Context, join bool, maxWait time.Duration) (*keys.Slot, keys.Verdict, error) {
+	for {
+		request := c.Request
+		request.Join, request.MaxWait = join, maxWait
+		if slot, verdict, err := c.keys().Acquire(ctx, request); !c.adapt(verdict, err) {
+			return slot, verdict, err
+		}
 	}
-	return slot, verdict, err
+}
+
+// adapt changes the call's store or keys if the answer calls for that, and reports whether it should ask again.
+func (c *Call) adapt(verdict keys.Verdict, err error) bool {
+	switch {
+	case c.Fallback != nil && errors.Is(err, state.ErrUnavailable):
+		c.Progress.Warn(fmt.Errorf("%w; %s", err, c.FallbackNote))
+		c.Store, c.Fallback = c.Fallback, nil
+	case c.Spec.linkKey != "" && errors.Is(err, state.ErrApart):
+		c.Spec.linkKey, c.Request.AndKeys = "", c.Spec.AndKeys
+	case err == nil && verdict.IsOtherCommand:
+		c.Spec.Key += c.Spec.Derived.Command
+		c.Request.Key, c.Request.Holder.ID = c.Spec.Key, keys.NewRunID(c.Spec.Key)
+		c.monitor, _ = c.Spec.newMonitor()
+	default:
+		return false
+	}
+	return true
 }
 
 // slotOrEnding turns the key's answer into that of Acquire.
@@ -82,11 +105,15 @@ func (c *Call) Preview(ctx context.Context) (plan string, ending Ending) {
 	}
 	var verdict keys.Verdict
 	err := c.Interruptibly(ctx, func(ctx context.Context) (err error) {
-		verdict, err = c.keys().Preview(ctx, c.Request)
-		if c.fallBack(err) {
-			verdict, err = c.keys().Preview(ctx, c.Request)
+		if c.Spec.Join {
+			// A dry run reads no input, and so takes any that it is given for unlike the run's.
+			c.Request.Holder.Call = c.Spec.Identity(c.program, c.InputDigest())
 		}
-		return err
+		for {
+			if verdict, err = c.keys().Preview(ctx, c.Request); !c.adapt(verdict, err) {
+				return err
+			}
+		}
 	})
 	switch {
 	case err == nil && verdict.Supersedes:
@@ -99,22 +126,15 @@ func (c *Call) Preview(ctx context.Context) (plan string, ending Ending) {
 	return "", c.notAdmitted(verdict, err)
 }
 
-// fallBack changes to the fallback store if err calls for that, and reports whether it did.
-func (c *Call) fallBack(err error) bool {
-	if c.Fallback == nil || !errors.Is(err, state.ErrUnavailable) {
-		return false
-	}
-	c.Progress.Warn(fmt.Errorf("%w; %s", err, c.FallbackNote))
-	c.Store, c.Fallback = c.Fallback, nil
-	return true
-}
-
 func (c *Call) notAdmitted(verdict keys.Verdict, err error) Ending {
 	switch {
 	case errors.Is(err, keys.ErrLockFile):
 		return NotStarted(err)
 	case err != nil:
 		return Ending{}.cutShort(err)
+	case verdict.IsDoubtful() && (!c.Request.WillAskAgain || verdict.Skipped != ""):
+		reason := cmp.Or(verdict.Skipped, verdict.Reason)
+		return Ending{}.cutShort(FromElsewhere(c.Spec.Key, fmt.Sprintf("would be refused (%s) because of %s", reason, verdict.Elsewhere)))
 	case verdict.Skipped != "":
 		return Ending{Result: rules.Result{Outcome: rules.Skipped, Reason: verdict.Skipped}, Refusal: verdict}
 	}

@@ -94,9 +94,6 @@ func NewCall(spec Spec, surroundings Surroundings) *Call {
 	c.prepareRequest(programName(c.program.Path))
 	monitor, err := c.Spec.newMonitor()
 	c.monitor, c.lookupErr = monitor, cmp.Or(c.lookupErr, err)
-	if spec.Key == "" {
-		c.Request.Dir, _ = os.Getwd()
-	}
 	return c
 }
 

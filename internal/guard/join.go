@@ -21,11 +21,11 @@ const joinersGrace = time.Minute
 // acquireOrJoin asks until the call has a slot, a result to share, or a refusal that is no run's doing.
 func (c *Call) acquireOrJoin(ctx context.Context) (*keys.Slot, Ending) {
 	var firstRefused time.Time
-	for request, began := c.Request, time.Now(); ; {
-		slot, verdict, err := c.ask(ctx, request)
+	for maxWait, began := c.Request.MaxWait, time.Now(); ; {
+		slot, verdict, err := c.ask(ctx, true, maxWait)
 		if err == nil && !firstRefused.IsZero() {
 			// Another joiner may have taken over from a dead leader, and have finished already.
-			if log, found := verdict.Record.LastLog(hasResultSince(firstRefused, verdict.Record)); found && verdict.Record.Key == c.Spec.Key {
+			if log, found := verdict.Record.LastLog(c.hasResultSince(firstRefused, verdict.Record)); found && verdict.Record.Key == c.Spec.Key && verdict.Elsewhere == "" {
 				if slot != nil {
 					slot.Release(ctx)
 				}
@@ -37,12 +37,12 @@ func (c *Call) acquireOrJoin(ctx context.Context) (*keys.Slot, Ending) {
 		}
 		// The fallback store would let the call run beside the very run that it has waited for.
 		firstRefused, c.Fallback = cmp.Or(firstRefused, verdict.Now), nil
-		if ending, joined := c.join(ctx, verdict, request.MaxWait); joined {
+		if ending, joined := c.join(ctx, verdict, maxWait); joined {
 			return nil, ending
 		}
-		if request.MaxWait > 0 {
-			request.MaxWait = c.Request.MaxWait - time.Since(began)
-			if request.MaxWait <= 0 {
+		if maxWait > 0 {
+			maxWait = c.Request.MaxWait - time.Since(began)
+			if maxWait <= 0 {
 				return c.giveUpJoining(ctx, verdict)
 			}
 		}
@@ -54,25 +54,23 @@ func (c *Call) acquireOrJoin(ctx context.Context) (*keys.Slot, Ending) {
 func (c *Call) giveUpJoining(ctx context.Context, refusal keys.Verdict) (*keys.Slot, Ending) {
 	ctx, cancel := context.WithTimeout(ctx, interruptGrace)
 	defer cancel()
-	request := c.Request
-	request.Join, request.MaxWait = false, 0
-	slot, verdict, err := c.ask(ctx, request)
+	slot, verdict, err := c.ask(ctx, false, 0)
 	if err != nil {
 		verdict = refusal
 	}
 	return c.slotOrEnding(slot, verdict, nil)
 }
 
-func hasResultSince(since time.Time, record *rules.Record) func(rules.LoggedRun) bool {
+func (c *Call) hasResultSince(since time.Time, record *rules.Record) func(rules.LoggedRun) bool {
 	return func(log rules.LoggedRun) bool {
-		return log.FinishedAt.After(since) && keys.Run{Result: log.Result, PrecedesReset: record.PrecedesReset(log.StartedAt)}.LeftResult()
+		return log.FinishedAt.After(since) && log.Call == c.Request.Holder.Call && keys.Run{Result: log.Result, PrecedesReset: record.PrecedesReset(log.StartedAt)}.LeftResult()
 	}
 }
 
 // join takes the result of the run that refuses the call. It is false if there is none to take, and the call should ask again.
 func (c *Call) join(ctx context.Context, refusal keys.Verdict, maxWait time.Duration) (ending Ending, joined bool) {
 	key := refusal.Record.Key
-	if len(refusal.Blockers) == 0 {
+	if refusal.Leader == "" {
 		log, found := refusal.Record.LogBehind(refusal.Obstacle)
 		if !found {
 			return Ending{}.cutShort(errNotLogged(key)), true
@@ -86,7 +84,7 @@ func (c *Call) join(ctx context.Context, refusal keys.Verdict, maxWait time.Dura
 		defer cancel()
 	}
 	c.Progress.Waiting(refusal)
-	leader, err := c.keys().Await(waiting, key, refusal.Blockers[0].RunID())
+	leader, err := c.keys().Await(waiting, key, refusal.Leader)
 	c.Progress.Waited()
 	switch {
 	case errors.Is(err, context.DeadlineExceeded), errors.Is(err, keys.ErrNoRun):

@@ -2,8 +2,6 @@ package guard
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"encoding/hex"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -24,6 +22,10 @@ const Forever = state.Forever
 type Spec struct {
 	// Key is derived from the command if it is empty.
 	Key string `json:"key"`
+	// Derived says, for such a key, where the call came from.
+	Derived rules.Origin `json:"derived,omitzero"`
+	// linkKey, unless empty, is the key that would be derived if no link in the program's path were followed.
+	linkKey string
 	// Args is the command, unless Script is.
 	Args   []text.Raw `json:"args,omitempty"`
 	Script text.Raw   `json:"script,omitempty"`
@@ -109,12 +111,16 @@ func (s Spec) Request() keys.Request {
 	request := keys.Request{
 		Claim:   keys.Claim{Key: s.Key, Policy: s.Policy, Cost: s.Cost, Slots: s.Slots, ExpectEvery: s.ExpectEvery},
 		AndKeys: s.AndKeys, LockFiles: text.Convert[string](s.LockFiles),
-		Timeout: s.Timeout, MaxWait: s.Wait, Force: s.Force, Supersede: s.CancelInProgress, Join: s.Join, SkipOn: s.SkipOn.Reasons,
+		Timeout: s.Timeout, MaxWait: s.Wait, Force: s.Force, Supersede: s.CancelInProgress, Join: s.Join, Origin: s.Derived, SkipOn: s.SkipOn.Reasons,
 	}
 	if len(s.Alert) > 0 {
 		request.AlertAfter = max(s.AlertAfter, 1)
 	}
 	request.Holder.Signal, request.Holder.KillAfter, request.Holder.Logged = s.Signal, s.KillAfter, s.Log
+	if s.linkKey != "" {
+		// It lasts only as long as the run, which must not overlap itself when a deployment moves the link.
+		request.AndKeys = append(slices.Clip(s.AndKeys), keys.Claim{Key: s.linkKey, Policy: rules.Policy{Concurrency: s.Policy.Concurrency}, Slots: s.Slots})
+	}
 	if s.Join {
 		request.Policy.ForgetAfter = max(s.Policy.ForgetAfter, joinersGrace)
 	}
@@ -153,39 +159,12 @@ func (s *Spec) Resolve() (proc.Program, error) {
 	where, placeErr := s.readPlace()
 	program, err := where.Find(s.Argv())
 	if s.Key == "" {
-		s.Key = s.derivedKey(where, program)
+		s.derive(where, program)
 	}
 	if interpreter := proc.Interpreter(string(s.Script)); interpreter != nil {
 		program, err = where.Find(interpreter)
 	}
 	return program, cmp.Or(placeErr, err)
-}
-
-// derivedKey takes no account of Shell, so that a new shell in the settings leaves each key its state.
-func (s Spec) derivedKey(where place, found proc.Program) string {
-	if len(s.Shell) > 0 {
-		s.Shell = nil
-		found, _ = where.Find(s.Argv())
-	}
-	args := s.Argv()
-	return deriveKey(cmp.Or(found.Path, proc.FirstWord(args[0])), args[1:])
-}
-
-// deriveKey must never change: old and new releases have to find the same lock. It follows links in
-// the directory, as /bin is often /usr/bin, but not in the name, which tells a multi-call program what to be.
-func deriveKey(path string, args []string) string {
-	if dir, name := filepath.Split(path); dir != "" {
-		if !filepath.IsAbs(dir) {
-			workingDir, _ := filepath.Abs(".")
-			dir = workingDir + "/" + dir
-		}
-		if resolved, err := filepath.EvalSymlinks(dir); err == nil {
-			dir = resolved
-		}
-		path = filepath.Join(dir, name)
-	}
-	sum := sha256.Sum256([]byte(strings.Join(append([]string{path}, args...), "\x00")))
-	return programName(path) + "-" + hex.EncodeToString(sum[:4])
 }
 
 func programName(path string) string {

@@ -24,7 +24,8 @@ func TestDerivedKeysNeverChange(t *testing.T) {
 		{"/no/such/caf\xe9", []string{"\xff"}, "caf_-7831d320"},
 		{"/no/such/" + strings.Repeat("x", 200), nil, strings.Repeat("x", 100) + "-7b5784c5"},
 	} {
-		if got := deriveKey(c.path, c.args); got != c.want {
+		_, path := absolutePaths(c.path)
+		if got, _ := deriveKey(path, c.args); got != c.want {
 			t.Errorf("deriveKey(%q, %q) = %q, want %q", c.path, c.args, got, c.want)
 		}
 	}
@@ -37,7 +38,11 @@ func TestDerivedKeyFollowsLinksInTheDirectoryButNotInTheName(t *testing.T) {
 	must(t, os.Symlink("real", filepath.Join(dir, "link")))
 	must(t, os.WriteFile(filepath.Join(dir, "real", "box"), nil, 0o600))
 	must(t, os.Symlink("box", filepath.Join(dir, "real", "ls")))
-	keyOf := func(name string) string { return deriveKey(filepath.Join(dir, name), nil) }
+	keyOf := func(name string) string {
+		_, path := absolutePaths(filepath.Join(dir, name))
+		key, _ := deriveKey(path, nil)
+		return key
+	}
 	if keyOf("link/box") != keyOf("real/box") || !strings.HasPrefix(keyOf("real/ls"), "ls-") {
 		t.Errorf("got %s, %s and %s", keyOf("link/box"), keyOf("real/box"), keyOf("real/ls"))
 	}

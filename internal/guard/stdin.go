@@ -88,6 +88,22 @@ func (c *Call) keepStdin(ctx context.Context) (err error) {
 	return err
 }
 
+// identify notes in the request which call this is, for those who may join its run.
+func (c *Call) identify() {
+	if !c.Spec.Log {
+		return
+	}
+	// Finding out whether a stream is only inherited can take time, which a call that merely logs must not spend.
+	input := state.NewRunID()
+	if info, err := os.Stdin.Stat(); c.Input != nil || err == nil && info.Mode()&fs.ModeCharDevice != 0 {
+		input = c.InputDigest()
+	}
+	c.Request.Holder.Call = c.Spec.Identity(c.program, input)
+}
+
+// JobIdentity is that of the job that this call would be, had it been deferred.
+func (c *Call) JobIdentity() string { return c.Spec.JobIdentity(c.program, c.InputDigest()) }
+
 // InputDigest tells calls apart by the input that was given to them, and is empty if none was.
 // Input that guard has not read is like no other.
 func (c *Call) InputDigest() string {

@@ -7,7 +7,6 @@ import (
 
 	"guard/internal/rules"
 	"guard/internal/state"
-	"guard/internal/text"
 )
 
 // Acquire waits in line for as long as the request allows. It returns a slot, or else the verdict that refuses one.
@@ -23,7 +22,9 @@ func (k Keys) Acquire(ctx context.Context, request Request) (*Slot, Verdict, err
 
 // admit makes the caller a holder of each of its keys.
 func admit(txs []*transaction, request Request) (holders []rules.Holder) {
-	txs[0].Dir = text.Raw(request.Dir)
+	if request.Origin.Command != "" && !txs[0].IsOtherCommand(request.Origin) {
+		txs[0].Origin = request.Origin
+	}
 	for _, tx := range txs {
 		request.Holder.Fence = max(request.Holder.Fence, tx.NextFence(tx.now))
 	}

@@ -95,7 +95,7 @@ func (tx *transaction) end(holder rules.Holder, result rules.Result, kept rules.
 		tx.End(result)
 	}
 	if holder.Logged && result.Outcome.HasRun() {
-		for _, id := range tx.AddLog(rules.LoggedRun{Result: result, Kept: kept}) {
+		for _, id := range tx.AddLog(rules.LoggedRun{Result: result, Kept: kept, Call: holder.Call}) {
 			tx.change.DropOutputs = append(tx.change.DropOutputs, OutputsOf(tx.Key, id).names()...)
 		}
 	} else {

@@ -27,8 +27,8 @@ type Request struct {
 	// Holder is who the caller will be in the record, and Timeout how long each of its attempts may take.
 	Holder  rules.Holder
 	Timeout time.Duration
-	// Dir is the caller's directory, if its key is derived.
-	Dir string
+	// Origin is zero unless the key is derived.
+	Origin rules.Origin
 	// MaxWait is how long the caller will stand in line.
 	MaxWait time.Duration
 

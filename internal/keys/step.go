@@ -126,6 +126,10 @@ func (w *waiter) decide(txs []*transaction) (step, error) {
 		return step{}, err
 	}
 	s := step{action: finish, verdicts: verdicts, verdict: mostInTheWay(verdicts)}
+	if s.verdict.IsOtherCommand {
+		w.dropTicket(txs)
+		return s, nil
+	}
 	if w.superseding && !txs[0].isInLine(w.ticket) {
 		s.verdict.Obstacle, s.verdict.Outrun = rules.Obstacle{Reason: rules.Busy}, true
 	} else if w.request.Supersede && s.verdict.Skipped == "" {

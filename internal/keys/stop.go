@@ -68,6 +68,9 @@ func (w *waiter) stopOrphans(ctx context.Context, orphans []keyHolder) {
 
 // supersede marks the runs in the caller's way, if nothing else is and they can be stopped. It puts an earlier caller that was doing the same out of the line.
 func (w *waiter) supersede(txs []*transaction, verdicts []Verdict) (marked []keyHolder) {
+	if verdicts[0].Elsewhere != "" || verdicts[0].IsOtherCommand {
+		return nil
+	}
 	inTheWay := make([][]rules.Holder, len(txs))
 	for i, claim := range w.request.claims() {
 		var enough bool

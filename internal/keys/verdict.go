@@ -21,8 +21,13 @@ type Verdict struct {
 	First Waiter
 	// Nested is set when the caller runs inside one of the key's holders.
 	Nested bool
-	// OtherDir is where the key last ran, if it is derived and that was not the caller's directory.
-	OtherDir string
+	// Elsewhere describes the key's last run, if the key is derived and that run came from elsewhere.
+	Elsewhere string
+	// IsOtherCommand is set if the derived key belongs to another command. Nothing else has then been judged.
+	IsOtherCommand bool
+	// Leader is the run under way that the call can join, and Unlike is set if it wants to join a run of another command, input or user.
+	Leader string
+	Unlike bool
 	// Outrun is set when a newer call has taken this one's place in stopping a run.
 	Outrun bool
 	// Supersedes is set by Preview and Explain when the call is allowed only by stopping a run.
@@ -33,6 +38,7 @@ type Verdict struct {
 	OwesAlert bool
 
 	asked rules.Demand
+	joins bool
 	// justAhead is the waiter to watch, if there is one.
 	justAhead Waiter
 	// judgedAt is Now by this process's own clock.
@@ -45,14 +51,48 @@ func (v Verdict) StoreTime(local time.Time) time.Time { return v.Now.Add(local.S
 // CouldChangeWithin reports whether a refused call has any hope of being allowed in so short a time.
 func (v Verdict) CouldChangeWithin(span time.Duration) bool { return v.NotBefore.Sub(v.Now) < span }
 
-// CanBeJoined reports whether the call wants to join, and a run of its own key, under way or ended, refuses it.
-func (v Verdict) CanBeJoined() bool {
-	return v.asked.Join && v.Skipped == "" && (len(v.Blockers) > 0 && !v.Nested || v.Reason == rules.Cooldown || v.Reason == rules.Period)
+// CanBeJoined reports whether the call wants to join, and a like run of its own key, under way or ended, refuses it.
+func (v Verdict) CanBeJoined() bool { return v.joins && v.Skipped == "" }
+
+// IsDoubtful reports whether it is a run from elsewhere that refuses the call, so that the call may be other work under the same key.
+func (v Verdict) IsDoubtful() bool {
+	reason := cmp.Or(v.Skipped, v.Reason)
+	return v.Elsewhere != "" && reason != "" && reason != rules.Paused && (reason != rules.Busy || len(v.Blockers) > 0)
+}
+
+// isLike reports whether a run is of the same call as this one. One that kept no log has only its program to go by.
+func (r Request) isLike(run rules.Holder) bool {
+	return run.Call == r.Holder.Call || run.Call == "" && run.Program == r.Holder.Program
+}
+
+// isLikeLog is isLike for a run that has ended. Nothing tells against a log of guard 0.2, which has no digest.
+func (r Request) isLikeLog(log rules.LoggedRun) bool {
+	return log.Call == "" || log.Call == r.Holder.Call
+}
+
+// findLeader decides whether a call with --join can join the run that refuses it.
+func (v *Verdict) findLeader(request Request) {
+	switch {
+	case len(v.Blockers) > 0 && !v.Nested:
+		if i := slices.IndexFunc(v.Blockers, request.isLike); i >= 0 {
+			v.joins, v.Leader = true, v.Blockers[i].RunID()
+		}
+	case v.Reason == rules.Cooldown || v.Reason == rules.Period:
+		log, _ := v.Record.LogBehind(v.Obstacle)
+		v.joins = request.isLikeLog(log)
+	default:
+		return
+	}
+	v.Unlike = !v.joins
 }
 
 // judge asks the rules of each key on behalf of a ticket, or of a newcomer. Only if they allow the call does it
 // ask tryLocks which lock file, if any, is someone else's: a caller must not hold one while it waits.
 func judge(txs []*transaction, request Request, ticket string, tryLocks func() (held string, err error)) (verdicts []Verdict, err error) {
+	if own := txs[0]; own.IsOtherCommand(request.Origin) && request.Holder.Job == "" {
+		own.IsContested = true
+		return []Verdict{{Decision: rules.Decision{Obstacle: rules.Obstacle{Reason: rules.Busy}}, Record: &own.Record, Now: own.now, IsOtherCommand: true}}, nil
+	}
 	for i, claim := range request.claims() {
 		if err := txs[i].checkMemory(claim.Policy, request.Holder.For); err != nil {
 			return nil, err
@@ -63,9 +103,6 @@ func judge(txs []*transaction, request Request, ticket string, tryLocks func() (
 	own.Record.LockFiles, own.Record.AndKeys = text.Convert[text.Raw](request.LockFiles), nil
 	for _, claim := range request.AndKeys {
 		own.Record.AndKeys = append(own.Record.AndKeys, rules.FurtherKey{Key: claim.Key, Policy: claim.Policy, Cost: claim.Cost, Slots: claim.Slots})
-	}
-	if request.Dir != "" && string(own.Record.Dir) != request.Dir {
-		own.OtherDir = string(own.Record.Dir)
 	}
 	if !mostInTheWay(verdicts).Allowed() {
 		return verdicts, nil
@@ -105,8 +142,18 @@ func (tx *transaction) judge(request Request, claim Claim, ticket string) Verdic
 	if count > 0 && !tx.passesLine(request, v, justAhead) {
 		v.asked.Standing, v.justAhead = rules.Behind, justAhead
 	}
+	if claim.Key == request.Key {
+		v.Elsewhere = request.Origin.Elsewhere(tx.Origin)
+	}
+	wantsToJoin := v.asked.Join && v.Elsewhere == ""
+	// Only a like call may take over from a run that left no result.
+	last, _ := tx.LastLog(func(log rules.LoggedRun) bool { return tx.Last != nil && log.ID == tx.Last.ID })
+	v.asked.Join = wantsToJoin && request.isLikeLog(last)
 	v.Decision = rules.Judge(claim.Policy, &tx.Record, v.asked, tx.now)
 	v.noteSkip(request)
+	if wantsToJoin {
+		v.findLeader(request)
+	}
 	return v
 }
 

@@ -13,6 +13,10 @@ import (
 
 // RunOrDefer is guard.Run, except that a refused call becomes a job, which it returns.
 func (q Queue) RunOrDefer(ctx context.Context, call *guard.Call, replace bool) (guard.Ending, *Job, error) {
+	// A call that could not be deferred fails each time, and not only on the day that it is refused.
+	if err := q.checkSent(call.Spec); err != nil {
+		return guard.Ending{}, nil, err
+	}
 	began := time.Now()
 	slot, outcome := call.Acquire(ctx)
 	// Jobs go where the call was judged, which may be the fallback store. A lock file can refuse
@@ -33,10 +37,7 @@ func (q Queue) RunOrDefer(ctx context.Context, call *guard.Call, replace bool) (
 	if slot != nil {
 		err := call.Interruptibly(ctx, func(ctx context.Context) error {
 			allowed := &Job{Spec: JobSpec{Call: call.Spec, Deferred: true, CreatedAt: slot.Verdict.StoreTime(began)}, Replaces: replace}
-			if !q.Store.Traits().ManyHosts {
-				allowed.Spec.Origin, _ = ownOrigin()
-			}
-			return q.dropDeferred(ctx, allowed)
+			return q.dropDeferred(ctx, allowed, call.JobIdentity)
 		})
 		if _, interrupted := errors.AsType[proc.Interrupted](err); interrupted {
 			return call.Finish(slot, guard.Ending{}), nil, err
@@ -46,4 +47,11 @@ func (q Queue) RunOrDefer(ctx context.Context, call *guard.Call, replace bool) (
 		outcome = call.Execute(ctx, slot)
 	}
 	return call.Finish(slot, outcome), nil, nil
+}
+
+func (q Queue) checkSent(call guard.Spec) error {
+	if q.Store.Traits().ManyHosts {
+		return call.CheckSent()
+	}
+	return nil
 }

@@ -42,11 +42,13 @@ type JobSpec struct {
 	DueAt     time.Time     `json:"due_at"`
 	Expire    time.Duration `json:"expire_ns,omitempty"`
 	Deferred  bool          `json:"deferred,omitempty"`
+	// Identity is the same for deferred calls for which one job can stand.
+	Identity string `json:"identity,omitempty"`
 	// Lease, unless zero, takes the place of the worker's.
 	Lease time.Duration `json:"lease_ns,omitempty"`
 	// Call is what to run, and under which rules.
 	Call guard.Spec `json:"spec"`
-	// Origin is nil for a job that runs in its worker's directory and environment, with Env added.
+	// Origin is nil for a job that runs in its worker's environment, with Env added. Call then has its directory, unless guard 0.2 stored it.
 	Origin *Origin    `json:"origin,omitempty"`
 	Env    []text.Raw `json:"env,omitempty"`
 

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"guard/internal/guard"
 	"guard/internal/rules"
 )
 
@@ -15,13 +16,28 @@ import (
 
 // replaces reports whether a job takes the place of an earlier one of its key.
 func (j *Job) replaces(earlier *Job) bool {
-	return j.Replaces || j.Spec.Deferred && earlier.Spec.Deferred && isSameCall(j.Spec, earlier.Spec)
+	return j.Replaces && j.elsewhere(earlier) == "" || j.Spec.Identity != "" && j.Spec.Identity == earlier.Spec.Identity
 }
 
-// isSameCall reports whether one run could stand for both jobs.
-func isSameCall(a, b JobSpec) bool {
-	sameOrigin := a.Origin == b.Origin || a.Origin != nil && b.Origin != nil && *a.Origin == *b.Origin
-	return sameOrigin && a.InputSize+b.InputSize == 0 && a.Call.Dir == b.Call.Dir && a.Call.Script == b.Call.Script && slices.Equal(a.Call.Args, b.Call.Args)
+func (j *Job) elsewhere(other *Job) string {
+	return j.Spec.Call.Derived.Elsewhere(other.Spec.Call.Derived)
+}
+
+// identity keeps those who can only read a shared store from testing guesses at a job's secrets.
+func (q Queue) identity(digest string) string { return cmp.Or(q.sign([]byte("call "+digest)), digest) }
+
+// checkReplaces fails if a job with a derived key would replace one from elsewhere. If the two race, both stay.
+func (q Queue) checkReplaces(ctx context.Context, job *Job) error {
+	if !job.Replaces || job.Spec.Call.Derived.Command == "" {
+		return nil
+	}
+	rivals, _, err := q.rivalsOf(ctx, job)
+	for _, rival := range rivals {
+		if other := job.elsewhere(rival); other != "" {
+			return guard.FromElsewhere(job.Spec.Call.Key, "would replace job "+rival.Spec.ID+", of "+other)
+		}
+	}
+	return err
 }
 
 // isLaterThan orders two calls. A time in the future says only that the clock was set back since.
@@ -72,8 +88,12 @@ func (q Queue) Supersede(ctx context.Context, job *Job) (replaced []string, err 
 }
 
 // dropDeferred withdraws the deferred jobs for which a call that was allowed stands. They would otherwise run after the newer call.
-func (q Queue) dropDeferred(ctx context.Context, call *Job) error {
+func (q Queue) dropDeferred(ctx context.Context, call *Job, identify func() string) error {
 	rivals, now, err := q.rivalsOf(ctx, call)
+	if len(rivals) > 0 {
+		// This can take a moment, as it must find out whose input is on stdin.
+		call.Spec.Identity = q.identity(identify())
+	}
 	var ids []string
 	for _, rival := range rivals {
 		if !rival.isLaterThan(call, now) && call.replaces(rival) {

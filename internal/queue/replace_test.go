@@ -49,10 +49,10 @@ func TestAllowedCallSparesWhatWasDeferredAfterIt(t *testing.T) {
 	t.Parallel()
 	b := newBench(t)
 	spec := specFor("k")
-	spec.Deferred = true
+	spec.Deferred, spec.Identity = true, b.identity("same")
 	job := b.supersede(b.add(spec, time.Hour), false)
 	spec.CreatedAt = job.Spec.CreatedAt.Add(-time.Second)
-	must(t, b.dropDeferred(t.Context(), &Job{Spec: spec}))
+	must(t, b.dropDeferred(t.Context(), &Job{Spec: spec}, func() string { return "same" }))
 	b.want(job, Pending)
 }
 

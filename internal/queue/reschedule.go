@@ -101,7 +101,7 @@ func (q Queue) rerun(ctx context.Context, ended *Job, s Submission, configured f
 	if s.Spec.After, err = q.prerequisitesOfRerun(ctx, ended); err != nil {
 		return nil, err
 	}
-	s.Input = &guard.Input{Inherited: old.InputInherited}
+	s.Input, s.isRerun = &guard.Input{Inherited: old.InputInherited}, true
 	if old.InputSize > 0 {
 		if s.Input, err = guard.TakeInput(ctx, false, 0); err != nil {
 			return nil, err

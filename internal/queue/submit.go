@@ -34,6 +34,8 @@ type Submission struct {
 	MaxDelay time.Duration
 	// Input is the job's stdin. If it is nil, Submit takes it from this process.
 	Input *guard.Input
+	// isRerun keeps a job that guard 0.2 stored with no directory from getting that of guard reschedule.
+	isRerun bool
 }
 
 // Submit stores a job and sees to a worker. It also returns the ids of the jobs that this one replaces.
@@ -45,7 +47,7 @@ func (q Queue) Submit(ctx context.Context, s Submission) (job *Job, replaced []s
 	if err != nil {
 		return nil, nil, err
 	}
-	if err := q.checkWorkerWillLast(ctx, job); err != nil {
+	if err := cmp.Or(q.checkReplaces(ctx, job), q.checkWorkerWillLast(ctx, job)); err != nil {
 		return nil, nil, err
 	}
 	var twin *Job
@@ -70,7 +72,7 @@ func (q Queue) Submit(ctx context.Context, s Submission) (job *Job, replaced []s
 func (q Queue) prepare(ctx context.Context, s *Submission) (job *Job, err error) {
 	job = &Job{Spec: s.Spec, NoWorker: s.NoWorker, Replaces: s.Replace}
 	spec := &job.Spec
-	_, lookupErr := spec.Call.Resolve()
+	program, lookupErr := spec.Call.Resolve()
 	// A job has a log in any case. Jitter moves the due time, so that it does not occupy a worker.
 	s.Delay, spec.Call.Jitter, spec.Call.Log = s.Delay+rand.N(spec.Call.Jitter+1), 0, false
 	switch {
@@ -79,6 +81,9 @@ func (q Queue) prepare(ctx context.Context, s *Submission) (job *Job, err error)
 	case q.Store.Traits().ManyHosts:
 		// Every worker there is started by hand, and keeps its own bound.
 		spec.Lease, spec.Workers = cmp.Or(q.Backend.Lease, spec.Lease), 0
+		if err := spec.Call.CheckSent(); err != nil {
+			return nil, err
+		}
 	case spec.Origin == nil && lookupErr != nil:
 		return nil, lookupErr
 	default:
@@ -89,8 +94,20 @@ func (q Queue) prepare(ctx context.Context, s *Submission) (job *Job, err error)
 		}
 		spec.Env, job.Context = text.Convert[text.Raw](guard.Without(os.Environ(), SecretVariable)), callerContext()
 	}
-	s.Input, err = q.readInput(ctx, spec, s.Input)
-	return job, err
+	if s.Input, err = q.readInput(ctx, spec, s.Input); err != nil {
+		return nil, err
+	}
+	if spec.Deferred {
+		spec.Identity = q.identity(spec.Call.JobIdentity(program, s.Input.Digest))
+	}
+	if spec.Origin == nil && spec.Call.Dir == "" && !s.isRerun {
+		origin, err := ownOrigin()
+		if err != nil {
+			return nil, err
+		}
+		spec.Call.Dir = origin.Dir
+	}
+	return job, nil
 }
 
 // startsWithJob catches "--after A B", which makes B the command.

@@ -57,6 +57,9 @@ func Counted(n int, noun string) string {
 
 func refusalLine(spec guard.Spec, v keys.Verdict) string {
 	line := fmt.Sprintf("key %q refused: %s", v.Record.Key, explain(v))
+	if v.Unlike {
+		line += "; it cannot join a run of another command, input or user"
+	}
 	if v.IsFinal() {
 		return line
 	}

@@ -51,6 +51,8 @@ type Terms struct {
 	KillAfter time.Duration  `json:"kill_after_ns,omitempty"`
 	// Logged is set if its output is being kept.
 	Logged bool `json:"logged,omitempty"`
+	// Call is then a digest of its command, input and user. Only a call with the same one may join it.
+	Call string `json:"call,omitempty"`
 	// Section is set for a part of a script, between guard acquire and guard release. Command is then the script's own process,
 	// or a command that the script left at work when it was killed.
 	Section bool `json:"section,omitempty"`

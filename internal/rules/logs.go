@@ -11,6 +11,8 @@ const keptLogs = 10
 type LoggedRun struct {
 	Result
 	Kept
+	// Call is that of its Terms.
+	Call string `json:"call,omitempty"`
 }
 
 // Kept says how much of a run's output is in the store.

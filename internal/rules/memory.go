@@ -74,7 +74,7 @@ func (r *Record) NeededUntil() (time.Time, bool) {
 			until = latest(until, period.End(r.SuccessStart))
 		}
 	}
-	bounded := r.Expected == nil && until.Before(timespec.Never)
+	bounded := r.Expected == nil && !r.IsContested && until.Before(timespec.Never)
 	if r.Pause != nil {
 		return latest(until, r.Pause.Until()), bounded && r.Pause.For > 0
 	}

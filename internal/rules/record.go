@@ -18,9 +18,11 @@ type Record struct {
 	// LockFiles and AndKeys are that call's.
 	LockFiles []text.Raw   `json:"lock_files,omitempty"`
 	AndKeys   []FurtherKey `json:"and_keys,omitempty"`
-	// Dir is where the last run of a derived key was started.
-	Dir    text.Raw `json:"dir,omitempty"`
-	Memory Memory   `json:"memory,omitzero"`
+	// Origin is that of the last run of a derived key.
+	Origin
+	// IsContested is set once a second command has had the same derived key. That one uses a longer key for as long as this record lasts.
+	IsContested bool   `json:"contested,omitempty"`
+	Memory      Memory `json:"memory,omitzero"`
 
 	Holders []Holder `json:"holders,omitempty"`
 	// Waiters are the tickets in line, first come first.

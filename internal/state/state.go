@@ -38,6 +38,9 @@ type Traits struct {
 // Only these may lead to a fallback; a mistake, such as a wrong password, never wraps it.
 var ErrUnavailable = errors.New("the store is unavailable")
 
+// ErrApart marks an update of records that the store keeps apart, as a Redis Cluster does.
+var ErrApart = errors.New("they lie in different slots")
+
 // ErrUnconfirmed marks a failed change that may have taken effect all the same. Its caller must not act as if it had.
 var ErrUnconfirmed = errors.New("the change may have been stored")
 

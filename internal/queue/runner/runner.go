@@ -133,7 +133,7 @@ func enter(spec queue.JobSpec) ([]string, error) {
 		return environ, nil
 	}
 	syscall.Umask(spec.Origin.Umask)
-	if err := syscall.Chdir(string(spec.Origin.Dir)); err != nil {
+	if err := syscall.Chdir(string(spec.Origin.Dir)); err != nil && spec.Call.Dir == "" {
 		return environ, fmt.Errorf("cannot enter the job's directory %s: %w", spec.Origin.Dir, err)
 	}
 	return environ, nil

@@ -43,8 +43,8 @@ func descriptionIn(r *serverCall, keys ...string) (description, error) {
 	case serverSaid(err, "WRONGTYPE"):
 		return description{}, fmt.Errorf("the Redis key %s is not guard's: remove it, or choose another prefix", strings.Join(keys, " or "))
 	case serverSaid(err, "CROSSSLOT"):
-		return description{}, fmt.Errorf("a Redis Cluster cannot change %s in one step, as they lie in different slots: "+
-			"use a server or Sentinel without Cluster for these keys, or nest one guard call in another", strings.Join(keys, " and "))
+		return description{}, fmt.Errorf("a Redis Cluster cannot change %s in one step, as %w: "+
+			"use a server or Sentinel without Cluster for these keys, or nest one guard call in another", strings.Join(keys, " and "), state.ErrApart)
 	case err != nil:
 		return description{}, err
 	}
