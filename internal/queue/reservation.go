@@ -111,7 +111,9 @@ func (r *Reservation) Finish(ctx context.Context, ending guard.Ending) error {
 		if result.Attempts > 0 {
 			result.StartedAt, result.Host = job.Result.StartedAt, job.Result.Host
 		}
+		wasReported := job.Ended() && !job.Unreported && r.Job.OwesHooks
 		job.end(result, now)
+		job.Unreported = job.Unreported && !wasReported
 		// The key has recorded every ending but these two: a cancel just before the start, and a fault in the key itself.
 		job.OwesRow, job.hasRunner = result.Outcome == rules.Cancelled || result.Outcome == rules.Errored && result.Reason == "", false
 		return true
