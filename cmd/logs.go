@@ -28,6 +28,9 @@ Stdout and stderr share one log. Of a run, and on Redis of a job, the last MiB i
 			if len(errs) > 0 {
 				return errs[0]
 			}
+			if request.Follow {
+				jobs.KeepReviving(ctx)
+			}
 			return a.targetsIn(jobs).PrintLog(ctx, found[0], request)
 		}),
 	}

@@ -54,6 +54,7 @@ expired before it ran gives 75, and a job or run that died unseen gives 125.`,
 			if onlyRunning {
 				scope = queue.OnlyRuns
 			}
+			jobs.KeepReviving(ctx)
 			var waiting report.Waiting
 			status, left, err := a.targetsIn(jobs).Wait(ctx, found, scope, &waiting)
 			waiting.Close()

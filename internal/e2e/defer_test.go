@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"fmt"
-	"strings"
 	"testing"
 	"time"
 )
@@ -45,21 +44,31 @@ func TestDeferredJobIsDueWhenAllowedAndYieldsToANewerRun(t *testing.T) {
 	s.hasLines("runs", "first", "newer")
 }
 
-func TestWaitingForADeferredJobThatIsReplacedSaysSo(t *testing.T) {
+func TestADeferredJobKeepsItsIDAndItsDependants(t *testing.T) {
+	t.Parallel()
+	onBothStores(t, func(_ *testing.T, s *sandbox) {
+		s.startWorker()
+		s.hold("holder", "--key", "k")
+		s.guard("run", "--defer", "--key", "k", "true").exits(0)
+		id := s.jobs()[0].ID
+		dependant := s.schedule("--after", id, "echo", "after")
+		s.guard("run", "--defer", "--key", "k", "true").exits(0, "deferred as job "+id)
+		s.open("holder")
+		s.guard("wait", id, dependant).exits(0)
+	})
+}
+
+func TestWaitForAKeyGoesOnToTheCallThatReplacesItsDeferredJob(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)
-	s.hold("holder", "--key", "k")
-	var r result
-	// A wait that starts after the replacement rightly finds no such job.
-	s.until("a wait sees its job replaced", func() bool {
-		s.guard("run", "--defer", "--key", "k", "true").exits(0)
-		waiter := s.start("wait", s.jobs()[0].ID)
-		s.guard("status")
-		s.guard("run", "--defer", "--key", "k", "true").exits(0)
-		r = waiter.wait()
-		return !strings.Contains(r.stderr, "lists the ids")
-	})
-	r.exits(75, "replaced by a later call")
+	call := []string{"run", "--defer", "--key", "k", "--cooldown", "1h"}
+	s.guard(append(call, "true")...).exits(0)
+	s.guard(append(call, "false")...).exits(0)
+	id := s.jobs()[0].ID
+	waiter := s.untilAwaiting(id, "wait", "k")
+	s.guard(append(call, "--force", "false")...).exits(1)
+	waiter.wait().exits(1)
+	s.guard("wait", id).exits(75, "replaced by a call that was allowed")
 }
 
 func TestReplacedBurstRunsOnceAndAnEventDuringTheRunOnceMore(t *testing.T) {

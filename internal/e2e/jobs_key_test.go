@@ -194,9 +194,10 @@ func TestWaitForAKeyGoesOnToTheJobThatReplacesItsOwn(t *testing.T) {
 	onBothStores(t, func(_ *testing.T, s *sandbox) {
 		s.startWorker()
 		stale := s.schedule("--key", "k", "--replace", "--in", "1h", "true")
-		waiter := s.untilAwaiting(stale, "wait", "k")
+		waiter, another := s.untilAwaiting(stale, "wait", "k"), s.untilAwaiting(stale, "wait", "k")
 		s.storeJob("exit 7", "--key", "k", "--replace")
 		waiter.wait().exits(7)
+		another.wait().exits(7)
 	})
 }
 
@@ -246,5 +247,18 @@ func TestJobsFitEightyColumns(t *testing.T) {
 		if !strings.Contains(screen, want) {
 			t.Errorf("%q is missing from\n%s", want, screen)
 		}
+	}
+}
+
+func TestWaitAndLogsStartAWorkerForAJobThatComesDueWithoutOne(t *testing.T) {
+	t.Parallel()
+	for _, command := range [][]string{{"wait"}, {"logs", "-f"}} {
+		s := newSandbox(t)
+		s.guard("pause", "k").exits(0)
+		id := s.schedule("--key", "k", "--in", "0", "true")
+		s.kill(s.backgroundWorkers()[0])
+		s.guard("resume", "k").exits(0)
+		s.guard(append(command, id)...).exits(0)
+		s.hasJobState(id, "succeeded")
 	}
 }

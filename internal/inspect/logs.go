@@ -10,7 +10,6 @@ import (
 	"guard/internal/keys"
 	"guard/internal/output"
 	"guard/internal/queue"
-	"guard/internal/rules"
 )
 
 // LogRequest says which log of a key to print, and for how long.
@@ -22,15 +21,14 @@ type LogRequest struct {
 
 // PrintLog copies the output of a target's work to stdout. A reader who follows a key goes on to a job that replaces theirs.
 func (t Targets) PrintLog(ctx context.Context, target Target, request LogRequest) error {
-	for {
-		work, err := t.latest(ctx, target, request)
-		if err == nil {
-			work, err = t.printLog(ctx, work, request)
+	work, err := t.latest(ctx, target, request)
+	for goesOn := true; err == nil && goesOn; {
+		if work, err = t.printLog(ctx, work, request); target.Work != nil || !request.Follow {
+			break
 		}
-		if err != nil || target.Work != nil || !request.Follow || work.Reason != rules.ReasonReplaced {
-			return err
-		}
+		work, goesOn = t.Queue.Successor(ctx, work)
 	}
+	return err
 }
 
 func (t Targets) latest(ctx context.Context, target Target, request LogRequest) (queue.Work, error) {

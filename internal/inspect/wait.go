@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"guard/internal/queue"
@@ -18,10 +17,10 @@ type Observer interface {
 	Ended(work queue.Work, isAlone bool)
 }
 
-// awaited is some work, with the target through which it was found.
+// awaited is some work, and whether its own id named it.
 type awaited struct {
 	queue.Work
-	target Target
+	byID bool
 }
 
 // Wait blocks until the work of some targets has ended, and returns the first status that is not 0.
@@ -29,20 +28,20 @@ type awaited struct {
 func (t Targets) Wait(ctx context.Context, targets []Target, scope queue.Scope, observer Observer) (status int, left []queue.Work, err error) {
 	var all []awaited
 	seen := map[string]bool{}
-	find := func(target Target) error {
-		found, err := t.WorkOf(ctx, target, scope)
+	add := func(work queue.Work, byID bool) {
 		// A guarded script may well wait for all the others.
-		for _, work := range slices.DeleteFunc(found, queue.Work.EnclosesCaller) {
-			if !seen[work.ID] {
-				seen[work.ID], all = true, append(all, awaited{work, target})
-			}
+		if !seen[work.ID] && !work.EnclosesCaller() {
+			seen[work.ID], all = true, append(all, awaited{work, byID})
 		}
-		return err
 	}
 	// A wrong target is reported before any wait.
 	for _, target := range targets {
-		if err := find(target); err != nil {
+		found, err := t.WorkOf(ctx, target, scope)
+		if err != nil {
 			return 0, nil, err
+		}
+		for _, work := range found {
+			add(work, target.Work != nil)
 		}
 	}
 	var reported []queue.Work
@@ -55,12 +54,12 @@ func (t Targets) Wait(ctx context.Context, targets []Target, scope queue.Scope, 
 			status = cmp.Or(status, rules.StatusFault)
 		case err != nil:
 			return 0, t.stillOpen(ctx, all[i:]), err
-		case ended.Reason == rules.ReasonReplaced && all[i].target.Work == nil:
-			if err := find(all[i].target); err != nil {
-				return 0, nil, err
-			}
 		default:
-			observer.Ended(ended, len(all) == 1 && all[i].target.Work != nil)
+			if successor, found := t.Queue.Successor(ctx, ended); found && !all[i].byID {
+				add(successor, false)
+				continue
+			}
+			observer.Ended(ended, len(all) == 1 && all[i].byID)
 			status, reported = cmp.Or(status, ended.Status()), append(reported, ended)
 		}
 	}

@@ -33,7 +33,7 @@ func (q Queue) Withdraw(ctx context.Context, all []Work) (_ []Work, errs []error
 	if len(ids) == 0 {
 		return all, errs
 	}
-	jobs, jobErrs := q.withdraw(ctx, ids, cancelled())
+	jobs, jobErrs := q.withdraw(ctx, ids, cancelled(), "")
 	for i, position := range positions {
 		if errs[position] = ignore(jobErrs[i], ErrNoJob); jobs[i] != nil {
 			all[position] = jobs[i].asWork()
@@ -46,7 +46,7 @@ func (q Queue) Withdraw(ctx context.Context, all []Work) (_ []Work, errs []error
 }
 
 // withdraw ends those of some jobs that are pending. A cancel also takes their hooks from those that have failed without starting.
-func (q Queue) withdraw(ctx context.Context, ids []string, result rules.Result) ([]*Job, []error) {
+func (q Queue) withdraw(ctx context.Context, ids []string, result rules.Result, replacedBy string) ([]*Job, []error) {
 	jobs, errs := make([]*Job, len(ids)), make([]error, len(ids))
 	q.Overlap(len(ids), func(i int) {
 		errs[i] = keys.Unblocking(ctx, q.Store, func(ctx context.Context) error {
@@ -54,6 +54,7 @@ func (q Queue) withdraw(ctx context.Context, ids []string, result rules.Result) 
 				switch {
 				case job.State() == Pending:
 					job.endOutsideKey(result, now)
+					job.ReplacedBy = replacedBy
 				case job.OwesHooks && result.Reason == rules.ReasonCancelled:
 					job.eraseSecrets()
 				default:
@@ -105,7 +106,7 @@ func (q Queue) stop(ctx context.Context, work Work) (Work, error) {
 		if !errors.Is(err, context.DeadlineExceeded) || ctx.Err() != nil {
 			return ended, ignore(err, ErrResultLost)
 		}
-		jobs, errs := q.withdraw(ctx, []string{work.Job}, cancelled())
+		jobs, errs := q.withdraw(ctx, []string{work.Job}, cancelled(), "")
 		if errs[0] != nil {
 			return work, errs[0]
 		}

@@ -36,7 +36,7 @@ func (q Queue) RunOrDefer(ctx context.Context, call *guard.Call, replace bool) (
 	}
 	if slot != nil {
 		err := call.Interruptibly(ctx, func(ctx context.Context) error {
-			allowed := &Job{Spec: JobSpec{Call: call.Spec, Deferred: true, CreatedAt: slot.Verdict.StoreTime(began)}, Replaces: replace}
+			allowed := &Job{Spec: JobSpec{ID: slot.Holder().ID, Call: call.Spec, Deferred: true, CreatedAt: slot.Verdict.StoreTime(began)}, Replaces: replace}
 			return q.dropDeferred(ctx, allowed, call.JobIdentity)
 		})
 		if _, interrupted := errors.AsType[proc.Interrupted](err); interrupted {

@@ -92,6 +92,8 @@ type Job struct {
 	OwesHooks  bool     `json:"owes_hooks,omitempty"`
 	// Unreported is set from a failure until guard wait has told of it.
 	Unreported bool `json:"unreported,omitempty"`
+	// ReplacedBy is the job or the run that took its place.
+	ReplacedBy string `json:"replaced_by,omitempty"`
 	// Rerun is the job that guard reschedule made of this one, after it had ended.
 	Rerun string `json:"rerun,omitempty"`
 

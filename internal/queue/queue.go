@@ -133,12 +133,6 @@ func (q Queue) edit(ctx context.Context, id string, edit func(job *Job, now time
 		if edited := edit(job, snapshot.Now); !edited && !expired {
 			return state.Change{}, nil
 		}
-		if job.WasReplaced() && job.Spec.Deferred && job.isSettled() && len(snapshot.Holders()) == 0 {
-			// A flood of deferred calls must not leave a flood of records.
-			change := job.drop()
-			change.Durable = true
-			return change, nil
-		}
 		return job.store(snapshot.Now)
 	})
 	return job, err

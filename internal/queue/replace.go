@@ -16,7 +16,18 @@ import (
 
 // replaces reports whether a job takes the place of an earlier one of its key.
 func (j *Job) replaces(earlier *Job) bool {
-	return j.Replaces && j.elsewhere(earlier) == "" || j.Spec.Identity != "" && j.Spec.Identity == earlier.Spec.Identity
+	return j.Replaces && j.elsewhere(earlier) == "" || j.Spec.Identity != "" && j.Spec.Identity == earlier.Spec.Identity && len(earlier.Dependants) == 0
+}
+
+// deferredTwin finds a pending job that does just what a deferred call asks, and no later. That job then stands for the call too.
+func (q Queue) deferredTwin(ctx context.Context, draft *Job) (*Job, error) {
+	rivals, now, err := q.rivalsOf(ctx, draft)
+	for _, rival := range rivals {
+		if rival.Spec.Identity == draft.Spec.Identity && (rival.IsReady(now) || !rival.Due().After(dueTime(draft.Spec.DueAt, 0, now))) {
+			return rival, nil
+		}
+	}
+	return nil, err
 }
 
 func (j *Job) elsewhere(other *Job) string {
@@ -61,7 +72,7 @@ func (q Queue) rivalsOf(ctx context.Context, job *Job) (rivals []*Job, now time.
 }
 
 // Supersede withdraws the jobs that a new one replaces, and returns their ids. If a later call has already replaced the new job,
-// that goes too. A deferred job then takes the later one's id, since it leaves no record.
+// that goes too. A deferred job then takes the later one's id, so that its caller learns which job will run.
 func (q Queue) Supersede(ctx context.Context, job *Job) (replaced []string, err error) {
 	if !job.Replaces && !job.Spec.Deferred {
 		return nil, nil
@@ -78,9 +89,9 @@ func (q Queue) Supersede(ctx context.Context, job *Job) (replaced []string, err 
 			replaced = append(replaced, rival.Spec.ID)
 		}
 	}
-	replaced, err = q.replace(ctx, replaced, "job "+job.Spec.ID)
+	replaced, err = q.replace(ctx, replaced, job.Spec.ID, "job "+job.Spec.ID)
 	if err == nil && later != "" {
-		if _, err = q.replace(ctx, []string{job.Spec.ID}, "job "+later); job.Spec.Deferred {
+		if _, err = q.replace(ctx, []string{job.Spec.ID}, later, "job "+later); job.Spec.Deferred {
 			job.Spec.ID = later
 		}
 	}
@@ -104,16 +115,16 @@ func (q Queue) dropDeferred(ctx context.Context, call *Job, identify func() stri
 		return err
 	}
 	defer q.WakeWorkers(ctx)
-	_, err = q.replace(ctx, ids, "a call that was allowed")
+	_, err = q.replace(ctx, ids, call.Spec.ID, "a call that was allowed")
 	return err
 }
 
 // replace withdraws some jobs, and returns those that had not started.
-func (q Queue) replace(ctx context.Context, ids []string, by string) (replaced []string, err error) {
+func (q Queue) replace(ctx context.Context, ids []string, byID, by string) (replaced []string, err error) {
 	result := rules.Result{Outcome: rules.Cancelled, Reason: rules.ReasonReplaced, Detail: "replaced by " + by}
-	jobs, errs := q.withdraw(ctx, ids, result)
+	jobs, errs := q.withdraw(ctx, ids, result, byID)
 	for i, job := range jobs {
-		if errs[i] = ignore(errs[i], ErrNoJob); job != nil && job.Result.Detail == result.Detail {
+		if errs[i] = ignore(errs[i], ErrNoJob); job != nil && job.ReplacedBy == byID {
 			replaced = append(replaced, job.Spec.ID)
 		}
 	}

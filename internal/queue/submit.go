@@ -52,9 +52,12 @@ func (q Queue) Submit(ctx context.Context, s Submission) (job *Job, replaced []s
 	}
 	var twin *Job
 	if s.MaxDelay > 0 {
-		if twin, err = q.applyMaxDelay(ctx, job, &s); err != nil {
-			return nil, nil, err
-		}
+		twin, err = q.applyMaxDelay(ctx, job, &s)
+	} else if job.Spec.Deferred && !job.Replaces {
+		twin, err = q.deferredTwin(ctx, job)
+	}
+	if err != nil {
+		return nil, nil, err
 	}
 	if twin != nil {
 		job = twin

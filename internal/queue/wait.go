@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"guard/internal/keys"
-	"guard/internal/rules"
 	"guard/internal/state"
 )
 
@@ -48,10 +47,6 @@ func (q Queue) Await(ctx context.Context, work Work) (Work, error) {
 	switch {
 	case !errors.Is(err, keys.ErrNoRun):
 		return Work{Run: run}, err
-	case work.job != nil && work.job.Spec.Deferred:
-		// A deferred job that is replaced leaves no record.
-		work.job.Result = rules.Result{Outcome: rules.Cancelled, Reason: rules.ReasonReplaced, Detail: "replaced by a later call"}
-		return work.job.asWork(), nil
 	case work.job != nil || work.Job == "" && work.ForgetAfter >= soonForgotten:
 		return work, fmt.Errorf("%s: %w", work.Name(), ErrResultLost)
 	}
@@ -118,4 +113,16 @@ func (q Queue) HasEnded(ctx context.Context, work Work) bool {
 	}
 	run, err := q.Keys().Run(ctx, work.Key, work.ID)
 	return err == nil && run.Holder == nil
+}
+
+// Successor is the work that took the place of a job, if one did and its result is still known.
+func (q Queue) Successor(ctx context.Context, work Work) (_ Work, found bool) {
+	if work.job == nil || work.job.ReplacedBy == "" {
+		return work, false
+	}
+	if job, err := q.Get(ctx, work.job.ReplacedBy); err == nil {
+		return job.asWork(), true
+	}
+	run, err := q.Keys().Run(ctx, work.Key, work.job.ReplacedBy)
+	return Work{Run: run}, err == nil
 }
