@@ -40,7 +40,7 @@ func (w WorkerProfile) CanRun(job *Job) bool {
 // With no --workers, a worker runs a few jobs at once, so that a batch does not swamp the machine.
 // A job that was given a time, or a --concurrency of its own, has said what it needs, and has a wider pool.
 const (
-	defaultPoolSize = 4
+	DefaultPoolSize = 4
 	WidePoolSize    = 64
 )
 
@@ -58,5 +58,5 @@ func (w WorkerProfile) PoolSizeFor(job *Job) int {
 	case spec.DueAt.Sub(spec.CreatedAt) > time.Millisecond || spec.Call.Policy.Concurrency != 1:
 		return WidePoolSize
 	}
-	return defaultPoolSize
+	return DefaultPoolSize
 }

@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -11,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"guard/internal/proc"
+	"guard/internal/queue"
 	"guard/internal/queue/runner"
 	"guard/internal/text"
 )
@@ -32,7 +34,7 @@ func (w Worker) Main() error {
 	}
 	w.Queue.Warn = func(err error) { w.Log("warning: " + err.Error()) }
 	w.Joined = func() {
-		w.Log(fmt.Sprintf("worker %d is ready, with a pool of %d", os.Getpid(), w.PoolSize))
+		w.Log(fmt.Sprintf("worker %d is ready, with a pool of %d", os.Getpid(), cmp.Or(w.PoolSize, queue.DefaultPoolSize)))
 		if w.Background {
 			// This closes the pipe on which the scheduler waits.
 			_ = unix.Dup2(int(proc.Stderr), int(proc.Stdout))
