@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"os"
 	"regexp"
 	"strings"
 	"testing"
@@ -80,4 +81,37 @@ func TestRecipeOnceADay(t *testing.T) {
 	s.age("backup", 4*oneDay)
 	ticks(2)
 	s.hasHistory("backup", "failed 1", "succeeded 0", "rejected period x2", "succeeded 0", "rejected period")
+}
+
+func TestRecipeResticWithItsPassword(t *testing.T) {
+	t.Parallel()
+	recipeOnBothStores(t, recipesPage, "restic with its password", 1, func(t *testing.T, s *sandbox, blocks []string) {
+		s.write("conf.d/restic.toml", strings.NewReplacer(`"/`, `"`+s.dir+"/", "=/", "="+s.dir+"/").Replace(blocks[0]))
+		s = s.configured("[defaults]\nlog = true\n")
+		s.write("srv/app/data", "")
+		s.standIn("restic", `[ "$RESTIC_PASSWORD" = 'hu$h #1' ] && echo "$RESTIC_REPOSITORY"`)
+		s.guard("run", "restic").exits(125, "restic.env")
+		s.write("etc/restic.env", "RESTIC_PASSWORD='hu$h #1'\n")
+		s.guard("run", "restic").exits(0).prints(s.path("mnt/backup") + "\n")
+		s.guard("run", "restic").exits(0).silently().prints("")
+		s.hasLines("srv/app/restic.calls", "backup --quiet .")
+		must(t, os.RemoveAll(s.path("etc")))
+		must(t, os.Remove(s.path("bin/restic")))
+		if shown := s.sh("guard config restic; guard status restic; guard history; guard logs restic"); strings.Contains(shown.stdout+shown.stderr+s.fingerprint(), "hu$h") {
+			t.Error("the password was stored or shown")
+		}
+	})
+}
+
+func TestRecipeBackupThatSkipsOnBattery(t *testing.T) {
+	t.Parallel()
+	recipeOnBothStores(t, recipesPage, "A backup that skips on battery", 1, func(_ *testing.T, s *sandbox, blocks []string) {
+		s.standIn("backup.sh", "")
+		// on_ac_power exits 1 on battery, and 255 if it cannot tell, as on a desktop.
+		for _, status := range []string{"1", "255", "0"} {
+			s.standIn("on_ac_power", "exit "+status)
+			s.sh(blocks[0]).exits(0).silently()
+		}
+		s.hasHistory("backup", "skipped 99", "succeeded 0", "rejected period")
+	})
 }

@@ -11,8 +11,6 @@ import (
 	"sync"
 	"testing"
 	"time"
-
-	"guard/internal/testkit/redistest"
 )
 
 const monitoringPage = "docs/monitoring.md"
@@ -48,71 +46,24 @@ func TestRecipeOneMailForAllKeys(t *testing.T) {
 	s.cronTick(blocks[0]).wait().exits(1).showsLines(`failing: key "broken" .*`, `overdue: key "late" .*`)
 }
 
-func TestRecipeAlertOnFailureAndOnRecovery(t *testing.T) {
+func TestRecipeAlertsByMailAndToSyslog(t *testing.T) {
 	t.Parallel()
-	s, blocks := recipeOn(t, monitoringPage, "An alert on failure and on recovery", 1)
-	s = s.configured(blocks[0])
-	s.standIn("send-alert", "")
-	for _, status := range []int{0, 3, 4, 4, 0, 0, 5} {
-		s.guard("run", "--key", "sync", "-c", fmt.Sprint("exit ", status)).exits(status).silently()
-	}
-	s.hasLines("send-alert.calls", "sync is failing, with status 3", "sync has recovered", "sync is failing, with status 5")
-}
-
-// alertAfterThree installs the recipe. Its tick runs a script as the job, and checks the alerts that this sends.
-func alertAfterThree(t *testing.T) (s *sandbox, tick func(job string, alerts ...string)) {
-	t.Helper()
-	s, blocks := recipeOn(t, monitoringPage, "An alert after three failures in a row", 2)
-	s.write("bin/alert-after", blocks[0])
-	s.standIn("send-alert", "")
-	var sent []string
-	return s, func(job string, alerts ...string) {
-		t.Helper()
-		s.standIn("sync.sh", "echo noise; "+job)
-		s.cronTick(blocks[1]).wait().prints("")
-		sent = append(sent, alerts...)
-		s.hasLines("send-alert.calls", sent...)
-	}
-}
-
-func TestRecipeAlertAfterThreeFailures(t *testing.T) {
-	t.Parallel()
-	_, tick := alertAfterThree(t)
-	tick("false")
-	tick("false")
-	tick("true")
-	for range 2 {
-		tick("false")
-		tick("false")
-		tick("false", "sync failed 3 times in a row")
-		tick("false")
-		tick("true", "sync has recovered")
-	}
-}
-
-func TestRecipeAlertComesThoughTheThirdRunDiedUnseen(t *testing.T) {
-	t.Parallel()
-	s, tick := alertAfterThree(t)
-	tick("false")
-	tick("false")
-	tick("kill -9 $PPID")
-	s.until("the key is free", func() bool { return len(s.status("sync").Running) == 0 })
-	tick("false", "sync failed 4 times in a row")
-}
-
-func TestRecipeAlertComesWhileRedisIsDown(t *testing.T) {
-	slow(t)
-	t.Parallel()
-	s, tick := alertAfterThree(t)
-	server := newRedisFleet(t, redistest.Options{}).server
-	// In place, since tick has this sandbox.
-	s.env = s.configured(fmt.Sprintf("redis = %q\n", "unix://"+server.Socket())).env
-	tick("true")
-	server.Stop()
-	tick("true", "sync cannot reach its store")
-	tick("true")
-	must(t, server.Restart())
-	tick("true", "sync has recovered")
+	recipeOnBothStores(t, monitoringPage, "Alerts", 1, func(t *testing.T, s *sandbox, blocks []string) {
+		s = s.configured(blocks[0])
+		s.standIn("mail", "cat >>bodies")
+		s.standIn("logger", "")
+		for _, status := range []int{0, 3, 4, 0, 5, 5, 6, 7, 0} {
+			for _, key := range []string{"backup", "sync"} {
+				s.guard("run", "--key", key, "-c", fmt.Sprint("exit ", status)).exits(status).silently()
+			}
+		}
+		failing, ok := "-s backup is failing ops@example.com", "-s backup is ok ops@example.com"
+		s.hasLines("mail.calls", failing, ok, failing, ok)
+		s.hasLines("logger.calls", "-t guard -p user.warning -- sync is failing, with status 6", "-t guard -p user.warning -- sync is ok, with status 0")
+		if bodies := s.read("bodies"); !strings.Contains(bodies, "exit status 3") {
+			t.Errorf("the mails do not say how the run failed: %s", bodies)
+		}
+	})
 }
 
 func TestRecipeHealthchecks(t *testing.T) {

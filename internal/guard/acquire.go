@@ -107,7 +107,7 @@ func (c *Call) Preview(ctx context.Context) (plan string, ending Ending) {
 	err := c.Interruptibly(ctx, func(ctx context.Context) (err error) {
 		if c.Spec.Join {
 			// A dry run reads no input, and so takes any that it is given for unlike the run's.
-			c.Request.Holder.Call = c.Spec.Identity(c.program, c.InputDigest())
+			c.Request.Holder.Call = c.Spec.Identity(c.program, c.inputDigest())
 		}
 		for {
 			if verdict, err = c.keys().Preview(ctx, c.Request); !c.adapt(verdict, err) {

@@ -26,7 +26,10 @@ func (c *Call) alert(ending Ending, failures keys.Failures) syscall.Signal {
 	if !uncounted {
 		return c.sendAlerts(ending)
 	}
-	// With no store to remember an alert, each call sends one.
+	// With no store to remember an alert, each call sends one. A call from a hook does not, or an alert that calls guard would never end.
+	if InHook(c.Environ) {
+		return 0
+	}
 	if !ending.Outcome.IsFailure() {
 		ending = Ending{Err: failures.Uncounted}.as(rules.Errored, rules.StatusFault)
 	}

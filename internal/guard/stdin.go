@@ -96,17 +96,17 @@ func (c *Call) identify() {
 	// Finding out whether a stream is only inherited can take time, which a call that merely logs must not spend.
 	input := state.NewRunID()
 	if info, err := os.Stdin.Stat(); c.Input != nil || err == nil && info.Mode()&fs.ModeCharDevice != 0 {
-		input = c.InputDigest()
+		input = c.inputDigest()
 	}
 	c.Request.Holder.Call = c.Spec.Identity(c.program, input)
 }
 
 // JobIdentity is that of the job that this call would be, had it been deferred.
-func (c *Call) JobIdentity() string { return c.Spec.JobIdentity(c.program, c.InputDigest()) }
+func (c *Call) JobIdentity() string { return c.Spec.JobIdentity(c.program, c.inputDigest()) }
 
-// InputDigest tells calls apart by the input that was given to them, and is empty if none was.
+// inputDigest tells calls apart by the input that was given to them, and is empty if none was.
 // Input that guard has not read is like no other.
-func (c *Call) InputDigest() string {
+func (c *Call) inputDigest() string {
 	if c.Input != nil {
 		return c.Input.Digest
 	}

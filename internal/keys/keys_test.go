@@ -188,3 +188,17 @@ func TestAResultThatCouldNotBeRecordedBeforeTheHookIsRecordedAfterIt(t *testing.
 		t.Errorf("after %d warnings the totals are %+v, and the next call gets %q", warnings, got, status.Reason)
 	}
 }
+
+func TestAStepOfTheClockIsNoPartOfARunsDuration(t *testing.T) {
+	for _, step := range []time.Duration{2 * time.Hour, -2 * time.Hour} {
+		k := newClockedKeys(t)
+		slot, _ := k.enter(rules.DefaultPolicy())
+		slot.admittedAt, k.now = slot.admittedAt.Add(-14*time.Minute), k.now.Add(step)
+		slot.Finish(t.Context(), rules.Result{Outcome: rules.Succeeded, ExitCode: new(0)})
+		rows, err := k.History(t.Context(), "k")
+		must(t, err)
+		if took, _ := rows[0].Duration(); took.Truncate(time.Minute) != 14*time.Minute {
+			t.Errorf("across a step of %s, a run of 14m took %s", step, took)
+		}
+	}
+}
