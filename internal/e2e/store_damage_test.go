@@ -35,7 +35,7 @@ func TestADamagedRecordIsSetAsideAndTheKeyRecovers(t *testing.T) {
 				}
 			})
 			// A plain lock starts afresh, but cannot bring back what the longer rule needs.
-			s.ask("-q").exits(0, "warning", "damaged", s.recordPath("k")).inOneLine()
+			s.ask("-q --forget-after 0").exits(0, "warning", "damaged", s.recordPath("k")).inOneLine()
 			s.ask("--cooldown 1h").exits(125, "was damaged", "guard reset k").inOneLine()
 			s.guard("reset", "k").exits(0)
 			s.ask("--cooldown 1h").exits(0).silently()

@@ -230,8 +230,8 @@ func (tx *transaction) keep() time.Duration {
 	}
 	// After the clock was set back, only the record keeps the next fence above the last.
 	keep := max(until.Sub(tx.now)+tx.Policy.ForgetAfter, time.UnixMicro(tx.Fence).Sub(tx.now))
-	if tx.Alerts.IsRaised() || len(tx.Alerts.Unsent) > 0 {
-		// However short --forget-after is, a key that forgot its alert would send it again.
+	if tx.Alerts.IsRaised() || len(tx.Alerts.Unsent) > 0 || tx.WasDamaged {
+		// However short --forget-after is, a key must not forget its damage, or forget an alert and send it again.
 		keep = max(keep, rules.DefaultForgetAfter-tx.now.Sub(tx.UsedAt))
 	}
 	if tx.Occupied() {

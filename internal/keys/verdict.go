@@ -78,7 +78,10 @@ func (v *Verdict) findLeader(request Request) {
 			v.joins, v.Leader = true, v.Blockers[i].RunID()
 		}
 	case v.Reason == rules.Cooldown || v.Reason == rules.Period:
-		log, _ := v.Record.LogBehind(v.Obstacle)
+		log, found := v.Record.LogBehind(v.Obstacle)
+		if found && v.Record.PrecedesReset(log.StartedAt) {
+			return
+		}
 		v.joins = request.isLikeLog(log)
 	default:
 		return

@@ -122,7 +122,7 @@ func statusDetail(v inspect.KeyStatus) string {
 	if tightest, ok := v.Tightest(rules.Limit, rules.Rate); ok {
 		parts.add(fmt.Sprintf("%d of %d left", tightest.Remaining, tightest.Size))
 	}
-	if last := record.Last; last != nil && last.Outcome.IsFailure() {
+	if last := record.Last; last != nil && last.HasFailed() {
 		parts.addIf(last.Host != "", "on "+last.Host)
 		parts.addIf(last.Detail != "", last.Detail)
 	}
