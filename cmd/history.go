@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
@@ -34,6 +35,8 @@ func (a *app) historyCommand() *cobra.Command {
 			} else if asTimeline {
 				return showTimeline(ctx, selection, filter)
 			}
+			// All entries stay in memory to be sorted, and by default the heap would grow to twice their size.
+			debug.SetGCPercent(50)
 			entries, err := selection.History(ctx, filter)
 			if err != nil {
 				return err

@@ -4,6 +4,7 @@ package main
 // No other file of the benchmark uses them. Guard 0.2 cannot read what they write, so it gets no seeded store.
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"slices"
@@ -47,9 +48,11 @@ func put(store state.Store, record rules.Record, durable bool, events []state.Ev
 func (b *bench) seedKeys(dir string, count int) {
 	store, record, events := b.sample(dir, standardCall)
 	inParallel(count, func(i int) {
-		other := record
-		other.Key = "item:" + strconv.Itoa(i)
-		put(store, other, false, events)
+		other, last, event := record, *record.Last, events[0]
+		// Runs that share an id would be listed as one run on many keys.
+		other.Key, other.Last, last.ID = "item:"+strconv.Itoa(i), &last, state.NewRunID()
+		event.Data = bytes.ReplaceAll(event.Data, []byte(record.Last.ID), []byte(last.ID))
+		put(store, other, false, []state.Event{event})
 	})
 }
 
