@@ -134,6 +134,8 @@ func TestTimelineTellsOnlyWhatItKnows(t *testing.T) {
 
 		s.write("settings.toml", "[keys.absent]\nexpect-every = '1d'\n")
 		s.hold("a", "-k", "busy")
+		s.guard("run", "-k", "upload", "--on-success", "false", "true").exits(0)
+		s.guard("history", "--timeline", "upload").showsLines(`upload[ ·]+✗ .* failing`)
 		s.with("GUARD_CONFIG="+s.path("settings.toml")).guard("history", "--timeline").showsLines(`absent[ ·]+- - overdue`, `busy[ ·]+░ - \S+\+`, "░ running")
 	})
 }

@@ -145,7 +145,7 @@ func Typical(history []keys.Row) time.Duration {
 	for _, row := range history {
 		if took, known := row.Duration(); known && row.Outcome == rules.Succeeded {
 			successes = append(successes, took)
-		} else if known && row.Outcome != rules.Superseded {
+		} else if known && row.Outcome != rules.Superseded && row.Outcome != rules.Skipped {
 			all = append(all, took)
 		}
 	}

@@ -47,7 +47,7 @@ func (s *screen) strip(history []keys.Row) string {
 }
 
 // durations tells the typical and the longest of the latest runs, after a chart of them on a terminal.
-// It is empty for fewer than two runs. A run that a newer call stopped says nothing of how long the work takes.
+// It is empty for fewer than two runs. A run that was superseded or skipped says nothing of how long the work takes.
 func (s *screen) durations(history []keys.Row) string {
 	runs := slices.DeleteFunc(slices.Clone(history), func(entry keys.Row) bool {
 		_, known := entry.Duration()

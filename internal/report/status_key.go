@@ -224,7 +224,7 @@ func describeResult(result rules.Result, v keys.Status) string {
 	default:
 		description += fmt.Sprintf(", exit status %d, took %s", *result.ExitCode, timespec.Elapsed(result.Elapsed()))
 	}
-	if result.Outcome.IsFailure() && result.Host != "" {
+	if result.HasFailed() && result.Host != "" {
 		description += ", on " + result.Host
 	}
 	if result.HasFailed() && result.Detail != "" && result.ExitCode != nil {

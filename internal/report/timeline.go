@@ -172,10 +172,10 @@ func markOf(run keys.Row) mark {
 	switch {
 	case run.Outcome == "":
 		return markRunning
-	case run.Outcome == rules.Succeeded:
-		return markSuccess
 	case run.HasFailed():
 		return markFailure
+	case run.Outcome == rules.Succeeded:
+		return markSuccess
 	}
 	return markOther
 }
