@@ -136,6 +136,6 @@ func TestTimelineTellsOnlyWhatItKnows(t *testing.T) {
 		s.hold("a", "-k", "busy")
 		s.guard("run", "-k", "upload", "--on-success", "false", "true").exits(0)
 		s.guard("history", "--timeline", "upload").showsLines(`upload[ ·]+✗ .* failing`)
-		s.with("GUARD_CONFIG="+s.path("settings.toml")).guard("history", "--timeline").showsLines(`absent[ ·]+- - overdue`, `busy[ ·]+░ - \S+\+`, "░ running")
+		s.with("GUARD_CONFIG="+s.path("settings.toml")).guard("history", "--timeline").showsLines(`absent[ ·]+- - overdue`, `busy[ ·]+░ - \S+\+`, "✗ failed ░ running")
 	})
 }
