@@ -106,8 +106,10 @@ var OwnEnd = sync.OnceValue(func() *End {
 		return nil
 	}
 	switch {
-	case service["DynamicUser"] == "yes":
-		end.Service = fmt.Sprintf("sudo systemd-run -p DynamicUser=yes -p User=%s -p StateDirectory='%s'", service["User"], service["StateDirectory"])
+	case isDynamic(uid):
+		directories := strings.NewReplacer("/var/lib/", "", ":", " ").Replace(os.Getenv("STATE_DIRECTORY"))
+		end.Service = fmt.Sprintf("sudo systemd-run -p DynamicUser=yes -p User=%s -p StateDirectory='%s'",
+			cmp.Or(service["User"], os.Getenv("USER")), cmp.Or(service["StateDirectory"], directories))
 	// ProtectHome also hides /run/user, and with it the user's manager.
 	case uid != "0" && service["ProtectHome"] != "yes" && service["ProtectHome"] != "tmpfs" && !lingers(uid):
 		end.Linger = "sudo loginctl enable-linger " + uid
@@ -117,6 +119,13 @@ var OwnEnd = sync.OnceValue(func() *End {
 	}
 	return end
 })
+
+// isDynamic reports whether DynamicUser= made this user. It looks for systemd's lock on the id,
+// since D-Bus turns such a user away where libnss-systemd is not installed.
+func isDynamic(uid string) bool {
+	_, err := os.Lstat("/run/systemd/dynamic-uid/" + uid)
+	return err == nil
+}
 
 // endsSoon judges this process's service by its properties, and by two variables that serve where those cannot be read.
 func endsSoon(service map[string]string) bool {
