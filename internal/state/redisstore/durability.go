@@ -23,12 +23,13 @@ type survey struct {
 
 // sendWithQuestions adds to a pipeline what guard must know of the server, so that asking costs no round trip:
 // its settings once for each link, and the state of its replicas after each change.
+// A server with no append-only file is surveyed each time, as it is only as safe as the replicas that it has now.
 func (r *router) sendWithQuestions(l *link, silence time.Duration, batch []*serverCall, commands [][]string) ([]rueidis.RedisResult, error) {
 	if r.target.unchecked {
 		return l.send(silence, commands...)
 	}
 	var surveyQuestions, replicaQuestions [][]string
-	if l.survey.Load() == nil {
+	if known := l.survey.Load(); known == nil || known.info["aof_enabled"] == "0" {
 		// Before Redis 7, INFO takes one section at a time.
 		surveyQuestions = [][]string{{"INFO", "memory"}, {"INFO", "persistence"}, {"INFO", "replication"}}
 	}
@@ -45,7 +46,7 @@ func (r *router) sendWithQuestions(l *link, silence time.Duration, batch []*serv
 		if found.info, found.err = parseInfo(answers[:len(surveyQuestions)]...); !isOutage(found.err) {
 			l.survey.Store(found)
 		}
-		// A master keeps its backlog for an hour after its last replica has gone, which leaves time to mend that one.
+		// A master with a backlog has lately had a replica, which may be taking over.
 		if found.info["repl_backlog_active"] == "1" || len(parseReplicas(found.info)) > 0 {
 			r.replicated.Store(true)
 		}
@@ -87,13 +88,14 @@ func (s *Store) checkDurability(server *survey, changes ...state.Change) error {
 	isPresent := len(s.held) > 0
 	s.mu.Unlock()
 	policy := server.info["maxmemory_policy"]
+	isLive := func(r replica) bool { return r.lag <= replicaSilence }
 	for _, change := range changes {
 		switch {
 		case isPresent || change.Urgent || change.Delete:
 		case policy != "noeviction" && server.info["maxmemory"] != "0":
 			return refuse(fmt.Sprintf("its policy %q may evict guard's keys: set maxmemory-policy noeviction", policy))
-		case change.Durable && server.info["aof_enabled"] != "1" && !s.router.replicated.Load():
-			return refuse("it has no append-only file and no replica, so a crash would lose a job, a pause " +
+		case change.Durable && server.info["aof_enabled"] != "1" && !slices.ContainsFunc(parseReplicas(server.info), isLive):
+			return refuse("it has no append-only file and no live replica, so a crash would lose a job, a pause " +
 				"or a rule that remembers more than a minute: set appendonly yes")
 		}
 	}

@@ -54,10 +54,15 @@ func TestLastingChangeNeedsAnAppendOnlyFileOrAReplica(t *testing.T) {
 	update(t, holder, always(lasting))
 
 	replica := server.NewReplica(t)
-	must(t, changeAt(t, server.URL(), lasting))
+	connected := open(t, server.URL(), longLease)
+	update(t, connected, always(lasting))
 	replica.Kill()
 	await(t, "the master has no replica", func() bool { return do(t, server, "WAIT", "0", "1") == 0 })
-	must(t, changeAt(t, server.URL(), lasting))
+	wantMistake(t, changeAt(t, server.URL(), lasting), "appendonly yes")
+	wantMistake(t, second(state.UpdateOne(t.Context(), connected, k, always(lasting))), "appendonly yes")
+	update(t, connected, always(brief))
+	server.NewReplica(t)
+	update(t, connected, always(lasting))
 }
 
 func TestServerThatWillNotTellIsRefusedBeforeAnyChange(t *testing.T) {
