@@ -34,6 +34,39 @@ func TestRedisThatKeepsNothingOnDiskTakesOnlyWhatIsSoonOver(t *testing.T) {
 	holder.wait().exits(0).silently()
 }
 
+func TestRedisAdmissionThatIsNotConfirmedIsNoRefusalAndIsUndone(t *testing.T) {
+	slow(t)
+	t.Parallel()
+	for _, call := range []string{
+		"acquire --key k --owner A --for 5m --wait 2s",
+		"run --key k --limit 1/1h --wait 1s echo ran",
+		"run --key k --cooldown 1h --wait 1s --skip-on busy echo ran",
+	} {
+		t.Run(call, func(t *testing.T) {
+			f := newRedisFleet(t, redistest.Options{})
+			replica := f.server.NewReplica(t)
+			replica.Freeze()
+			f.near.guard(strings.Fields(call)...).exits(125, "the change may have been stored").prints("").inOneLine()
+			replica.Thaw()
+			f.near.guard("run", "--key", "k", "--limit", "1/1h", "--cooldown", "1h", "true").exits(0)
+		})
+	}
+}
+
+func TestRedisAdmissionThatMayBeStoredDoesNotFallBack(t *testing.T) {
+	slow(t)
+	t.Parallel()
+	f := newRedisFleet(t, redistest.Options{})
+	swallowed := f.proxy.SwallowReply(redisAdmission)
+	caller := f.far.start("run", "--key", "k", "--on-store-error", "run", "echo", "ran")
+	<-swallowed
+	f.proxy.Blackhole()
+	// On a stalled machine the outage may come too late, and the run is then a guarded one.
+	if r := caller.wait(); r.status != 0 || strings.Contains(r.stderr, "may have been stored") {
+		r.exits(125, "may have been stored").prints("")
+	}
+}
+
 func TestRedisThatMayEvictRunsNothing(t *testing.T) {
 	t.Parallel()
 	f := newRedisFleet(t, redistest.Options{Config: []string{"maxmemory 1gb", "maxmemory-policy volatile-lru"}})

@@ -74,7 +74,7 @@ func (c *Call) ask(ctx context.Context, join bool, maxWait time.Duration) (*keys
 // adapt changes the call's store or keys if the answer calls for that, and reports whether it should ask again.
 func (c *Call) adapt(verdict keys.Verdict, err error) bool {
 	switch {
-	case c.Fallback != nil && errors.Is(err, state.ErrUnavailable):
+	case c.Fallback != nil && errors.Is(err, state.ErrUnavailable) && !errors.Is(err, state.ErrUnconfirmed):
 		c.Progress.Warn(fmt.Errorf("%w; %s", err, c.FallbackNote))
 		c.Store, c.Fallback = c.Fallback, nil
 	case c.Spec.linkKey != "" && errors.Is(err, state.ErrApart):

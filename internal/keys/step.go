@@ -56,7 +56,14 @@ func (w *waiter) try(ctx context.Context) (s step, err error) {
 	ctx, cancel := w.bounded(ctx)
 	defer cancel()
 	presences, err := w.keys.update(ctx, w.request.refsToJudge(), func(txs []*transaction) (err error) {
-		s, err = w.decide(txs)
+		if s, err = w.decide(txs); s.holders != nil && !s.isRenewal {
+			txs[0].change.Undo = func() {
+				// The caller reports the fault, which the release will meet too.
+				quiet := w.keys
+				quiet.Warn = func(error) {}
+				quiet.newSlot(w.request, s.verdict, s.holders, nil, w.locks).giveBack(ctx)
+			}
+		}
 		return err
 	})
 	if err != nil || s.holders == nil {
@@ -99,11 +106,16 @@ func (w *waiter) confirm(ctx context.Context, s step) (step, error) {
 	if err == nil && w.request.passes(paused) {
 		return s, nil
 	}
-	releasing, cancel := context.WithTimeout(context.WithoutCancel(ctx), storeGrace)
-	defer cancel()
-	s.slot.Release(releasing)
+	s.slot.giveBack(ctx)
 	w.superseding = false
 	return step{action: tryAgain}, err
+}
+
+// giveBack releases an unused slot, even if the caller's time is up.
+func (s *Slot) giveBack(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), storeGrace)
+	defer cancel()
+	s.Release(ctx)
 }
 
 // decide is the transaction. The store may call it more than once, so it leaves the waiter as it is.

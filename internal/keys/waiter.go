@@ -76,6 +76,11 @@ func (w *waiter) timeLeft() time.Duration {
 func (w *waiter) wait(ctx context.Context) (step, error) {
 	for {
 		s, err := w.try(ctx)
+		if errors.Is(err, state.ErrUnconfirmed) {
+			// Another step could find the caller's own change in its way.
+			w.abandonPlaces(err)
+			return w.last, err
+		}
 		if errors.Is(err, errWaitOver) && w.keys.Store.Traits().Remote {
 			s, err = w.giveUp(ctx)
 		}

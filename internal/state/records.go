@@ -105,6 +105,8 @@ type Change struct {
 
 	// Enter makes a run present, for as long as the returned Presence is held.
 	Enter *Occupant
+	// Undo is called if a server has applied the change but cannot confirm it, while that run is still present.
+	Undo func()
 	// Leave ends the presence of these runs, live or dead.
 	Leave []string
 

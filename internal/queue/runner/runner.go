@@ -100,7 +100,8 @@ func isWorthAnotherTry(outcome guard.Ending, assignment Assignment) bool {
 	if outcome.Outcome == rules.Rejected {
 		return !assignment.Final && !outcome.Refusal.Outrun
 	}
-	return outcome.Outcome == guard.NoRun || outcome.IsShortage() || errors.Is(outcome.Err, state.ErrUnavailable)
+	return outcome.Outcome == guard.NoRun || outcome.IsShortage() ||
+		errors.Is(outcome.Err, state.ErrUnavailable) || errors.Is(outcome.Err, state.ErrUnconfirmed)
 }
 
 // openLog prefers a file, which goes on being written if the runner is killed.

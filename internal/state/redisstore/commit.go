@@ -121,6 +121,9 @@ func (s *Store) giveBack(c *commit) {
 	var releases []*serverCall
 	for i, change := range c.changes {
 		if change.Enter != nil && c.call != nil && c.call.wasApplied {
+			if change.Undo != nil {
+				change.Undo()
+			}
 			releases = append(releases, s.release(leaseName{c.keys[i], change.Enter.ID}))
 		}
 	}
