@@ -102,7 +102,7 @@ func ownWords() (own words) {
 	for i := 0; i < len(args) && args[i] != "--"; i++ {
 		if isFlag := len(args[i]) > 1 && args[i][0] == '-'; isFlag {
 			own.flags = append(own.flags, args[i])
-		} else if set.Lookup(settings.ScriptOption) != nil {
+		} else if set.Lookup(settings.ScriptOption) != nil && (i == 0 || !isUnknownFlag(set, args[i-1]) || !slices.Contains(args, "--")) {
 			break
 		}
 		if flag := endingFlag(set, args[i]); flag != nil && flag.NoOptDefVal == "" && i+1 < len(args) {
@@ -116,6 +116,12 @@ func ownWords() (own words) {
 		}
 	}
 	return own
+}
+
+// isUnknownFlag spots a mistyped flag, whose next word is its value if a "--" follows.
+func isUnknownFlag(set *pflag.FlagSet, word string) bool {
+	name, isLong := strings.CutPrefix(word, "--")
+	return isLong && !strings.Contains(name, "=") && set.Lookup(name) == nil
 }
 
 // endingFlag is the flag with which a word ends, as in "--log" and "-qk". It is nil if the word ends with a value, or is no flag.

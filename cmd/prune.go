@@ -25,7 +25,7 @@ func (a *app) pruneCommand() *cobra.Command {
 		Use:   "prune [KEY...] [--idle DUR] [--dry-run]",
 		Short: "Forget keys and ended jobs, with their history and logs",
 		Long: `With a KEY or a pattern, it forgets those keys whatever their rules remember. That retires a job. The status
-is 1 for a key that is unknown, or has a run, a waiter or a pending job.
+is 1 for a key that is unknown, or has a run, a waiter, a pending job or a pause.
 With neither, it drops only what is past its retention, as guard also does by itself.`,
 		Example: `  guard prune old-backup 'item:*'
   guard prune --idle 7d`,

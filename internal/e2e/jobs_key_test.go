@@ -262,3 +262,18 @@ func TestWaitAndLogsStartAWorkerForAJobThatComesDueWithoutOne(t *testing.T) {
 		s.hasJobState(id, "succeeded")
 	}
 }
+
+func TestAJobForWhichNoWorkerHasTheSecretIsOverdue(t *testing.T) {
+	t.Parallel()
+	s := newRedisFleet(t, redistest.Options{}).near
+	s.startWorker()
+	s.with("GUARD_QUEUE_SECRET=another").guard("schedule", "--key", "k", "--in", "0", "true").exits(0, "same GUARD_QUEUE_SECRET")
+	s.guard("check", "k").exits(1)
+	s.guard("jobs", "k").exits(0, "same GUARD_QUEUE_SECRET")
+}
+
+func TestAJobOnRedisMustBeSentAVariableThatItUsesInArithmetic(t *testing.T) {
+	t.Parallel()
+	s := newRedisFleet(t, redistest.Options{}).near.with("N=5")
+	s.guard("schedule", "--in", "0", "-c", "echo $(( (1+2) * N ))").exits(125, "--env N")
+}

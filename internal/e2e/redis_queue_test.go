@@ -217,7 +217,7 @@ func TestRedisDeferSaysWhereTheJobWillRun(t *testing.T) {
 	t.Parallel()
 	s := newRedisFleet(t, redistest.Options{}).near
 	s.guard("pause", "k").exits(0)
-	s.guard("run", "--defer", "--key", "k", "true").exits(0, "in a worker's directory")
+	s.guard("run", "--defer", "--key", "k", "true").exits(0, "deferred as job")
 }
 
 func TestRedisJobOutlivesAKilledGuardAroundItsWorker(t *testing.T) {

@@ -20,6 +20,7 @@ import (
 	"strings"
 	"sync"
 	"syscall"
+	"unicode"
 
 	"guard/internal/proc"
 	"guard/internal/rules"
@@ -107,6 +108,11 @@ func digest(parts ...[]string) string {
 // variableUse matches $NAME, ${NAME...} and ${#NAME}, also in quotes, since an inner shell may expand those.
 var variableUse = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\$(?:\{[#!]?)?([A-Za-z_]\w*)`) })
 
+// arithmeticUse matches $((...)), in which a name needs no "$".
+var arithmeticUse = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?s)\$\(\(.*?\)\)`) })
+
+func isNotInName(r rune) bool { return r != '_' && !unicode.IsLetter(r) && !unicode.IsDigit(r) }
+
 // namedValues has, as NAME=VALUE, the variables that some command strings name and that the caller or --env has set.
 func (s Spec) namedValues(scripts ...text.Raw) []string {
 	var names []string
@@ -114,6 +120,9 @@ func (s Spec) namedValues(scripts ...text.Raw) []string {
 		if strings.Contains(string(script), "$") {
 			for _, use := range variableUse().FindAllStringSubmatch(string(script), -1) {
 				names = append(names, use[1])
+			}
+			for _, sum := range arithmeticUse().FindAllString(string(script), -1) {
+				names = append(names, strings.FieldsFunc(sum, isNotInName)...)
 			}
 		}
 	}

@@ -129,6 +129,8 @@ func (k Keys) Forget(ctx context.Context, key string, dryRun bool) error {
 	drop := func(tx *transaction) error {
 		if tx.dropDeadWaiters(); tx.Occupied() {
 			return fmt.Errorf("%w by a run or a waiter", ErrInUse)
+		} else if tx.Pause != nil {
+			return fmt.Errorf("%w by a pause, which would be lifted; run guard resume first", ErrInUse)
 		}
 		// The caller knows that nothing of the key will be left, so damage is no news.
 		tx.change.Delete, tx.change.Urgent, tx.change.SetAside, tx.damage = true, true, false, nil

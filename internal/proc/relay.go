@@ -179,7 +179,10 @@ func (r *relay) awaitDelivery() {
 	case err := <-r.idle:
 		r.idle <- err
 	case <-r.abandoned:
-		r.stalled, r.buffer = true, make([]byte, len(r.buffer))
+		// On a busy machine the time can run out with no write under way.
+		if r.stalled = len(r.idle) == 0; r.stalled {
+			r.buffer = make([]byte, len(r.buffer))
+		}
 	}
 }
 

@@ -104,7 +104,7 @@ func (q Queue) summonWorker(ctx context.Context, job *Job, onlyWake bool) error 
 	mayStart := isLocal && !onlyWake
 	switch {
 	case workers.hasLasting(job) || !mayStart && len(workers.able(job)) > 0:
-		return cmp.Or(err, q.checkSecret(workers))
+		return err
 	case onlyWake && len(workers.IDs) == 0:
 		return err
 	case !mayStart:

@@ -98,8 +98,9 @@ type Job struct {
 	Rerun string `json:"rerun,omitempty"`
 
 	// HadPing outlasts the monitor's URL, which is a secret, and is erased when the job ends.
-	HadPing bool            `json:"had_ping,omitempty"`
-	Context *ProcessContext `json:"context,omitempty"`
+	HadPing  bool            `json:"had_ping,omitempty"`
+	Context  *ProcessContext `json:"context,omitempty"`
+	SecretID string          `json:"secret_id,omitempty"`
 	// NoWorker keeps later calls from starting a worker for the job.
 	NoWorker bool `json:"no_worker,omitempty"`
 	// Replaces is set by --replace. FirstCallAt is then, under --max-delay, the time of the earliest call that the job stands for.

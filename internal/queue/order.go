@@ -128,8 +128,6 @@ func (q Queue) verifyOrder(job *Job) error {
 	return nil
 }
 
-// secretProof lets a scheduler see whether a worker has the same secret, without giving the secret away.
+// secretID lets anyone see whether a job and a worker have the same secret, without giving the secret away.
 // It signs a text that is no JSON, and so could never be passed off as a job.
-func (q Queue) secretProof(worker string) string {
-	return q.sign([]byte("worker " + worker))
-}
+func (q Queue) secretID() string { return q.sign([]byte("secret id")) }

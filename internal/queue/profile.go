@@ -16,6 +16,7 @@ type WorkerProfile struct {
 	// Background marks one that a scheduler started.
 	Background bool            `json:"background,omitempty"`
 	Context    *ProcessContext `json:"context,omitempty"`
+	SecretID   string          `json:"secret_id,omitempty"`
 	// EndsAtLogout marks one under the systemd manager of a user who does not linger. No scheduler relies on it.
 	EndsAtLogout bool `json:"ends_at_logout,omitempty"`
 

@@ -158,7 +158,7 @@ func (q Queue) Add(ctx context.Context, spec JobSpec, delay time.Duration) (*Job
 }
 
 func (q Queue) add(ctx context.Context, draft Job, delay time.Duration, input *guard.Input) (job *Job, err error) {
-	draft.HadPing = draft.Spec.Call.Ping != ""
+	draft.HadPing, draft.SecretID = draft.Spec.Call.Ping != "", q.secretID()
 	for err = errIDTaken; errors.Is(err, errIDTaken); {
 		draft.Spec.ID = state.NewID(idLength)
 		job, err = &draft, q.storeInput(ctx, draft.Spec, input)

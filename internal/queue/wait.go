@@ -20,9 +20,6 @@ const (
 // strandedAfter is how long a wait for a pending job lasts before it warns that no worker runs.
 const strandedAfter = 2 * time.Second
 
-// hookPatience is how long a wait stays for a worker to take up the hooks of a job that never started. One with another secret never will.
-const hookPatience = 30 * time.Second
-
 // soonForgotten is the --forget-after below which a key may well be gone before a waiter has read its result.
 const soonForgotten = time.Minute
 
@@ -69,14 +66,13 @@ func (q Queue) awaitJob(ctx context.Context, id string) (*Job, error) {
 			return nil, err
 		case job.IsUnderWay():
 			q.Watch(ctx, job)
-		case job.Ended() && (!job.OwesHooks || snapshot.Now.Sub(job.Result.FinishedAt) > hookPatience || q.checkWorkersFor(ctx, job) != nil):
+		case job.Ended() && (!job.OwesHooks || q.checkWorkersFor(ctx, job) != nil):
 			_, _ = q.save(ctx, job)
 			return job, nil
 		case !checkWorkersAt.IsZero() && time.Now().After(checkWorkersAt):
 			q.warnIfStranded(ctx, job, "job "+id+" is pending")
 			checkWorkersAt = time.Time{}
 		default:
-			q.saveIfNew(ctx, job)
 			keys.Sleep(ctx, min(max(cmp.Or(job.Result.FinishedAt, job.Due()).Sub(snapshot.Now).Abs(), soonestLook), latestLook))
 		}
 	}

@@ -19,8 +19,6 @@ var errNoWorker = errors.New("no worker is running; start one with: guard worker
 type workerList struct {
 	Version int      `json:"version"`
 	IDs     []string `json:"workers"`
-	// SecretProofs has each worker's secretProof.
-	SecretProofs map[string]string `json:"seals,omitempty"`
 
 	profiles map[string]WorkerProfile
 }
@@ -28,7 +26,7 @@ type workerList struct {
 // able lists the workers that are not stopped, and can run the job.
 func (l *workerList) able(job *Job) (able []WorkerProfile) {
 	for _, id := range l.IDs {
-		if worker := l.profiles[id]; worker.CanRun(job) && !worker.isStopped {
+		if worker := l.profiles[id]; worker.CanRun(job) && !worker.isStopped && (job.SecretID == "" || job.SecretID == worker.SecretID) {
 			able = append(able, worker)
 		}
 	}
@@ -58,7 +56,9 @@ func (l *workerList) whyNone() error {
 	if stopped := l.stopped(); stopped != 0 {
 		return fmt.Errorf("the worker with pid %d is stopped; continue it with kill -CONT %[1]d, or start another with: guard worker", stopped)
 	}
-	if len(l.able(anyJob())) > 0 {
+	if others := l.able(anyJob()); len(others) > 0 && others[0].SecretID != "" {
+		return errors.New("no running worker has the same " + SecretVariable + ", so none will take it")
+	} else if len(others) > 0 {
 		return errors.New("no running worker has its caller's namespaces, root, service and limits; start one there, or one that runs it anyway, with: guard worker")
 	}
 	return errNoWorker
@@ -79,26 +79,18 @@ func decodeWorkers(snapshot state.Snapshot) (live workerList, dead []string, err
 	if err := state.Decode(snapshot, &listed); err != nil && !errors.Is(err, state.ErrDamaged) {
 		return live, nil, err
 	}
-	live = workerList{Version: state.Version, SecretProofs: map[string]string{}, profiles: map[string]WorkerProfile{}}
+	live = workerList{Version: state.Version, profiles: map[string]WorkerProfile{}}
 	for _, id := range listed.IDs {
 		if snapshot.Present(state.Occupant{ID: id}) {
 			var profile WorkerProfile
 			_ = json.Unmarshal(snapshot.Note(id), &profile)
 			profile.isStopped = profile.Guard.Stopped()
-			live.add(id, listed.SecretProofs[id])
-			live.profiles[id] = profile
+			live.IDs, live.profiles[id] = append(live.IDs, id), profile
 		} else {
 			dead = append(dead, id)
 		}
 	}
 	return live, dead, nil
-}
-
-func (l *workerList) add(id, proof string) {
-	l.IDs = append(l.IDs, id)
-	if proof != "" {
-		l.SecretProofs[id] = proof
-	}
 }
 
 func (l *workerList) store(change state.Change) (_ state.Change, err error) {
@@ -141,7 +133,7 @@ func (q Queue) Join(ctx context.Context, profile WorkerProfile) (m *Membership, 
 		if err != nil || profile.Background && live.hasLasting(&Job{Context: profile.Context}) {
 			return state.Change{}, err
 		}
-		live.add(m.id, q.secretProof(m.id))
+		live.IDs, profile.SecretID = append(live.IDs, m.id), q.secretID()
 		note, _ := json.Marshal(profile)
 		return live.store(state.Change{Enter: &state.Occupant{ID: m.id, Note: note}, Leave: dead})
 	})
@@ -196,14 +188,6 @@ func (q Queue) warnIfStranded(ctx context.Context, job *Job, situation string) {
 	if err := q.checkWorkersFor(ctx, job); err != nil {
 		q.Warn(fmt.Errorf("%s, but %w", situation, err))
 	}
-}
-
-// checkSecret fails if none of the workers would accept a job signed here.
-func (q Queue) checkSecret(live workerList) error {
-	if slices.ContainsFunc(live.IDs, func(id string) bool { return live.SecretProofs[id] == q.secretProof(id) }) {
-		return nil
-	}
-	return errors.New("no running worker has the same " + SecretVariable + ", so none will take it")
 }
 
 // WakeWorkers has every worker read the due index again. One that does not hear it does so within seconds.

@@ -153,9 +153,5 @@ func Scheduled(job *queue.Job, asked queue.Submission) {
 
 // Deferred says what became of a call that was refused and put off.
 func Deferred(job *queue.Job, refusal keys.Verdict) {
-	line := fmt.Sprintf("key %q deferred as job %s: %s", job.Spec.Call.Key, job.Spec.ID, explain(refusal))
-	if job.Spec.Origin == nil {
-		line += "; it will run in a worker's directory and environment, not these"
-	}
-	Say(line)
+	Say(fmt.Sprintf("key %q deferred as job %s: %s", job.Spec.Call.Key, job.Spec.ID, explain(refusal)))
 }

@@ -47,6 +47,9 @@ func OpenResult(path string) (*ResultFile, error) {
 			return &ResultFile{stream: earlier}, err
 		}
 		_, r.mode = earlier.Close(), info.Mode().Perm()
+		if err := checkReplaceable(path, info); err != nil {
+			return nil, err
+		}
 	} else if !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
@@ -67,6 +70,25 @@ func OpenResult(path string) (*ResultFile, error) {
 		return r, err
 	}
 	return r, nil
+}
+
+// checkReplaceable protects a file that became the value of --result by a slip, such as the script in: --result $UNSET ./job.sh
+func checkReplaceable(path string, info fs.FileInfo) error {
+	for _, stream := range []*os.File{os.Stdout, os.Stderr} {
+		if open, err := stream.Stat(); err == nil && os.SameFile(open, info) {
+			return errors.New("the command's output goes there too; use --result /dev/stdout to add to it")
+		}
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	var earlier resultJSON
+	if info.Size() > 0 && (json.NewDecoder(io.LimitReader(file, 1<<20)).Decode(&earlier) != nil || earlier.Outcome == "") {
+		return errors.New("it holds something other than an earlier result; remove it first")
+	}
+	return nil
 }
 
 // draft writes a new file beside the result's, and leaves none if that fails.
