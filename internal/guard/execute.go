@@ -43,7 +43,7 @@ func (c *Call) Execute(ctx context.Context, slot *keys.Slot) (ending Ending) {
 	retries := &retries{call: c, delay: c.Spec.RetryDelay}
 	inherits := c.Input != nil && c.Input.Inherited
 	if retries.areLeft() || inherits {
-		retries.stdin = markStdin(cmp.Or(c.Stdin, os.Stdin))
+		retries.stdin, retries.offsets = markStdin(cmp.Or(c.Stdin, os.Stdin)), proc.InputOffsets()
 		defer retries.stdin.close()
 	}
 	for {

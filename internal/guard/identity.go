@@ -35,11 +35,11 @@ func (s *Spec) derive(where place, found proc.Program) {
 	}
 	args := plain.Argv()
 	written, resolved := absolutePaths(cmp.Or(found.Path, proc.FirstWord(args[0])))
-	s.Derived = rules.Origin{Dir: text.Raw(s.physicalDir()), DirMatters: s.Script != "" || !strings.Contains(args[0], "/")}
+	s.Derived = rules.Origin{Dir: text.Raw(s.physicalDir()), DirMatters: s.Script != "" || s.Dir != "" || !strings.Contains(args[0], "/")}
 	s.Key, s.Derived.Command = deriveKey(resolved, args[1:])
 	s.Derived.Host, _ = os.Hostname()
-	if values := s.namedValues(s.Script); len(values) > 0 {
-		s.Derived.Variables, s.Derived.Values = namesOf(values), digest([]string{s.Key}, values)
+	if values := s.commandValues(); len(values)+len(s.EnvFiles) > 0 {
+		s.Derived.Variables, s.Derived.Values = namesOf(values), digest([]string{s.Key}, values, text.Convert[string](s.EnvFiles))
 	}
 	// /bin and /sbin are links on most systems, and never move.
 	if written != resolved && !strings.HasPrefix(written, "/bin/") && !strings.HasPrefix(written, "/sbin/") {
@@ -84,13 +84,12 @@ func (s Spec) physicalDir() string {
 // Identity is the same for two calls if the result of one can stand for the other's. The input is known by its digest.
 func (s Spec) Identity(program proc.Program, input string) string {
 	path, _ := filepath.Abs(program.Path)
-	words := text.Convert[string](slices.Concat(s.EnvFiles, s.Env))
-	return digest([]string{path, string(s.Dir), input, fmt.Sprint(os.Geteuid())}, s.Argv()[1:], words, s.namedValues(s.Script))
+	return digest([]string{path, string(s.Dir), input, fmt.Sprint(os.Geteuid())}, s.Argv()[1:], text.Convert[string](s.EnvFiles), s.commandValues())
 }
 
 // JobIdentity is the same for two deferred calls if one job can do all that both ask.
 func (s Spec) JobIdentity(program proc.Program, input string) string {
-	parts := [][]string{{s.Identity(program, input), s.physicalDir(), s.Derived.Host, s.Ping}, text.Convert[string](s.Sent), s.namedValues(s.Scripts()...)}
+	parts := [][]string{{s.Identity(program, input), s.physicalDir(), s.Derived.Host, s.Ping}, s.namedValues(s.Scripts()...)}
 	for _, hooks := range []Hooks{s.OnSuccess, s.OnFailure, s.OnRejected} {
 		parts = append(parts, text.Convert[string](hooks))
 	}
@@ -112,6 +111,12 @@ var variableUse = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompi
 var arithmeticUse = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?s)\$\(\(.*?\)\)`) })
 
 func isNotInName(r rune) bool { return r != '_' && !unicode.IsLetter(r) && !unicode.IsDigit(r) }
+
+// commandValues has, as NAME=VALUE, the variables of --env and those that the command names. It may do so in an argument, as in: sh -c 'echo $DB'
+func (s Spec) commandValues() []string {
+	values := append(s.namedValues(append([]text.Raw{s.Script}, s.Args...)...), text.Convert[string](slices.Concat(s.Env, s.Sent))...)
+	return slices.Compact(slices.Sorted(slices.Values(values)))
+}
 
 // namedValues has, as NAME=VALUE, the variables that some command strings name and that the caller or --env has set.
 func (s Spec) namedValues(scripts ...text.Raw) []string {
@@ -140,9 +145,9 @@ var loginVariables = []string{"HOME", "HOSTNAME", "LANG", "LOGNAME", "PATH", "PW
 func (s Spec) CheckSent() error {
 	where, _ := s.readPlace()
 	has := slices.Concat(loginVariables, namesOf(where.variables), namesOf(text.Convert[string](s.Sent)))
-	for _, name := range namesOf(s.namedValues(s.Scripts()...)) {
+	for _, name := range namesOf(s.namedValues(append(s.Scripts(), s.Args...)...)) {
 		if !slices.Contains(has, name) && !strings.HasPrefix(name, "GUARD_") {
-			return fmt.Errorf("the command string or a hook names $%[1]s, which a job on Redis does not inherit; send it with --env %[1]s, or unset it to mean the worker's", name)
+			return fmt.Errorf("the command or a hook names $%[1]s, which a job on Redis does not inherit; send it with --env %[1]s, or unset it to mean the worker's", name)
 		}
 	}
 	return nil

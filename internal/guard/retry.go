@@ -2,13 +2,16 @@ package guard
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"syscall"
 	"time"
 
 	"guard/internal/keys"
+	"guard/internal/proc"
 	"guard/internal/rules"
 	"guard/internal/timespec"
 )
@@ -28,6 +31,8 @@ type retries struct {
 	used  int
 	delay time.Duration
 	stdin stdinMark
+	// offsets are those of the files that the caller opened for reading on further descriptors.
+	offsets map[int]int64
 }
 
 func (r *retries) areLeft() bool { return r.used < r.call.Spec.Retries }
@@ -62,6 +67,10 @@ func (r *retries) await(ctx context.Context, slot *keys.Slot, attempt int) error
 	if attempt > 1 {
 		if err := r.stdin.rewind(); err != nil {
 			return err
+		}
+		// A rewind could disturb a loop that reads the same file beside guard.
+		if !maps.Equal(r.offsets, proc.InputOffsets()) {
+			return errors.New("a file on a descriptor beyond stdin has been read, and the next attempt would lack that part; open it inside the command")
 		}
 	}
 	r.used++

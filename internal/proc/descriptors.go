@@ -3,6 +3,7 @@ package proc
 import (
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"regexp"
 	"slices"
@@ -102,6 +103,17 @@ func InheritedDescriptors() (inherited []int) {
 		}
 	}
 	return inherited
+}
+
+// InputOffsets tells how far each inherited file that is open only for reading has been read.
+func InputOffsets() map[int]int64 {
+	offsets := map[int]int64{}
+	for _, fd := range InheritedDescriptors() {
+		if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFL, 0); err == nil && flags&unix.O_ACCMODE == unix.O_RDONLY {
+			offsets[fd], _ = unix.Seek(fd, 0, io.SeekCurrent)
+		}
+	}
+	return offsets
 }
 
 // maxProbedFD bounds the search for descriptors where the system does not list them.

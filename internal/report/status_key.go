@@ -45,6 +45,9 @@ func Status(v inspect.KeyDetail) error {
 	default:
 		out.paragraph(bold, fmt.Sprintf("%s would be refused by key %q: %s", v.Record.Key, refuser, explain(v.Overall)))
 	}
+	if unsent := len(v.Record.Alerts.Unsent); unsent > 0 {
+		out.field("unsent", Counted(unsent, "alert")+"; the key's next call with --alert tries again")
+	}
 	out.printRules(v.Status)
 	out.printWork(v)
 	out.printPast(v)

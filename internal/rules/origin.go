@@ -13,9 +13,9 @@ type Origin struct {
 	Command string   `json:"command,omitempty"`
 	Host    string   `json:"host,omitempty"`
 	Dir     text.Raw `json:"dir,omitempty"`
-	// DirMatters is set for a program from PATH and for a command string, whose key says nothing of the directory.
+	// DirMatters is set for a program from PATH, a command string and a call with --dir, whose key says nothing of the directory.
 	DirMatters bool `json:"dir_matters,omitempty"`
-	// Variables are those that the command string names and the caller has set. Values is a digest of their values.
+	// Variables are those that the command names or --env gives it. Values is a digest of their values, and of the paths of --env-file.
 	Variables []string `json:"variables,omitempty"`
 	Values    string   `json:"values,omitempty"`
 }
@@ -37,7 +37,10 @@ func (o Origin) Elsewhere(other Origin) string {
 		return "a call in the directory " + string(other.Dir)
 	case o.Values != other.Values:
 		names := slices.Compact(slices.Sorted(slices.Values(slices.Concat(o.Variables, other.Variables))))
-		return "a call with another value for $" + strings.Join(names, " or $")
+		if len(names) == 0 {
+			return "a call with another --env-file"
+		}
+		return "a call with another --env-file, or another value for $" + strings.Join(names, " or $")
 	}
 	return ""
 }
