@@ -34,6 +34,7 @@ live() {
 			sh -c 'echo "$SAVED $1"' sh "$(printf 'a b\377')"
 	)
 	format_2
+	format_3
 }
 
 # What only format 2 can hold.
@@ -43,6 +44,15 @@ format_2() {
 	guard run --key shared --join --once-per 6h -- echo token >/dev/null
 	first=$(echo input | guard schedule --no-worker --in 0 --key first --keep-stdin --success-exit 3 -c 'cat; exit 3')
 	guard schedule --no-worker --after "$first" --key dependant -- echo after
+}
+
+# What only format 3 can hold.
+format_3() {
+	guard acquire --key deploy --owner pipeline-7 --for 3650d >/dev/null
+	guard run --key item --once-per forever -- true
+	guard run --key alerted --alert false -- false || :
+	guard run --once-per forever --env SET=value -c true
+	guard schedule --no-worker --in 0 --key table --replace --env SET=value --dir /usr --shell 'sh -e' -c 'echo "$SET $PWD"'
 }
 
 live

@@ -56,6 +56,9 @@ func holdsTheSavedRecords(t *testing.T, sample savedState, store state.Store) {
 	if sample >= 2 {
 		maps.Copy(want, map[string]rules.Reason{"tokens": "", "account": rules.Rate, "logged": rules.Cooldown, "shared": rules.Period})
 	}
+	if sample >= 3 {
+		maps.Copy(want, map[string]rules.Reason{"deploy": rules.Busy, "item": rules.Period, "sh-3148d30d": rules.Period, "alerted": "", "cancelled": "", "expired": ""})
+	}
 	if !maps.Equal(reasons, want) {
 		t.Errorf("the keys are refused for %q, want %q", reasons, want)
 	}
@@ -91,7 +94,7 @@ func holdsTheSavedJobs(t *testing.T, sample savedState, store state.Store) {
 		holdsEveryValue(t, saved.Order, again)
 		return err
 	}))
-	if wantPending := map[savedState]int{1: 2, 2: 4, 3: 4}[sample]; all != 4+wantPending || pending != wantPending {
+	if wantPending := map[savedState]int{1: 2, 2: 4, 3: 5}[sample]; all != 4+wantPending || pending != wantPending {
 		t.Errorf("%d jobs were read and %d are pending, want %d and %d", all, pending, 4+wantPending, wantPending)
 	}
 }

@@ -24,7 +24,7 @@ func (sample savedState) path(name string) string {
 
 // eachSavedState fails for a format version that has no sample.
 func eachSavedState(t *testing.T, test func(t *testing.T, sample savedState, savedAt time.Time)) {
-	for version := 1; version < newestFormat; version++ {
+	for version := 1; version <= newestFormat; version++ {
 		t.Run(fmt.Sprint("format-", version), func(t *testing.T) {
 			t.Parallel()
 			sample := savedState(version)
@@ -86,6 +86,9 @@ func (s *sandbox) carriesOnFromTheSavedState(sample savedState) {
 	if sample >= 2 {
 		want["first"], want["dependant"] = "pending", "pending"
 	}
+	if sample >= 3 {
+		want["table"] = "pending"
+	}
 	if !maps.Equal(states, want) {
 		s.t.Fatalf("the jobs are %q, want %q", states, want)
 	}
@@ -113,8 +116,22 @@ func (s *sandbox) carriesOnFromTheSavedState(sample savedState) {
 	wrote("first", "input\n")
 	wrote("dependant", "after\n")
 	s.guard("run", "--key", "tokens", "--limit", "1000000/3650d", "--cost", "400001", "true").exits(75, "400000")
-	s.guard("run", "--key", "shared", "--join", "--cooldown", "3650d", "false").exits(0).prints("token\n")
+	if joiner := s.guard("run", "--key", "shared", "--join", "--cooldown", "3650d", "false"); sample < 3 {
+		// These formats do not say which command it was.
+		joiner.exits(0).prints("token\n")
+	} else {
+		joiner.exits(75, "another command")
+	}
 	if r := s.guard("logs", "--failed", "logged").exits(0, "echo out"); !strings.Contains(r.stdout, "out\n") || !strings.Contains(r.stdout, "err\n") {
 		s.t.Errorf("want both streams from %s", r)
 	}
+	if sample < 3 {
+		return
+	}
+	wrote("table", "value /usr\n")
+	s.guard("release", "--key", "deploy", "--owner", "pipeline-7").exits(0)
+	s.guard("run", "--key", "item", "--once-per", "forever", "true").exits(75, "period")
+	s.guard("run", "--key", "alerted", "--alert", "echo $GUARD_HEALTH >>alerts", "true").exits(0)
+	s.hasLines("alerts", "failing", "ok")
+	s.hasHistory("expired", "expired")
 }
