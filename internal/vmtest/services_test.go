@@ -135,12 +135,14 @@ func TestFrozenHolderIsNamedAndFrozenWaiterIsPassed(t *testing.T) {
 	s.cgroupOf("waiter")
 }
 
-func TestDelayIsKeptWhenTheClockIsSetBack(t *testing.T) {
+func TestJobKeepsItsTimeOnTheClockWhenThatIsSetBack(t *testing.T) {
 	s := scene(t)
-	s.sh(`guard schedule --key delay --in 20s mark delay; guard schedule --key instant --at "@$(date +%s -d '20 seconds')" mark instant`)
+	s.sh("guard schedule --in 30m mark before")
 	s.passTime("-1 hour")
-	s.cgroupOf("delay")
-	s.sh("[ ! -e instant ]")
-	s.passTime("+1 hour")
-	s.cgroupOf("instant")
+	s.sh("guard schedule --in 45m mark after")
+	s.passTime("+45 minutes")
+	s.cgroupOf("after")
+	s.sh("[ ! -e before ]")
+	s.passTime("+45 minutes")
+	s.cgroupOf("before")
 }
