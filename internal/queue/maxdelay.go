@@ -28,7 +28,7 @@ func (q Queue) applyMaxDelay(ctx context.Context, job *Job, s *Submission) (twin
 		return nil, nil
 	}
 	if len(pending) == 1 && !pending[0].Due().After(dueTime(latest, 0, now)) {
-		if twin, err := q.Get(ctx, pending[0].Spec.ID); err == nil && twin.State() == Pending && q.Unseal(twin) == nil && doTheSame(twin.Spec, job.Spec) {
+		if twin := q.twinOf(ctx, job, pending[0].Spec.ID); twin != nil {
 			twin.AskedAt = now
 			return twin, nil
 		}
@@ -52,6 +52,14 @@ func (q Queue) pendingBefore(ctx context.Context, draft *Job) (pending []*Job, n
 		}
 		before = ids
 	}
+}
+
+// twinOf returns the job with an id if it is pending, and differs from a draft only in its times.
+func (q Queue) twinOf(ctx context.Context, draft *Job, id string) *Job {
+	if job, err := q.Get(ctx, id); err == nil && job.State() == Pending && q.Unseal(job) == nil && doTheSame(job.Spec, draft.Spec) {
+		return job
+	}
+	return nil
 }
 
 func doTheSame(a, b JobSpec) bool {

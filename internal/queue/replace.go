@@ -19,12 +19,14 @@ func (j *Job) replaces(earlier *Job) bool {
 	return j.Replaces && j.elsewhere(earlier) == "" || j.Spec.Identity != "" && j.Spec.Identity == earlier.Spec.Identity && len(earlier.Dependants) == 0
 }
 
-// deferredTwin finds a pending job that does just what a deferred call asks, and no later. That job then stands for the call too.
+// deferredTwin finds a pending job that does just what a deferred call asks, with the same environment, and no later. That job then stands for the call too.
 func (q Queue) deferredTwin(ctx context.Context, draft *Job) (*Job, error) {
 	rivals, now, err := q.rivalsOf(ctx, draft)
 	for _, rival := range rivals {
 		if rival.Spec.Identity == draft.Spec.Identity && (rival.IsReady(now) || !rival.Due().After(dueTime(draft.Spec.DueAt, 0, now))) {
-			return rival, nil
+			if twin := q.twinOf(ctx, draft, rival.Spec.ID); twin != nil {
+				return twin, nil
+			}
 		}
 	}
 	return nil, err

@@ -48,8 +48,8 @@ type Store struct {
 	mutex sync.Mutex
 	// held are the presences of this process, by file name.
 	held map[string]*presence
-	// seenUnlocked are the presences that Watch has found without their lock.
-	seenUnlocked map[string]bool
+	// seen are the presences that Watch has found without their lock, or without their guard.
+	seen map[string]bool
 	// received is how much of each writer's output has been appended.
 	received map[writerKey]int64
 }
@@ -59,14 +59,14 @@ var _ state.Store = (*Store)(nil)
 // New returns the store in this directory, which is made when first written to.
 func New(path string) *Store {
 	return &Store{
-		path:         path,
-		Clock:        time.Now,
-		lockTimeout:  lockTimeout,
-		lockWaits:    blockedCalls{done: map[string]chan struct{}{}},
-		watches:      blockedCalls{done: map[string]chan struct{}{}},
-		held:         map[string]*presence{},
-		seenUnlocked: map[string]bool{},
-		received:     map[writerKey]int64{},
+		path:        path,
+		Clock:       time.Now,
+		lockTimeout: lockTimeout,
+		lockWaits:   blockedCalls{done: map[string]chan struct{}{}},
+		watches:     blockedCalls{done: map[string]chan struct{}{}},
+		held:        map[string]*presence{},
+		seen:        map[string]bool{},
+		received:    map[writerKey]int64{},
 	}
 }
 

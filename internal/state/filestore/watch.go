@@ -6,6 +6,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"guard/internal/pid"
 	"guard/internal/state"
 )
 
@@ -17,8 +18,8 @@ const (
 	fastRecheck = 50 * time.Millisecond
 	// pollSpacing slows the polling of many runs, so that a process makes about 500 polls a second.
 	pollSpacing = 2 * time.Millisecond
-	// maxSeenUnlocked bounds Store.seenUnlocked. Forgetting a run costs one early return.
-	maxSeenUnlocked = 1000
+	// maxSeen bounds Store.seen. Forgetting a run costs one early return.
+	maxSeen = 1000
 )
 
 // Watch implements state.Presences. It blocks on the run's lock if a thread can be spared, and otherwise polls.
@@ -27,7 +28,7 @@ func (s *Store) Watch(ctx context.Context, ref state.Ref, run state.Occupant) {
 	name := presenceName(hash, run.ID)
 	if !s.isHeld(ref.Kind, hash, run) {
 		// A caller that comes back has found the run present without its lock, and must not spin.
-		if s.markUnlocked(name) {
+		if s.markSeen(name) {
 			select {
 			case <-ctx.Done():
 			case <-time.After(fastRecheck):
@@ -38,6 +39,10 @@ func (s *Store) Watch(ctx context.Context, ref state.Ref, run state.Occupant) {
 	s.watchers.Add(1)
 	defer s.watchers.Add(-1)
 	guard := run.Guard.Liveness()
+	if guard == pid.Dead && !s.markSeen(name+" orphan") {
+		// The caller may have read the run before its guard moved the deadline and died.
+		return
+	}
 	for {
 		unlocked := s.watches.start(name, func() { s.awaitUnlocked(ref.Kind, hash, run.ID) })
 		var recheck <-chan time.Time
@@ -80,14 +85,14 @@ func (s *Store) awaitUnlocked(kind state.Kind, hash, id string) {
 	}
 }
 
-// markUnlocked remembers that Watch found a presence without its lock, and reports whether it had before.
-func (s *Store) markUnlocked(name string) (again bool) {
+// markSeen remembers a reason for which Watch has returned at once, and reports whether it had before.
+func (s *Store) markSeen(name string) (again bool) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	again = s.seenUnlocked[name]
-	if len(s.seenUnlocked) >= maxSeenUnlocked {
-		clear(s.seenUnlocked)
+	again = s.seen[name]
+	if len(s.seen) >= maxSeen {
+		clear(s.seen)
 	}
-	s.seenUnlocked[name] = true
+	s.seen[name] = true
 	return again
 }
