@@ -42,7 +42,7 @@ func measureResume(b *bench) {
 	b.output(skipped...)
 	b.output(refused...)
 	t := race(b.rounds, b.call(skipped...), timed(75, func() *exec.Cmd { return b.command(refused...) }))
-	b.reportRatio("Resuming past a finished item, against a refusal", t[0], t[1], atMost(1))
+	b.reportRatio("Resuming past a finished item, against a refusal", t[0], t[1], noMore())
 }
 
 // measureLookForJobs gives one store a queue, in which each call looks for a due job that has no worker.

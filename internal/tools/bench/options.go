@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"net"
 	"os"
-	"os/exec"
 	"time"
 )
 
@@ -18,17 +17,6 @@ func measureRules(b *bench) {
 	)
 	b.reportRatio("A call on two keys, against one", t[0], t[1], atMost(1.3))
 	b.reportRatio("`--cost 1000000` against `--cost 1`", t[2], t[3], noMore())
-}
-
-// measureSkip is what a finished item costs a batch that is run again.
-func measureSkip(b *bench) {
-	const item = "run --key k --once-per forever"
-	b.output(b.in("finished", item+" -- /bin/true")...)
-	t := race(b.rounds,
-		b.call(b.in("finished", item+" --skip-on period -- /bin/false")...),
-		timed(75, func() *exec.Cmd { return b.command(b.in("finished", item+" -- /bin/false")...) }),
-	)
-	b.reportRatio("`--skip-on period` past a finished item, against a refusal", t[0], t[1], noMore())
 }
 
 func measureSilentMonitor(b *bench) {

@@ -26,7 +26,7 @@ func sections() []section {
 			{"plain", measureCall}, {"stranded", measureLookForJobs}, {"resume", measureResume}, {"wrappers", measureWrappers},
 		}},
 		{name: "options", title: "What options add", measurements: []measurement{
-			{"rules", measureRules}, {"skip", measureSkip}, {"ping", measureSilentMonitor}, {"output", measureOutput}, {"retry", measureRetry},
+			{"rules", measureRules}, {"ping", measureSilentMonitor}, {"output", measureOutput}, {"retry", measureRetry},
 		}},
 		{name: "settings", title: "Settings", measurements: []measurement{
 			{"no-settings", measureNoSettings}, {"file", measureSettingsFile}, {"drop-ins", measureDropIns}, {"tables", measureManyTables},
