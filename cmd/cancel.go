@@ -30,10 +30,13 @@ if a target is unknown, or is an id whose job or run had already ended in anothe
 			}
 			// cancel carries on past a wrong target, as rm does.
 			found, errs := named.resolve(ctx, jobs, args)
-			tooLate, cancelErrs := a.targetsIn(jobs).Cancel(ctx, found, scope)
+			tooLate, ranLast, cancelErrs := a.targetsIn(jobs).Cancel(ctx, found, scope)
 			status := 0
 			for _, err := range append(errs, cancelErrs...) {
 				status = max(status, exitStatus(err))
+			}
+			for _, work := range ranLast {
+				report.Say("nothing to cancel: " + report.End(work))
 			}
 			for _, work := range tooLate {
 				report.Say("too late to cancel: " + report.End(work))

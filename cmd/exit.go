@@ -58,8 +58,12 @@ func statusOf(err error) int {
 	if failure, ok := errors.AsType[*proc.StartError](err); ok {
 		return failure.Status
 	}
-	if errors.Is(err, queue.ErrRunning) || errors.Is(err, queue.ErrPrerequisite) || errors.Is(err, keys.ErrNoKey) || errors.Is(err, keys.ErrInUse) || errors.Is(err, queue.ErrNoJob) || errors.Is(err, queue.ErrNoLog) || errors.Is(err, section.ErrNotHolder) {
-		return statusNo
+	for _, no := range []error{
+		queue.ErrRunning, queue.ErrReplaced, queue.ErrPrerequisite, queue.ErrNoJob, queue.ErrNoLog, keys.ErrNoKey, keys.ErrInUse, section.ErrNotHolder,
+	} {
+		if errors.Is(err, no) {
+			return statusNo
+		}
 	}
 	return rules.StatusFault
 }

@@ -17,7 +17,7 @@ func (a *app) rescheduleCommand() *cobra.Command {
 		Short: "Move a pending job, or run an ended one again",
 		Long: `A pending job keeps its id. For an ended job, a new one is stored with the same command,
 flags and directory, and this environment. It waits for the reruns of its prerequisites. Prints the id.
-Exits 1 if the job is unknown or running, or a prerequisite has failed and has no rerun.`,
+Exits 1 if the job is unknown, running or replaced, or a prerequisite has failed and has no rerun.`,
 		Example: `  guard reschedule 7f3k2a --in 0
   guard reschedule 7f3k2a --at 'tomorrow 15:00'`,
 		Args:              takes(1, 1),

@@ -141,12 +141,21 @@ func (s Spec) namedValues(scripts ...text.Raw) []string {
 // loginVariables are those of which a worker has values of its own.
 var loginVariables = []string{"HOME", "HOSTNAME", "LANG", "LOGNAME", "PATH", "PWD", "SHELL", "TERM", "USER"}
 
+// CallersVariables names those that the call takes from its caller: by --env NAME, or by naming one that is set and that nothing else supplies.
+func (s Spec) CallersVariables() []string {
+	names := namesOf(s.namedValues(append(s.Scripts(), s.Args...)...))
+	if len(names) > 0 {
+		where, _ := s.readPlace()
+		supplied := slices.Concat(loginVariables, namesOf(where.variables))
+		names = slices.DeleteFunc(names, func(name string) bool { return slices.Contains(supplied, name) || strings.HasPrefix(name, "GUARD_") })
+	}
+	return slices.Compact(slices.Sorted(slices.Values(append(names, namesOf(text.Convert[string](s.Sent))...))))
+}
+
 // CheckSent fails if a job for another host names a variable that its caller has set, and that it would lack there.
 func (s Spec) CheckSent() error {
-	where, _ := s.readPlace()
-	has := slices.Concat(loginVariables, namesOf(where.variables), namesOf(text.Convert[string](s.Sent)))
-	for _, name := range namesOf(s.namedValues(append(s.Scripts(), s.Args...)...)) {
-		if !slices.Contains(has, name) && !strings.HasPrefix(name, "GUARD_") {
+	for _, name := range s.CallersVariables() {
+		if !slices.Contains(namesOf(text.Convert[string](s.Sent)), name) {
 			return fmt.Errorf("the command or a hook names $%[1]s, which a job on Redis does not inherit; send it with --env %[1]s, or unset it to mean the worker's", name)
 		}
 	}

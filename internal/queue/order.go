@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"guard/internal/secret"
+	"guard/internal/text"
 )
 
 // SecretVariable holds the secret with which jobs on a shared store are signed and encrypted.
@@ -24,10 +25,12 @@ var errUnsigned = errors.New("its signature does not match " + SecretVariable)
 type orders struct {
 	// Order lacks the secrets: the variables, the input and the monitor's URL. It stays when the job has ended.
 	Order json.RawMessage `json:"order"`
-	// Variables are the names of the variables. OrderSignature covers them and Order, so that
+	// Variables are the names of those that --env NAME sent. OrderSignature covers them and Order, so that
 	// guard reschedule never vouches for an ended job that a stranger wrote.
 	Variables      []string `json:"variables,omitempty"`
 	OrderSignature string   `json:"ended_signature,omitempty"`
+	// SealedEnv has the values of --env NAME=VALUE, on a shared store. They are flags, and so stay for guard reschedule.
+	SealedEnv []byte `json:"sealed_env,omitempty"`
 
 	// A job that may still run has the whole spec too: as FullOrder on files, where ownership protects it, and otherwise as SealedOrder.
 	// A job that guard 0.2 left on Redis has FullOrder with a Signature.
@@ -41,8 +44,9 @@ func (q Queue) seal(spec JobSpec) (o orders, err error) {
 	if o.FullOrder, err = json.Marshal(&spec); err != nil {
 		return o, err
 	}
+	assigned := spec.Call.Env
 	if q.Secret != "" {
-		for _, entry := range slices.Concat(spec.Env, spec.Call.Env) {
+		for _, entry := range spec.Env {
 			name, _, _ := strings.Cut(string(entry), "=")
 			o.Variables = append(o.Variables, name)
 		}
@@ -56,10 +60,30 @@ func (q Queue) seal(spec JobSpec) (o orders, err error) {
 		return o, err
 	}
 	aead, err := q.cipher()
-	if err == nil {
-		o.FullOrder, o.SealedOrder, o.OrderSignature = nil, aead.Seal(nil, nil, o.FullOrder, o.Order), q.signOrder(o)
+	if err != nil {
+		return o, err
 	}
+	env, err := json.Marshal(assigned)
+	o.FullOrder, o.SealedOrder, o.SealedEnv = nil, aead.Seal(nil, nil, o.FullOrder, o.Order), aead.Seal(nil, nil, env, o.Order)
+	o.OrderSignature = q.signOrder(o)
 	return o, err
+}
+
+// assignedEnv is the job's --env NAME=VALUE, also after it has ended.
+func (q Queue) assignedEnv(job *Job) (env []text.Raw, err error) {
+	if job.SealedEnv == nil {
+		return job.Spec.Call.Env, nil
+	}
+	aead, err := q.cipher()
+	if err != nil {
+		return nil, err
+	}
+	plain, err := aead.Open(nil, nil, job.SealedEnv, job.Order)
+	if err != nil {
+		return nil, errUnsigned
+	}
+	err = json.Unmarshal(plain, &env)
+	return env, err
 }
 
 // Unseal adds the secrets to a job's Spec. It fails for a job that was not stored with this queue's secret.
@@ -113,7 +137,7 @@ func (q Queue) sign(data []byte) string {
 // signOrder signs a text that is no JSON object, and so could never be passed off as a FullOrder.
 func (q Queue) signOrder(o orders) string {
 	names, _ := json.Marshal(o.Variables)
-	return q.sign(append(names, o.Order...))
+	return q.sign(slices.Concat(names, o.Order, o.SealedEnv))
 }
 
 func (q Queue) verifyOrder(job *Job) error {

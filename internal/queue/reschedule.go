@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"strings"
 	"time"
 
 	"guard/internal/guard"
@@ -16,6 +15,9 @@ import (
 
 // ErrRunning is the answer to moving a job that has started.
 var ErrRunning = errors.New("a running job cannot be moved")
+
+// ErrReplaced is the answer to moving a job whose place a later call has taken. Its command may be out of date.
+var ErrReplaced = errors.New("a replaced job cannot be moved")
 
 // ErrPrerequisite is the answer to running a job again before what it depends on.
 var ErrPrerequisite = errors.New("reschedule that job first")
@@ -34,6 +36,8 @@ func (q Queue) Reschedule(ctx context.Context, id string, s Submission, configur
 		return job, err
 	case job.State() == Running:
 		return nil, fmt.Errorf("job %s has started, and %w; reschedule it once it has ended, or cancel it first", id, ErrRunning)
+	case job.WasReplaced():
+		return nil, fmt.Errorf("job %s was replaced by %s, and %w", id, job.ReplacedBy, ErrReplaced)
 	}
 	q.saveIfNew(ctx, job)
 	if job, err = q.rerun(ctx, job, s, configured); err != nil || !s.First {
@@ -114,14 +118,18 @@ func (q Queue) rerun(ctx context.Context, ended *Job, s Submission, configured f
 		return nil, err
 	}
 	s.Spec.Call.Ping = cmp.Or(old.Call.Ping, settings.Ping)
-	available := slices.Concat(settings.Env, text.Convert[text.Raw](os.Environ()))
-	for _, name := range ended.Variables {
-		i := slices.IndexFunc(available, func(entry text.Raw) bool { return strings.HasPrefix(string(entry), name+"=") })
-		if i < 0 {
-			return nil, fmt.Errorf("job %s was sent the variable %s (--env), which is not set here", old.ID, name)
-		}
-		s.Spec.Call.Env = append(s.Spec.Call.Env, available[i])
+	if s.Spec.Call.Env, err = q.assignedEnv(ended); err != nil {
+		return nil, fmt.Errorf("job %s is not repeated: %w", old.ID, err)
 	}
+	// Without one of these, a command such as rm -r "$DIR/tmp" would do other work.
+	for _, name := range slices.Concat(ended.Variables, old.Uses) {
+		value, isSet := os.LookupEnv(name)
+		if !isSet {
+			return nil, fmt.Errorf("job %s had the variable %s from its caller, and it is not set here; export it first", old.ID, name)
+		}
+		s.Spec.Call.Sent = append(s.Spec.Call.Sent, text.Raw(name+"="+value))
+	}
+	s.Spec.Env = s.Spec.Call.Sent
 	job, _, err := q.Submit(ctx, s)
 	if err != nil {
 		return nil, err

@@ -103,6 +103,9 @@ func (r *Reservation) Finish(ctx context.Context, ending guard.Ending) error {
 	}
 	if result.Outcome == rules.Rejected {
 		result.Detail = "its --wait ran out (" + string(result.Reason) + ")"
+		if ending.Refusal.IsFinal() || ending.Refusal.Outrun {
+			result.Detail = "its key refused it for good (" + string(result.Reason) + ")"
+		}
 	}
 	job, err := r.queue.edit(ctx, r.Job.Spec.ID, func(job *Job, now time.Time) bool {
 		if job.Run.ID != r.run.ID {

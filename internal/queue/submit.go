@@ -96,6 +96,7 @@ func (q Queue) prepare(ctx context.Context, s *Submission) (job *Job, err error)
 			}
 		}
 		spec.Env, job.Context = text.Convert[text.Raw](guard.Without(os.Environ(), SecretVariable)), callerContext()
+		spec.Uses = spec.Call.CallersVariables()
 	}
 	if s.Input, err = q.readInput(ctx, spec, s.Input); err != nil {
 		return nil, err

@@ -13,8 +13,8 @@ import (
 )
 
 // These tests ask at(1) and GNU date what each spelling in the tables means. Where both guard and the
-// other program accept one, they must give the same instant, or it must be a difference listed here
-// and in the manual. Spellings that guard refuses have their causes checked by TestParseTimeRefuses.
+// other program accept one, they must give the same instant, or it must be a difference listed here.
+// Spellings that guard refuses have their causes checked by TestParseTimeRefuses.
 
 var differencesFromDate = map[string][]string{
 	"date stays in this day or year, even if that is past": {
