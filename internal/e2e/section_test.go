@@ -458,6 +458,20 @@ func TestBackgroundCommandsDoNotKeepTheKey(t *testing.T) {
 	})
 }
 
+// The holder's parent ends just before the holder, and nobody reaps it. The sibling that it leaves is waiting for the key.
+func TestASiblingIsNotTakenForTheHoldersCommand(t *testing.T) {
+	inEachShell(t, func(s *sandbox, start func(string) *process) {
+		s.write("parent", `#!/bin/sh
+			(guard acquire --key k || exit; touch held; until [ -e left ]; do sleep 0.005; done; sleep 0.005; true) &
+			until [ -e held ]; do sleep 0.005; done; sleep 0.02
+			(guard acquire --key k --wait forever && touch turn; true) &
+			: >left`)
+		script := start("./parent & exec sleep 1000")
+		s.untilExists("turn")
+		script.crash()
+	})
+}
+
 func TestAnotherScriptCannotRelease(t *testing.T) {
 	inEachShell(t, func(s *sandbox, start func(string) *process) {
 		s.write("inner", "#!/bin/sh\ntrap 'guard release --key k; echo $?' EXIT\nguard acquire -q --key k\n")

@@ -80,7 +80,9 @@ func awaitSurvivors(last pid.Process) (survivors []pid.Identity) {
 	isOrphan := func(p pid.Process) bool {
 		return p.Group == last.Group && !slices.ContainsFunc(table, func(parent pid.Process) bool { return parent.PID == p.Parent && parent.Group == p.Group })
 	}
-	orphansAreItsOwn := last.Group == last.PID || !isOrphan(last)
+	// The parent is looked up after the table was read, since it may have ended meanwhile.
+	parent, err := pid.Lookup(last.Parent)
+	orphansAreItsOwn := last.Group == last.PID || err == nil && !parent.Zombie && parent.Group == last.Group
 	for _, p := range table {
 		isChild := slices.Contains(children, p.Identity()) || orphansAreItsOwn && p.Start >= lookedAt && isOrphan(p)
 		// A script makes the commands that it starts with & ignore INT.
