@@ -105,7 +105,7 @@ func rejectPipeArgument(spec guard.Spec, startsLater bool) error {
 	if spec.Retries == 0 && !spec.Join && !startsLater {
 		return nil
 	}
-	if path := proc.NamedPipeDescriptor(spec.CommandLine()); path != "" {
+	if path := proc.NamedPipeDescriptor(fmt.Sprint(spec.CommandLine(), spec.EnvFiles)); path != "" {
 		return fmt.Errorf("%s is a pipe, as from <(...), so it cannot serve a retry, a job or --join; make it inside the command, as in --shell bash -c 'upload <(dump)'", path)
 	}
 	return nil

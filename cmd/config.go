@@ -39,10 +39,14 @@ func (a *app) checkFiles() error {
 	for _, mistake := range mistakes {
 		report.Say(mistake.Error())
 	}
+	if len(mistakes) > 0 {
+		return exit{status: rules.StatusFault}
+	}
+	for _, path := range a.settings.Skipped() {
+		report.Say(path + " is not read, as its name does not end in .toml")
+	}
 	files, keys := a.settings.Places(), a.settings.Keys()
 	switch {
-	case len(mistakes) > 0:
-		return exit{status: rules.StatusFault}
 	case files == "":
 		report.Say("no settings file is in use; see guard config --help")
 	case len(keys) == 0:

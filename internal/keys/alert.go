@@ -20,7 +20,7 @@ func (k Keys) NextAlert(ctx context.Context, request Request, sent *rules.Alert,
 		if next = nil; sent != nil {
 			alerts.Unsent = slices.DeleteFunc(alerts.Unsent, func(a rules.Alert) bool { return a.Number == sent.Number })
 		}
-		if other := alerts.Sender; other != nil && other.ID != request.Holder.ID && other.SendBy.After(tx.now) && other.Guard.Liveness() != pid.Dead {
+		if other := alerts.Sender; other != nil && other.ID != request.Holder.ID && other.IsSending(tx.now) {
 			return nil
 		}
 		if alerts.Sender = nil; tx.DecideAlert(request.AlertAfter) {

@@ -45,7 +45,9 @@ func Status(v inspect.KeyDetail) error {
 	default:
 		out.paragraph(bold, fmt.Sprintf("%s would be refused by key %q: %s", v.Record.Key, refuser, explain(v.Overall)))
 	}
-	if unsent := len(v.Record.Alerts.Unsent); unsent > 0 {
+	// The command of an alert often shows the status, and its own alert is then on its way.
+	sender := v.Record.Alerts.Sender
+	if unsent := len(v.Record.Alerts.Unsent); unsent > 0 && (sender == nil || !sender.IsSending(v.Now)) {
 		out.field("unsent", Counted(unsent, "alert")+"; the key's next call with --alert tries again")
 	}
 	out.printRules(v.Status)

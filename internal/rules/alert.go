@@ -45,6 +45,11 @@ type Sender struct {
 	SendBy time.Time    `json:"send_by"`
 }
 
+// IsSending is false once the sender has died or has run out of time.
+func (s Sender) IsSending(now time.Time) bool {
+	return s.SendBy.After(now) && s.Guard.Liveness() != pid.Dead
+}
+
 // IsRaised reports whether the latest alert was of a failure.
 func (a Alerts) IsRaised() bool { return a.Count%2 == 1 }
 

@@ -22,6 +22,8 @@ type catalog struct {
 	own            map[string][]*table
 	// broken says what is wrong with each drop-in that could not be read.
 	broken []error
+	// skipped are the files of a conf.d that are not named *.toml.
+	skipped []string
 }
 
 // add takes a main file and its drop-ins, of which only one may have a table for a key.

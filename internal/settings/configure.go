@@ -39,7 +39,8 @@ func (s *Settings) Configure(call Invocation) (names []string, err error) {
 		return nil, err
 	}
 	for _, e := range chosen {
-		if s.lacksPartner(e, call) {
+		// A script takes status 0 from acquire to mean that it holds the key.
+		if s.lacksPartner(e, call) || e.option.Name == "reject-exit" && call.Has("pid") && strings.Trim(e.texts[0], "0 ") == "" {
 			continue
 		}
 		if err := s.apply(e, key); err != nil {

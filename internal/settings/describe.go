@@ -232,3 +232,9 @@ func (e assignment) describe(prefix string) Setting {
 	}
 	return Setting{prefix + e.option.Name + " = " + value, e.from.String()}
 }
+
+// Skipped lists the files of conf.d that are not read, as their names do not end in .toml.
+func (s *Settings) Skipped() []string {
+	files, _ := s.files()
+	return files.skipped
+}

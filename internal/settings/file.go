@@ -42,9 +42,9 @@ func (s *Settings) readFiles() (*catalog, error) {
 		} else if isNamed || !isAbsent(path, err) {
 			return &catalog{}, err
 		}
-		dropIns, broken := s.readDropIns(filepath.Join(filepath.Dir(path), dropInDir))
+		dropIns, skipped, broken := s.readDropIns(filepath.Join(filepath.Dir(path), dropInDir))
 		all.add(append(files, dropIns...))
-		all.broken = append(all.broken, broken...)
+		all.skipped, all.broken = append(all.skipped, skipped...), append(all.broken, broken...)
 	}
 	if len(all.patterns) > maxPatterns {
 		return &catalog{}, fmt.Errorf("%s: there are %d patterns, and the limit is %d", all.patterns[maxPatterns].path, len(all.patterns), maxPatterns)
@@ -73,21 +73,25 @@ func (s *Settings) mainFiles() (paths []string, isNamed bool, err error) {
 // IgnoreFiles makes this call read no settings file.
 func (s *Settings) IgnoreFiles() { s.configPath = os.DevNull }
 
-// readDropIns returns the sound files of a conf.d, and what is wrong with each of the others.
-func (s *Settings) readDropIns(dir string) (sound []*file, broken []error) {
+// readDropIns returns the sound files of a conf.d, those whose names it passes over, and what is wrong with each of the others.
+func (s *Settings) readDropIns(dir string) (sound []*file, skipped []string, broken []error) {
 	entries, err := os.ReadDir(dir)
 	if err != nil && isAbsent(dir, err) {
-		return nil, nil
+		return nil, nil, nil
 	}
 	// Editors leave hidden files such as .#backup.toml.
 	entries = slices.DeleteFunc(entries, func(entry fs.DirEntry) bool {
-		return strings.HasPrefix(entry.Name(), ".") || !strings.HasSuffix(entry.Name(), ".toml")
+		isHidden, isTOML := strings.HasPrefix(entry.Name(), "."), strings.HasSuffix(entry.Name(), ".toml")
+		if !isHidden && !isTOML {
+			skipped = append(skipped, filepath.Join(dir, entry.Name()))
+		}
+		return isHidden || !isTOML
 	})
 	if len(entries) > maxDropIns {
 		err = fmt.Errorf("it has %d files, and the limit is %d", len(entries), maxDropIns)
 	}
 	if err = cmp.Or(err, s.checkDirectory(dir)); err != nil {
-		return nil, []error{unusable(dir, err)}
+		return nil, nil, []error{unusable(dir, err)}
 	}
 	size := 0
 	for _, entry := range entries {
@@ -96,14 +100,14 @@ func (s *Settings) readDropIns(dir string) (sound []*file, broken []error) {
 			size, err = size+f.size, f.checkIsDropIn()
 		}
 		if size > maxDropInSize {
-			return nil, []error{unusable(dir, errors.New("its files together are over the limit of 4 MiB"))}
+			return nil, nil, []error{unusable(dir, errors.New("its files together are over the limit of 4 MiB"))}
 		} else if err != nil {
 			broken = append(broken, err)
 		} else {
 			sound = append(sound, f)
 		}
 	}
-	return sound, broken
+	return sound, skipped, broken
 }
 
 // isAbsent reports whether the error in opening a path only means that there are no settings there.

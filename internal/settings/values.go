@@ -85,6 +85,9 @@ func parsePath[T ~string](text string) (T, error) {
 	if _, err := nonEmpty[string](text); err != nil {
 		return "", err
 	}
+	if strings.TrimSpace(text) == "-" {
+		return "", errors.New("it names no stream here: write /dev/stdin or /dev/stdout, or ./- for a file")
+	}
 	if len(text) > unix.PathMax {
 		return "", fmt.Errorf("it is %d bytes long, and the limit is %d", len(text), unix.PathMax)
 	}

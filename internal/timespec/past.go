@@ -1,6 +1,7 @@
 package timespec
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -26,6 +27,8 @@ func ParsePast(text string, now time.Time, zoneName string) (Past, error) {
 	text = tidySpaces(text)
 	if _, notClock := parseClock(text); isCompactClock(text) && notClock == nil {
 		return Past{}, fmt.Errorf("it could be seconds or a time of day: write %ss or %s:%s", text, text[:2], text[2:])
+	} else if isDigits(text) && len(text) >= len("20310102") {
+		return Past{}, errors.New("it could be seconds or a date: write it as 3600s, 2031-01-02 or @1925000000")
 	}
 	ago, notDuration := ParseDuration(strings.TrimSuffix(text, " ago"))
 	if notDuration == nil {

@@ -36,7 +36,8 @@ func TestParsePast(t *testing.T) {
 		}
 	}
 	for text, want := range map[string]string{
-		"": "empty", "0200": "write 0200s or 02:00", "tomorrow": "in the future", "today 10:00": "in the future", "-2h": "negative",
+		"": "empty", "0200": "write 0200s or 02:00", "20301230": "seconds or a date", "1925000000": "seconds or a date",
+		"tomorrow": "in the future", "today 10:00": "in the future", "-2h": "negative",
 		"1M": "minutes or months", "25:00": "the hour", "yesterday 02:30": "does not exist", "yesterday teatime": "teatime", "2031-02-30": "no day 30",
 	} {
 		if past, err := ParsePast(text, now, "Europe/Berlin"); err == nil || !strings.Contains(err.Error(), want) {
