@@ -39,7 +39,7 @@ linters:
     exhaustive:
       default-signifies-exhaustive: true
       # Only guard's own sets grow with it.
-      ignore-enum-types: '^(syscall|time|os|io/fs|reflect)\.'
+      ignore-types: '^(syscall|time|os|io/fs|reflect)\.'
 
     nolintlint:
       require-explanation: true
