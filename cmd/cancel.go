@@ -2,12 +2,14 @@ package cmd
 
 import (
 	"context"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"guard/internal/queue"
 	"guard/internal/report"
 	"guard/internal/settings"
+	"guard/internal/timespec"
 )
 
 func (a *app) cancelCommand() *cobra.Command {
@@ -36,7 +38,7 @@ if a target is unknown, or is an id whose job or run had already ended in anothe
 				status = max(status, exitStatus(err))
 			}
 			for _, work := range ranLast {
-				report.Say("nothing to cancel: " + report.End(work))
+				report.Say("nothing to cancel: " + timespec.Roughly(max(time.Since(work.FinishedAt), 0)) + " ago, " + report.End(work))
 			}
 			for _, work := range tooLate {
 				report.Say("too late to cancel: " + report.End(work))

@@ -16,7 +16,8 @@ func (a *app) rescheduleCommand() *cobra.Command {
 		Use:   "reschedule ID (--in DUR | --at TIME | --first)",
 		Short: "Move a pending job, or run an ended one again",
 		Long: `A pending job keeps its id. For an ended job, a new one is stored with the same command,
-flags and directory, and this environment. It waits for the reruns of its prerequisites. Prints the id.
+flags and directory, and this environment, in which the variables that the job names must be as they
+were. It waits for the reruns of its prerequisites. Prints the id.
 Exits 1 if the job is unknown, running or replaced, or a prerequisite has failed and has no rerun.`,
 		Example: `  guard reschedule 7f3k2a --in 0
   guard reschedule 7f3k2a --at 'tomorrow 15:00'`,

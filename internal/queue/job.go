@@ -51,8 +51,8 @@ type JobSpec struct {
 	// Origin is nil for a job that runs in its worker's environment, with Env added. Call then has its directory, unless guard 0.2 stored it.
 	Origin *Origin    `json:"origin,omitempty"`
 	Env    []text.Raw `json:"env,omitempty"`
-	// Uses names the variables of Origin's environment that the call names. It stays when Env is erased.
-	Uses []string `json:"uses,omitempty"`
+	// Uses has a digest of each variable that the call takes from its caller, by name. It stays when Env is erased.
+	Uses map[string]string `json:"uses,omitempty"`
 
 	// After names the jobs that must succeed first.
 	After []string `json:"after,omitempty"`

@@ -3,8 +3,10 @@ package queue
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"slices"
 	"time"
@@ -16,8 +18,8 @@ import (
 // ErrRunning is the answer to moving a job that has started.
 var ErrRunning = errors.New("a running job cannot be moved")
 
-// ErrReplaced is the answer to moving a job whose place a later call has taken. Its command may be out of date.
-var ErrReplaced = errors.New("a replaced job cannot be moved")
+// ErrReplaced is the answer to moving a job whose place a later call or its own rerun has taken.
+var ErrReplaced = errors.New("only the newer one can be moved")
 
 // ErrPrerequisite is the answer to running a job again before what it depends on.
 var ErrPrerequisite = errors.New("reschedule that job first")
@@ -38,6 +40,9 @@ func (q Queue) Reschedule(ctx context.Context, id string, s Submission, configur
 		return nil, fmt.Errorf("job %s has started, and %w; reschedule it once it has ended, or cancel it first", id, ErrRunning)
 	case job.WasReplaced():
 		return nil, fmt.Errorf("job %s was replaced by %s, and %w", id, job.ReplacedBy, ErrReplaced)
+	}
+	if rerun, err := q.Get(ctx, job.Rerun); err == nil && !rerun.Ended() {
+		return nil, fmt.Errorf("job %s is already being run again as job %s, and %w", id, job.Rerun, ErrReplaced)
 	}
 	q.saveIfNew(ctx, job)
 	if job, err = q.rerun(ctx, job, s, configured); err != nil || !s.First {
@@ -121,13 +126,8 @@ func (q Queue) rerun(ctx context.Context, ended *Job, s Submission, configured f
 	if s.Spec.Call.Env, err = q.assignedEnv(ended); err != nil {
 		return nil, fmt.Errorf("job %s is not repeated: %w", old.ID, err)
 	}
-	// Without one of these, a command such as rm -r "$DIR/tmp" would do other work.
-	for _, name := range slices.Concat(ended.Variables, old.Uses) {
-		value, isSet := os.LookupEnv(name)
-		if !isSet {
-			return nil, fmt.Errorf("job %s had the variable %s from its caller, and it is not set here; export it first", old.ID, name)
-		}
-		s.Spec.Call.Sent = append(s.Spec.Call.Sent, text.Raw(name+"="+value))
+	if s.Spec.Call.Sent, err = q.sameVariables(ended); err != nil {
+		return nil, err
 	}
 	s.Spec.Env = s.Spec.Call.Sent
 	job, _, err := q.Submit(ctx, s)
@@ -145,6 +145,26 @@ func (q Queue) rerun(ctx context.Context, ended *Job, s Submission, configured f
 		q.Warn(fmt.Errorf("job %s is stored, but is not noted as the rerun of job %s: %w", job.Spec.ID, old.ID, err))
 	}
 	return job, nil
+}
+
+// sameVariables takes from this caller the variables that an ended job had from its own. With others, a command
+// such as rm -r "$DIR/tmp" would do other work. Of a job that guard 0.2 stored, only the names are known.
+func (q Queue) sameVariables(ended *Job) (variables []text.Raw, err error) {
+	names := slices.AppendSeq(slices.Clone(ended.Variables), maps.Keys(ended.Spec.Uses))
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
+		value, isSet := os.LookupEnv(name)
+		if digest, isKnown := ended.Spec.Uses[name]; !isSet || isKnown && digest != q.digestOf(name, value) {
+			return nil, fmt.Errorf("job %s had the variable %s from its caller, which is unset or has another value here; "+
+				"export the same value, or use guard schedule for a new one", ended.Spec.ID, name)
+		}
+		variables = append(variables, text.Raw(name+"="+value))
+	}
+	return variables, nil
+}
+
+// digestOf stands for a value that may be secret. On a shared store it is keyed, so that nobody can test guesses at it.
+func (q Queue) digestOf(name, value string) string {
+	return q.identity(fmt.Sprintf("%.12x", sha256.Sum256([]byte(name+"="+value))))
 }
 
 // maxReruns bounds the walk from a job to its latest rerun.

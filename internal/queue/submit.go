@@ -96,7 +96,10 @@ func (q Queue) prepare(ctx context.Context, s *Submission) (job *Job, err error)
 			}
 		}
 		spec.Env, job.Context = text.Convert[text.Raw](guard.Without(os.Environ(), SecretVariable)), callerContext()
-		spec.Uses = spec.Call.CallersVariables()
+	}
+	spec.Uses = map[string]string{}
+	for _, name := range spec.Call.CallersVariables() {
+		spec.Uses[name] = q.digestOf(name, os.Getenv(name))
 	}
 	if s.Input, err = q.readInput(ctx, spec, s.Input); err != nil {
 		return nil, err
