@@ -472,6 +472,19 @@ func TestASiblingIsNotTakenForTheHoldersCommand(t *testing.T) {
 	})
 }
 
+func TestRedisReleaseWaitsOutAnOutage(t *testing.T) {
+	t.Parallel()
+	f := newRedisFleet(t, redistest.Options{})
+	script := f.far.startShell("guard acquire --key k --once-per day || exit; gate work; guard release --key k --exit 0")
+	f.near.untilExists("work.in")
+	f.proxy.Cut()
+	f.near.open("work")
+	script.untilSays("still trying")
+	f.proxy.Restore()
+	script.wait().exits(0)
+	f.near.ask("--once-per day").exits(75, "already succeeded")
+}
+
 func TestAnotherScriptCannotRelease(t *testing.T) {
 	inEachShell(t, func(s *sandbox, start func(string) *process) {
 		s.write("inner", "#!/bin/sh\ntrap 'guard release --key k; echo $?' EXIT\nguard acquire -q --key k\n")

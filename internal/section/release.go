@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"guard/internal/keys"
 	"guard/internal/pid"
@@ -14,6 +15,12 @@ import (
 
 // ErrNotHolder is a release by a caller that does not hold the key.
 var ErrNotHolder = errors.New("does not hold it")
+
+// A release waits out a restart or a failover of the server. Otherwise work that succeeded would count as failed, and be done again.
+const (
+	outagePatience = 45 * time.Second
+	outagePause    = 250 * time.Millisecond
+)
 
 // Release is what guard release asks for.
 type Release struct {
@@ -27,6 +34,12 @@ type Release struct {
 // From ends the caller's section. The fallback, if any, is tried too: the key may have been acquired during an outage, whether or not that is over.
 func (r Release) From(ctx context.Context, store keys.Keys, fallback state.Store) error {
 	err := r.from(ctx, store)
+	if fallback == nil && store.Store.Traits().Remote && errors.Is(err, state.ErrUnavailable) {
+		store.Warn(fmt.Errorf("%w; still trying to release key %q", err, r.Key))
+		for began := time.Now(); errors.Is(err, state.ErrUnavailable) && time.Since(began) < outagePatience && keys.Sleep(ctx, outagePause); {
+			err = r.from(ctx, store)
+		}
+	}
 	if fallback == nil || !errors.Is(err, state.ErrUnavailable) && !errors.Is(err, ErrNotHolder) {
 		return err
 	}
