@@ -15,7 +15,7 @@ import (
 
 // openResult comes before anything runs. It does nothing in a keeper, whose acquire writes the result.
 func (a *app) openResult(path string) error {
-	if _, isKeeper := section.Script(); path == "" || isKeeper || a.resultPath != "" {
+	if _, isKeeper := section.Script(); path == "" || path == "-" || isKeeper || a.resultPath != "" {
 		return nil
 	}
 	a.resultPath = path

@@ -104,3 +104,14 @@ func checkFit(claim keys.Claim) error {
 	}
 	return nil
 }
+
+// checkCosts catches "--cost 60 --and-key tokens --limit 100/1d", which would charge the quota 1.
+func (s *Settings) checkCosts() error {
+	hasQuota := func(c *claimDraft) bool { return len(c.Policy.Limits)+len(c.rates) > 0 }
+	costly := slices.IndexFunc(s.claims, func(c *claimDraft) bool { return slices.Contains(c.given, "cost") && !hasQuota(c) })
+	limited := slices.IndexFunc(s.claims, func(c *claimDraft) bool { return c.Cost == 0 && hasQuota(c) })
+	if costly < 0 || limited < 0 {
+		return nil
+	}
+	return errors.New("--cost is for the key that is named before it, and that has no --limit or --rate; put it after the key that has")
+}

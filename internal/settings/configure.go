@@ -33,7 +33,9 @@ func (s *Settings) Configure(call Invocation) (names []string, err error) {
 		if option.setRule != nil {
 			return own.replaces(option)
 		}
-		return call.Given(option.Name) && option.Form != Variable || option.Name == ScriptOption && len(call.Args) > 0
+		// A flag that adds a restriction must not take a table's away.
+		adds := option.Form == Variable || option.Name == "and-key" || option.Name == "lock-file"
+		return call.Given(option.Name) && !adds || option.Name == ScriptOption && len(call.Args) > 0
 	})
 	if err != nil {
 		return nil, err
@@ -156,9 +158,10 @@ func (s *Settings) apply(e assignment, key string) (err error) {
 		return err
 	}
 	for _, text := range e.texts {
-		// A pattern or a default may name as a further key the very key that uses it.
-		isOwnKey := e.option.Name == "and-key" && strings.TrimSpace(text) == key
-		if e.option.setRule == nil && !isOwnKey {
+		// A pattern or a default may name as a further key the very key that uses it, or one that a flag has named.
+		further := strings.TrimSpace(text)
+		hasKey := e.option.Name == "and-key" && (further == key || slices.ContainsFunc(s.claims, func(c *claimDraft) bool { return c.Key == further }))
+		if e.option.setRule == nil && !hasKey {
 			err = cmp.Or(err, e.option.Set(text))
 		}
 	}

@@ -139,5 +139,5 @@ func (s *Settings) Rules() (guard.Spec, error) {
 			return spec, err
 		}
 	}
-	return spec, nil
+	return spec, s.checkCosts()
 }
