@@ -2,7 +2,9 @@ package proc
 
 import (
 	"fmt"
+	"os"
 	"os/exec"
+	"runtime"
 	"syscall"
 	"testing"
 	"time"
@@ -50,6 +52,22 @@ func TestStopOrphanSparesAProcessThatOnlyHasThePid(t *testing.T) {
 	_ = cmd.Wait()
 	if status, _ := cmd.ProcessState.Sys().(syscall.WaitStatus); status.Signal() != syscall.SIGTERM {
 		t.Errorf("it ended with %v, want TERM", cmd.ProcessState)
+	}
+}
+
+func TestStopOrphanFindsACommandWhosePidWasNeverNoted(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("only Linux shows another process's environment")
+	}
+	start := func(mark string) pid.Identity {
+		_, self := startOrphan(t, "exec env "+pid.MarkVariable+"="+mark+" sh -c 'echo $$; read -r line'", 1)
+		return self[0]
+	}
+	mark := fmt.Sprint("run", os.Getpid())
+	command, other := start(mark), start("another"+mark)
+	StopOrphan(t.Context(), pid.Identity{}, Limits{Mark: mark}, nil)
+	if command.Liveness() != pid.Dead || other.Liveness() != pid.Alive {
+		t.Errorf("the command is %v and another run's is %v, want only the first dead", command.Liveness(), other.Liveness())
 	}
 }
 
