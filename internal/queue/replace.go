@@ -74,7 +74,7 @@ func (q Queue) rivalsOf(ctx context.Context, job *Job) (rivals []*Job, now time.
 }
 
 // Supersede withdraws the jobs that a new one replaces, and returns their ids. If a later call has already replaced the new job,
-// that goes too. A deferred job then takes the later one's id, so that its caller learns which job will run.
+// that goes too. If that does the same, a deferred job takes its id, so that the caller learns which job will run.
 func (q Queue) Supersede(ctx context.Context, job *Job) (replaced []string, err error) {
 	if !job.Replaces && !job.Spec.Deferred {
 		return nil, nil
@@ -83,18 +83,19 @@ func (q Queue) Supersede(ctx context.Context, job *Job) (replaced []string, err 
 	if err != nil {
 		return nil, err
 	}
-	var later string
+	var later *Job
 	for _, rival := range rivals {
 		if rival.isLaterThan(job, now) && rival.replaces(job) {
-			later = rival.Spec.ID
+			later = rival
 		} else if !rival.isLaterThan(job, now) && job.replaces(rival) {
 			replaced = append(replaced, rival.Spec.ID)
 		}
 	}
 	replaced, err = q.replace(ctx, replaced, job.Spec.ID, "job "+job.Spec.ID)
-	if err == nil && later != "" {
-		if _, err = q.replace(ctx, []string{job.Spec.ID}, later, "job "+later); job.Spec.Deferred {
-			job.Spec.ID = later
+	if err == nil && later != nil {
+		_, err = q.replace(ctx, []string{job.Spec.ID}, later.Spec.ID, "job "+later.Spec.ID)
+		if job.Spec.Deferred && job.Spec.Identity == later.Spec.Identity {
+			job.Spec.ID = later.Spec.ID
 		}
 	}
 	return replaced, err

@@ -108,3 +108,20 @@ func TestOfTwoRacingReplacementsTheLaterSurvivesWhicheverLooksFirst(t *testing.T
 		b.want(jobs[1], Pending)
 	}
 }
+
+func TestDeferredCallIsToldOnlyOfAJobThatDoesTheSame(t *testing.T) {
+	t.Parallel()
+	for identity, takesID := range map[string]bool{"same": true, "other": false} {
+		b := newBench(t)
+		spec := specFor("k")
+		spec.Deferred, spec.Identity = true, "same"
+		deferred := b.add(spec, time.Hour)
+		b.advance(time.Second)
+		spec.Identity = identity
+		later, err := b.Queue.add(t.Context(), Job{Spec: spec, Replaces: true}, time.Hour, nil)
+		must(t, err)
+		if told := b.supersede(deferred, false).Spec.ID; (told == later.Spec.ID) != takesID {
+			t.Errorf("beside job %s with the %s command, the call was told of job %s", later.Spec.ID, identity, told)
+		}
+	}
+}
