@@ -26,6 +26,8 @@ type Ending struct {
 	// Refusal explains Rejected, and Skipped if nothing ran. Err explains Errored, or why a run made no more attempts.
 	Refusal keys.Verdict
 	Err     error
+	// Unrecorded is set if the run had a slot, and the store did not take its result.
+	Unrecorded bool
 
 	// signalled is set if guard itself was asked to end, whatever the command made of it.
 	signalled bool

@@ -43,6 +43,7 @@ func (c *Call) conclude(slot *keys.Slot, ending Ending) Ending {
 	interrupt := c.withGrace(func(ctx context.Context) {
 		failures = c.record(ctx, slot, ending, hookHoldsSlot)
 	})
+	ending.Unrecorded = slot != nil && failures.Uncounted != nil
 	interrupt = c.showHeld(ending, interrupt, hookPatience)
 	if len(hook.scripts) > 0 {
 		signal, err := c.runHook(hook, slot, ending, failures)
@@ -53,6 +54,7 @@ func (c *Call) conclude(slot *keys.Slot, ending Ending) Ending {
 	}
 	if hookHoldsSlot {
 		interrupt = cmp.Or(interrupt, c.withGrace(func(ctx context.Context) { failures = slot.Release(ctx) }))
+		ending.Unrecorded = ending.Unrecorded && failures.Uncounted != nil
 	}
 	if interrupt == 0 {
 		interrupt = c.alert(ending, failures)

@@ -1,13 +1,16 @@
 package queue
 
 import (
+	"context"
 	"errors"
 	"slices"
 	"testing"
 	"time"
 
+	"guard/internal/guard"
 	"guard/internal/keys"
 	"guard/internal/pid"
+	"guard/internal/rules"
 	"guard/internal/state"
 )
 
@@ -121,5 +124,32 @@ func TestRunnerPutsItsJobBackEvenAfterLosingItsPresence(t *testing.T) {
 	must(t, reservation.PutBack(t.Context()))
 	if job = b.want(job, Pending); b.Unseal(job) != nil || len(job.Spec.Env) == 0 {
 		t.Error("the job has lost its environment")
+	}
+}
+
+func TestKeyLearnsOfASuccessThatItCouldNotRecord(t *testing.T) {
+	t.Parallel()
+	b := newBench(t)
+	job := b.add(specFor("k"), 0)
+	b.advance(time.Second)
+	request := job.Spec.Request()
+	request.Holder.ID, request.Holder.Guard = state.NewRunID(), pid.Self()
+	reservation, err := b.Reserve(t.Context(), job.Spec.ID, request.Holder.ID)
+	must(t, err)
+	defer reservation.Presence.Close()
+	slot, _, err := b.Keys().Acquire(t.Context(), request)
+	must(t, err)
+	defer slot.Release(context.Background())
+	_, err = reservation.MarkStarted(t.Context())
+	must(t, err)
+	must(t, reservation.Finish(t.Context(), guard.Ending{Result: rules.Result{Outcome: rules.Succeeded, Attempts: 1}, Unrecorded: true}))
+
+	rows, err := b.Keys().History(t.Context(), "k")
+	if err != nil || len(rows) != 1 || rows[0].ID != job.Spec.ID || rows[0].Outcome != rules.Succeeded {
+		t.Errorf("the history is %+v (%v), want the job's success", rows, err)
+	}
+	status, err := b.Keys().Status(t.Context(), "k")
+	if err != nil || len(status.Record.Holders) > 0 || status.Record.Totals.Succeeded != 1 {
+		t.Errorf("the record is %+v (%v), want one success and no holder", status.Record, err)
 	}
 }

@@ -117,8 +117,9 @@ func (r *Reservation) Finish(ctx context.Context, ending guard.Ending) error {
 		wasReported := job.Ended() && !job.Unreported && r.Job.OwesHooks
 		job.end(result, now)
 		job.Unreported = job.Unreported && !wasReported
-		// The key has recorded every ending but these two: a cancel just before the start, and a fault in the key itself.
-		job.OwesRow, job.hasRunner = result.Outcome == rules.Cancelled || result.Outcome == rules.Errored && result.Reason == "", false
+		// The key has recorded every ending but these: a cancel just before the start, and one that met a fault in the key or the store.
+		job.OwesRow = result.Outcome == rules.Cancelled || result.Outcome == rules.Errored && result.Reason == "" || ending.Unrecorded
+		job.hasRunner = false
 		return true
 	})
 	if err == nil {

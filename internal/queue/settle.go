@@ -14,7 +14,7 @@ import (
 // One update ends a job, but the end may concern other records. The job then owes:
 //
 //   - its result to its dependants, the jobs that were to run after it;
-//   - a row to its key's history, if it ended outside the key, as by a cancel before its start;
+//   - a row to its key's history, if it ended outside the key, as by a cancel before its start, or if the key could not be written;
 //   - its hooks and its ping, if it failed without starting. Only a runner can pay those, and it writes the row too.
 //
 // Until it has paid, the job keeps an entry in the due index and cannot be pruned. So a worker finishes what a crash leaves half done.
