@@ -10,7 +10,12 @@ import (
 )
 
 func (r *round) drawJob(d dice, k key, verb checker.Verb, delay time.Duration, flags ...string) plan {
-	p := r.drawRun(d, k, verb, append([]string{"schedule", "--in", spell(delay), "--env", rerunVariable}, flags...)...)
+	args := []string{"schedule", "--in", spell(delay)}
+	if r.onRedis() {
+		// Nothing could tell a rerun from the first run there. Sending the variable has guard refuse one, as its value differs.
+		args = append(args, "--env", rerunVariable)
+	}
+	p := r.drawRun(d, k, verb, append(args, flags...)...)
 	p.Delay = delay
 	return p
 }

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"syscall"
 	"time"
+
+	"guard/internal/tools/torture/checker"
 )
 
 const diskSize = 16 << 20
@@ -35,6 +37,8 @@ func (r *round) fillDisk(storm context.Context, span time.Duration) error {
 	if err != nil {
 		return err
 	}
+	began := time.Now()
+	defer r.locked(func() { r.evidence.FullDisks = append(r.evidence.FullDisks, checker.Span{From: began, To: time.Now()}) })
 	var before, after int
 	r.locked(func() { before = r.diskComplaints })
 	chunk := make([]byte, diskSize/16)

@@ -42,6 +42,8 @@ type Job struct {
 	Key   string `json:"key"`
 	State string `json:"state"`
 	Note  string `json:"note"`
+	// FinishedAt is by the wall clock.
+	FinishedAt time.Time `json:"finished_at"`
 }
 
 // Open reports whether the job has yet to end.
@@ -57,7 +59,8 @@ type Evidence struct {
 	// Jobs is the listing after the workers had ample time to finish.
 	Jobs []Job
 	// History is read last of all.
-	History []Row
+	History   []Row
+	FullDisks []Span
 	// Logs are the files in which a process that nobody launched directly may have complained, by name.
 	Logs map[string]string
 	// Hung describes the processes that should have ended by themselves, and did not.

@@ -145,6 +145,11 @@ func TestCooldown(t *testing.T) {
 		{"waited", key, func(s *story) { s.ran(0, 1, 50); s.ran(0, 150, 160) }, kept},
 		{"counted from the start", key, func(s *story) { s.ran(0, 1, 50); s.ran(0, 110, 160) }, Cooldowns},
 		{"reset", key, func(s *story) { s.ran(0, 1, 50); s.call(Reset, 40, 60); s.ran(0, 70, 80) }, kept},
+		{"a joiner after a reset during the run", key, func(s *story) {
+			s.ran(0, 1, 50)
+			s.call(Reset, 30, 40)
+			s.ran(0, 70, 80).with(func(c *Call) { c.Verb = Join })
+		}, kept},
 		{"reset too early", key, func(s *story) { s.ran(0, 1, 50); s.call(Reset, 30, 40); s.ran(0, 70, 80) }, Cooldowns},
 	})
 }
@@ -246,7 +251,7 @@ func TestDeferredCallsThatShareAJob(t *testing.T) {
 		{"the command of another key ran", Key{}, func(s *story) {
 			older, _ := race(s, "succeeded")
 			older.with(func(c *Call) { c.Key = "other" }).logs(20, Started, Succeeded)
-			s.History = append(s.History, Row{"other", "a", "a", "succeeded"})
+			s.History = append(s.History, Row{"other", "a", "a", "succeeded", ""})
 		}, Jobs},
 		{"scheduled jobs may not share", Key{}, func(s *story) {
 			s.job(Schedule, "a", "")

@@ -3,6 +3,7 @@ package checker
 import (
 	"slices"
 	"testing"
+	"time"
 )
 
 func TestHistory(t *testing.T) {
@@ -14,6 +15,10 @@ func TestHistory(t *testing.T) {
 	}
 	lose := func(s *story) { s.History = nil }
 	repeat := func(s *story) { s.History = append(s.History, s.History[0]) }
+	fill := func(s *story, sinceEnd time.Duration) {
+		at := s.Jobs[0].FinishedAt.Add(sinceEnd)
+		s.FullDisks = []Span{{at, at}}
+	}
 	replaced := func(s *story) { s.job(Schedule, "a", ""); s.call(Replace, 20, 30) }
 	hear(t, []trial{
 		{"one row", Key{}, ended(func(*story) {}), kept},
@@ -31,6 +36,9 @@ func TestHistory(t *testing.T) {
 		{"a prune before the job", Key{}, ended(func(s *story) { lose(s); s.call(Prune, 0, 5) }), Histories},
 		{"pushed out", Key{}, ended(func(s *story) { s.History = slices.Repeat([]Row{{Key: "k"}}, historyLength) }), kept},
 		{"replaced", Key{}, replaced, kept},
-		{"replaced, with a row", Key{}, func(s *story) { replaced(s); s.History = []Row{{"k", "a", "a", "cancelled"}} }, Histories},
+		{"replaced, with a row", Key{}, func(s *story) { replaced(s); s.History = []Row{{"k", "a", "a", "cancelled", ""}} }, Histories},
+		{"replaced after its runner was killed", Key{}, func(s *story) { replaced(s); s.History = []Row{{"k", "a", "a", "failed", "interrupted"}} }, kept},
+		{"no row on a full disk", Key{}, ended(func(s *story) { lose(s); fill(s, 0) }), kept},
+		{"no row long after a full disk", Key{}, ended(func(s *story) { lose(s); fill(s, -time.Minute) }), Histories},
 	})
 }

@@ -15,7 +15,7 @@ func TestReschedule(t *testing.T) {
 	delayed := func(c *Call) { c.Delay = 500 * ms }
 	rerun := func(s *story) {
 		s.Jobs = append(s.Jobs, Job{ID: "b", Key: "k", State: "failed"})
-		s.History = append(s.History, Row{"k", "b", "b", "failed"})
+		s.History = append(s.History, Row{"k", "b", "b", "failed", ""})
 		s.reschedule("b", 0).as("b").logs(60, Started)
 	}
 	hear(t, []trial{

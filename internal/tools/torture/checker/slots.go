@@ -84,7 +84,12 @@ func (q *inquiry) checkCooldown(key Key, runs []*run, resets []Call) {
 	for i := 1; i < len(runs); i++ {
 		previous, next := runs[i-1], runs[i]
 		gap := next.first - previous.last
-		if gap < 0 || gap+grain >= key.Cooldown || anyOverlaps(resets, previous.last, next.first) {
+		since := previous.last
+		if next.Verb == Join {
+			// A run that began before a reset is not shared, so a joiner runs in its place.
+			since = previous.Launched
+		}
+		if gap < 0 || gap+grain >= key.Cooldown || anyOverlaps(resets, since, next.first) {
 			continue
 		}
 		// A superseded run starts no cooldown, and a joiner runs in place of one that left no result.

@@ -64,7 +64,7 @@ func TestCancelOfABacklog(t *testing.T) {
 					job.logs(22, Terminated)
 				}
 				if i < rows {
-					s.History = append(s.History, Row{drillKey, id, id, "cancelled"})
+					s.History = append(s.History, Row{drillKey, id, id, "cancelled", ""})
 				}
 			}
 		}
