@@ -18,7 +18,7 @@ func (c *Call) divertStaged(ctx context.Context, s *streams) error {
 		return nil
 	}
 	s.endStaging(false)
-	return c.awaitWrite(ctx, c.Spec.Timeout, func() error { return s.staged.Divert(proc.Stderr) })
+	return c.awaitWrite(ctx, c.stagedPatience(), func() error { return s.staged.Divert(proc.Stderr) })
 }
 
 // deliverStaged gives the caller the last attempt's stdout. A run whose stdout is cut short is no success.
@@ -31,7 +31,7 @@ func (c *Call) deliverStaged(ctx context.Context, s *streams, ending Ending) End
 		ctx, stop = context.WithCancelCause(ctx)
 		stop(proc.ErrStalled)
 	}
-	err := c.awaitWrite(ctx, c.Spec.Timeout, s.staged.Deliver)
+	err := c.awaitWrite(ctx, c.stagedPatience(), s.staged.Deliver)
 	s.endStaging(err == nil)
 	switch readerLeft := errors.Is(err, syscall.EPIPE); {
 	case err == nil, readerLeft && (c.Spec.Join || ending.Outcome != rules.Succeeded):
@@ -43,6 +43,15 @@ func (c *Call) deliverStaged(ctx context.Context, s *streams, ending Ending) End
 	}
 	interrupted, _ := errors.AsType[proc.Interrupted](err)
 	return ending.withLostOutput(err, true).withLateSignal(interrupted.Signal)
+}
+
+// stagedPatience is how long a reader gets for staged output: the command's own --timeout, unless a busy machine could use that up.
+func (c *Call) stagedPatience() time.Duration {
+	const least = 3 * time.Second
+	if c.Spec.Timeout == 0 {
+		return 0
+	}
+	return max(c.Spec.Timeout, least)
 }
 
 func (s *streams) endStaging(toStdout bool) {
