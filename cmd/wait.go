@@ -43,7 +43,9 @@ expired before it ran gives 75, and a job or run that died unseen gives 125.`,
 				defer cancel()
 			}
 			found, errs := named.resolve(ctx, jobs, args)
-			if len(errs) > 0 {
+			if len(errs) > 0 && errors.Is(errs[0], context.DeadlineExceeded) {
+				return gaveUp(timeout, "the store")
+			} else if len(errs) > 0 {
 				return errs[0]
 			}
 			var doubt error
@@ -59,8 +61,7 @@ expired before it ran gives 75, and a job or run that died unseen gives 125.`,
 			status, left, err := a.targetsIn(jobs).Wait(ctx, found, scope, &waiting)
 			waiting.Close()
 			if errors.Is(err, context.DeadlineExceeded) {
-				report.Say(strings.TrimSuffix("gave up waiting after "+timespec.FormatDuration(timeout)+" for "+report.Left(left), " for "))
-				return exit{status: rules.StatusTimedOut}
+				return gaveUp(timeout, report.Left(left))
 			}
 			return cmp.Or[error](err, doubt, exit{status: status})
 		}),
@@ -70,4 +71,10 @@ expired before it ran gives 75, and a job or run that died unseen gives 125.`,
 		settings.Switch("running", &onlyRunning, "Leave out pending jobs"),
 		settings.Value("timeout", &timeout, settings.Duration(0), "Give up after DUR, with status 124"))
 	return command
+}
+
+// gaveUp says what was still awaited when --timeout ran out, if that is known.
+func gaveUp(timeout time.Duration, awaited string) error {
+	report.Say(strings.TrimSuffix("gave up waiting after "+timespec.FormatDuration(timeout)+" for "+awaited, " for "))
+	return exit{status: rules.StatusTimedOut}
 }

@@ -193,6 +193,13 @@ func TestRedisJobKeepsTheLeaseThatItWasScheduledWith(t *testing.T) {
 	f.near.guard("wait", id).exits(0)
 }
 
+func TestRedisWaitTimesOutBeforeItsFirstAnswer(t *testing.T) {
+	t.Parallel()
+	f := newRedisFleet(t, redistest.Options{})
+	f.proxy.Blackhole()
+	f.far.guard("wait", "--timeout", "50ms", "k").exits(124, "gave up")
+}
+
 func TestRedisWaitAndLogsOutlastAnOutage(t *testing.T) {
 	slow(t)
 	t.Parallel()
